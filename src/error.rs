@@ -1,0 +1,55 @@
+//! The error that every layer above the circuit engine returns.
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A wrong call or a bad file. Exit status 2.
+    Input,
+    /// A failed run or check. Exit status 1.
+    Failed,
+}
+
+/// Says where, what, and what to do next.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Error {
+    pub(crate) kind: Kind,
+    message: String,
+    /// What peers and the log are told in place of a message that quotes this node's data or paths.
+    cause: Option<String>,
+}
+
+impl Error {
+    /// Bad input. The message may quote the input, so peers hear only that there was some.
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self { kind: Kind::Input, message: message.to_string(), cause: Some("one of its own files is wrong".into()) }
+    }
+
+    /// A failure whose message holds none of this node's data.
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self { kind: Kind::Failed, message: message.to_string(), cause: None }
+    }
+
+    pub(crate) fn reading(path: &Path, error: impl Display) -> Self {
+        Self::input(format!("{}: cannot read it: {error}", path.display())).sharing("it cannot read one of its files")
+    }
+
+    pub(crate) fn writing(path: &Path, error: impl Display) -> Self {
+        Self::failed(format!("{}: cannot write it: {error}", path.display()))
+            .sharing(format!("it cannot write a file: {error}"))
+    }
+
+    /// Sets what peers and the log are told.
+    pub(crate) fn sharing(self, cause: impl Display) -> Self {
+        Self { cause: Some(cause.to_string()), ..self }
+    }
+
+    /// The cause, without this node's data.
+    pub(crate) fn shared(&self) -> &str {
+        self.cause.as_deref().unwrap_or(&self.message)
+    }
+}

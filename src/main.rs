@@ -1,0 +1,3 @@
+//! The `cotangent` binary.
+
+fn main() {}

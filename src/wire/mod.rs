@@ -1,0 +1,3 @@
+//! Messages, framing and transports.
+
+pub(crate) mod transport;
