@@ -20,7 +20,8 @@ impl Chain {
         format!("{PREFIX} {} {hash} {json}\n", self.records)
     }
 
-    fn extend(&mut self, json: &str) -> String {
+    /// Takes in a record as it is spelled on its line, and returns the hash that the line must carry.
+    pub(crate) fn extend(&mut self, json: &str) -> String {
         let hash = blake3::Hasher::new().update(&self.head).update(json.as_bytes()).finalize();
         self.records += 1;
         self.head = *hash.as_bytes();
