@@ -1,0 +1,80 @@
+//! Being PID 1: bring the machine up, run its node, report how that went, and power off.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::mount::{MountFlags, mount};
+use rustix::system::{RebootCommand, finit_module, reboot};
+
+use super::manifest::Manifest;
+use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, network, serial};
+use crate::error::{Error, Result};
+
+/// What a guest's node is started with.
+pub(crate) struct Boot {
+    /// The command line, without the program's name.
+    pub(crate) arguments: Vec<String>,
+    /// The first serial port, which carries the node's log and nothing else.
+    pub(crate) log: File,
+}
+
+/// Whether the kernel started this process from a guest image. A container's PID 1 has no manifest at its root.
+pub(crate) fn is_guest() -> bool {
+    let root = Path::new("/");
+    std::process::id() == 1
+        && std::env::args_os().next().is_some_and(|name| name == root.join(INIT))
+        && root.join(MANIFEST).is_file()
+}
+
+/// Runs `node`, which says whether it succeeded, and powers the machine off. Call it only if [`is_guest`].
+pub(crate) fn run(node: impl FnOnce(Boot) -> bool) -> ! {
+    // A hook, unlike catching, also sees a panic on another thread.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print_panic(panic);
+        power_off(false)
+    }));
+    let succeeded = bring_up().map(node).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        false
+    });
+    power_off(succeeded)
+}
+
+fn bring_up() -> Result<Boot> {
+    for (kind, target) in [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")] {
+        mount(kind, target, kind, MountFlags::NOSUID, None).map_err(cannot(format!("mount {target}")))?;
+    }
+    let log = serial::connect().map_err(cannot("open its two serial ports"))?;
+    let root = Path::new("/");
+    let manifest = Manifest::read(&root.join(MANIFEST))?;
+    load_modules(&root.join(MODULES)).map_err(cannot("load a module; is it this kernel's own, and uncompressed?"))?;
+    network::configure(manifest.address).map_err(cannot("set its address; is the e1000 driver in the image?"))?;
+    std::env::set_current_dir(root.join(NODE_FOLDER)).map_err(cannot("enter its folder"))?;
+    eprintln!("guest: {} is up at {}", manifest.role, manifest.address);
+    let arguments = ["node", "--role", &manifest.role, "--config", NODE_CONFIG].map(String::from).into();
+    Ok(Boot { arguments, log })
+}
+
+fn cannot<E: Display>(action: impl Display) -> impl FnOnce(E) -> Error {
+    move |error| Error::failed(format!("the guest cannot {action} ({error})"))
+}
+
+/// Loads in order of name, which is the order that the image was given them.
+fn load_modules(folder: &Path) -> io::Result<()> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<PathBuf>>>()?;
+    paths.sort();
+    paths.iter().try_for_each(|path| Ok(finit_module(File::open(path)?, c"", 0)?))
+}
+
+fn power_off(succeeded: bool) -> ! {
+    // QEMU exits with 0 however the guest fared, so qemu/boot reads this line instead.
+    let _ = writeln!(io::stderr(), "guest: {}", if succeeded { "finished" } else { "failed" });
+    network::drain();
+    serial::drain();
+    let _ = reboot(RebootCommand::PowerOff);
+    // The kernel panics when PID 1 exits, which stops QEMU as well.
+    std::process::exit(1)
+}

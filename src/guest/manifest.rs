@@ -1,0 +1,36 @@
+//! What a guest is: its role, its address and the files that it may hold.
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+
+const VERSION: u32 = 1;
+const ROLES: [&str; 3] = ["coordinator", "worker-model", "worker-feature"];
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Manifest {
+    version: u32,
+    pub(super) role: String,
+    pub(super) address: Ipv4Addr,
+    /// File names; a leading `*` stands for any text.
+    pub(super) files: Vec<String>,
+}
+
+impl Manifest {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let wrong = |what: String| Error::input(format!("{}: {what}", path.display()));
+        let text = std::fs::read_to_string(path).map_err(|error| Error::reading(path, error))?;
+        let manifest: Self = toml::from_str(&text).map_err(|error| wrong(error.to_string()))?;
+        if manifest.version != VERSION {
+            return Err(wrong(format!("`version` is {}, but this build reads version {VERSION}.", manifest.version)));
+        }
+        if !ROLES.contains(&manifest.role.as_str()) {
+            return Err(wrong(format!("`role` is {:?}. Use one of {}.", manifest.role, ROLES.join(", "))));
+        }
+        Ok(manifest)
+    }
+}

@@ -1,0 +1,61 @@
+//! A guest's two serial ports: the log on the first, diagnostics on the second.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Mutex;
+use std::thread::{self, JoinHandle};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::stdio::{dup2_stderr, dup2_stdout};
+use rustix::termios::{OptionalActions, tcdrain, tcgetattr, tcsetattr};
+
+struct Ports {
+    log: File,
+    console: File,
+    relay: JoinHandle<io::Result<u64>>,
+}
+
+/// Global, since the panic hook drains the ports too.
+static PORTS: Mutex<Option<Ports>> = Mutex::new(None);
+
+/// Sends stdout and stderr to the second port, and returns the first.
+pub(super) fn connect() -> io::Result<File> {
+    let (log, console) = (open("/dev/ttyS0")?, open("/dev/ttyS1")?);
+    // A serial port counts as a terminal, but its far end is a file. Behind a pipe the node prints plain lines.
+    let (mut reader, writer) = io::pipe()?;
+    let mut port = console.try_clone()?;
+    let relay = thread::Builder::new().spawn(move || io::copy(&mut reader, &mut port))?;
+    redirect_output(&writer)?;
+    let for_node = log.try_clone()?;
+    if let Ok(mut ports) = PORTS.lock() {
+        *ports = Some(Ports { log, console, relay });
+    }
+    Ok(for_node)
+}
+
+/// Waits until every byte has left the machine. Errors are dropped, as there is nowhere left to report them.
+pub(super) fn drain() {
+    let _ = io::stdout().flush();
+    if let Some(ports) = PORTS.lock().ok().and_then(|mut ports| ports.take()) {
+        // This closes the pipe's last writers, so the relay ends.
+        if redirect_output(&ports.console).is_ok() {
+            let _ = ports.relay.join();
+        }
+        let _ = tcdrain(&ports.log);
+    }
+    let _ = tcdrain(io::stderr());
+}
+
+fn redirect_output(to: &impl rustix::fd::AsFd) -> io::Result<()> {
+    dup2_stdout(to)?;
+    Ok(dup2_stderr(to)?)
+}
+
+fn open(path: &str) -> io::Result<File> {
+    let port = rustix::fs::open(path, OFlags::WRONLY | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    let mut settings = tcgetattr(&port)?;
+    settings.make_raw();
+    settings.set_speed(115_200)?;
+    tcsetattr(&port, OptionalActions::Now, &settings)?;
+    Ok(port.into())
+}
