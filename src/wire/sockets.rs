@@ -1,0 +1,168 @@
+//! Moves bytes between an endpoint and its TCP sockets. Nothing here blocks.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use smol::Async;
+use smol::future::{Boxed, FutureExt};
+
+use super::address::Address;
+use super::endpoint::{ConnectionId, Endpoint, Order};
+
+const READ_BYTES: usize = 128 << 10;
+/// The most accepts, or reads of one socket, in a row: no one source may keep the others waiting.
+const BURST: usize = 16;
+
+/// Where connections come from.
+pub(super) enum Source {
+    Listener(Async<TcpListener>),
+    Dialler { address: Address, dialling: Option<(ConnectionId, Boxed<io::Result<Async<TcpStream>>>)> },
+}
+
+pub(super) struct Sockets {
+    pub(super) endpoint: Endpoint,
+    source: Source,
+    streams: BTreeMap<ConnectionId, Async<TcpStream>>,
+    buffer: Vec<u8>,
+}
+
+impl Sockets {
+    pub(super) fn new(endpoint: Endpoint, source: Source) -> Self {
+        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES] }
+    }
+
+    /// Serves every socket and deadline once, and returns whether another pass may find more to do.
+    ///
+    /// With a context, only sockets that the reactor calls ready are read, and if the answer is no, the context is
+    /// woken when that changes. Without one, every socket is tried.
+    pub(super) fn pump(&mut self, mut context: Option<&mut Context<'_>>, now: Duration) -> bool {
+        let due = self.endpoint.deadline().is_some_and(|at| now >= at);
+        let mut busy = self.connect(context.as_deref_mut(), now);
+        let mut id = 0;
+        while let Some((&next, stream)) = self.streams.range((Excluded(id), Unbounded)).next() {
+            id = next;
+            let ready = context.as_deref_mut().is_some_and(|context| stream.poll_readable(context).is_ready());
+            // No peer is judged silent while its bytes wait unread.
+            if ready || due || context.is_none() {
+                busy |= self.read(id, now) | ready;
+            }
+        }
+        if due {
+            self.endpoint.handle_time(now);
+        }
+        id = 0;
+        while let Some((&next, _)) = self.streams.range((Excluded(id), Unbounded)).next() {
+            id = next;
+            busy |= self.write(id, now);
+            if let Some(context) = context.as_deref_mut()
+                && !self.endpoint.outgoing(id).is_empty()
+            {
+                busy |= self.streams[&id].poll_writable(context).is_ready();
+            }
+        }
+        self.obey() | busy
+    }
+
+    /// Returns whether anything arrived, be it the end of the stream.
+    pub(super) fn read(&mut self, id: ConnectionId, now: Duration) -> bool {
+        let Some(mut stream) = self.streams.get(&id).map(Async::get_ref) else { return false };
+        for reads in 0..BURST {
+            match stream.read(&mut self.buffer) {
+                Ok(0) => self.endpoint.handle_loss(id, "the other end closed the connection", now),
+                Ok(count) => {
+                    self.endpoint.handle_bytes(id, &self.buffer[..count], now);
+                    if count == READ_BYTES {
+                        continue;
+                    }
+                }
+                Err(error) if is_transient(&error) => return reads > 0,
+                Err(error) => self.endpoint.handle_loss(id, &error.to_string(), now),
+            }
+            break;
+        }
+        true
+    }
+
+    /// Writes until nothing is left or the socket is full. Returns whether anything happened.
+    pub(super) fn write(&mut self, id: ConnectionId, now: Duration) -> bool {
+        let Some(mut stream) = self.streams.get(&id).map(Async::get_ref) else { return false };
+        let mut wrote = false;
+        let error = loop {
+            let bytes = self.endpoint.outgoing(id);
+            if bytes.is_empty() {
+                return wrote;
+            }
+            match stream.write(bytes) {
+                Ok(0) => break ErrorKind::WriteZero.into(),
+                Ok(count) => self.endpoint.handle_written(id, count, now),
+                Err(error) if is_transient(&error) => return wrote,
+                Err(error) => break error,
+            }
+            wrote = true;
+        };
+        // The peer's last words may say why it has gone.
+        self.read(id, now);
+        self.endpoint.handle_loss(id, &error.to_string(), now);
+        true
+    }
+
+    fn connect(&mut self, context: Option<&mut Context<'_>>, now: Duration) -> bool {
+        let mut arrivals = Vec::new();
+        let mut busy = false;
+        match &mut self.source {
+            Source::Listener(listener) => {
+                if let Some(context) = context {
+                    if listener.poll_readable(context).is_pending() {
+                        return false;
+                    }
+                    busy = true;
+                }
+                for (stream, address) in (0..BURST).map_while(|_| listener.get_ref().accept().ok()) {
+                    arrivals.push((self.endpoint.handle_accepted(address.to_string(), now), Async::new(stream)));
+                }
+            }
+            Source::Dialler { dialling, .. } => {
+                let waker = context.map_or(Waker::noop(), |context| context.waker());
+                if let Some((id, future)) = dialling
+                    && let Poll::Ready(stream) = future.poll(&mut Context::from_waker(waker))
+                {
+                    arrivals.push((*id, stream));
+                    *dialling = None;
+                }
+            }
+        }
+        for (id, stream) in arrivals {
+            busy = true;
+            match stream.and_then(|stream| stream.get_ref().set_nodelay(true).map(|()| stream)) {
+                Ok(stream) => drop(self.streams.insert(id, stream)),
+                Err(error) => self.endpoint.handle_loss(id, &error.to_string(), now),
+            }
+        }
+        busy
+    }
+
+    fn obey(&mut self) -> bool {
+        let mut obeyed = false;
+        while let Some(order) = self.endpoint.poll_order() {
+            obeyed = true;
+            if let Order::Close(id) = order {
+                self.streams.remove(&id);
+            }
+            if let Source::Dialler { address, dialling } = &mut self.source {
+                match order {
+                    Order::Dial(id) => *dialling = Some((id, address.clone().connect(id - 1).boxed())),
+                    Order::Close(id) => drop(dialling.take_if(|(dialled, _)| *dialled == id)),
+                }
+            }
+        }
+        obeyed
+    }
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
