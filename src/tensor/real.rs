@@ -3,9 +3,11 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::Stored;
+use super::kernel::Lane;
 
 pub(crate) trait Real:
     Stored
+    + Lane
     + Copy
     + Send
     + Sync

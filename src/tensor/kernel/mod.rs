@@ -1,4 +1,17 @@
 //! The numeric kernels. A dot product is one fused multiply-add chain in ascending index order.
+//!
+//! `reference` is the specification. The vector paths give its bits, so the choice of path changes only the speed.
+
+mod elementwise;
+mod lane;
+mod path;
+mod product;
+mod reference;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use lane::Lane;
+use path::{Path, on_path};
 
 use super::Real;
 
@@ -13,37 +26,46 @@ pub(crate) enum Layout {
     TransposeRight,
 }
 
+/// A computation whose m×n outputs are each one chain of k fused multiply-adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Chain {
+    Product(Layout),
+    /// Its factors are stored as for `Layout::TransposeRight`.
+    SquaredDistance,
+}
+
 /// The m×n product. `size` is `[m, k, n]`.
 pub(crate) fn matmul<T: Real>(layout: Layout, size: [usize; 3], a: &[T], b: &[T]) -> Vec<T> {
-    let [m, k, n] = size;
-    let left = |i: usize, p: usize| if layout == Layout::TransposeLeft { a[p * m + i] } else { a[i * k + p] };
-    let right = |p: usize, j: usize| if layout == Layout::TransposeRight { b[j * k + p] } else { b[p * n + j] };
-    (0..m * n).map(|at| (0..k).fold(T::ZERO, |sum, p| left(at / n, p) * right(p, at % n) + sum)).collect()
+    product::evaluate(Path::selected(), Chain::Product(layout), size, a, b)
 }
 
 /// The m×n squared distances between the rows of `a`, m×k, and of `b`, n×k. `size` is `[m, k, n]`.
 pub(crate) fn squared_distance<T: Real>(size: [usize; 3], a: &[T], b: &[T]) -> Vec<T> {
-    let [m, k, n] = size;
-    let gap = |at: usize, p: usize| a[at / n * k + p] - b[at % n * k + p];
-    (0..m * n).map(|at| (0..k).fold(T::ZERO, |sum, p| gap(at, p) * gap(at, p) + sum)).collect()
+    product::evaluate(Path::selected(), Chain::SquaredDistance, size, a, b)
 }
 
 /// Replaces each value by its exponential.
 pub(crate) fn exp<T: Real>(values: &mut [T]) {
-    values.iter_mut().for_each(|value| *value = T::from_f64(libm::exp(value.to_f64())));
+    elementwise::exp(Path::selected(), values);
 }
 
 /// Replaces each value by its hyperbolic tangent.
 pub(crate) fn tanh<T: Real>(values: &mut [T]) {
-    values.iter_mut().for_each(|value| *value = T::from_f64(libm::tanh(value.to_f64())));
+    elementwise::tanh(Path::selected(), values);
 }
 
 pub(crate) fn all_finite<T: Real>(values: &[T]) -> bool {
-    values.iter().all(|value| value.to_f64().is_finite())
+    elementwise::all_finite(Path::selected(), values)
 }
 
-/// Runs `work` compiled for the widest vectors of this processor. Only code that is inlined into it gains.
+/// Runs `work` compiled for the widest vectors of this processor. Only code that is inlined into it gains, so mark
+/// the closure `#[inline(always)]`.
 #[inline(always)]
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    work()
+    on_path!(Path::selected(), _simd => work())
+}
+
+/// Refuses a `COTANGENT_SIMD` that names no path of this processor. The kernels themselves ignore such a value.
+pub(crate) fn check_environment() -> Result<(), String> {
+    Path::from_environment().as_ref().map(|_| ()).map_err(String::clone)
 }
