@@ -3,6 +3,9 @@
 //! The calling thread does its own I/O, so a round trip crosses no thread. A stand-in thread serves the same sockets
 //! while the caller is away computing, so that a slow node goes on answering.
 
+#[cfg(test)]
+mod tests;
+
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};

@@ -4,6 +4,8 @@
 //! holds, and calls [`Endpoint::handle_time`] by [`Endpoint::deadline`]. `now` counts from any fixed moment.
 
 mod greeting;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
