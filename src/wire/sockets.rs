@@ -1,4 +1,4 @@
-//! Moves bytes between an endpoint and its TCP sockets. Nothing here blocks.
+//! Moves bytes between an endpoint and its TCP sockets. Only [`Sockets::nap`] blocks.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
@@ -7,6 +7,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smol::Async;
 use smol::future::{Boxed, FutureExt};
 
@@ -67,8 +68,17 @@ impl Sockets {
         self.obey() | busy
     }
 
+    /// Blocks for up to `limit` until `id` has bytes, and reads them. Returns whether it did.
+    ///
+    /// This is one system call where the reactor makes several. It declines while anything waits to be written.
+    pub(super) fn nap(&mut self, id: ConnectionId, limit: Duration, now: Duration) -> bool {
+        let (Some(stream), Ok(limit)) = (self.streams.get(&id), Timespec::try_from(limit)) else { return false };
+        let idle = self.streams.keys().all(|&id| self.endpoint.outgoing(id).is_empty());
+        idle && poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&limit)) == Ok(1) && self.read(id, now)
+    }
+
     /// Returns whether anything arrived, be it the end of the stream.
-    pub(super) fn read(&mut self, id: ConnectionId, now: Duration) -> bool {
+    fn read(&mut self, id: ConnectionId, now: Duration) -> bool {
         let Some(mut stream) = self.streams.get(&id).map(Async::get_ref) else { return false };
         for reads in 0..BURST {
             match stream.read(&mut self.buffer) {

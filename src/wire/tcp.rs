@@ -25,6 +25,8 @@ use crate::error::{Error, Result};
 
 /// How long the sockets may go unserved before the stand-in takes over.
 const AWAY: Duration = Duration::from_millis(20);
+/// How long a wait blocks on its one socket before it turns to the reactor. Most replies come sooner.
+const NAP: Duration = Duration::from_millis(5);
 /// The stand-in's pause while bytes are moving.
 const BUSY_PAUSE: Duration = Duration::from_micros(200);
 /// The longest that a caller sleeps. If it drops its future instead, the stand-in knows within this time.
@@ -107,9 +109,8 @@ impl Transport for Tcp {
         let mut shared = lock(&self.shared);
         shared.serve(context, &mut self.alarm, |sockets, first, now| {
             let received = sockets.endpoint.receive(peer, why, now).transpose();
-            // The packet has often arrived already, and one read costs less than asking the reactor.
-            if received.is_none() && first && sockets.endpoint.connection(peer).is_some_and(|id| sockets.read(id, now))
-            {
+            let connection = sockets.endpoint.connection(peer).filter(|_| first && received.is_none());
+            if connection.is_some_and(|id| sockets.nap(id, NAP, now)) {
                 return sockets.endpoint.receive(peer, why, now).transpose();
             }
             received
@@ -137,7 +138,7 @@ impl Drop for Tcp {
 }
 
 impl Shared {
-    /// Serves the sockets until `outcome` has a value or nothing is left to do. Its flag marks the first call.
+    /// Serves the sockets until `outcome` has a value or nothing is left to do. Its flag marks a new wait.
     fn serve<T>(
         &mut self,
         context: &mut Context<'_>,
@@ -146,10 +147,17 @@ impl Shared {
     ) -> Poll<T> {
         let mut now = self.epoch.elapsed();
         self.attended_until = self.attended_until.min(now);
-        if let Some(value) = outcome(&mut self.sockets, true, now) {
+        let first = self.sleeper.take().is_none();
+        // A run of prompt replies must not keep the other sockets and the deadlines waiting.
+        if now >= self.attended_until + AWAY / 2 {
+            self.sockets.pump(None, now);
+            self.attended_until = now;
+        }
+        if let Some(value) = outcome(&mut self.sockets, first, now) {
             return Poll::Ready(value);
         }
         loop {
+            now = self.epoch.elapsed();
             let busy = self.sockets.pump(Some(context), now);
             self.attended_until = now;
             if let Some(value) = outcome(&mut self.sockets, false, now) {
@@ -163,7 +171,6 @@ impl Shared {
                     return Poll::Pending;
                 }
             }
-            now = self.epoch.elapsed();
         }
     }
 }
