@@ -43,6 +43,12 @@ impl Error {
             .sharing(format!("it cannot write a file: {error}"))
     }
 
+    /// Says where it happened, to everyone.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        let prefixed = |text| format!("{place}: {text}");
+        Self { kind: self.kind, message: prefixed(self.message), cause: self.cause.map(prefixed) }
+    }
+
     /// Sets what peers and the log are told.
     pub(crate) fn sharing(self, cause: impl Display) -> Self {
         Self { cause: Some(cause.to_string()), ..self }
@@ -51,5 +57,11 @@ impl Error {
     /// The cause, without this node's data.
     pub(crate) fn shared(&self) -> &str {
         self.cause.as_deref().unwrap_or(&self.message)
+    }
+}
+
+impl From<crate::circuit::CircuitError> for Error {
+    fn from(error: crate::circuit::CircuitError) -> Self {
+        Self::failed(error)
     }
 }

@@ -1,0 +1,52 @@
+//! The type of a wire.
+
+use std::fmt;
+
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rows {
+    Fixed(usize),
+    /// One for each row of the batch. No operation mixes such rows, so a row's result is the same in any batch.
+    Batch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub(crate) rows: Rows,
+    pub(crate) columns: usize,
+}
+
+impl Shape {
+    pub(crate) fn fixed(rows: usize, columns: usize) -> Self {
+        Self { rows: Rows::Fixed(rows), columns }
+    }
+
+    pub(crate) fn batch(columns: usize) -> Self {
+        Self { rows: Rows::Batch, columns }
+    }
+
+    pub(crate) fn rows_in(self, batch: usize) -> usize {
+        match self.rows {
+            Rows::Fixed(rows) => rows,
+            Rows::Batch => batch,
+        }
+    }
+
+    pub(crate) fn values_in(self, batch: usize) -> usize {
+        self.rows_in(batch).saturating_mul(self.columns)
+    }
+
+    pub(crate) fn fits(self, tensor: &Tensor, batch: usize) -> bool {
+        (tensor.rows(), tensor.columns()) == (self.rows_in(batch), self.columns)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.rows {
+            Rows::Fixed(rows) => write!(formatter, "{rows}×{}", self.columns),
+            Rows::Batch => write!(formatter, "batch×{}", self.columns),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Models as placed circuits, with their losses and metrics. No model has a gradient of its own.
+
+mod assembly;
+mod loss;
+pub(crate) mod metrics;
+mod rbf;
+mod scaling;
+
+pub(crate) use assembly::{Assembly, Features, Layer, Model, Parameter};
+pub(crate) use loss::{Loss, Losses};
+pub(crate) use rbf::Rbf;
+pub(crate) use scaling::Scaling;

@@ -1,0 +1,147 @@
+//! One node's part of a model: its parameters, their gradients, and the orders that change them.
+
+use std::sync::Arc;
+
+use crate::circuit::{CircuitError, Plan, Tape};
+use crate::error::{Error, Result};
+use crate::model::{Layer, Model, Parameter};
+use crate::random::Stream;
+use crate::tensor::{Real, Tensor, kernel, with_precision};
+use crate::wire::message::Order;
+
+/// The settings of training that a node takes from its own config, never from a peer.
+#[derive(Clone, Debug)]
+pub(crate) struct Recipe {
+    /// λ in the penalty λ‖θ‖² / 2.
+    pub(crate) penalty: f64,
+    /// Seeds this node's random moves.
+    pub(crate) noise: Stream,
+    /// Whether derivative checks are served. They reveal sums of the gradient, so only public data allows them.
+    pub(crate) probes: bool,
+}
+
+/// One value for each parameter. Slots and tapes share tensors until one is changed.
+type Values = Vec<Arc<Tensor>>;
+
+pub(crate) struct Shard {
+    model: Model,
+    recipe: Recipe,
+    /// Copies of the parameters: the one in training (zero), candidates, the best so far.
+    slots: Vec<Option<Values>>,
+    /// Counts orders. A tape is good only for the version that it was made at.
+    version: u32,
+    /// Counts updates.
+    steps: u64,
+    gradients: Option<Vec<Tensor>>,
+}
+
+impl Shard {
+    pub(crate) fn new(model: Model, recipe: Recipe) -> Self {
+        let mut slots = vec![None; usize::from(u8::MAX) + 1];
+        slots[0] = Some(model.parameters.iter().map(|parameter| parameter.initial.clone()).collect());
+        Self { model, recipe, slots, version: 0, steps: 0, gradients: None }
+    }
+
+    pub(crate) fn plan(&self) -> &Arc<Plan> {
+        &self.model.plan
+    }
+
+    pub(crate) fn version(&self) -> u32 {
+        self.version
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    fn slot(&self, slot: u8) -> Result<&Values> {
+        self.slots[usize::from(slot)].as_ref().ok_or_else(|| Error::failed(format!("parameter slot {slot} is empty")))
+    }
+
+    /// A tape that holds this node's inputs for one batch.
+    pub(crate) fn open_tape(&self, slot: u8, rows: &[u32]) -> Result<Tape> {
+        let Model { plan, precision, table, constants, parameters } = &self.model;
+        plan.circuit.check_size(rows.len())?;
+        let mut tape = Tape::new(&plan.circuit, *precision, rows.len());
+        if let Some((wire, table)) = table {
+            if rows.is_empty() || rows.iter().any(|&row| row as usize >= table.rows()) {
+                return Err(Error::failed(format!("a batch must name one or more of the {} rows", table.rows())));
+            }
+            tape.bind(*wire, Arc::new(table.batch(rows)));
+        }
+        constants.iter().for_each(|(wire, value)| tape.bind(*wire, value.clone()));
+        parameters.iter().zip(self.slot(slot)?).for_each(|(parameter, value)| tape.bind(parameter.wire, value.clone()));
+        Ok(tape)
+    }
+
+    /// Keeps the gradient from a tape whose last reverse stage has run.
+    pub(crate) fn absorb(&mut self, mut tape: Tape) -> Result<()> {
+        let Model { plan, parameters, .. } = &self.model;
+        let gradients = parameters.iter().map(|parameter| tape.cotangent(&plan.circuit, parameter.wire));
+        self.gradients = Some(gradients.collect::<std::result::Result<_, CircuitError>>()?);
+        Ok(())
+    }
+
+    /// A gradient is spent once, so no update can be applied twice.
+    fn take_gradients(&mut self) -> Result<Vec<Tensor>> {
+        let none = self.model.parameters.is_empty().then(Vec::new);
+        self.gradients.take().or(none).ok_or_else(|| Error::failed("there is no gradient: no backward pass came before"))
+    }
+
+    pub(crate) fn obey(&mut self, version: u32, order: &Order) -> Result<()> {
+        if version != self.version {
+            return Err(Error::failed(format!("an order is for version {version}, but parameters are at {}", self.version)));
+        }
+        match *order {
+            Order::Update { rate, frozen } => self.update(rate, frozen)?,
+            Order::Copy { from, to } => self.slots[usize::from(to)] = Some(self.slot(from)?.clone()),
+            Order::Shift { from, to, direction, step } => {
+                let moves = self.direction(direction)?;
+                let shifted = self.slot(from)?.iter().zip(moves).map(|(value, moves)| {
+                    let values = value.to_vec().into_iter().zip(moves).map(|(x, along)| x + step * along);
+                    Arc::new(Tensor::collect(value.precision(), value.rows(), value.columns(), values))
+                });
+                self.slots[usize::from(to)] = Some(shifted.collect());
+            }
+        }
+        self.gradients = None;
+        self.version = self.version.wrapping_add(1);
+        Ok(())
+    }
+
+    fn update(&mut self, rate: f64, frozen: bool) -> Result<()> {
+        let gradients = self.take_gradients()?;
+        self.steps += 1;
+        let values = self.slots[0].as_mut().expect("slot zero is never emptied");
+        for ((parameter, value), gradient) in self.model.parameters.iter().zip(values).zip(gradients) {
+            if frozen && parameter.layer == Layer::Hidden {
+                continue;
+            }
+            with_precision!(gradient.precision(), T => {
+                let (rate, penalty) = (T::from_f64(rate), T::from_f64(self.recipe.penalty));
+                let pairs = Arc::make_mut(value).values_mut::<T>().iter_mut().zip(gradient.values::<T>());
+                kernel::vectorized(|| pairs.for_each(|(x, &g)| *x -= rate * (g + penalty * *x)));
+            });
+        }
+        Ok(())
+    }
+
+    /// A seeded direction in this node's parameters: N(0, 1 / fan-in) on each coordinate.
+    fn direction(&self, direction: u32) -> Result<Vec<Vec<f64>>> {
+        if !self.recipe.probes {
+            return Err(Error::failed("derivative checks are served in the study only"));
+        }
+        let mut stream = self.recipe.noise.branch(&format!("direction {direction}"));
+        let draw = |Parameter { initial, fan_in, .. }: &Parameter| {
+            (0..initial.rows() * initial.columns()).map(|_| stream.normal() / (*fan_in as f64).sqrt()).collect()
+        };
+        Ok(self.model.parameters.iter().map(draw).collect())
+    }
+
+    /// This node's share of the derivative along a seeded direction.
+    pub(crate) fn slope(&mut self, direction: u32) -> Result<f64> {
+        let moves = self.direction(direction)?.concat();
+        let gradients = self.take_gradients()?;
+        Ok(gradients.iter().flat_map(Tensor::to_vec).zip(moves).map(|(g, along)| g * along).sum())
+    }
+}
