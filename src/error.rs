@@ -65,3 +65,9 @@ impl From<crate::circuit::CircuitError> for Error {
         Self::failed(error)
     }
 }
+
+impl From<cotangent_verify::Fault> for Error {
+    fn from(fault: cotangent_verify::Fault) -> Self {
+        if fault.is_input() { Self::input(fault) } else { Self::failed(fault) }
+    }
+}

@@ -1,3 +1,5 @@
-//! The `cotangent` binary.
+//! The `cotangent` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cotangent::main()
+}

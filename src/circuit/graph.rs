@@ -59,7 +59,8 @@ impl Circuit {
         if let Some((name, _)) = definitions.iter().find(|(name, _)| !names.insert(name.as_str())) {
             return Err(CircuitError::at(name, "it is defined twice; give each wire its own name"));
         }
-        let entry = |(name, definition)| Entry { name, definition, shape: Shape::fixed(0, 0), first_port: 0, uses: vec![] };
+        let entry =
+            |(name, definition)| Entry { name, definition, shape: Shape::fixed(0, 0), first_port: 0, uses: vec![] };
         let wires = definitions.into_iter().map(entry).collect();
         let mut circuit = Self { wires, ports: Vec::new(), outputs, order: Vec::new() };
         circuit.connect()?;
@@ -79,7 +80,9 @@ impl Circuit {
         for (port, &(source, consumer)) in self.ports.iter().enumerate() {
             let Some(entry) = self.wires.get_mut(source.0) else {
                 return Err(match consumer {
-                    Some(consumer) => CircuitError::at(&self.wires[consumer.0].name, "it uses a wire of another circuit"),
+                    Some(consumer) => {
+                        CircuitError::at(&self.wires[consumer.0].name, "it uses a wire of another circuit")
+                    }
                     None => CircuitError::whole("an output is a wire of another circuit"),
                 });
             };

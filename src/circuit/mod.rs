@@ -13,7 +13,7 @@ pub use builder::Builder;
 pub use error::CircuitError;
 pub use graph::{Circuit, Port, Wire};
 pub use op::Op;
-pub(crate) use plan::{COORDINATOR, Plan, Stage};
+pub(crate) use plan::{COORDINATOR, Plan};
 pub use schedule::{Event, Schedule};
 pub(crate) use shape::{Rows, Shape};
 pub(crate) use tape::Tape;

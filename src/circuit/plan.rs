@@ -47,7 +47,13 @@ pub(crate) struct Plan {
 impl Plan {
     /// `nodes` gives each wire's node, and `wanted` the inputs whose cotangents matter. Outputs end at the coordinator.
     /// Within a stage, events keep the schedule's order.
-    pub(crate) fn new(circuit: Arc<Circuit>, schedule: &Schedule, nodes: &[usize], workers: usize, wanted: &[Wire]) -> Self {
+    pub(crate) fn new(
+        circuit: Arc<Circuit>,
+        schedule: &Schedule,
+        nodes: &[usize],
+        workers: usize,
+        wanted: &[Wire],
+    ) -> Self {
         // A cotangent is computed and sent only if some wanted input lies behind its wire.
         let mut needed = vec![false; nodes.len()];
         wanted.iter().for_each(|wire| needed[wire.0] = true);

@@ -62,7 +62,8 @@ impl Tape {
         };
         let arguments = circuit.arguments(wire);
         let primal = Primal { tape: self, arguments, value: self.value(wire), cotangent: &cotangent };
-        let contribution = circuit.op(wire).expect("a consumer is an operation").pullback(&primal, port.0 - ports.start);
+        let contribution =
+            circuit.op(wire).expect("a consumer is an operation").pullback(&primal, port.0 - ports.start);
         if !contribution.is_finite() {
             return Err(CircuitError::at(circuit.name(wire), "its pullback is not finite"));
         }

@@ -2,9 +2,11 @@
 
 pub(crate) mod derivative;
 mod objective;
+mod optimizer;
 mod pass;
 mod session;
-pub(crate) mod sgd;
+mod sgd;
 
 pub(crate) use objective::{Objective, decay};
+pub(crate) use optimizer::Optimizer;
 pub(crate) use session::Session;

@@ -45,7 +45,13 @@ impl Objective {
     }
 
     /// Scores one or more rows, `chunk` to a query.
-    pub(crate) async fn score(&self, session: &mut Session<'_, '_>, slot: u8, rows: &[u32], chunk: usize) -> Result<Scored> {
+    pub(crate) async fn score(
+        &self,
+        session: &mut Session<'_, '_>,
+        slot: u8,
+        rows: &[u32],
+        chunk: usize,
+    ) -> Result<Scored> {
         let queries: Vec<_> = rows.chunks(chunk).map(|rows| (slot, rows)).collect();
         let mut scored = Scored::default();
         for (scores, (_, rows)) in session.query(&queries).await?.into_iter().zip(queries) {

@@ -52,7 +52,8 @@ impl Session<'_, '_> {
         let window = if self.shard().plan().stages.iter().all(|stages| stages.len() <= 1) { QUERY_WINDOW } else { 1 };
         let mut outputs = Vec::with_capacity(queries.len());
         for queries in queries.chunks(window) {
-            let mut passes: Vec<Pass> = queries.iter().map(|(slot, rows)| self.open(*slot, rows)).collect::<Result<_>>()?;
+            let mut passes: Vec<Pass> =
+                queries.iter().map(|(slot, rows)| self.open(*slot, rows)).collect::<Result<_>>()?;
             self.run(&mut passes).await?;
             outputs.extend(passes.iter().map(|pass| pass.output(0)));
         }
@@ -98,7 +99,8 @@ impl Session<'_, '_> {
         let imports = pass.plan.stages[worker][stage].imports.iter();
         let wires = imports.map(|&wire| Packed(pass.tape.value(wire).clone())).collect();
         let rows = List(if stage == 0 { pass.rows.clone() } else { Vec::new() });
-        let forward = Forward { tape: pass.numbers[worker], stage: stage as u32, version, slot: pass.slot, rows, wires };
+        let forward =
+            Forward { tape: pass.numbers[worker], stage: stage as u32, version, slot: pass.slot, rows, wires };
         self.request(worker, &Request::Forward(forward))
     }
 
@@ -128,7 +130,9 @@ impl Session<'_, '_> {
             }
             for &(worker, stage) in &round.remote {
                 let leaving = &plan.stages[worker][stage].leaving;
-                for (&port, contribution) in leaving.iter().zip(self.cotangents(worker, numbers[worker], leaving.len()).await?) {
+                for (&port, contribution) in
+                    leaving.iter().zip(self.cotangents(worker, numbers[worker], leaving.len()).await?)
+                {
                     tape.deliver(&plan.circuit, port, contribution.into_tensor())?;
                 }
             }

@@ -80,7 +80,9 @@ impl<'a, 't> Session<'a, 't> {
     /// Ends the run, once every worker has stored its results. Nothing may have been asked since the last mark.
     pub(crate) async fn finish(&mut self) -> Result<()> {
         let digest = self.log.digest();
-        self.channels.peers().try_for_each(|worker| self.channels.send(worker, &Control::Finish { digest: digest.0 }))?;
+        self.channels
+            .peers()
+            .try_for_each(|worker| self.channels.send(worker, &Control::Finish { digest: digest.0 }))?;
         for worker in self.channels.peers() {
             if self.channels.receive::<Control>(worker, "finish").await? != Control::Finished {
                 return Err(self.channels.unexpected(worker, "the end of the run"));

@@ -7,7 +7,7 @@ mod network;
 mod serial;
 
 pub(crate) use image::Image;
-pub(crate) use init::{Boot, is_guest, run};
+pub(crate) use init::{is_guest, run};
 
 // The layout of an image, from its root.
 const INIT: &str = "init";

@@ -111,7 +111,14 @@ impl Assembly {
     }
 
     /// An input that training moves. It starts at N(0, `deviation`²).
-    fn parameter(&mut self, name: &str, [rows, columns]: [usize; 2], fan_in: usize, deviation: f64, layer: Layer) -> Wire {
+    fn parameter(
+        &mut self,
+        name: &str,
+        [rows, columns]: [usize; 2],
+        fan_in: usize,
+        deviation: f64,
+        layer: Layer,
+    ) -> Wire {
         let wire = self.input(name, Shape::fixed(rows, columns));
         self.wanted.push(wire);
         if self.is_own() {

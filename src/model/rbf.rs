@@ -29,7 +29,8 @@ impl Rbf {
         let count = landmarks.rows();
         let all = squared_distances(landmarks, landmarks).into_iter().enumerate();
         // Equal landmarks say nothing of the scale, and on categorical columns they can be the majority.
-        let mut pairs: Vec<f64> = all.filter(|&(at, gap)| at / count < at % count && gap > 0.0).map(|pair| pair.1).collect();
+        let mut pairs: Vec<f64> =
+            all.filter(|&(at, gap)| at / count < at % count && gap > 0.0).map(|pair| pair.1).collect();
         pairs.sort_by(f64::total_cmp);
         let bandwidth = match pairs.len() {
             0 => 1.0,
@@ -44,7 +45,12 @@ impl Rbf {
     }
 
     /// Adds `count` radial features to the circuit. Only the current node passes its `constants`.
-    pub(crate) fn assemble(assembly: &mut Assembly, (input, width): Signal, count: usize, constants: Option<&Self>) -> Signal {
+    pub(crate) fn assemble(
+        assembly: &mut Assembly,
+        (input, width): Signal,
+        count: usize,
+        constants: Option<&Self>,
+    ) -> Signal {
         let centres = assembly.constant("rbf.centres", [count, width], constants.map(|rbf| &rbf.centres));
         let decay = assembly.constant("rbf.decay", [1, count], constants.map(|rbf| &rbf.decay));
         let shift = assembly.constant("rbf.shift", [1, count], constants.map(|rbf| &rbf.scaling.shift));

@@ -35,7 +35,9 @@ impl Transport for Memory {
 
     fn poll_receive(&mut self, _: &mut Context<'_>, peer: usize, _: &'static str) -> Poll<Result<Vec<u8>>> {
         let mut network = self.network.borrow_mut();
-        if let Some(packet) = network.queues[self.worker.unwrap_or(peer)][usize::from(self.worker.is_none())].pop_front() {
+        if let Some(packet) =
+            network.queues[self.worker.unwrap_or(peer)][usize::from(self.worker.is_none())].pop_front()
+        {
             network.moves += 1;
             return Poll::Ready(Ok(packet));
         }
@@ -53,7 +55,11 @@ pub(crate) type Task<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 
 /// Runs a coordinator (node zero) and its workers to their end, or to the first error. `arrival` seeds the order in
 /// which they take turns, and so the order in which packets arrive.
-pub(crate) fn run<'a, T>(workers: usize, arrival: u64, mut start: impl FnMut(usize, Memory) -> Task<'a, T>) -> Result<Vec<T>> {
+pub(crate) fn run<'a, T>(
+    workers: usize,
+    arrival: u64,
+    mut start: impl FnMut(usize, Memory) -> Task<'a, T>,
+) -> Result<Vec<T>> {
     let network = Rc::new(RefCell::new(Network { queues: vec![Default::default(); workers], ..Network::default() }));
     let end = |node: usize| Memory { network: network.clone(), worker: node.checked_sub(1) };
     let mut running: Vec<_> = (0..=workers).map(|node| (node, start(node, end(node)))).collect();

@@ -1,15 +1,20 @@
 //! Messages, framing and transports.
 
 mod address;
+pub(crate) mod channels;
 mod connection;
+pub(crate) mod encoding;
 mod endpoint;
 mod frame;
 mod handshake;
+pub(crate) mod ledger;
 mod link;
+pub(crate) mod memory;
+pub(crate) mod message;
 mod settings;
 mod sockets;
 mod stream;
 pub(crate) mod tcp;
 pub(crate) mod transport;
 
-pub(crate) use settings::{Party, Role, Settings, Timeouts};
+pub(crate) use settings::{Network, Party, Role, Settings, Timeouts};

@@ -42,20 +42,40 @@ pub(crate) struct Party {
     pub(crate) role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A config's `[timeouts]`, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Timeouts {
     /// How long a peer may take to make first contact.
+    #[serde(deserialize_with = "seconds")]
     pub(crate) startup: Duration,
     /// How long a connection may carry nothing before it is dropped.
+    #[serde(deserialize_with = "seconds")]
     pub(crate) silence: Duration,
     /// How long a peer may stay away once its connection has been lost.
+    #[serde(deserialize_with = "seconds")]
     pub(crate) patience: Duration,
+}
+
+fn seconds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    match serde::Deserialize::deserialize(deserializer)? {
+        seconds @ 0.1..=1e7 => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(serde::de::Error::custom("expected from 0.1 to 10000000 seconds")),
+    }
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
         Self { startup: Duration::from_secs(600), silence: Duration::from_secs(20), patience: Duration::from_secs(60) }
     }
+}
+
+/// What a config says about links. None of it is part of a run's identity.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Network {
+    pub(crate) address: Option<String>,
+    pub(crate) plaintext: bool,
+    pub(crate) timeouts: Timeouts,
 }
 
 #[derive(Clone, Debug)]

@@ -37,7 +37,12 @@ impl Worker {
         Self { index, shard: None, tapes: Store::default(), query: None }
     }
 
-    pub(super) fn handle(&mut self, request: Request, source: &mut dyn Source, ledger: &mut Ledger) -> Result<Option<Reply>> {
+    pub(super) fn handle(
+        &mut self,
+        request: Request,
+        source: &mut dyn Source,
+        ledger: &mut Ledger,
+    ) -> Result<Option<Reply>> {
         ledger.count(&request);
         match request {
             Request::Begin(begin) => {
@@ -97,7 +102,13 @@ impl Worker {
         Ok(Reply::Wires { tape, wires })
     }
 
-    fn backward(&mut self, tape: u32, number: u32, cotangents: List<Packed>, ledger: &mut Ledger) -> Result<Option<Reply>> {
+    fn backward(
+        &mut self,
+        tape: u32,
+        number: u32,
+        cotangents: List<Packed>,
+        ledger: &mut Ledger,
+    ) -> Result<Option<Reply>> {
         let shard = begun(&mut self.shard)?;
         let mut open = self.tapes.remove(tape)?.at_version(tape, shard.version())?;
         let (circuit, stages) = (&shard.plan().circuit, &shard.plan().stages[self.index]);

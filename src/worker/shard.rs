@@ -85,12 +85,18 @@ impl Shard {
     /// A gradient is spent once, so no update can be applied twice.
     fn take_gradients(&mut self) -> Result<Vec<Tensor>> {
         let none = self.model.parameters.is_empty().then(Vec::new);
-        self.gradients.take().or(none).ok_or_else(|| Error::failed("there is no gradient: no backward pass came before"))
+        self.gradients
+            .take()
+            .or(none)
+            .ok_or_else(|| Error::failed("there is no gradient: no backward pass came before"))
     }
 
     pub(crate) fn obey(&mut self, version: u32, order: &Order) -> Result<()> {
         if version != self.version {
-            return Err(Error::failed(format!("an order is for version {version}, but parameters are at {}", self.version)));
+            return Err(Error::failed(format!(
+                "an order is for version {version}, but parameters are at {}",
+                self.version
+            )));
         }
         match *order {
             Order::Update { rate, frozen } => self.update(rate, frozen)?,

@@ -49,7 +49,8 @@ impl Rule for SoftCrossEntropy {
     fn pullback<T: Real>(&self, at: &Primal<'_>, port: usize) -> Tensor {
         let (logits, targets) = (at.argument(0), at.argument(1));
         let mut result = if port == 0 { softmax::<T>(logits) } else { log_softmax::<T>(logits) };
-        for (row, (values, &g)) in result.chunks_exact_mut(logits.columns()).zip(at.cotangent.values::<T>()).enumerate() {
+        for (row, (values, &g)) in result.chunks_exact_mut(logits.columns()).zip(at.cotangent.values::<T>()).enumerate()
+        {
             let targets = targets.row::<T>(row);
             if port == 0 {
                 let mass = total(targets.iter().copied());

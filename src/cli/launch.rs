@@ -1,0 +1,92 @@
+//! Starting a run's nodes as child processes on loopback, and seeing them all end.
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::wire::Role;
+
+/// How long the others get, once one node has failed, to log the cause and leave.
+const GRACE: Duration = Duration::from_secs(4);
+const POLL: Duration = Duration::from_millis(5);
+
+pub(super) struct Node {
+    pub(super) role: Role,
+    pub(super) name: String,
+    pub(super) config: PathBuf,
+}
+
+/// A child that is killed if it is dropped while it runs.
+struct Running<'a>(&'a Node, Child);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let _ = self.1.kill();
+        let _ = self.1.wait();
+    }
+}
+
+/// A folder for the nodes' inputs, removed when dropped.
+pub(super) fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new()
+        .prefix("cotangent-")
+        .tempdir()
+        .map_err(|error| Error::writing(&std::env::temp_dir(), error))
+}
+
+/// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.
+pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()> {
+    let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options)?;
+    let mut address = String::new();
+    let announcement = coordinator.1.stdout.take().expect("its output is piped");
+    // If it ends without announcing its port, waiting for it reports why.
+    let _ = BufReader::new(announcement).read_line(&mut address);
+    let mut running = vec![coordinator];
+    for node in nodes[1..].iter().filter(|_| !address.is_empty()) {
+        running.push(start(node, address.trim(), out, options)?);
+    }
+    wait(running)
+}
+
+fn start<'a>(node: &'a Node, address: &str, out: &Path, options: &[OsString]) -> Result<Running<'a>> {
+    let joined = |option: &str, value: &Path| OsString::from_iter([option.as_ref(), value.as_os_str()]);
+    let spawn = || {
+        Command::new(std::env::current_exe()?)
+            .args(["node", "--launched", "--role", &node.role.to_string(), "--address", address])
+            .args([joined("--name=", node.name.as_ref()), joined("--config=", &node.config), joined("--out=", out)])
+            .args(options)
+            // The child watches this pipe, so it ends with its launcher however that ends.
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+    };
+    spawn()
+        .map(|child| Running(node, child))
+        .map_err(|error| Error::failed(format!("cannot start {}: {error}", node.name)))
+}
+
+fn wait(mut running: Vec<Running<'_>>) -> Result<()> {
+    let (mut failures, mut deadline): (Vec<(&Node, ExitStatus)>, _) = (Vec::new(), None);
+    while !running.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        std::thread::sleep(POLL);
+        running.retain_mut(|Running(node, child)| {
+            let status = child.try_wait().ok().flatten();
+            failures.extend(status.filter(|status| !status.success()).map(|status| (*node, status)));
+            status.is_none()
+        });
+        deadline = deadline.or((!failures.is_empty()).then(|| Instant::now() + GRACE));
+    }
+    // The others only echo a node that was killed or that had bad input.
+    let origin = failures.iter().find(|(_, status)| status.code() != Some(1)).or(failures.first());
+    match origin {
+        None => Ok(()),
+        Some((node, status)) if status.code() == Some(2) => {
+            Err(Error::input(format!("{} refused its input", node.name)))
+        }
+        Some((_, status)) if status.code() == Some(1) => Err(Error::failed("the run failed")),
+        Some((node, status)) => Err(Error::failed(format!("the run failed: {} ended with {status}", node.name))),
+    }
+}

@@ -1,0 +1,72 @@
+//! The command line, one file a subcommand.
+
+mod image;
+mod launch;
+mod node;
+mod study;
+mod verify;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::{Error, Kind, Result};
+use crate::guest;
+
+/// Trains one model across machines that hold different columns of the same rows.
+#[derive(Parser, Debug)]
+#[command(name = "cotangent", version, after_help = "Example:\n  cotangent study --quick")]
+enum Command {
+    /// Run the paper's study on three local processes
+    Study(study::Arguments),
+    /// Run one node of a study or a job
+    Node(node::Arguments),
+    /// Check a run from its logs, or compare two runs
+    Verify(verify::Arguments),
+    /// Pack one QEMU guest's initramfs
+    Image(image::Arguments),
+}
+
+/// Runs the `cotangent` program.
+pub fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).with_level(false).init();
+    if guest::is_guest() {
+        guest::run(|boot| {
+            let arguments = std::iter::once("cotangent".to_owned()).chain(boot.arguments);
+            let Command::Node(arguments) = Command::parse_from(arguments) else { unreachable!("a guest runs a node") };
+            conclude(node::run(arguments, Some(boot.log))) == ExitCode::SUCCESS
+        });
+    }
+    let command = Command::parse();
+    conclude(crate::tensor::kernel::check_environment().map_err(Error::input).and_then(|()| match command {
+        Command::Study(arguments) => study::run(arguments),
+        Command::Node(arguments) => node::run(arguments, None),
+        Command::Verify(arguments) => verify::run(arguments),
+        Command::Image(arguments) => image::run(arguments),
+    }))
+}
+
+fn conclude(result: Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // Messages quote files and peers, whose text must not steer the terminal.
+    let printable = |letter: char| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter };
+    let message: String = format!("error: {error}\n").chars().map(printable).collect();
+    let _ = std::io::stderr().write_all(message.as_bytes());
+    ExitCode::from(if error.kind == Kind::Input { 2 } else { 1 })
+}
+
+/// Writes a result to standard output. A reader that has left, as `head` does, is no error.
+fn print(text: &str) -> Result<()> {
+    let mut output = std::io::stdout();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::failed(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results have only string keys") + "\n"
+}

@@ -1,0 +1,95 @@
+//! `cotangent node`: one party of a run.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use cotangent_verify::record::Record;
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::log::Log;
+use crate::node::{self, Task};
+use crate::study::Study;
+use crate::wire::tcp::Tcp;
+use crate::wire::{Network, Role, Settings};
+use crate::{files, guest};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example:\n  cotangent node --role worker-feature --config job.toml --name bank --out run")]
+pub(super) struct Arguments {
+    /// The part that this node plays
+    #[arg(long)]
+    role: Role,
+    /// A job file, or a node.toml from `study --prepare`
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Which party this is, where several have the role
+    #[arg(long)]
+    name: Option<String>,
+    /// The folder for this node's log and results
+    #[arg(long, value_name = "DIR", default_value = "run")]
+    out: PathBuf,
+    /// Where to listen or dial, in place of the config's address
+    #[arg(long, value_name = "HOST:PORT")]
+    address: Option<String>,
+    /// Announce the port on standard output, and end when standard input does
+    #[arg(long, hide = true)]
+    launched: bool,
+}
+
+/// The config of a node that plays a prepared task.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    #[serde(default)]
+    plaintext: bool,
+    coordinator: Coordinator,
+    #[serde(default)]
+    timeouts: crate::wire::Timeouts,
+    study: Prepared,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Coordinator {
+    address: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prepared {
+    definition: PathBuf,
+}
+
+/// A guest passes the serial port that carries its log.
+pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
+    if arguments.launched {
+        std::thread::spawn(|| {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            std::process::exit(1)
+        });
+    }
+    let Config { plaintext, coordinator, timeouts, study } = files::read_toml(&arguments.config)?;
+    let network = Network { address: Some(coordinator.address), plaintext, timeouts };
+    play(&Study::read(&files::folder_of(&arguments.config).join(study.definition))?, network, &arguments, serial)
+}
+
+fn play(task: &impl Task, network: Network, arguments: &Arguments, serial: Option<File>) -> Result<()> {
+    let in_config = |error: Error| error.within(arguments.config.display());
+    let roster = task.roster();
+    let node = roster.find(arguments.role, arguments.name.as_deref()).map_err(in_config)?;
+    let name = roster.party(node).name;
+    let Network { address, plaintext, timeouts } = network;
+    let address = arguments.address.clone().or(address);
+    let address =
+        address.ok_or_else(|| in_config(Error::input("set `address = \"HOST:PORT\"` under [coordinator]")))?;
+    let settings = Settings { address, plaintext, job: roster.job(), workers: roster.workers, timeouts };
+    let open = node.checked_sub(1).map_or_else(|| Tcp::listen(&settings), |worker| Tcp::dial(&settings, worker));
+    let mut transport = open.map_err(in_config)?;
+    let mut log = serial.map_or_else(|| Log::create(&arguments.out, &name), |port| Ok(Log::new(port)))?;
+    if let Some(address) = transport.local_address().filter(|_| arguments.launched) {
+        super::print(&format!("{address}\n"))?;
+    }
+    smol::block_on(node::run(task, node, &mut transport, &mut log)).map_err(|error| error.within(name))?;
+    guest::frame_counts().map_or(Ok(()), |(sent, received)| log.write(&Record::Frames { sent, received }))
+}

@@ -1,0 +1,71 @@
+//! `cotangent study`: prepares the nodes' files, launches them, and reports from their logs.
+
+use std::path::{Path, PathBuf};
+
+use cotangent_verify::Run;
+
+use super::launch::{self, Node};
+use crate::error::Result;
+use crate::study::{self, Definition, Summary};
+use crate::wire::Role;
+use crate::{files, report};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example:\n  cotangent study --quick --out runs/first")]
+pub(super) struct Arguments {
+    /// One seed and a small budget; the derivative checks stay
+    #[arg(long)]
+    quick: bool,
+    /// A new or empty folder for the logs and results [default: runs/study-N]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+    /// Run this study instead of the paper's
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print the paper's study, to copy and change
+    #[arg(long, exclusive = true)]
+    print_config: bool,
+    /// Only write each node's files, to start the nodes elsewhere
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "json"])]
+    prepare: Option<PathBuf>,
+    /// Only verify the logs in a folder, and write their results there
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "quick", "config", "prepare"])]
+    collect: Option<PathBuf>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { quick, out, json, config, print_config, prepare, collect: logs } = arguments;
+    if print_config {
+        return super::print(Definition::PAPER);
+    }
+    if let Some(logs) = logs {
+        return collect(&logs, json);
+    }
+    let definition = config.map_or_else(|| Ok(Definition::paper()), |path| Definition::read(&path))?;
+    let definition = if quick { definition.quick() } else { definition };
+    if prepare.is_some() {
+        return study::prepare(definition, &files::new_run_folder(prepare, "study")?);
+    }
+    let (out, scratch) = (files::new_run_folder(out, "study")?, launch::scratch()?);
+    study::prepare(definition, scratch.path())?;
+    let nodes = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature].map(|role| Node {
+        role,
+        name: role.to_string(),
+        config: scratch.path().join(role.to_string()).join("node.toml"),
+    });
+    launch::run(&nodes, &out, &[])?;
+    collect(&out, json)
+}
+
+fn collect(folder: &Path, json: bool) -> Result<()> {
+    let run = Run::read(folder)?;
+    let summary = Summary::of(&run, &run.check()?)?;
+    let summary_json = super::json(&summary);
+    files::write_atomic(&folder.join("summary.json"), summary_json.as_bytes())?;
+    super::print(&if json { summary_json } else { report::study::text(&summary) })?;
+    tracing::info!("The logs verify. They and the results are in {}", folder.display());
+    Ok(())
+}

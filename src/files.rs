@@ -1,0 +1,109 @@
+//! Reading the files that people type, and writing files that are whole or absent.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// The most bytes in a config file.
+const CONFIG_LIMIT: u64 = 1 << 20;
+
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::reading(path, error))? as u64 > limit {
+        return Err(Error::input(format!("{}: it is longer than the limit of {limit} bytes", path.display())));
+    }
+    Ok(bytes)
+}
+
+/// Text in UTF-8, UTF-16 or Windows-1252, with its line ends made `\n`.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let bytes = read_bytes(path, limit)?;
+    let encoding = match bytes[..] {
+        [1..=127, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=127, ..] => encoding_rs::UTF_16BE,
+        _ if str::from_utf8(&bytes).is_ok() => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    // A byte-order mark overrides the guess.
+    let (text, ..) = encoding.decode(&bytes);
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+}
+
+pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_toml(&read_text(path, CONFIG_LIMIT)?, path)
+}
+
+/// An error names the line and quotes it, so it shows the key as well as what was expected.
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let number = before.matches('\n').count();
+        let line: String = text.lines().nth(number).unwrap_or_default().trim().chars().take(120).collect();
+        let hint = match &line {
+            line if line.contains(['“', '”', '‘', '’']) => ". Use straight quotes (\").",
+            line if line.contains('\u{a0}') => ". Replace its no-break spaces with plain ones.",
+            line if line.contains('\\') => ". Put a path with backslashes in single quotes.",
+            _ => "",
+        };
+        let quoted =
+            if error.message().starts_with("missing field") { String::new() } else { format!("in `{line}`: ") };
+        Error::input(format!("{}:{}: {quoted}{}{hint}", path.display(), number + 1, error.message().trim()))
+    })
+}
+
+/// Writes a file durably. A crash leaves the old file or the new one, never a part.
+pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomic_with(path, |file| file.write_all(bytes))
+}
+
+/// Like [`write_atomic`], for contents that are streamed.
+pub(crate) fn write_atomic_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let folder = folder_of(path);
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let file = tempfile::Builder::new().prefix(".partial-").permissions(permissions).tempfile_in(folder)?;
+        let mut buffered = std::io::BufWriter::new(file.as_file());
+        fill(&mut buffered)?;
+        buffered.into_inner()?.sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().map_err(|error: std::io::Error| Error::writing(path, error))
+}
+
+/// The folder that a file's relative paths start from.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The folder for a new run: `chosen` if it is new or empty, or else the first free `runs/TASK-NUMBER`.
+pub(crate) fn new_run_folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
+    let Some(folder) = chosen else {
+        std::fs::create_dir_all("runs").map_err(|error| Error::writing(Path::new("runs"), error))?;
+        for number in 1_u64.. {
+            let folder = Path::new("runs").join(format!("{task}-{number}"));
+            match std::fs::create_dir(&folder) {
+                Ok(()) => return Ok(folder),
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(Error::writing(&folder, error)),
+            }
+        }
+        unreachable!("a folder cannot hold every number");
+    };
+    if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        let folder = folder.display();
+        return Err(Error::input(format!("{folder} is not an empty folder. Remove it, or choose another.")));
+    }
+    std::fs::create_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
+    Ok(folder)
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    <sha2::Sha256 as sha2::Digest>::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}

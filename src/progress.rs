@@ -1,0 +1,46 @@
+//! Progress on standard error: a bar on a terminal, and otherwise a line at each tenth.
+
+use std::io::{IsTerminal, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub(crate) struct Progress {
+    bar: Option<ProgressBar>,
+    stage: String,
+    done: u64,
+    total: u64,
+}
+
+impl Progress {
+    pub(crate) fn new(total: u64) -> Self {
+        // A guest's console is a terminal in name only: it is read back from a file.
+        let bar = (std::io::stderr().is_terminal() && !crate::guest::is_guest()).then(|| {
+            let style = ProgressStyle::with_template("{bar:28} {percent:>3}% {elapsed:>4}  {wide_msg}");
+            let bar = ProgressBar::new(total).with_style(style.expect("the template is well formed"));
+            bar.with_finish(ProgressFinish::AndClear)
+        });
+        Self { bar, stage: String::new(), done: 0, total: total.max(1) }
+    }
+
+    /// Says what is being done now.
+    pub(crate) fn show(&mut self, stage: &str) {
+        stage.clone_into(&mut self.stage);
+        if let Some(bar) = &self.bar {
+            bar.set_message(stage.to_owned());
+        }
+    }
+
+    pub(crate) fn advance(&mut self, amount: u64) {
+        let tenths = self.done * 10 / self.total;
+        self.done += amount;
+        match &self.bar {
+            Some(bar) => bar.set_position(self.done),
+            None if self.done * 10 / self.total > tenths => {
+                // One write, so that lines from several nodes do not mix. A closed pipe must not end a run.
+                let line = format!("{:>3}%  {}\n", self.done * 100 / self.total, self.stage);
+                let _ = std::io::stderr().write_all(line.as_bytes());
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The study as a file: its seeds, budget, grids and workloads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::files;
+
+const VERSION: u32 = 1;
+/// The most configurations of one optimizer. Each keeps its model in a slot until one is selected.
+pub(super) const GRID_LIMIT: usize = 128;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Definition {
+    version: u32,
+    pub(crate) seeds: Vec<u32>,
+    pub(super) split_seed: u32,
+    pub(crate) queries: usize,
+    pub(crate) batch: usize,
+    pub(crate) validate_every: usize,
+    pub(super) chunk: usize,
+    pub(super) decay: f64,
+    pub(super) penalty: f64,
+    pub(super) checks: usize,
+    pub(super) grid: Grid,
+    #[serde(rename = "workload")]
+    pub(crate) workloads: Vec<Workload>,
+    /// SHA-256 of each embedded table in use, and of each `NODE/WORKLOAD.shard`. Preparing the study fills it in.
+    #[serde(default)]
+    pub(super) checksums: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) struct Grid {
+    #[serde(default)]
+    pub(super) sgd: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Workload {
+    pub(crate) name: String,
+    pub(super) dataset: Dataset,
+    pub(super) model: Family,
+    #[serde(default)]
+    pub(super) width: usize,
+    pub(super) standardize: bool,
+    pub(crate) optimizers: Vec<Method>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Family {
+    Linear,
+    Rbf,
+    Mlp,
+}
+
+/// An optimizer of the study, before a configuration is chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Method {
+    Sgd,
+}
+
+impl Method {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sgd => "sgd",
+        }
+    }
+}
+
+fn within(key: &str, value: usize, allowed: RangeInclusive<usize>) -> std::result::Result<(), String> {
+    let (least, most) = (allowed.start(), allowed.end());
+    allowed.contains(&value).then_some(()).ok_or_else(|| format!("{key} is {value}; it must be from {least} to {most}"))
+}
+
+fn positive(key: &str, value: f64) -> std::result::Result<(), String> {
+    (value > 0.0 && value.is_finite()).then_some(()).ok_or_else(|| format!("{key} is {value}; it must be above 0"))
+}
+
+fn distinct<T: Ord>(key: &str, items: impl ExactSizeIterator<Item = T>) -> std::result::Result<(), String> {
+    let count = items.len();
+    (items.collect::<BTreeSet<_>>().len() == count).then_some(()).ok_or_else(|| format!("{key} must not repeat"))
+}
+
+impl Definition {
+    /// The paper's study, as the text that a researcher copies.
+    pub(crate) const PAPER: &str = include_str!("paper.toml");
+
+    pub(crate) fn paper() -> Self {
+        toml::from_str(Self::PAPER).expect("the built-in study is well formed")
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        files::read_toml::<Self>(path)?.checked().map_err(|error| error.within(path.display()))
+    }
+
+    /// The same study on a small budget.
+    pub(crate) fn quick(mut self) -> Self {
+        self.seeds.truncate(1);
+        (self.queries, self.validate_every) = (16, 16);
+        self
+    }
+
+    pub(super) fn checked(self) -> Result<Self> {
+        self.check().map_err(Error::input)?;
+        Ok(self)
+    }
+
+    fn check(&self) -> std::result::Result<(), String> {
+        if self.version != VERSION {
+            return Err(format!("`version` is {}, and this program reads version {VERSION}", self.version));
+        }
+        within("the length of `seeds`", self.seeds.len(), 1..=1000)?;
+        distinct("`seeds`", self.seeds.iter())?;
+        within("`queries`", self.queries, 1..=10_000_000)?;
+        within("`batch`", self.batch, 1..=8192)?;
+        within("`validate_every`", self.validate_every, self.queries.div_ceil(10_000)..=self.queries)?;
+        within("`chunk`", self.chunk, 1..=8192)?;
+        within("`checks`", self.checks, 0..=1000)?;
+        positive("`decay`", self.decay)?;
+        if !(self.penalty >= 0.0 && self.penalty.is_finite()) {
+            return Err(format!("`penalty` is {}; it must be 0 or more", self.penalty));
+        }
+        if !self.queries.is_multiple_of(self.validate_every) {
+            return Err(format!("`queries` is {}; it must be a multiple of `validate_every`", self.queries));
+        }
+        within("the number of [[workload]] tables", self.workloads.len(), 1..=256)?;
+        distinct("a workload's `name`", self.workloads.iter().map(|workload| &workload.name))?;
+        let check = |workload: &Workload| {
+            self.check_workload(workload).map_err(|problem| format!("workload {:?}: {problem}", workload.name))
+        };
+        self.workloads.iter().try_for_each(check)
+    }
+
+    fn check_workload(&self, workload: &Workload) -> std::result::Result<(), String> {
+        let plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+        if !(1..=64).contains(&workload.name.len()) || !workload.name.chars().all(plain) {
+            return Err("`name` must be 1 to 64 letters, digits, - or _".into());
+        }
+        match workload.model {
+            Family::Linear if workload.width > 0 => Err("a linear model has no `width`; remove it".into()),
+            Family::Linear => Ok(()),
+            Family::Rbf => within("`width`", workload.width, 2..=workload.dataset.sizes()[0].min(2048)),
+            Family::Mlp => within("`width`", workload.width, 2..=2048),
+        }?;
+        within("the length of `optimizers`", workload.optimizers.len(), 1..=5)?;
+        distinct("`optimizers`", workload.optimizers.iter())?;
+        for &method in &workload.optimizers {
+            let key = format!("`grid.{}`", method.name());
+            let values = match method {
+                Method::Sgd => &self.grid.sgd,
+            };
+            within(&format!("the length of {key}"), values.len(), 1..=GRID_LIMIT)?;
+            values.iter().try_for_each(|&value| positive(&format!("a value in {key}"), value))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! The coordinator's part in the study: train every configuration, select by validation loss, and test once.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::{Family, Method, Workload};
+use super::{Definition, models};
+use crate::circuit::COORDINATOR;
+use crate::coordinator::{Objective, Optimizer, Session, decay, derivative};
+use crate::error::Result;
+use crate::model::{Loss, metrics};
+use crate::progress::Progress;
+use crate::random::Stream;
+use crate::tensor::{Precision, Tensor};
+use crate::wire::encoding::List;
+use crate::wire::message::{Begin, Order};
+
+/// The slot that keeps a seed's initial model. Lower ones are the optimizers' own.
+const INITIAL: u8 = 16;
+/// The slot that keeps the first configuration's trained model. The others follow.
+const TRAINED: u8 = 17;
+
+/// The outcome `check`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Checked {
+    workload: String,
+    pub(super) checks: Vec<derivative::Check>,
+}
+
+/// The outcome `train`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Trained {
+    pub(super) workload: String,
+    pub(super) seed: u32,
+    pub(super) optimizer: Method,
+    pub(super) configuration: usize,
+    pub(super) rate: f64,
+    /// The validation loss after each `validate_every` queries.
+    pub(super) validation: Vec<f64>,
+}
+
+/// The outcome `test`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tested {
+    pub(super) workload: String,
+    pub(super) seed: u32,
+    pub(super) optimizer: Method,
+    pub(super) configuration: usize,
+    pub(super) accuracy: f64,
+    pub(super) nll: f64,
+}
+
+/// One workload under one seed.
+struct Trial<'a> {
+    definition: &'a Definition,
+    workload: &'a Workload,
+    labels: &'a [usize],
+    objective: &'a Objective,
+    seed: u32,
+}
+
+/// `classes` holds each workload's labels.
+pub(super) async fn conduct(
+    session: &mut Session<'_, '_>,
+    definition: &Definition,
+    classes: &[Vec<f64>],
+) -> Result<()> {
+    let methods: usize = definition.workloads.iter().map(|workload| workload.optimizers.len()).sum();
+    let mut progress = Progress::new((methods * definition.seeds.len()) as u64);
+    for (model, (workload, classes)) in definition.workloads.iter().zip(classes).enumerate() {
+        let labels: Vec<usize> = classes.iter().map(|&class| class as usize).collect();
+        let objective = objective(&labels, workload.dataset.classes());
+        for &seed in &definition.seeds {
+            let trial = Trial { definition, workload, labels: &labels, objective: &objective, seed };
+            trial.begin(session, model as u8)?;
+            if seed == definition.seeds[0] && definition.checks > 0 {
+                trial.check_derivatives(session).await?;
+            }
+            for &method in &workload.optimizers {
+                let stage = format!("{}, seed {seed}, {}", workload.name, method.name());
+                progress.show(&stage);
+                trial.select_and_test(session, method).await.map_err(|error| error.within(stage))?;
+                progress.advance(1);
+            }
+        }
+    }
+    session.finish().await
+}
+
+fn objective(labels: &[usize], classes: usize) -> Objective {
+    let one_hot = labels.iter().flat_map(|&label| (0..classes).map(move |class| f64::from(class == label)));
+    let targets = Box::new(Tensor::collect(Precision::F64, labels.len(), classes, one_hot));
+    Objective { loss: Loss::cross_entropy(classes), targets }
+}
+
+impl Trial<'_> {
+    fn stream(&self, purpose: &str) -> Stream {
+        Stream::new(self.seed.into(), &format!("{} {purpose}", self.workload.name))
+    }
+
+    /// The training (0), validation (1) or test (2) rows.
+    fn part(&self, part: usize) -> Range<usize> {
+        let sizes = self.workload.dataset.sizes();
+        let first = sizes[..part].iter().sum();
+        first..first + sizes[part]
+    }
+
+    fn batch(&self, stream: &mut Stream) -> Vec<u32> {
+        let rows = self.part(0).end;
+        (0..self.definition.batch).map(|_| stream.below(rows) as u32).collect()
+    }
+
+    /// Distinct training rows, taken from each class in turn.
+    fn landmarks(&self) -> List<u32> {
+        let mut rows: Vec<usize> = self.part(0).collect();
+        self.stream("landmarks").shuffle(&mut rows);
+        let mut seen = vec![0; self.workload.dataset.classes()];
+        let turn = |&row: &usize| {
+            seen[self.labels[row]] += 1;
+            (seen[self.labels[row]], self.labels[row], row as u32)
+        };
+        let mut turns: Vec<_> = rows.iter().map(turn).collect();
+        turns.sort_unstable();
+        turns[..self.workload.width].iter().map(|turn| turn.2).collect()
+    }
+
+    fn begin(&self, session: &mut Session<'_, '_>, model: u8) -> Result<()> {
+        let landmarks = if self.workload.model == Family::Rbf { self.landmarks() } else { List::default() };
+        let begin = Begin { model, seed: self.seed.into(), landmarks };
+        let shard = models::shard(self.definition, &begin, COORDINATOR, None)?;
+        session.begin(begin, shard)?;
+        session.order(Order::Copy { from: 0, to: INITIAL })?;
+        session.mark()
+    }
+
+    async fn check_derivatives(&self, session: &mut Session<'_, '_>) -> Result<()> {
+        let (mut stream, mut checks) = (self.stream("checks"), Vec::new());
+        for number in 0..self.definition.checks as u32 {
+            checks.push(derivative::check(session, self.objective, &self.batch(&mut stream), INITIAL, number).await?);
+        }
+        session.mark()?;
+        session.log.outcome("check", &Checked { workload: self.workload.name.clone(), checks })
+    }
+
+    fn configurations(&self, method: Method) -> Vec<(Optimizer, f64)> {
+        let grid = &self.definition.grid;
+        match method {
+            Method::Sgd => grid.sgd.iter().map(|&rate| (Optimizer::Sgd { frozen: false }, rate)).collect(),
+        }
+    }
+
+    async fn select_and_test(&self, session: &mut Session<'_, '_>, method: Method) -> Result<()> {
+        let (workload, seed) = (&self.workload.name, self.seed);
+        let mut merits = Vec::new();
+        for (configuration, (optimizer, rate)) in self.configurations(method).into_iter().enumerate() {
+            let validation = self.train(session, optimizer, rate).await?;
+            session.order(Order::Copy { from: 0, to: TRAINED + configuration as u8 })?;
+            session.mark()?;
+            merits.extend(validation.last().map(|loss| -loss));
+            let trained =
+                Trained { workload: workload.clone(), seed, optimizer: method, configuration, rate, validation };
+            session.log.outcome("train", &trained)?;
+        }
+        let configuration = metrics::best(&merits);
+        let rows: Vec<u32> = self.part(2).map(|row| row as u32).collect();
+        let test = self.objective.score(session, TRAINED + configuration as u8, &rows, self.definition.chunk).await?;
+        let labels = self.labels[self.part(2)].iter().copied();
+        let accuracy = metrics::accuracy(&test.scores, self.workload.dataset.classes(), labels);
+        session.mark()?;
+        let tested =
+            Tested { workload: workload.clone(), seed, optimizer: method, configuration, accuracy, nll: test.loss };
+        session.log.outcome("test", &tested)
+    }
+
+    /// Spends one configuration's budget from the initial model, and returns its validation losses.
+    async fn train(&self, session: &mut Session<'_, '_>, optimizer: Optimizer, rate: f64) -> Result<Vec<f64>> {
+        let Definition { queries, validate_every, chunk, decay: scale, .. } = *self.definition;
+        let validation: Vec<u32> = self.part(1).map(|row| row as u32).collect();
+        // Every configuration sees the same batches.
+        let (mut batches, mut losses) = (self.stream("batches"), Vec::new());
+        session.order(Order::Copy { from: INITIAL, to: 0 })?;
+        for spent in 0..queries {
+            let rows = self.batch(&mut batches);
+            optimizer.step(session, self.objective, &rows, rate * decay(spent, scale)).await?;
+            if (spent + 1).is_multiple_of(validate_every) {
+                losses.push(self.objective.score(session, 0, &validation, chunk).await?.loss);
+            }
+        }
+        Ok(losses)
+    }
+}

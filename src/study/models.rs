@@ -1,0 +1,78 @@
+//! The study's models. Each worker turns its share into partial logits, and the coordinator adds them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Definition;
+use super::definition::{Family, Workload};
+use super::task::NODES;
+use crate::circuit::{COORDINATOR, Op};
+use crate::error::{Error, Result};
+use crate::model::{Assembly, Features, Rbf, Scaling};
+use crate::random::Stream;
+use crate::tensor::{Precision, Tensor};
+use crate::wire::message::Begin;
+use crate::worker::{Recipe, Shard};
+
+/// A worker's half of `count` things. The first worker takes the odd one.
+fn half(count: usize, worker: usize) -> Range<usize> {
+    if worker == 0 { 0..count.div_ceil(2) } else { count.div_ceil(2)..count }
+}
+
+/// The columns that a worker holds. Radial features need whole rows, so there the landmarks are divided instead.
+pub(super) fn columns(workload: &Workload, worker: usize) -> Range<usize> {
+    let count = workload.dataset.columns();
+    if workload.model == Family::Rbf { 0..count } else { half(count, worker) }
+}
+
+fn training_rows(workload: &Workload) -> Vec<u32> {
+    (0..workload.dataset.sizes()[0] as u32).collect()
+}
+
+/// A worker's inputs, from the values in its shard file.
+pub(super) fn inputs(workload: &Workload, worker: usize, values: Vec<f64>) -> Tensor {
+    let (width, divisor) = (columns(workload, worker).len(), workload.dataset.divisor());
+    let table = Tensor::collect(Precision::F64, values.len() / width, width, values.into_iter().map(|x| x / divisor));
+    if workload.standardize { Scaling::fit(&table.gather(&training_rows(workload))).apply(&table) } else { table }
+}
+
+/// Builds one node's shard. A worker passes its `inputs`.
+pub(super) fn shard(
+    definition: &Definition,
+    begin: &Begin,
+    node: usize,
+    inputs: Option<&Arc<Tensor>>,
+) -> Result<Shard> {
+    let workload = &definition.workloads[usize::from(begin.model)];
+    let stream = |purpose| Stream::new(begin.seed, &format!("{} {} {purpose}", workload.name, NODES[node]));
+    let mut assembly = Assembly::new(node, Precision::F64, stream("weights"));
+    let mut logits = Vec::new();
+    for worker in 0..2 {
+        assembly.on(worker + 1, &NODES[worker + 1].to_string());
+        let own = inputs.filter(|_| node == worker + 1);
+        let table = own.map(|inputs| inputs.clone() as Arc<dyn Features>);
+        let features = assembly.features(columns(workload, worker).len(), table);
+        let share = half(workload.width, worker);
+        let last = match workload.model {
+            Family::Linear => features,
+            Family::Mlp => assembly.hidden("hidden", features, share.len(), Op::Tanh),
+            Family::Rbf => {
+                let rbf = own.map(|inputs| radial(workload, begin, inputs, share.clone())).transpose()?;
+                Rbf::assemble(&mut assembly, features, share.len(), rbf.as_ref())
+            }
+        };
+        logits.push(assembly.output(last, workload.dataset.classes(), worker == 0));
+    }
+    assembly.on(COORDINATOR, "logits");
+    let output = assembly.sum(&logits);
+    let recipe = Recipe { penalty: definition.penalty, noise: stream("noise"), probes: true };
+    Ok(Shard::new(assembly.finish(output, 2)?, recipe))
+}
+
+fn radial(workload: &Workload, begin: &Begin, inputs: &Tensor, share: Range<usize>) -> Result<Rbf> {
+    let (landmarks, training) = (&begin.landmarks.0, training_rows(workload));
+    if landmarks.len() != workload.width || landmarks.iter().any(|&row| row as usize >= training.len()) {
+        return Err(Error::failed(format!("the landmarks must be {} training rows", workload.width)));
+    }
+    Ok(Rbf::fit(&inputs.gather(&training), &inputs.gather(landmarks), share))
+}

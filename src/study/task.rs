@@ -1,0 +1,76 @@
+//! The study as a task that three nodes play.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::shard_file::{self, Shards};
+use super::{Definition, experiment, models};
+use crate::coordinator::Session;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::log::Log;
+use crate::node::{Roster, Task};
+use crate::tensor::Tensor;
+use crate::wire::channels::Channels;
+use crate::wire::message::Begin;
+use crate::wire::{Party, Role};
+use crate::worker::{self, Shard, Source};
+
+/// In the study, a node is named after its role.
+pub(super) const NODES: [Role; 3] = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature];
+
+pub(crate) struct Study {
+    definition: Definition,
+    /// Where this node's shard files are.
+    folder: PathBuf,
+}
+
+impl Study {
+    /// A prepared study. A node's shard files lie beside the definition.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Ok(Self { definition: Definition::read(path)?, folder: files::folder_of(path).to_owned() })
+    }
+
+    fn shards(&self) -> Result<Shards> {
+        shard_file::read(&self.definition, &self.folder)
+    }
+}
+
+impl Task for Study {
+    fn roster(&self) -> Roster {
+        let definition = serde_json::to_value(&self.definition).expect("a definition has only string keys");
+        let workers = NODES[1..].iter().map(|&role| Party { name: role.to_string(), role }).collect();
+        Roster { task: "study", definition, workers }
+    }
+
+    async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
+        let (definition, shards) = (&self.definition, self.shards()?);
+        let checksums = shards.iter().map(|(name, bytes)| (name.clone(), files::sha256(bytes))).collect();
+        log.write(&self.roster().start(node, checksums))?;
+        let values =
+            definition.workloads.iter().map(|workload| shard_file::values(definition, workload, node, &shards));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let Some(worker) = node.checked_sub(1) else {
+            return experiment::conduct(&mut Session::new(channels, log), definition, &values).await;
+        };
+        let inputs = definition.workloads.iter().zip(values);
+        let inputs = inputs.map(|(workload, values)| Arc::new(models::inputs(workload, worker, values))).collect();
+        let name = NODES[node].to_string();
+        worker::serve(channels, log, (worker, &name), &mut Holdings { definition, node, inputs }, |_, _| Ok(())).await
+    }
+}
+
+/// A worker's inputs to each workload.
+struct Holdings<'a> {
+    definition: &'a Definition,
+    node: usize,
+    inputs: Vec<Arc<Tensor>>,
+}
+
+impl Source for Holdings<'_> {
+    fn shard(&mut self, begin: &Begin) -> Result<Shard> {
+        let inputs = self.inputs.get(usize::from(begin.model));
+        let inputs = inputs.ok_or_else(|| Error::failed(format!("the study has no workload {}", begin.model)))?;
+        models::shard(self.definition, begin, self.node, Some(inputs))
+    }
+}
