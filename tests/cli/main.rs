@@ -1,0 +1,4 @@
+//! The program, used as people use it.
+
+mod program;
+mod study;
