@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::circuit::CircuitError;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,17 +23,24 @@ pub(crate) struct Error {
     message: String,
     /// What peers and the log are told in place of a message that quotes this node's data or paths.
     cause: Option<String>,
+    /// Set if the engine refused a wire.
+    refusal: Option<Box<CircuitError>>,
 }
 
 impl Error {
     /// Bad input. The message may quote the input, so peers hear only that there was some.
     pub(crate) fn input(message: impl Display) -> Self {
-        Self { kind: Kind::Input, message: message.to_string(), cause: Some("one of its own files is wrong".into()) }
+        Self {
+            kind: Kind::Input,
+            message: message.to_string(),
+            cause: Some("one of its own files is wrong".into()),
+            refusal: None,
+        }
     }
 
     /// A failure whose message holds none of this node's data.
     pub(crate) fn failed(message: impl Display) -> Self {
-        Self { kind: Kind::Failed, message: message.to_string(), cause: None }
+        Self { kind: Kind::Failed, message: message.to_string(), cause: None, refusal: None }
     }
 
     pub(crate) fn reading(path: &Path, error: impl Display) -> Self {
@@ -46,12 +55,21 @@ impl Error {
     /// Says where it happened, to everyone.
     pub(crate) fn within(self, place: impl Display) -> Self {
         let prefixed = |text| format!("{place}: {text}");
-        Self { kind: self.kind, message: prefixed(self.message), cause: self.cause.map(prefixed) }
+        Self { message: prefixed(self.message), cause: self.cause.map(prefixed), ..self }
     }
 
     /// Sets what peers and the log are told.
     pub(crate) fn sharing(self, cause: impl Display) -> Self {
         Self { cause: Some(cause.to_string()), ..self }
+    }
+
+    /// Where the user wrote the circuit and its values, a refused wire is bad input rather than a failed run.
+    pub(crate) fn blaming_the_circuit(self) -> Self {
+        self.refusal.as_ref().map_or(self.clone(), |refusal| Self::input(refusal).sharing(refusal))
+    }
+
+    pub(crate) fn into_circuit_error(self) -> CircuitError {
+        self.refusal.map_or_else(|| CircuitError::whole(self.message), |refusal| *refusal)
     }
 
     /// The cause, without this node's data.
@@ -60,9 +78,9 @@ impl Error {
     }
 }
 
-impl From<crate::circuit::CircuitError> for Error {
-    fn from(error: crate::circuit::CircuitError) -> Self {
-        Self::failed(error)
+impl From<CircuitError> for Error {
+    fn from(error: CircuitError) -> Self {
+        Self { refusal: Some(Box::new(error.clone())), ..Self::failed(error) }
     }
 }
 

@@ -1,4 +1,22 @@
 //! Cotangent trains one model across machines that hold different columns of the same rows.
+//!
+//! This library is its engine. Build a typed [`Circuit`], compose it with others, evaluate it and pull cotangents back,
+//! under any [`Schedule`] and any [`Placement`] on nodes. All of them give the same bits.
+//!
+//! ```
+//! use cotangent::{Builder, Op, Tensor};
+//!
+//! let mut builder = Builder::new();
+//! let x = builder.input("x", 1, 3);
+//! let y = builder.apply("y", Op::MaxConst { with: vec![2.0; 3] }, &[x]);
+//! let circuit = builder.finish(&[y])?;
+//!
+//! let (x, seed) = (Tensor::new(1, 3, vec![1.0, 2.0, 3.0])?, Tensor::new(1, 3, vec![1.0; 3])?);
+//! let result = circuit.pull_back(&[x], &[seed])?;
+//! assert_eq!(result.outputs[0].to_vec(), [2.0, 2.0, 3.0]);
+//! assert_eq!(result.cotangents[0].to_vec(), [0.0, 0.5, 1.0]);
+//! # Ok::<(), cotangent::CircuitError>(())
+//! ```
 
 mod circuit;
 mod cli;
@@ -10,6 +28,7 @@ mod log;
 mod model;
 mod node;
 mod progress;
+mod pullback;
 mod random;
 mod report;
 mod study;
@@ -17,7 +36,7 @@ mod tensor;
 mod wire;
 mod worker;
 
-pub use circuit::{Builder, Circuit, CircuitError, Event, Op, Port, Schedule, Wire};
+pub use circuit::{Builder, Circuit, CircuitError, Event, Op, Placement, Port, Pullback, Schedule, Wire};
 #[doc(hidden)]
 pub use cli::main;
 pub use tensor::{Precision, Tensor};

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::log::Log;
 use crate::wire::channels::Channels;
 use crate::wire::transport::{PROTOCOL_VERSION, Transport};
-use crate::wire::{Party, Role};
+use crate::wire::{Party, Role, memory};
 
 pub(crate) const COORDINATOR_NAME: &str = "coordinator";
 
@@ -96,4 +96,13 @@ pub(crate) async fn run(task: &impl Task, node: usize, transport: &mut dyn Trans
     }
     poll_fn(|context| transport.poll_close(context, cause)).await;
     result
+}
+
+/// Plays every node on this thread, with no socket. `arrival` seeds the order in which packets arrive.
+pub(crate) fn run_in_memory(task: &impl Task, arrival: u64, mut log: impl FnMut(usize) -> Log) -> Result<()> {
+    memory::run(task.roster().workers.len(), arrival, |node, mut transport| {
+        let mut log = log(node);
+        Box::pin(async move { run(task, node, &mut transport, &mut log).await })
+    })
+    .map(drop)
 }

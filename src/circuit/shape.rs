@@ -50,3 +50,21 @@ impl fmt::Display for Shape {
         }
     }
 }
+
+/// In a circuit file, rows are a number or the word `batch`.
+impl serde::Serialize for Rows {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Fixed(rows) => rows.serialize(serializer),
+            Self::Batch => "batch".serialize(serializer),
+        }
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Rows {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let rows = value.as_u64().map(|rows| Self::Fixed(rows as usize)).or((value == "batch").then_some(Self::Batch));
+        rows.ok_or_else(|| serde::de::Error::custom(format!("its shape has {value} rows; expected a whole number")))
+    }
+}

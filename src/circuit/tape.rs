@@ -62,10 +62,11 @@ impl Tape {
         };
         let arguments = circuit.arguments(wire);
         let primal = Primal { tape: self, arguments, value: self.value(wire), cotangent: &cotangent };
-        let contribution =
-            circuit.op(wire).expect("a consumer is an operation").pullback(&primal, port.0 - ports.start);
+        let op = circuit.op(wire).expect("a consumer is an operation");
+        let contribution = op.pullback(&primal, port.0 - ports.start);
         if !contribution.is_finite() {
-            return Err(CircuitError::at(circuit.name(wire), "its pullback is not finite"));
+            let problem = format!("{} has no finite pullback at these values", op.name());
+            return Err(CircuitError::at(circuit.name(wire), problem));
         }
         self.cotangents[wire.0] = (waiting > 1).then_some((cotangent, waiting - 1));
         self.slots[port.0] = Some(contribution);

@@ -7,20 +7,17 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
-use crate::wire::Role;
+use crate::wire::Party;
 
 /// How long the others get, once one node has failed, to log the cause and leave.
 const GRACE: Duration = Duration::from_secs(4);
 const POLL: Duration = Duration::from_millis(5);
 
-pub(super) struct Node {
-    pub(super) role: Role,
-    pub(super) name: String,
-    pub(super) config: PathBuf,
-}
+/// A party and its config file.
+type Node = (Party, PathBuf);
 
 /// A child that is killed if it is dropped while it runs.
-struct Running<'a>(&'a Node, Child);
+struct Running<'a>(&'a Party, Child);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
@@ -51,12 +48,12 @@ pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()
     wait(running)
 }
 
-fn start<'a>(node: &'a Node, address: &str, out: &Path, options: &[OsString]) -> Result<Running<'a>> {
+fn start<'a>((node, config): &'a Node, address: &str, out: &Path, options: &[OsString]) -> Result<Running<'a>> {
     let joined = |option: &str, value: &Path| OsString::from_iter([option.as_ref(), value.as_os_str()]);
     let spawn = || {
         Command::new(std::env::current_exe()?)
             .args(["node", "--launched", "--role", &node.role.to_string(), "--address", address])
-            .args([joined("--name=", node.name.as_ref()), joined("--config=", &node.config), joined("--out=", out)])
+            .args([joined("--name=", node.name.as_ref()), joined("--config=", config), joined("--out=", out)])
             .args(options)
             // The child watches this pipe, so it ends with its launcher however that ends.
             .stdin(Stdio::piped())
@@ -69,7 +66,7 @@ fn start<'a>(node: &'a Node, address: &str, out: &Path, options: &[OsString]) ->
 }
 
 fn wait(mut running: Vec<Running<'_>>) -> Result<()> {
-    let (mut failures, mut deadline): (Vec<(&Node, ExitStatus)>, _) = (Vec::new(), None);
+    let (mut failures, mut deadline): (Vec<(&Party, ExitStatus)>, _) = (Vec::new(), None);
     while !running.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         std::thread::sleep(POLL);
         running.retain_mut(|Running(node, child)| {

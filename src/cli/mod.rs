@@ -3,6 +3,7 @@
 mod image;
 mod launch;
 mod node;
+mod pullback;
 mod study;
 mod verify;
 
@@ -24,6 +25,8 @@ enum Command {
     Node(node::Arguments),
     /// Check a run from its logs, or compare two runs
     Verify(verify::Arguments),
+    /// Evaluate a circuit and pull its seeds back to its inputs
+    Pullback(pullback::Arguments),
     /// Pack one QEMU guest's initramfs
     Image(image::Arguments),
 }
@@ -43,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::Study(arguments) => study::run(arguments),
         Command::Node(arguments) => node::run(arguments, None),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Pullback(arguments) => pullback::run(arguments),
         Command::Image(arguments) => image::run(arguments),
     }))
 }

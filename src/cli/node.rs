@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::log::Log;
 use crate::node::{self, Task};
+use crate::pullback::Placed;
 use crate::study::Study;
 use crate::wire::tcp::Tcp;
 use crate::wire::{Network, Role, Settings};
@@ -46,7 +47,8 @@ struct Config {
     coordinator: Coordinator,
     #[serde(default)]
     timeouts: crate::wire::Timeouts,
-    study: Prepared,
+    study: Option<Prepared>,
+    pullback: Option<Prepared>,
 }
 
 #[derive(Deserialize)]
@@ -69,9 +71,14 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
             std::process::exit(1)
         });
     }
-    let Config { plaintext, coordinator, timeouts, study } = files::read_toml(&arguments.config)?;
+    let Config { plaintext, coordinator, timeouts, study, pullback } = files::read_toml(&arguments.config)?;
     let network = Network { address: Some(coordinator.address), plaintext, timeouts };
-    play(&Study::read(&files::folder_of(&arguments.config).join(study.definition))?, network, &arguments, serial)
+    let path = |prepared: Prepared| files::folder_of(&arguments.config).join(prepared.definition);
+    match (study, pullback) {
+        (Some(study), None) => play(&Study::read(&path(study))?, network, &arguments, serial),
+        (None, Some(pullback)) => play(&Placed::read(&path(pullback), &arguments.out)?, network, &arguments, serial),
+        _ => Err(Error::input("it needs a [study] table").within(arguments.config.display())),
+    }
 }
 
 fn play(task: &impl Task, network: Network, arguments: &Arguments, serial: Option<File>) -> Result<()> {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use cotangent_verify::Run;
 
-use super::launch::{self, Node};
+use super::launch;
 use crate::error::Result;
 use crate::study::{self, Definition, Summary};
-use crate::wire::Role;
+use crate::wire::{Party, Role};
 use crate::{files, report};
 
 #[derive(clap::Args, Debug)]
@@ -51,11 +51,8 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     }
     let (out, scratch) = (files::new_run_folder(out, "study")?, launch::scratch()?);
     study::prepare(definition, scratch.path())?;
-    let nodes = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature].map(|role| Node {
-        role,
-        name: role.to_string(),
-        config: scratch.path().join(role.to_string()).join("node.toml"),
-    });
+    let nodes = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature]
+        .map(|role| (Party { name: role.to_string(), role }, scratch.path().join(role.to_string()).join("node.toml")));
     launch::run(&nodes, &out, &[])?;
     collect(&out, json)
 }

@@ -94,6 +94,11 @@ impl Tensor {
         with_precision!(precision, T => Self::from_vec(rows, columns, vec![T::from_f64(value); rows * columns]))
     }
 
+    /// The same values, rounded to `precision`.
+    pub fn to_precision(&self, precision: Precision) -> Self {
+        Self::collect(precision, self.rows, self.columns, self.to_vec())
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

@@ -82,6 +82,12 @@ impl Shard {
         Ok(())
     }
 
+    /// The gradient that the last backward pass left. It is zero on a node that had no part in the pass.
+    pub(crate) fn gradients(&mut self) -> Vec<Tensor> {
+        let zero = |Parameter { initial: x, .. }: &Parameter| Tensor::filled(x.precision(), x.rows(), x.columns(), 0.0);
+        self.gradients.take().unwrap_or_else(|| self.model.parameters.iter().map(zero).collect())
+    }
+
     /// A gradient is spent once, so no update can be applied twice.
     fn take_gradients(&mut self) -> Result<Vec<Tensor>> {
         let none = self.model.parameters.is_empty().then(Vec::new);

@@ -1,7 +1,7 @@
-//! Operations that pair the rows or columns of two matrices.
+//! Operations that sum over the rows or columns of matrices, or pair them.
 
 use super::pointwise::zip;
-use super::{Needs, Primal, Rule, fixed_rows, like};
+use super::{Needs, Primal, Rule, fixed_rows, like, one, total};
 use crate::circuit::{Rows, Shape};
 use crate::tensor::kernel::{self, Layout};
 use crate::tensor::{Real, Tensor};
@@ -112,5 +112,32 @@ impl Rule for SquaredDistance {
             }
         }
         like(own, result)
+    }
+}
+
+pub(super) struct Total {
+    pub(super) mean: bool,
+}
+
+impl Total {
+    fn divisor<T: Real>(&self, x: &Tensor) -> T {
+        if self.mean { T::from_f64((x.rows() * x.columns()) as f64) } else { T::ONE }
+    }
+}
+
+impl Rule for Total {
+    fn shape(&self, arguments: &[Shape]) -> Result<Shape, Needs> {
+        fixed_rows(one(arguments)?).map(|_| Shape::fixed(1, 1))
+    }
+    fn value<T: Real>(&self, arguments: &[&Tensor]) -> Tensor {
+        Tensor::from_vec(
+            1,
+            1,
+            vec![total(arguments[0].values::<T>().iter().copied()) / self.divisor::<T>(arguments[0])],
+        )
+    }
+    fn pullback<T: Real>(&self, at: &Primal<'_>, _: usize) -> Tensor {
+        let x = at.argument(0);
+        like(x, vec![at.cotangent.values::<T>()[0] / self.divisor::<T>(x); x.rows() * x.columns()])
     }
 }

@@ -1,6 +1,6 @@
 //! Operations built on the softmax of each row.
 
-use super::{Needs, Primal, Rule, like, total, two_alike};
+use super::{Needs, Primal, Rule, below, fixed_rows, like, one, total, two_alike};
 use crate::circuit::Shape;
 use crate::tensor::{Real, Tensor, kernel};
 
@@ -33,6 +33,54 @@ fn log_softmax<T: Real>(logits: &Tensor) -> Vec<T> {
         row.iter_mut().for_each(|value| *value = *value - log_sum);
     }
     values
+}
+
+pub(super) struct LogSoftmax;
+
+impl Rule for LogSoftmax {
+    fn shape(&self, arguments: &[Shape]) -> Result<Shape, Needs> {
+        one(arguments)
+    }
+    fn value<T: Real>(&self, arguments: &[&Tensor]) -> Tensor {
+        like(arguments[0], log_softmax::<T>(arguments[0]))
+    }
+    fn pullback<T: Real>(&self, at: &Primal<'_>, _: usize) -> Tensor {
+        let mut result = softmax::<T>(at.argument(0));
+        for (row, values) in result.chunks_exact_mut(at.value.columns()).enumerate() {
+            let cotangents = at.cotangent.row::<T>(row);
+            let mass = total(cotangents.iter().copied());
+            values.iter_mut().zip(cotangents).for_each(|(p, &g)| *p = g - mass * *p);
+        }
+        like(at.value, result)
+    }
+}
+
+pub(super) struct CrossEntropy<'a>(pub(super) &'a [usize]);
+
+impl Rule for CrossEntropy<'_> {
+    fn shape(&self, arguments: &[Shape]) -> Result<Shape, Needs> {
+        let shape = one(arguments)?;
+        if fixed_rows(shape)? != self.0.len() {
+            return Err(format!("one row for each of its {} `labels`", self.0.len()));
+        }
+        below(self.0, shape.columns, "labels").map(|()| Shape { columns: 1, ..shape })
+    }
+    fn value<T: Real>(&self, arguments: &[&Tensor]) -> Tensor {
+        let logs = log_softmax::<T>(arguments[0]);
+        let losses = logs.chunks_exact(arguments[0].columns()).zip(self.0).map(|(logs, &label)| -logs[label]);
+        Tensor::from_vec(self.0.len(), 1, losses.collect())
+    }
+    fn pullback<T: Real>(&self, at: &Primal<'_>, _: usize) -> Tensor {
+        let logits = at.argument(0);
+        let mut result = softmax::<T>(logits);
+        for ((values, &label), &g) in
+            result.chunks_exact_mut(logits.columns()).zip(self.0).zip(at.cotangent.values::<T>())
+        {
+            values[label] = values[label] - T::ONE;
+            values.iter_mut().for_each(|value| *value = g * *value);
+        }
+        like(logits, result)
+    }
 }
 
 pub(super) struct SoftCrossEntropy;

@@ -1,0 +1,159 @@
+//! The circuit file, in JSON or TOML. docs/circuits.md describes it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Builder, Circuit, CircuitError, Op, Rows, Shape, Wire};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::tensor::{Precision, Tensor};
+
+const VERSION: u32 = 1;
+const SIZE_LIMIT: u64 = 1 << 28;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CircuitFile {
+    version: u32,
+    pub(crate) precision: Precision,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) nodes: Vec<Operation>,
+    pub(crate) outputs: Vec<Output>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Input {
+    pub(crate) name: String,
+    pub(crate) shape: (Rows, usize),
+    pub(crate) value: Option<Vec<f64>>,
+    pub(crate) on: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Operation {
+    pub(crate) name: String,
+    #[serde(flatten)]
+    pub(crate) op: Op,
+    pub(crate) args: Vec<String>,
+    pub(crate) on: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Output {
+    pub(crate) wire: String,
+    pub(crate) seed: Option<Vec<f64>>,
+}
+
+/// The file with its entries unread, so that an error in one can name it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Outline {
+    version: Option<u32>,
+    #[serde(default)]
+    precision: Precision,
+    inputs: Vec<Map<String, Value>>,
+    #[serde(default)]
+    nodes: Vec<Map<String, Value>>,
+    outputs: Vec<Map<String, Value>>,
+}
+
+fn entries<T: Serialize + DeserializeOwned>(list: &str, entries: Vec<Map<String, Value>>) -> Result<Vec<T>> {
+    let read = |(index, fields): (usize, Map<String, Value>)| {
+        let refuse = |problem: String| match fields.get("name").or(fields.get("wire")).and_then(Value::as_str) {
+            Some(name) => Error::input(CircuitError::at(name, problem)),
+            None => Error::input(format!("entry {} of `{list}`: {problem}", index + 1)),
+        };
+        let entry =
+            T::deserialize(&fields).map_err(|error| refuse(error.to_string().replace("variant", "operation")))?;
+        // Serde cannot refuse unknown fields beside a flattened operation, but writing it back shows the known ones.
+        let Ok(Value::Object(known)) = serde_json::to_value(&entry) else { unreachable!("an entry is a table") };
+        match fields.keys().find(|key| !known.contains_key(*key)) {
+            Some(key) => {
+                Err(refuse(format!("unknown field `{key}`, expected one of {:?}", Vec::from_iter(known.keys()))))
+            }
+            None => Ok(entry),
+        }
+    };
+    entries.into_iter().enumerate().map(read).collect()
+}
+
+impl CircuitFile {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let text = files::read_text(path, SIZE_LIMIT)?;
+        let outline: Outline =
+            if text.trim_start().starts_with('{') || path.extension().is_some_and(|end| end == "json") {
+                serde_json::from_str(&text).map_err(|error| Error::input(error).within(path.display()))?
+            } else {
+                files::parse_toml(&text, path)?
+            };
+        drop(text);
+        Self::from_outline(outline).map_err(|error| error.within(path.display()))
+    }
+
+    fn from_outline(Outline { version, precision, inputs, nodes, outputs }: Outline) -> Result<Self> {
+        if let Some(version) = version.filter(|&version| version != VERSION) {
+            return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));
+        }
+        let (inputs, nodes, outputs) =
+            (entries("inputs", inputs)?, entries("nodes", nodes)?, entries("outputs", outputs)?);
+        Ok(Self { version: VERSION, precision, inputs, nodes, outputs })
+    }
+
+    /// Each wire's name and `on`, in the order of definition: inputs first.
+    pub(crate) fn wires(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let inputs = self.inputs.iter().map(|input| (input.name.as_str(), input.on.as_deref()));
+        inputs.chain(self.nodes.iter().map(|node| (node.name.as_str(), node.on.as_deref())))
+    }
+
+    pub(crate) fn circuit(&self) -> std::result::Result<Circuit, CircuitError> {
+        let wires: HashMap<&str, Wire> = self.wires().enumerate().map(|(at, (name, _))| (name, Wire(at))).collect();
+        let find = |user: &str, name: &String| {
+            let unknown =
+                || CircuitError::at(user, format!("unknown wire {name:?}; expected an input's or a node's name"));
+            wires.get(name.as_str()).copied().ok_or_else(unknown)
+        };
+        let mut builder = Builder::new();
+        for Input { name, shape: (rows, columns), .. } in &self.inputs {
+            builder.shaped_input(name, Shape { rows: *rows, columns: *columns });
+        }
+        for Operation { name, op, args, .. } in &self.nodes {
+            let arguments =
+                args.iter().map(|argument| find(name, argument)).collect::<std::result::Result<Vec<_>, _>>()?;
+            builder.apply(name, op.clone(), &arguments);
+        }
+        let outputs = self.outputs.iter().map(|output| find(&output.wire, &output.wire));
+        builder.finish(&outputs.collect::<std::result::Result<Vec<_>, _>>()?)
+    }
+
+    /// The `field` that the file gives for a wire, as a tensor of that wire's shape.
+    pub(crate) fn tensor(
+        &self,
+        circuit: &Circuit,
+        wire: Wire,
+        field: &str,
+        values: Option<&[f64]>,
+    ) -> std::result::Result<Tensor, CircuitError> {
+        let (shape, refuse) =
+            (circuit.shape(wire), |problem: String| Err(CircuitError::at(circuit.name(wire), problem)));
+        let (Rows::Fixed(rows), count) = (shape.rows, values.map_or(0, <[f64]>::len)) else {
+            return refuse(format!("it has a `{field}`, so its rows must be a number"));
+        };
+        if count != shape.values_in(0) {
+            return refuse(format!(
+                "its `{field}` has {count} numbers; its shape {shape} needs {}",
+                shape.values_in(0)
+            ));
+        }
+        let tensor = Tensor::collect(self.precision, rows, shape.columns, values.into_iter().flatten().copied());
+        if tensor.is_finite() {
+            Ok(tensor)
+        } else {
+            refuse(format!("its `{field}` is not finite in {:?}", self.precision))
+        }
+    }
+}

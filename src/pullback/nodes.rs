@@ -1,0 +1,168 @@
+//! What each node does in a placed pullback. Its inputs are its parameters, so their cotangents stay with it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use crate::circuit::{Circuit, CircuitError, Placement, Plan, Pullback, Schedule, Wire};
+use crate::coordinator::Session;
+use crate::error::Result;
+use crate::log::Log;
+use crate::model::{Layer, Model, Parameter};
+use crate::node::{self, Roster, Task};
+use crate::random::Stream;
+use crate::tensor::{Precision, Tensor};
+use crate::wire::channels::Channels;
+use crate::wire::message::Begin;
+use crate::wire::{Party, Role};
+use crate::worker::{self, Recipe, Shard, Source};
+
+/// A placed circuit, as every node knows it.
+pub(super) struct Nodes {
+    plan: Arc<Plan>,
+    placement: Placement,
+    precision: Precision,
+}
+
+/// One node's inputs.
+struct Holdings<'a>(&'a Nodes, Vec<(Wire, Tensor)>);
+
+impl Source for Holdings<'_> {
+    fn shard(&mut self, _: &Begin) -> Result<Shard> {
+        let parameter = |(wire, value): &(Wire, Tensor)| Parameter {
+            wire: *wire,
+            initial: Arc::new(value.clone()),
+            fan_in: 1,
+            layer: Layer::Hidden,
+        };
+        let (plan, parameters) = (self.0.plan.clone(), self.1.iter().map(parameter).collect());
+        let model = Model { plan, precision: self.0.precision, table: None, constants: Vec::new(), parameters };
+        Ok(Shard::new(model, Recipe { penalty: 0.0, noise: Stream::new(0, "unused"), probes: false }))
+    }
+}
+
+pub(super) fn roster(workers: usize, definition: serde_json::Value) -> Roster {
+    let role = |node| if node == 2 { Role::WorkerFeature } else { Role::WorkerModel };
+    let workers = (1..=workers).map(|node| Party { name: Placement::name(node), role: role(node) }).collect();
+    Roster { task: "pullback", definition, workers }
+}
+
+impl Nodes {
+    pub(super) fn new(
+        circuit: &Circuit,
+        schedule: &Schedule,
+        placement: Placement,
+        workers: usize,
+        precision: Precision,
+    ) -> Self {
+        let inputs: Vec<Wire> = circuit.inputs().collect();
+        let plan = Arc::new(Plan::new(Arc::new(circuit.clone()), schedule, placement.nodes(), workers, &inputs));
+        Self { plan, placement, precision }
+    }
+
+    /// The inputs on a node: their places among all inputs, and their wires.
+    pub(super) fn inputs_on(&self, node: usize) -> impl Iterator<Item = (usize, Wire)> {
+        self.plan.circuit.inputs().enumerate().filter(move |(_, wire)| self.placement.nodes()[wire.0] == node)
+    }
+
+    /// Plays one node with its own `inputs`, and hands its share of the result to `store`. Only the coordinator has
+    /// seeds and outputs.
+    pub(super) async fn play(
+        &self,
+        (node, inputs, seeds): (usize, Vec<Tensor>, Vec<Tensor>),
+        channels: &mut Channels<'_>,
+        log: &mut Log,
+        store: impl FnOnce(Pullback) -> Result<()>,
+    ) -> Result<()> {
+        let mut holdings = Holdings(self, self.inputs_on(node).map(|(_, wire)| wire).zip(inputs).collect());
+        if let Some(worker) = node.checked_sub(1) {
+            let store = |shard: Option<Shard>, _| {
+                store(Pullback {
+                    outputs: Vec::new(),
+                    cotangents: shard.map(|mut shard| shard.gradients()).unwrap_or_default(),
+                })
+            };
+            return worker::serve(channels, log, (worker, &Placement::name(node)), &mut holdings, store).await;
+        }
+        let mut session = Session::new(channels, log);
+        session.begin(Begin::default(), holdings.shard(&Begin::default())?)?;
+        let pass = session.forward(&[]).await?;
+        let outputs = (0..seeds.len()).map(|index| Tensor::clone(&pass.output(index))).collect();
+        session.backward(pass, seeds).await?;
+        session.mark()?;
+        store(Pullback { outputs, cotangents: session.shard().gradients() })?;
+        session.finish().await
+    }
+}
+
+/// Puts the nodes' shares together.
+pub(super) fn merge(circuit: &Circuit, placement: &Placement, mut shares: Vec<Pullback>) -> Option<Pullback> {
+    let outputs = std::mem::take(&mut shares[0].outputs);
+    let mut shares: Vec<_> = shares.into_iter().map(|share| share.cotangents.into_iter()).collect();
+    let cotangents = circuit.inputs().map(|wire| shares[placement.nodes()[wire.0]].next()).collect::<Option<_>>()?;
+    Some(Pullback { outputs, cotangents })
+}
+
+/// All the nodes, in one process.
+struct Together<'a> {
+    nodes: Nodes,
+    inputs: &'a [Tensor],
+    seeds: &'a [Tensor],
+    shares: RefCell<Vec<Option<Pullback>>>,
+}
+
+impl Task for Together<'_> {
+    fn roster(&self) -> Roster {
+        roster(self.nodes.plan.stages.len(), serde_json::Value::Null)
+    }
+
+    async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
+        let inputs = self.nodes.inputs_on(node).map(|(index, _)| self.inputs[index].clone()).collect();
+        let seeds = if node == 0 { self.seeds.to_vec() } else { Vec::new() };
+        let store = |share| {
+            self.shares.borrow_mut()[node] = Some(share);
+            Ok(())
+        };
+        self.nodes.play((node, inputs, seeds), channels, log, store).await
+    }
+}
+
+impl Placement {
+    /// Pulls back across the nodes. They run the real worker and coordinator code and exchange real messages, in this
+    /// thread. `arrival` seeds the order in which they take turns. Every choice gives the same bits.
+    ///
+    /// ```
+    /// use cotangent::{Builder, Op, Placement, Schedule, Tensor};
+    ///
+    /// let mut builder = Builder::new();
+    /// let x = builder.input("x", 1, 1);
+    /// let y = builder.apply("y", Op::Exp, &[x]);
+    /// let z = builder.apply("z", Op::Mul, &[x, y]);
+    /// let circuit = builder.finish(&[z])?;
+    /// let (inputs, seeds) = ([Tensor::new(1, 1, vec![0.5])?], [Tensor::new(1, 1, vec![1.0])?]);
+    ///
+    /// // x leaves worker 1 for worker 2, and y comes back.
+    /// let placed = Placement::new(vec![1, 2, 1])?.pull_back(&circuit, &Schedule::standard(&circuit), &inputs, &seeds, 0)?;
+    /// assert_eq!(placed, circuit.pull_back(&inputs, &seeds)?);
+    /// # Ok::<(), cotangent::CircuitError>(())
+    /// ```
+    pub fn pull_back(
+        &self,
+        circuit: &Circuit,
+        schedule: &Schedule,
+        inputs: &[Tensor],
+        seeds: &[Tensor],
+        arrival: u64,
+    ) -> std::result::Result<Pullback, CircuitError> {
+        self.check(circuit)?;
+        schedule.check(circuit)?;
+        circuit.check_values(inputs, seeds)?;
+        let workers = self.nodes().iter().copied().max().unwrap_or(0);
+        let precision = inputs.first().map(Tensor::precision).unwrap_or_default();
+        let nodes = Nodes::new(circuit, schedule, self.clone(), workers, precision);
+        let task = Together { nodes, inputs, seeds, shares: RefCell::new(vec![None; workers + 1]) };
+        node::run_in_memory(&task, arrival, |_| Log::new(std::io::sink()))
+            .map_err(|error| error.into_circuit_error())?;
+        let shares = task.shares.into_inner().into_iter().flatten().collect();
+        Ok(merge(circuit, self, shares).expect("every node stored its share"))
+    }
+}
