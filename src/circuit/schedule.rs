@@ -58,7 +58,7 @@ impl Schedule {
                 let problem = if self.events[..at].contains(&event) { "happens twice" } else { "is not ready" };
                 return Err(event.refusal(circuit, &format!("{problem} at step {at} of the schedule")));
             }
-            frontier.pass(event, |next| drop(ready.insert(next)));
+            frontier.pass(event, |next| ready.extend([next]));
         }
         ready.first().map_or(Ok(()), |event| Err(event.refusal(circuit, "is missing from the schedule")))
     }

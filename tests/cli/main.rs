@@ -1,4 +1,5 @@
 //! The program, used as people use it.
 
 mod program;
+mod pullback;
 mod study;

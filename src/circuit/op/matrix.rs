@@ -49,7 +49,7 @@ fn with_row<T: Real>(x: &Tensor, row: &Tensor, function: impl Fn(T, T) -> T) -> 
 fn column_sums<T: Real>(x: &Tensor) -> Tensor {
     let mut sums = x.row::<T>(0).to_vec();
     for line in x.values::<T>().chunks_exact(x.columns()).skip(1) {
-        sums.iter_mut().zip(line).for_each(|(sum, &term)| *sum = *sum + term);
+        sums.iter_mut().zip(line).for_each(|(sum, &term)| *sum += term);
     }
     Tensor::from_vec(1, x.columns(), sums)
 }
@@ -107,7 +107,7 @@ impl Rule for SquaredDistance {
             for j in 0..other.rows() {
                 let g = if port == 0 { at.cotangent.row::<T>(i)[j] } else { at.cotangent.row::<T>(j)[i] };
                 for ((sum, &x), &y) in sums.iter_mut().zip(own.row::<T>(i)).zip(other.row::<T>(j)) {
-                    *sum = *sum + (g + g) * (x - y);
+                    *sum += (g + g) * (x - y);
                 }
             }
         }

@@ -36,7 +36,7 @@ impl Rule for FibreSum<'_> {
         let mut sums = vec![T::ZERO; self.1 * columns];
         for (row, &target) in self.0.iter().enumerate() {
             let pairs = sums[target * columns..].iter_mut().zip(arguments[0].row::<T>(row));
-            pairs.for_each(|(sum, &term)| *sum = *sum + term);
+            pairs.for_each(|(sum, &term)| *sum += term);
         }
         Tensor::from_vec(self.1, columns, sums)
     }

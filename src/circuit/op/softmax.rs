@@ -9,7 +9,7 @@ fn shifted<T: Real>(logits: &Tensor) -> Vec<T> {
     let mut values = logits.values::<T>().to_vec();
     for row in values.chunks_exact_mut(logits.columns()) {
         let largest = row.iter().fold(row[0], |largest, &z| if z > largest { z } else { largest });
-        row.iter_mut().for_each(|z| *z = *z - largest);
+        row.iter_mut().for_each(|z| *z -= largest);
     }
     values
 }
@@ -19,7 +19,7 @@ fn softmax<T: Real>(logits: &Tensor) -> Vec<T> {
     kernel::exp(&mut values);
     for row in values.chunks_exact_mut(logits.columns()) {
         let sum = total(row.iter().copied());
-        row.iter_mut().for_each(|value| *value = *value / sum);
+        row.iter_mut().for_each(|value| *value /= sum);
     }
     values
 }
@@ -30,7 +30,7 @@ fn log_softmax<T: Real>(logits: &Tensor) -> Vec<T> {
     kernel::exp(&mut powers);
     for (row, powers) in values.chunks_exact_mut(logits.columns()).zip(powers.chunks_exact(logits.columns())) {
         let log_sum = total(powers.iter().copied()).ln();
-        row.iter_mut().for_each(|value| *value = *value - log_sum);
+        row.iter_mut().for_each(|value| *value -= log_sum);
     }
     values
 }
@@ -76,7 +76,7 @@ impl Rule for CrossEntropy<'_> {
         for ((values, &label), &g) in
             result.chunks_exact_mut(logits.columns()).zip(self.0).zip(at.cotangent.values::<T>())
         {
-            values[label] = values[label] - T::ONE;
+            values[label] -= T::ONE;
             values.iter_mut().for_each(|value| *value = g * *value);
         }
         like(logits, result)
