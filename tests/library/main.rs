@@ -1,0 +1,11 @@
+//! The laws of the method, tested through the public API. docs/theory.md maps them to the paper.
+
+mod adjoint;
+mod composition;
+mod descent;
+mod dual;
+mod fibres;
+mod numbers;
+mod placements;
+mod sample;
+mod schedules;
