@@ -99,10 +99,11 @@ pub(crate) async fn run(task: &impl Task, node: usize, transport: &mut dyn Trans
 }
 
 /// Plays every node on this thread, with no socket. `arrival` seeds the order in which packets arrive.
-pub(crate) fn run_in_memory(task: &impl Task, arrival: u64, mut log: impl FnMut(usize) -> Log) -> Result<()> {
+pub(crate) fn run_in_memory(task: &impl Task, arrival: u64, mut logs: Vec<Log>) -> Result<()> {
+    let mut logs = logs.iter_mut();
     memory::run(task.roster().workers.len(), arrival, |node, mut transport| {
-        let mut log = log(node);
-        Box::pin(async move { run(task, node, &mut transport, &mut log).await })
+        let log = logs.next().expect("each node has a log");
+        Box::pin(async move { run(task, node, &mut transport, log).await })
     })
     .map(drop)
 }

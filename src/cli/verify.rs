@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use cotangent_verify::{Fault, Report, Run};
+use cotangent_verify::{Report, Run};
 use serde_json::json;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::log::Log;
+use crate::node::{self, Task};
+use crate::study::Study;
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example:\n  cotangent verify runs/study-1 runs/study-2")]
@@ -15,6 +18,9 @@ pub(super) struct Arguments {
     /// A second run, which must agree with the first on every number and byte count
     #[arg(value_name = "RUN")]
     other: Option<PathBuf>,
+    /// Also recompute each run in this process, which catches a consistent forgery
+    #[arg(long)]
+    replay: bool,
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
@@ -22,11 +28,11 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let folders: Vec<PathBuf> = [arguments.run].into_iter().chain(arguments.other).collect();
-    let verdict = check(&folders);
+    let verdict = check(&folders, arguments.replay);
     if arguments.json {
         super::print(&super::json(&match &verdict {
             Ok(reports) => json!({"ok": true, "digest": reports[0].digest, "runs": reports}),
-            Err(fault) => json!({"ok": false, "fault": fault}),
+            Err(error) => json!({"ok": false, "error": error.to_string()}),
         }))?;
     } else if let Ok(reports) = &verdict {
         for (folder, report) in folders.iter().zip(reports) {
@@ -34,12 +40,31 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         }
         super::print(if reports.len() > 1 { "The two runs agree.\n" } else { "The run is consistent.\n" })?;
     }
-    Ok(verdict.map(drop)?)
+    verdict.map(drop)
 }
 
-fn check(folders: &[PathBuf]) -> std::result::Result<Vec<Report>, Fault> {
-    let runs = folders.iter().map(|folder| Run::read(folder)).collect::<std::result::Result<Vec<_>, _>>()?;
-    let reports = runs.iter().map(Run::check).collect::<std::result::Result<_, _>>()?;
+fn check(folders: &[PathBuf], with_replay: bool) -> Result<Vec<Report>> {
+    let runs = folders.iter().map(|folder| Ok(Run::read(folder)?)).collect::<Result<Vec<_>>>()?;
+    let mut reports = runs.iter().map(|run| Ok(run.check()?)).collect::<Result<Vec<_>>>()?;
     runs[1..].iter().try_for_each(|other| runs[0].compare(other))?;
+    // Two runs that agree need only one replay.
+    if with_replay {
+        let start = runs[0].coordinator().start();
+        match start.task.as_str() {
+            "study" => replay(&Study::logged(&start.definition)?, &runs[0])?,
+            task => return Err(Error::input(format!("a {task:?} run cannot be replayed"))),
+        }
+        reports
+            .iter_mut()
+            .for_each(|report| report.checks.push("a replay from the data gives the same records".into()));
+    }
     Ok(reports)
+}
+
+fn replay(task: &impl Task, run: &Run) -> Result<()> {
+    let (roster, scratch) = (task.roster(), super::launch::scratch()?);
+    let folder = scratch.path().join("replay");
+    let logs = roster.nodes().map(|node| Log::create(&folder, &roster.party(node).name)).collect::<Result<_>>()?;
+    node::run_in_memory(task, 0, logs).map_err(|error| error.within("the replay failed"))?;
+    run.compare(&Run::read(&folder)?).map_err(|fault| Error::failed(fault).within("the replay disagrees"))
 }

@@ -1,6 +1,8 @@
 //! The coordinator: it pairs each backward request with its tape, and runs the optimizers.
 
+mod boosting;
 pub(crate) mod derivative;
+mod genetic;
 mod objective;
 mod optimizer;
 mod pass;
@@ -8,5 +10,5 @@ mod session;
 mod sgd;
 
 pub(crate) use objective::{Objective, decay};
-pub(crate) use optimizer::Optimizer;
+pub(crate) use optimizer::{Optimizer, Step};
 pub(crate) use session::Session;

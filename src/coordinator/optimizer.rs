@@ -1,25 +1,50 @@
 //! The choice of optimizer. Between steps, slot zero holds the model so far and the coordinator holds no state.
 
-use super::{Objective, Session, sgd};
+use super::{Objective, Session, boosting, genetic, sgd};
 use crate::error::Result;
+use crate::random::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Optimizer {
     /// With `frozen`, hidden layers keep their weights.
-    Sgd { frozen: bool },
+    Sgd {
+        frozen: bool,
+    },
+    Genetic,
+    /// Without a temperature, rows weigh the same.
+    Boosting {
+        temperature: Option<f64>,
+    },
+}
+
+/// What one step is given.
+pub(crate) struct Step<'a> {
+    /// Counts from zero.
+    pub(crate) number: u32,
+    pub(crate) rows: &'a [u32],
+    /// The step size, mutation size or damping.
+    pub(crate) rate: f64,
+    /// Seeds the coordinator's random choices.
+    pub(crate) draws: &'a Stream,
 }
 
 impl Optimizer {
-    /// One step of size `rate` on one batch. Returns the batch's loss before it.
+    /// The forward queries that one step spends.
+    pub(crate) fn queries(self) -> usize {
+        if self == Self::Genetic { genetic::POPULATION } else { 1 }
+    }
+
+    /// Returns the batch's mean loss before the step.
     pub(crate) async fn step(
         self,
         session: &mut Session<'_, '_>,
         objective: &Objective,
-        rows: &[u32],
-        rate: f64,
+        step: Step<'_>,
     ) -> Result<f64> {
         match self {
-            Self::Sgd { frozen } => sgd::step(session, objective, rows, rate, frozen).await,
+            Self::Sgd { frozen } => sgd::step(session, objective, step.rows, step.rate, frozen).await,
+            Self::Genetic => genetic::generation(session, objective, step).await,
+            Self::Boosting { temperature } => boosting::round(session, objective, step, temperature).await,
         }
     }
 }

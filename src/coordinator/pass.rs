@@ -117,28 +117,51 @@ impl Session<'_, '_> {
 
     /// Pulls one seed for each output back to every node's parameters, where the gradient stays.
     pub(crate) async fn backward(&mut self, pass: Pass, seeds: Vec<Tensor>) -> Result<()> {
+        let request = |tape, stage, cotangents| Request::Backward { tape, stage, cotangents };
+        self.reverse(pass, seeds, request).await.map(drop)
+    }
+
+    /// Pulls weighted residuals back, and returns each node's best score. Every worker must have exactly one stage,
+    /// which takes no other node's parameters.
+    pub(super) async fn boost(&mut self, pass: Pass, residuals: Tensor, weights: &[f64]) -> Result<Vec<f64>> {
+        let column = Packed::new(Tensor::collect(residuals.precision(), weights.len(), 1, weights.iter().copied()));
+        let request = |tape, _, residuals| Request::Boost { tape, weights: column.clone(), residuals };
+        let tape = self.reverse(pass, vec![residuals], request).await?;
+        let mut scores = vec![self.shard().score_atoms(&tape, &column.0.to_vec())?];
+        for worker in self.channels.peers() {
+            scores.push(self.number(worker, "score its atoms").await?);
+        }
+        Ok(scores)
+    }
+
+    /// `request` makes the message for a tape, a stage and its cotangents.
+    async fn reverse(
+        &mut self,
+        pass: Pass,
+        seeds: Vec<Tensor>,
+        request: impl Fn(u32, u32, List<Packed>) -> Request,
+    ) -> Result<Tape> {
         let Pass { plan, mut tape, numbers, .. } = pass;
         plan.seed(&mut tape, seeds)?;
         for round in plan.rounds.iter().rev() {
             for &(worker, stage) in &round.remote {
                 let cotangents = plan.stages[worker][stage].arriving.iter().map(|&port| Packed::new(tape.take(port)));
-                let cotangents = cotangents.collect();
-                self.request(worker, &Request::Backward { tape: numbers[worker], stage: stage as u32, cotangents })?;
+                self.request(worker, &request(numbers[worker], stage as u32, cotangents.collect()))?;
                 if stage == 0 {
                     self.channels.ledger(worker).consumed(numbers[worker]);
                 }
             }
             for &(worker, stage) in &round.remote {
                 let leaving = &plan.stages[worker][stage].leaving;
-                for (&port, contribution) in
-                    leaving.iter().zip(self.cotangents(worker, numbers[worker], leaving.len()).await?)
-                {
+                let contributions = self.cotangents(worker, numbers[worker], leaving.len()).await?;
+                for (&port, contribution) in leaving.iter().zip(contributions) {
                     tape.deliver(&plan.circuit, port, contribution.into_tensor())?;
                 }
             }
             round.local.run_reverse(&plan.circuit, &mut tape)?;
         }
-        self.shard().absorb(tape)
+        self.shard().absorb(&mut tape)?;
+        Ok(tape)
     }
 
     /// A stage that no contribution leaves sends no reply, which is what saves a round trip.

@@ -41,6 +41,7 @@ pub(crate) enum Layer {
 
 /// A placed circuit and one node's inputs to it.
 pub(crate) struct Model {
+    pub(crate) node: usize,
     pub(crate) plan: Arc<Plan>,
     pub(crate) precision: Precision,
     pub(crate) table: Option<(Wire, Arc<dyn Features>)>,
@@ -161,6 +162,6 @@ impl Assembly {
         let schedule = Schedule::standard(&circuit);
         let plan = Arc::new(Plan::new(circuit, &schedule, &self.nodes, workers, &self.wanted));
         let Self { precision, table, constants, parameters, .. } = self;
-        Ok(Model { plan, precision, table, constants, parameters })
+        Ok(Model { node: self.own, plan, precision, table, constants, parameters })
     }
 }

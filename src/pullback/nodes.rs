@@ -23,8 +23,8 @@ pub(super) struct Nodes {
     precision: Precision,
 }
 
-/// One node's inputs.
-struct Holdings<'a>(&'a Nodes, Vec<(Wire, Tensor)>);
+/// A node's inputs, and its number.
+struct Holdings<'a>(&'a Nodes, Vec<(Wire, Tensor)>, usize);
 
 impl Source for Holdings<'_> {
     fn shard(&mut self, _: &Begin) -> Result<Shard> {
@@ -35,8 +35,9 @@ impl Source for Holdings<'_> {
             layer: Layer::Hidden,
         };
         let (plan, parameters) = (self.0.plan.clone(), self.1.iter().map(parameter).collect());
-        let model = Model { plan, precision: self.0.precision, table: None, constants: Vec::new(), parameters };
-        Ok(Shard::new(model, Recipe { penalty: 0.0, noise: Stream::new(0, "unused"), probes: false }))
+        let model =
+            Model { node: self.2, plan, precision: self.0.precision, table: None, constants: Vec::new(), parameters };
+        Ok(Shard::new(model, Recipe { penalty: 0.0, curvature: 0.0, noise: Stream::new(0, "unused"), probes: false }))
     }
 }
 
@@ -73,7 +74,7 @@ impl Nodes {
         log: &mut Log,
         store: impl FnOnce(Pullback) -> Result<()>,
     ) -> Result<()> {
-        let mut holdings = Holdings(self, self.inputs_on(node).map(|(_, wire)| wire).zip(inputs).collect());
+        let mut holdings = Holdings(self, self.inputs_on(node).map(|(_, wire)| wire).zip(inputs).collect(), node);
         if let Some(worker) = node.checked_sub(1) {
             let store = |shard: Option<Shard>, _| {
                 store(Pullback {
@@ -160,7 +161,7 @@ impl Placement {
         let precision = inputs.first().map(Tensor::precision).unwrap_or_default();
         let nodes = Nodes::new(circuit, schedule, self.clone(), workers, precision);
         let task = Together { nodes, inputs, seeds, shares: RefCell::new(vec![None; workers + 1]) };
-        node::run_in_memory(&task, arrival, |_| Log::new(std::io::sink()))
+        node::run_in_memory(&task, arrival, (0..=workers).map(|_| Log::new(std::io::sink())).collect())
             .map_err(|error| error.into_circuit_error())?;
         let shares = task.shares.into_inner().into_iter().flatten().collect();
         Ok(merge(circuit, self, shares).expect("every node stored its share"))

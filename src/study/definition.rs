@@ -7,12 +7,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
+use crate::coordinator::Optimizer;
 use crate::error::{Error, Result};
 use crate::files;
 
 const VERSION: u32 = 1;
 /// The most configurations of one optimizer. Each keeps its model in a slot until one is selected.
-pub(super) const GRID_LIMIT: usize = 128;
+const GRID_LIMIT: usize = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,7 +40,38 @@ pub(crate) struct Definition {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct Grid {
     #[serde(default)]
-    pub(super) sgd: Vec<f64>,
+    sgd: Vec<f64>,
+    #[serde(default)]
+    frozen_sgd: Vec<f64>,
+    #[serde(default)]
+    genetic: Vec<f64>,
+    #[serde(default)]
+    entropy_boost: Vec<Boost>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Boost {
+    rate: f64,
+    temperature: f64,
+}
+
+impl Grid {
+    /// Each configuration's optimizer and rate. Uniform boosting may have any of entropy boosting's rates.
+    pub(super) fn configurations(&self, method: Method) -> Vec<(Optimizer, f64)> {
+        let at_rates = |optimizer, rates: &[f64]| rates.iter().map(|&rate| (optimizer, rate)).collect();
+        match method {
+            Method::Sgd => at_rates(Optimizer::Sgd { frozen: false }, &self.sgd),
+            Method::FrozenSgd => at_rates(Optimizer::Sgd { frozen: true }, &self.frozen_sgd),
+            Method::Genetic => at_rates(Optimizer::Genetic, &self.genetic),
+            Method::EntropyBoost | Method::UniformBoost => {
+                let temperature = |boost: &Boost| (method == Method::EntropyBoost).then_some(boost.temperature);
+                let configuration =
+                    |boost: &Boost| (Optimizer::Boosting { temperature: temperature(boost) }, boost.rate);
+                self.entropy_boost.iter().map(configuration).collect()
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,12 +99,20 @@ pub(super) enum Family {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Method {
     Sgd,
+    Genetic,
+    EntropyBoost,
+    UniformBoost,
+    FrozenSgd,
 }
 
 impl Method {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Sgd => "sgd",
+            Self::Genetic => "genetic",
+            Self::EntropyBoost => "entropy-boost",
+            Self::UniformBoost => "uniform-boost",
+            Self::FrozenSgd => "frozen-sgd",
         }
     }
 }
@@ -106,7 +146,7 @@ impl Definition {
     /// The same study on a small budget.
     pub(crate) fn quick(mut self) -> Self {
         self.seeds.truncate(1);
-        (self.queries, self.validate_every) = (16, 16);
+        (self.queries, self.validate_every) = (16, 8);
         self
     }
 
@@ -154,13 +194,24 @@ impl Definition {
         }?;
         within("the length of `optimizers`", workload.optimizers.len(), 1..=5)?;
         distinct("`optimizers`", workload.optimizers.iter())?;
-        for &method in &workload.optimizers {
-            let key = format!("`grid.{}`", method.name());
-            let values = match method {
-                Method::Sgd => &self.grid.sgd,
-            };
-            within(&format!("the length of {key}"), values.len(), 1..=GRID_LIMIT)?;
-            values.iter().try_for_each(|&value| positive(&format!("a value in {key}"), value))?;
+        let place = |method| workload.optimizers.iter().position(|&listed| listed == method).unwrap_or(usize::MAX);
+        if place(Method::UniformBoost) < place(Method::EntropyBoost) {
+            return Err("`optimizers` must list entropy-boost before uniform-boost, which takes its rate".into());
+        }
+        workload.optimizers.iter().try_for_each(|&method| self.check_grid(method))
+    }
+
+    fn check_grid(&self, method: Method) -> std::result::Result<(), String> {
+        let (key, configurations) = (format!("`grid.{}`", method.name()), self.grid.configurations(method));
+        within(&format!("the length of {key}"), configurations.len(), 1..=GRID_LIMIT)?;
+        for (optimizer, rate) in configurations {
+            positive(&format!("a rate in {key}"), rate)?;
+            if let Optimizer::Boosting { temperature: Some(temperature) } = optimizer {
+                positive(&format!("a temperature in {key}"), temperature)?;
+            }
+            if !self.validate_every.is_multiple_of(optimizer.queries()) {
+                return Err(format!("`validate_every` must be a multiple of {}, one generation", optimizer.queries()));
+            }
         }
         Ok(())
     }

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::definition::{Family, Method, Workload};
+use super::outcomes::{Checked, Row, Tested, Trained};
 use super::{Definition, models};
 use crate::circuit::COORDINATOR;
-use crate::coordinator::{Objective, Optimizer, Session, decay, derivative};
+use crate::coordinator::{Objective, Optimizer, Session, Step, decay, derivative};
 use crate::error::Result;
 use crate::model::{Loss, metrics};
 use crate::progress::Progress;
@@ -20,36 +19,8 @@ use crate::wire::message::{Begin, Order};
 const INITIAL: u8 = 16;
 /// The slot that keeps the first configuration's trained model. The others follow.
 const TRAINED: u8 = 17;
-
-/// The outcome `check`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Checked {
-    workload: String,
-    pub(super) checks: Vec<derivative::Check>,
-}
-
-/// The outcome `train`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Trained {
-    pub(super) workload: String,
-    pub(super) seed: u32,
-    pub(super) optimizer: Method,
-    pub(super) configuration: usize,
-    pub(super) rate: f64,
-    /// The validation loss after each `validate_every` queries.
-    pub(super) validation: Vec<f64>,
-}
-
-/// The outcome `test`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Tested {
-    pub(super) workload: String,
-    pub(super) seed: u32,
-    pub(super) optimizer: Method,
-    pub(super) configuration: usize,
-    pub(super) accuracy: f64,
-    pub(super) nll: f64,
-}
+/// The most points in a logged training curve.
+const CURVE_POINTS: usize = 16;
 
 /// One workload under one seed.
 struct Trial<'a> {
@@ -68,9 +39,11 @@ pub(super) async fn conduct(
 ) -> Result<()> {
     let methods: usize = definition.workloads.iter().map(|workload| workload.optimizers.len()).sum();
     let mut progress = Progress::new((methods * definition.seeds.len()) as u64);
+    let mut table = Vec::new();
     for (model, (workload, classes)) in definition.workloads.iter().zip(classes).enumerate() {
         let labels: Vec<usize> = classes.iter().map(|&class| class as usize).collect();
         let objective = objective(&labels, workload.dataset.classes());
+        let mut tests = Vec::<Tested>::new();
         for &seed in &definition.seeds {
             let trial = Trial { definition, workload, labels: &labels, objective: &objective, seed };
             trial.begin(session, model as u8)?;
@@ -80,11 +53,19 @@ pub(super) async fn conduct(
             for &method in &workload.optimizers {
                 let stage = format!("{}, seed {seed}, {}", workload.name, method.name());
                 progress.show(&stage);
-                trial.select_and_test(session, method).await.map_err(|error| error.within(stage))?;
+                let mut configurations = definition.grid.configurations(method);
+                let entropy = tests.iter().rfind(|test| test.optimizer == Method::EntropyBoost);
+                if let Some(entropy) = entropy.filter(|_| method == Method::UniformBoost) {
+                    configurations = vec![configurations[entropy.configuration]];
+                }
+                let test = trial.select_and_test(session, method, &configurations).await;
+                tests.push(test.map_err(|error| error.within(stage))?);
                 progress.advance(1);
             }
         }
+        table.extend(workload.optimizers.iter().map(|&method| Row::of(&workload.name, method, &tests)));
     }
+    session.log.outcome("table", &table)?;
     session.finish().await
 }
 
@@ -143,23 +124,29 @@ impl Trial<'_> {
         session.log.outcome("check", &Checked { workload: self.workload.name.clone(), checks })
     }
 
-    fn configurations(&self, method: Method) -> Vec<(Optimizer, f64)> {
-        let grid = &self.definition.grid;
-        match method {
-            Method::Sgd => grid.sgd.iter().map(|&rate| (Optimizer::Sgd { frozen: false }, rate)).collect(),
-        }
-    }
-
-    async fn select_and_test(&self, session: &mut Session<'_, '_>, method: Method) -> Result<()> {
+    /// Trains each of `configurations`, and tests the one with the lowest final validation loss.
+    async fn select_and_test(
+        &self,
+        session: &mut Session<'_, '_>,
+        method: Method,
+        configurations: &[(Optimizer, f64)],
+    ) -> Result<Tested> {
         let (workload, seed) = (&self.workload.name, self.seed);
         let mut merits = Vec::new();
-        for (configuration, (optimizer, rate)) in self.configurations(method).into_iter().enumerate() {
-            let validation = self.train(session, optimizer, rate).await?;
+        for (configuration, &(optimizer, rate)) in configurations.iter().enumerate() {
+            let (training, validation) = self.train(session, optimizer, rate).await?;
             session.order(Order::Copy { from: 0, to: TRAINED + configuration as u8 })?;
             session.mark()?;
             merits.extend(validation.last().map(|loss| -loss));
-            let trained =
-                Trained { workload: workload.clone(), seed, optimizer: method, configuration, rate, validation };
+            let trained = Trained {
+                workload: workload.clone(),
+                seed,
+                optimizer: method,
+                configuration,
+                rate,
+                training,
+                validation,
+            };
             session.log.outcome("train", &trained)?;
         }
         let configuration = metrics::best(&merits);
@@ -170,23 +157,35 @@ impl Trial<'_> {
         session.mark()?;
         let tested =
             Tested { workload: workload.clone(), seed, optimizer: method, configuration, accuracy, nll: test.loss };
-        session.log.outcome("test", &tested)
+        session.log.outcome("test", &tested)?;
+        Ok(tested)
     }
 
-    /// Spends one configuration's budget from the initial model, and returns its validation losses.
-    async fn train(&self, session: &mut Session<'_, '_>, optimizer: Optimizer, rate: f64) -> Result<Vec<f64>> {
+    /// Spends one configuration's budget from the initial model. Returns its training and validation losses.
+    async fn train(
+        &self,
+        session: &mut Session<'_, '_>,
+        optimizer: Optimizer,
+        rate: f64,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
         let Definition { queries, validate_every, chunk, decay: scale, .. } = *self.definition;
-        let validation: Vec<u32> = self.part(1).map(|row| row as u32).collect();
+        let held_out: Vec<u32> = self.part(1).map(|row| row as u32).collect();
         // Every configuration sees the same batches.
-        let (mut batches, mut losses) = (self.stream("batches"), Vec::new());
+        let (mut batches, draws) = (self.stream("batches"), self.stream("choices"));
+        let (mut losses, mut validation) = (Vec::new(), Vec::new());
         session.order(Order::Copy { from: INITIAL, to: 0 })?;
-        for spent in 0..queries {
-            let rows = self.batch(&mut batches);
-            optimizer.step(session, self.objective, &rows, rate * decay(spent, scale)).await?;
-            if (spent + 1).is_multiple_of(validate_every) {
-                losses.push(self.objective.score(session, 0, &validation, chunk).await?.loss);
+        for (number, spent) in (0..).zip((0..queries).step_by(optimizer.queries())) {
+            let rate = if matches!(optimizer, Optimizer::Boosting { .. }) { rate } else { rate * decay(spent, scale) };
+            let step = Step { number, rows: &self.batch(&mut batches), rate, draws: &draws };
+            losses.push(optimizer.step(session, self.objective, step).await?);
+            if (spent + optimizer.queries()).is_multiple_of(validate_every) {
+                validation.push(self.objective.score(session, 0, &held_out, chunk).await?.loss);
             }
         }
-        Ok(losses)
+        let stretch = losses.len().div_ceil(CURVE_POINTS);
+        Ok((
+            losses.chunks(stretch).map(|losses| losses.iter().sum::<f64>() / losses.len() as f64).collect(),
+            validation,
+        ))
     }
 }

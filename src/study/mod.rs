@@ -4,11 +4,12 @@ mod dataset;
 mod definition;
 mod experiment;
 mod models;
+mod outcomes;
 mod shard_file;
 mod summary;
 mod task;
 
-pub(crate) use definition::Definition;
+pub(crate) use definition::{Definition, Method};
 pub(crate) use shard_file::prepare;
-pub(crate) use summary::Summary;
+pub(crate) use summary::{Cell, Summary};
 pub(crate) use task::Study;

@@ -65,7 +65,7 @@ pub(super) fn shard(
     }
     assembly.on(COORDINATOR, "logits");
     let output = assembly.sum(&logits);
-    let recipe = Recipe { penalty: definition.penalty, noise: stream("noise"), probes: true };
+    let recipe = Recipe { penalty: definition.penalty, curvature: 0.5, noise: stream("noise"), probes: true };
     Ok(Shard::new(assembly.finish(output, 2)?, recipe))
 }
 

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use cotangent_verify::record::Record;
 use cotangent_verify::{Report, Run};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::Definition;
-use super::definition::Method;
-use super::experiment::{Checked, Tested};
-use crate::error::{Error, Result};
+use super::outcomes::{Checked, Row, Tested, Trained, mean, parse};
+use super::{Definition, Method};
+use crate::error::Result;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Summary {
@@ -18,67 +16,99 @@ pub(crate) struct Summary {
     pub(crate) digest: String,
     pub(crate) max_derivative_error: f64,
     pub(crate) results: Vec<Cell>,
+    /// The requests that each worker served.
     pub(crate) workers: BTreeMap<String, BTreeMap<&'static str, u64>>,
+    #[serde(skip)]
+    pub(crate) definition: Definition,
 }
 
-/// One optimizer on one workload: means over the seeds.
+/// One optimizer on one workload. Each figure is a mean over the seeds, at each seed's selected configuration.
 #[derive(Debug, Serialize)]
 pub(crate) struct Cell {
     pub(crate) workload: String,
     pub(crate) optimizer: Method,
     pub(crate) accuracy: f64,
     pub(crate) nll: f64,
+    /// The sample standard deviation of the log loss over the seeds; zero for one seed.
+    pub(crate) nll_deviation: f64,
+    /// Application bytes on both links, both ways, to train and validate that configuration.
     pub(crate) bytes: u64,
     pub(crate) seconds: f64,
+    /// The rate that each seed selected.
+    pub(crate) rates: Vec<f64>,
+    /// The mean batch loss over equal stretches of the budget.
+    pub(crate) training: Vec<f64>,
+    /// The validation loss after each `validate_every` queries.
+    pub(crate) validation: Vec<f64>,
 }
 
-fn parse<T: DeserializeOwned>(values: &serde_json::Value) -> Result<T> {
-    T::deserialize(values).map_err(|error| Error::failed(format!("these are not the logs of a study: {error}")))
+/// One configuration's training, and what it cost.
+struct Attempt {
+    trained: Trained,
+    bytes: f64,
+    seconds: f64,
 }
 
 impl Summary {
+    /// `report` is what checking `run` gave.
     pub(crate) fn of(run: &Run, report: &Report) -> Result<Self> {
-        let definition: Definition = parse(&run.coordinator().start().definition)?;
-        let (mut last, mut costs, mut tests, mut errors) = ((0, 0.0), Vec::new(), Vec::new(), vec![0.0]);
+        let (mut bytes, mut seconds, mut errors) = (0.0, 0.0, Vec::new());
+        let (mut attempts, mut selected, mut table) = (Vec::new(), Vec::new(), Vec::<Row>::new());
         for record in run.coordinator().records() {
             match record {
                 Record::Segment(segment) => {
-                    last.0 = segment.links.values().map(|link| link.down.bytes + link.up.bytes).sum()
+                    bytes = segment.links.values().map(|link| link.down.bytes as f64 + link.up.bytes as f64).sum();
                 }
-                Record::Time { seconds, .. } => last.1 = *seconds,
-                Record::Outcome(outcome) if outcome.name == "train" => costs.push(last),
-                Record::Outcome(outcome) if outcome.name == "test" => {
-                    let test: Tested = parse(&outcome.values)?;
-                    tests.push((std::mem::take(&mut costs).get(test.configuration).copied().unwrap_or_default(), test));
-                }
-                Record::Outcome(outcome) => {
-                    let checks = parse::<Checked>(&outcome.values)?.checks;
-                    errors.extend(checks.iter().map(|check| (check.pullback - check.difference).abs()));
-                }
+                Record::Time { seconds: taken, .. } => seconds = *taken,
+                Record::Outcome(outcome) => match outcome.name.as_str() {
+                    "train" => attempts.push(Attempt { trained: parse(&outcome.values)?, bytes, seconds }),
+                    "test" => {
+                        let test: Tested = parse(&outcome.values)?;
+                        selected.extend(attempts.drain(..).nth(test.configuration).map(|attempt| (attempt, test)));
+                    }
+                    "check" => {
+                        let checks = parse::<Checked>(&outcome.values)?.checks;
+                        errors.extend(checks.iter().map(|check| (check.pullback - check.difference).abs()));
+                    }
+                    _ => table = parse(&outcome.values)?,
+                },
                 _ => {}
-            }
-        }
-        let mut results = Vec::new();
-        for workload in &definition.workloads {
-            for &optimizer in &workload.optimizers {
-                let own =
-                    || tests.iter().filter(|(_, test)| test.workload == workload.name && test.optimizer == optimizer);
-                let mean = |of: fn(&((u64, f64), Tested)) -> f64| own().map(of).sum::<f64>() / own().count() as f64;
-                results.push(Cell {
-                    workload: workload.name.clone(),
-                    optimizer,
-                    accuracy: mean(|seed| seed.1.accuracy),
-                    nll: mean(|seed| seed.1.nll),
-                    bytes: mean(|seed| seed.0.0 as f64) as u64,
-                    seconds: mean(|seed| seed.0.1),
-                });
             }
         }
         let counts = |requests: &BTreeMap<String, u64>| {
             ["forward", "reverse", "boost"].map(|name| (name, requests.get(name).copied().unwrap_or(0))).into()
         };
-        let workers = report.workers.iter().map(|(name, totals)| (name.clone(), counts(&totals.requests))).collect();
-        let max_derivative_error = errors.into_iter().max_by(f64::total_cmp).unwrap_or_default();
-        Ok(Self { version: 1, digest: report.digest.clone(), max_derivative_error, results, workers })
+        Ok(Self {
+            version: 1,
+            digest: report.digest.clone(),
+            max_derivative_error: errors.into_iter().max_by(f64::total_cmp).unwrap_or_default(),
+            results: table.into_iter().map(|row| Cell::new(row, &selected)).collect(),
+            workers: report.workers.iter().map(|(name, totals)| (name.clone(), counts(&totals.requests))).collect(),
+            definition: parse(&run.coordinator().start().definition)?,
+        })
+    }
+}
+
+impl Cell {
+    fn new(Row { workload, optimizer, accuracy, nll }: Row, selected: &[(Attempt, Tested)]) -> Self {
+        let own = selected.iter().filter(|(_, test)| test.workload == workload && test.optimizer == optimizer);
+        let (attempts, tests): (Vec<&Attempt>, Vec<&Tested>) = own.map(|(attempt, test)| (attempt, test)).unzip();
+        let squares: f64 = tests.iter().map(|test| (test.nll - nll) * (test.nll - nll)).sum();
+        let curve = |of: fn(&Trained) -> &[f64]| {
+            let points = attempts.iter().map(|attempt| of(&attempt.trained).len()).min().unwrap_or(0);
+            (0..points).map(|at| mean(attempts.iter().map(|attempt| of(&attempt.trained)[at]))).collect()
+        };
+        Self {
+            nll_deviation: (squares / (tests.len().max(2) - 1) as f64).sqrt(),
+            bytes: mean(attempts.iter().map(|attempt| attempt.bytes)) as u64,
+            seconds: mean(attempts.iter().map(|attempt| attempt.seconds)),
+            rates: attempts.iter().map(|attempt| attempt.trained.rate).collect(),
+            training: curve(|trained| &trained.training),
+            validation: curve(|trained| &trained.validation),
+            workload,
+            optimizer,
+            accuracy,
+            nll,
+        }
     }
 }

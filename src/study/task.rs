@@ -21,18 +21,33 @@ pub(super) const NODES: [Role; 3] = [Role::Coordinator, Role::WorkerModel, Role:
 
 pub(crate) struct Study {
     definition: Definition,
-    /// Where this node's shard files are.
-    folder: PathBuf,
+    store: Store,
+}
+
+enum Store {
+    /// Holds this node's shard files.
+    Folder(PathBuf),
+    /// Every node's, for a replay.
+    Memory([Shards; 3]),
 }
 
 impl Study {
     /// A prepared study. A node's shard files lie beside the definition.
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        Ok(Self { definition: Definition::read(path)?, folder: files::folder_of(path).to_owned() })
+        Ok(Self { definition: Definition::read(path)?, store: Store::Folder(files::folder_of(path).to_owned()) })
     }
 
-    fn shards(&self) -> Result<Shards> {
-        shard_file::read(&self.definition, &self.folder)
+    /// The study that a log describes, with its shards cut afresh from the embedded datasets.
+    pub(crate) fn logged(definition: &serde_json::Value) -> Result<Self> {
+        let mut definition = super::outcomes::parse::<Definition>(definition)?.checked()?;
+        Ok(Self { store: Store::Memory(shard_file::cut(&mut definition)), definition })
+    }
+
+    fn shards(&self, node: usize) -> Result<Shards> {
+        match &self.store {
+            Store::Folder(folder) => shard_file::read(&self.definition, folder),
+            Store::Memory(shards) => Ok(shards[node].clone()),
+        }
     }
 }
 
@@ -44,7 +59,7 @@ impl Task for Study {
     }
 
     async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
-        let (definition, shards) = (&self.definition, self.shards()?);
+        let (definition, shards) = (&self.definition, self.shards(node)?);
         let checksums = shards.iter().map(|(name, bytes)| (name.clone(), files::sha256(bytes))).collect();
         log.write(&self.roster().start(node, checksums))?;
         let values =

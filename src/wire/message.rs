@@ -37,6 +37,8 @@ pub(crate) enum Request {
     Slope { direction: u32 },
     /// Closes a segment of the log.
     Mark,
+    /// Reverses a single-stage tape from weighted residuals, and scores its atoms. Answered by [`Reply::Number`].
+    Boost { tape: u32, weights: Packed, residuals: List<Packed> },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -69,6 +71,17 @@ pub(crate) enum Order {
     Copy { from: u8, to: u8 },
     /// Copies one slot to another, moved by `step` along a seeded direction.
     Shift { from: u8, to: u8, direction: u32, step: f64 },
+    /// Fills the first slots with the elites, then the children, which mutate by `deviation` times seeded noise.
+    Breed { generation: u32, deviation: f64, elites: List<u8>, children: List<Child> },
+    /// Moves the best atom of one node, damped by `rate`.
+    Advance { node: u8, rate: f64 },
+}
+
+/// `blend` times one slot, plus the rest of another.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Child {
+    pub(crate) parents: [u8; 2],
+    pub(crate) blend: f64,
 }
 
 /// From a worker to the coordinator.
@@ -114,6 +127,9 @@ impl Request {
             Self::Order { order: Order::Update { .. }, .. } => "update",
             Self::Order { order: Order::Copy { .. }, .. } => "copy",
             Self::Order { order: Order::Shift { .. }, .. } => "shift",
+            Self::Order { order: Order::Breed { .. }, .. } => "breed",
+            Self::Order { order: Order::Advance { .. }, .. } => "advance",
+            Self::Boost { .. } => "boost",
             Self::Slope { .. } => "slope",
             Self::Mark => "mark",
         }

@@ -50,7 +50,9 @@ impl Worker {
                 self.shard = Some(source.shard(&begin)?);
             }
             Request::Forward(forward) => return self.forward(forward, ledger).map(Some),
-            Request::Backward { tape, stage, cotangents } => return self.backward(tape, stage, cotangents, ledger),
+            Request::Backward { tape, stage, cotangents } => {
+                return self.backward(tape, stage, cotangents, None, ledger);
+            }
             Request::Release { tape } => {
                 self.tapes.remove(tape)?;
                 ledger.released(tape);
@@ -58,6 +60,9 @@ impl Worker {
             Request::Order { version, order } => begun(&mut self.shard)?.obey(version, &order)?,
             Request::Slope { direction } => return Ok(Some(Reply::Number(begun(&mut self.shard)?.slope(direction)?))),
             Request::Mark => {}
+            Request::Boost { tape, weights, residuals } => {
+                return self.backward(tape, 0, residuals, Some(weights), ledger);
+            }
         }
         Ok(None)
     }
@@ -102,11 +107,13 @@ impl Worker {
         Ok(Reply::Wires { tape, wires })
     }
 
+    /// With `weights`, it goes on to score the atoms.
     fn backward(
         &mut self,
         tape: u32,
         number: u32,
         cotangents: List<Packed>,
+        weights: Option<Packed>,
         ledger: &mut Ledger,
     ) -> Result<Option<Reply>> {
         let shard = begun(&mut self.shard)?;
@@ -124,8 +131,11 @@ impl Worker {
         let cotangents: List<_> = stage.leaving.iter().map(|&port| Packed::new(open.tape.take(port))).collect();
         open.reversed += 1;
         if number == 0 {
-            shard.absorb(open.tape)?;
+            shard.absorb(&mut open.tape)?;
             ledger.consumed(tape);
+            if let Some(weights) = weights {
+                return Ok(Some(Reply::Number(shard.score_atoms(&open.tape, &weights.0.to_vec())?)));
+            }
         } else {
             self.tapes.put(tape, open);
         }

@@ -22,7 +22,7 @@ impl Source for Line {
         assembly.on(1, "worker");
         let features = assembly.features(1, Some(Arc::new(Tensor::from_vec(3, 1, vec![1.0, 2.0, 3.0]))));
         let output = assembly.output(features, 1, false);
-        let recipe = Recipe { penalty: 0.0, noise: Stream::new(0, "noise"), probes: false };
+        let recipe = Recipe { penalty: 0.0, curvature: 1.0, noise: Stream::new(0, "noise"), probes: false };
         Ok(Shard::new(assembly.finish(output, 1)?, recipe))
     }
 }
@@ -127,4 +127,20 @@ fn a_request_has_the_documented_bytes_and_any_part_of_it_is_refused() {
     (0..bytes.len()).for_each(|length| assert!(decode::<Request>(&bytes[..length]).is_err()));
     bytes[18..26].fill(0xff);
     assert_eq!(decode::<Request>(&bytes).unwrap_err(), "it is cut short");
+}
+
+#[test]
+fn boosting_scores_and_moves_an_atom_by_the_documented_rule() {
+    let column = |values: [f64; 2]| Packed::new(Tensor::from_vec(2, 1, values.to_vec()));
+    let boost = Request::Boost { tape: 0, weights: column([0.25, 0.75]), residuals: List(vec![column([0.5, 3.0])]) };
+    let round = || [forward(0, 0, &[0, 1]), boost.clone()].into_iter();
+    // G = 1 · 0.5 + 2 · 3 and d = 0.25 · 1 + 0.75 · 4, so G / d = 2.
+    assert_eq!(serve(round()).unwrap(), Some(Reply::Number(13.0)));
+    for (node, moved) in [(1, -1.0), (2, 0.0)] {
+        let advance = Request::Order { version: 0, order: Order::Advance { node, rate: 0.5 } };
+        let wires = List(vec![Packed::new(Tensor::from_vec(1, 1, vec![moved]))]);
+        let reply = serve(round().chain([advance, forward(NO_TAPE, 1, &[0])]));
+        assert_eq!(reply.unwrap(), Some(Reply::Wires { tape: NO_TAPE, wires }));
+    }
+    assert_refused(round().chain([boost.clone()]), "consumed tape 0");
 }

@@ -1,5 +1,7 @@
 //! `study`, its nodes, and `verify` on their logs.
 
+use serde_json::json;
+
 use crate::program::{Background, Folder, children, eventually, free_address, is_running};
 
 const ROLES: [&str; 3] = ["worker-feature", "worker-model", "coordinator"];
@@ -9,13 +11,32 @@ fn node(folder: &Folder, role: &str, address: &str) -> Background {
 }
 
 #[test]
-fn the_full_study_is_within_the_papers_bands() {
-    let summary = Folder::new().json("study");
+fn the_full_study_has_the_papers_counts_bands_and_claims() {
+    let folder = Folder::new();
+    let summary = folder.json("study --out run");
     assert!((1e-16..=3.83e-11).contains(&summary["max_derivative_error"].as_f64().unwrap()));
-    let least = [("iris-rbf", 80.0), ("digits-rbf", 92.88), ("digits-mlp", 93.59), ("fashion-linear", 75.74)];
-    for (cell, (workload, least)) in summary["results"].as_array().unwrap().iter().zip(least) {
-        assert_eq!(cell["workload"], workload);
-        assert!(100.0 * cell["accuracy"].as_f64().unwrap() >= least, "{cell}");
+    for worker in &ROLES[..2] {
+        assert_eq!(summary["workers"][worker], json!({"forward": 87_460, "reverse": 28_808, "boost": 30_720}));
+    }
+    ROLES.iter().for_each(|role| assert!(folder.read(&format!("run/{role}.log")).len() < 2_000_000));
+    let papers: [(&str, &[f64]); 4] = [
+        ("iris-rbf", &[96.67, 90.00, 96.00, 96.67]),
+        ("digits-rbf", &[95.38, 43.75, 93.21, 93.48]),
+        ("digits-mlp", &[96.09, 26.41, 88.21, 87.83, 88.91]),
+        ("fashion-linear", &[78.24, 33.87, 72.95, 72.78]),
+    ];
+    for (workload, papers) in papers {
+        // SGD comes first, and the genetic algorithm second.
+        let cells = summary["results"].as_array().unwrap().iter().filter(|cell| cell["workload"] == workload);
+        let [accuracy, nll, bytes] = ["accuracy", "nll", "bytes"]
+            .map(|key| Vec::from_iter(cells.clone().map(|cell| cell[key].as_f64().unwrap())));
+        assert_eq!(accuracy.len(), papers.len());
+        for (at, paper) in papers.iter().enumerate() {
+            let least = if workload == "iris-rbf" { 80.0 } else { paper - if at == 0 { 2.5 } else { 4.0 } };
+            assert!(100.0 * accuracy[at] >= least, "{workload}: {accuracy:?}");
+            assert!(workload == "iris-rbf" || (nll[0]..=nll[1]).contains(&nll[at]), "{workload}: {nll:?}");
+            assert!(bytes[1] <= bytes[at], "{workload}: {bytes:?}");
+        }
     }
 }
 
@@ -27,7 +48,7 @@ fn nodes_started_by_hand_with_the_workers_first_give_the_same_run() {
         node.wait().succeeded();
     }
     let summary = folder.json("study --quick --out together");
-    assert_eq!(folder.json("verify apart together")["digest"], summary["digest"]);
+    assert_eq!(folder.json("verify apart together --replay")["digest"], summary["digest"]);
     assert_eq!(folder.json("study --collect apart")["workers"], summary["workers"]);
     assert_eq!(folder.read("together/summary.json").parse::<serde_json::Value>().unwrap(), summary);
 

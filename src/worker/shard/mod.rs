@@ -1,5 +1,8 @@
 //! One node's part of a model: its parameters, their gradients, and the orders that change them.
 
+mod atoms;
+mod moves;
+
 use std::sync::Arc;
 
 use crate::circuit::{CircuitError, Plan, Tape};
@@ -14,6 +17,8 @@ use crate::wire::message::Order;
 pub(crate) struct Recipe {
     /// λ in the penalty λ‖θ‖² / 2.
     pub(crate) penalty: f64,
+    /// A bound on the loss's second derivative in one score, for boosting.
+    pub(crate) curvature: f64,
     /// Seeds this node's random moves.
     pub(crate) noise: Stream,
     /// Whether derivative checks are served. They reveal sums of the gradient, so only public data allows them.
@@ -30,16 +35,17 @@ pub(crate) struct Shard {
     slots: Vec<Option<Values>>,
     /// Counts orders. A tape is good only for the version that it was made at.
     version: u32,
-    /// Counts updates.
+    /// Counts the optimizer's steps.
     steps: u64,
     gradients: Option<Vec<Tensor>>,
+    atom: Option<atoms::Atom>,
 }
 
 impl Shard {
     pub(crate) fn new(model: Model, recipe: Recipe) -> Self {
         let mut slots = vec![None; usize::from(u8::MAX) + 1];
         slots[0] = Some(model.parameters.iter().map(|parameter| parameter.initial.clone()).collect());
-        Self { model, recipe, slots, version: 0, steps: 0, gradients: None }
+        Self { model, recipe, slots, version: 0, steps: 0, gradients: None, atom: None }
     }
 
     pub(crate) fn plan(&self) -> &Arc<Plan> {
@@ -58,9 +64,13 @@ impl Shard {
         self.slots[usize::from(slot)].as_ref().ok_or_else(|| Error::failed(format!("parameter slot {slot} is empty")))
     }
 
+    fn trained(&mut self) -> &mut Values {
+        self.slots[0].as_mut().expect("slot zero is never emptied")
+    }
+
     /// A tape that holds this node's inputs for one batch.
     pub(crate) fn open_tape(&self, slot: u8, rows: &[u32]) -> Result<Tape> {
-        let Model { plan, precision, table, constants, parameters } = &self.model;
+        let Model { plan, precision, table, constants, parameters, .. } = &self.model;
         plan.circuit.check_size(rows.len())?;
         let mut tape = Tape::new(&plan.circuit, *precision, rows.len());
         if let Some((wire, table)) = table {
@@ -75,7 +85,7 @@ impl Shard {
     }
 
     /// Keeps the gradient from a tape whose last reverse stage has run.
-    pub(crate) fn absorb(&mut self, mut tape: Tape) -> Result<()> {
+    pub(crate) fn absorb(&mut self, tape: &mut Tape) -> Result<()> {
         let Model { plan, parameters, .. } = &self.model;
         let gradients = parameters.iter().map(|parameter| tape.cotangent(&plan.circuit, parameter.wire));
         self.gradients = Some(gradients.collect::<std::result::Result<_, CircuitError>>()?);
@@ -108,14 +118,16 @@ impl Shard {
             Order::Update { rate, frozen } => self.update(rate, frozen)?,
             Order::Copy { from, to } => self.slots[usize::from(to)] = Some(self.slot(from)?.clone()),
             Order::Shift { from, to, direction, step } => {
-                let moves = self.direction(direction)?;
-                let shifted = self.slot(from)?.iter().zip(moves).map(|(value, moves)| {
-                    let values = value.to_vec().into_iter().zip(moves).map(|(x, along)| x + step * along);
-                    Arc::new(Tensor::collect(value.precision(), value.rows(), value.columns(), values))
-                });
-                self.slots[usize::from(to)] = Some(shifted.collect());
+                self.slots[usize::from(to)] = Some(self.shifted(from, direction, step)?);
             }
+            Order::Breed { generation, deviation, ref elites, ref children } => {
+                self.breed(generation, deviation, &elites.0, &children.0)?;
+            }
+            Order::Advance { node, rate } if usize::from(node) == self.model.node => self.advance(rate),
+            Order::Advance { .. } => {}
         }
+        self.atom = None;
+        self.steps += u64::from(!matches!(order, Order::Copy { .. } | Order::Shift { .. }));
         self.gradients = None;
         self.version = self.version.wrapping_add(1);
         Ok(())
@@ -123,7 +135,6 @@ impl Shard {
 
     fn update(&mut self, rate: f64, frozen: bool) -> Result<()> {
         let gradients = self.take_gradients()?;
-        self.steps += 1;
         let values = self.slots[0].as_mut().expect("slot zero is never emptied");
         for ((parameter, value), gradient) in self.model.parameters.iter().zip(values).zip(gradients) {
             if frozen && parameter.layer == Layer::Hidden {
@@ -136,24 +147,5 @@ impl Shard {
             });
         }
         Ok(())
-    }
-
-    /// A seeded direction in this node's parameters: N(0, 1 / fan-in) on each coordinate.
-    fn direction(&self, direction: u32) -> Result<Vec<Vec<f64>>> {
-        if !self.recipe.probes {
-            return Err(Error::failed("derivative checks are served in the study only"));
-        }
-        let mut stream = self.recipe.noise.branch(&format!("direction {direction}"));
-        let draw = |Parameter { initial, fan_in, .. }: &Parameter| {
-            (0..initial.rows() * initial.columns()).map(|_| stream.normal() / (*fan_in as f64).sqrt()).collect()
-        };
-        Ok(self.model.parameters.iter().map(draw).collect())
-    }
-
-    /// This node's share of the derivative along a seeded direction.
-    pub(crate) fn slope(&mut self, direction: u32) -> Result<f64> {
-        let moves = self.direction(direction)?.concat();
-        let gradients = self.take_gradients()?;
-        Ok(gradients.iter().flat_map(Tensor::to_vec).zip(moves).map(|(g, along)| g * along).sum())
     }
 }

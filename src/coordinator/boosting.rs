@@ -1,0 +1,32 @@
+//! Boosting: the coordinator sends weights and weighted residuals, each node scores its best atom, and one atom moves.
+
+use super::{Objective, Session, Step};
+use crate::error::Result;
+use crate::model::metrics;
+use crate::tensor::kernel;
+use crate::wire::message::Order;
+
+pub(super) async fn round(
+    session: &mut Session<'_, '_>,
+    objective: &Objective,
+    step: Step<'_>,
+    temperature: Option<f64>,
+) -> Result<f64> {
+    let pass = session.forward(step.rows).await?;
+    let losses = objective.losses(pass.output(0), step.rows)?;
+    let (mean, weights) = (losses.mean(), weights(losses.each(), temperature));
+    let residuals = losses.pull_back(weights.iter().copied())?;
+    let scores = session.boost(pass, residuals, &weights).await?;
+    session.order(Order::Advance { node: metrics::best(&scores) as u8, rate: step.rate })?;
+    Ok(mean)
+}
+
+/// q = softmax(ℓ / τ), which has the most entropy of all weights with its expected loss.
+fn weights(mut losses: Vec<f64>, temperature: Option<f64>) -> Vec<f64> {
+    let Some(temperature) = temperature else { return vec![1.0 / losses.len() as f64; losses.len()] };
+    let largest = losses[metrics::best(&losses)];
+    losses.iter_mut().for_each(|loss| *loss = (*loss - largest) / temperature);
+    kernel::exp(&mut losses);
+    let total: f64 = losses.iter().sum();
+    losses.into_iter().map(|power| power / total).collect()
+}
