@@ -62,7 +62,8 @@ fn collect(folder: &Path, json: bool) -> Result<()> {
     let summary = Summary::of(&run, &run.check()?)?;
     let summary_json = super::json(&summary);
     files::write_atomic(&folder.join("summary.json"), summary_json.as_bytes())?;
+    files::write_atomic(&folder.join("report.html"), report::study_page::page(&summary).as_bytes())?;
     super::print(&if json { summary_json } else { report::study::text(&summary) })?;
-    tracing::info!("The logs verify. They and the results are in {}", folder.display());
+    tracing::info!("The logs verify. They, summary.json and report.html are in {}", folder.display());
     Ok(())
 }

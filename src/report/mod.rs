@@ -1,4 +1,7 @@
 //! Results for people: terminal tables and HTML.
 
+mod chart;
+mod html;
 pub(crate) mod study;
+pub(crate) mod study_page;
 mod table;

@@ -1,5 +1,6 @@
 //! The paper's experiment: four workloads, trained by each optimizer on three nodes.
 
+mod claims;
 mod dataset;
 mod definition;
 mod experiment;
@@ -9,6 +10,7 @@ mod shard_file;
 mod summary;
 mod task;
 
+pub(crate) use claims::{Claim, Verdict};
 pub(crate) use definition::{Definition, Method};
 pub(crate) use shard_file::prepare;
 pub(crate) use summary::{Cell, Summary};

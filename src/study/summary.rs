@@ -6,6 +6,7 @@ use cotangent_verify::record::Record;
 use cotangent_verify::{Report, Run};
 use serde::Serialize;
 
+use super::claims::{self, Claim};
 use super::outcomes::{Checked, Row, Tested, Trained, mean, parse};
 use super::{Definition, Method};
 use crate::error::Result;
@@ -18,8 +19,21 @@ pub(crate) struct Summary {
     pub(crate) results: Vec<Cell>,
     /// The requests that each worker served.
     pub(crate) workers: BTreeMap<String, BTreeMap<&'static str, u64>>,
+    /// Application bytes on each worker's link, over the whole run.
+    pub(crate) traffic: BTreeMap<String, Traffic>,
+    /// Whether the study has as many seeds, configurations, queries and rows in a query as the paper's.
+    pub(crate) paper_budget: bool,
+    /// The keys that differ from `--print-config`.
+    pub(crate) changed_settings: Vec<String>,
+    pub(crate) claims: Vec<Claim>,
     #[serde(skip)]
     pub(crate) definition: Definition,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Traffic {
+    pub(crate) received: u64,
+    pub(crate) sent: u64,
 }
 
 /// One optimizer on one workload. Each figure is a mean over the seeds, at each seed's selected configuration.
@@ -28,6 +42,8 @@ pub(crate) struct Cell {
     pub(crate) workload: String,
     pub(crate) optimizer: Method,
     pub(crate) accuracy: f64,
+    /// Only where the workload is the paper's.
+    pub(crate) paper_accuracy: Option<f64>,
     pub(crate) nll: f64,
     /// The sample standard deviation of the log loss over the seeds; zero for one seed.
     pub(crate) nll_deviation: f64,
@@ -78,19 +94,34 @@ impl Summary {
         let counts = |requests: &BTreeMap<String, u64>| {
             ["forward", "reverse", "boost"].map(|name| (name, requests.get(name).copied().unwrap_or(0))).into()
         };
-        Ok(Self {
+        let traffic = report
+            .workers
+            .iter()
+            .map(|(name, totals)| (name.clone(), Traffic { received: totals.bytes_down, sent: totals.bytes_up }));
+        let definition: Definition = parse(&run.coordinator().start().definition)?;
+        let mut summary = Self {
             version: 1,
             digest: report.digest.clone(),
             max_derivative_error: errors.into_iter().max_by(f64::total_cmp).unwrap_or_default(),
-            results: table.into_iter().map(|row| Cell::new(row, &selected)).collect(),
+            results: table.into_iter().map(|row| Cell::new(row, &selected, &definition)).collect(),
             workers: report.workers.iter().map(|(name, totals)| (name.clone(), counts(&totals.requests))).collect(),
-            definition: parse(&run.coordinator().start().definition)?,
-        })
+            traffic: traffic.collect(),
+            paper_budget: claims::has_paper_budget(&definition),
+            changed_settings: claims::changed_settings(&definition),
+            claims: Vec::new(),
+            definition,
+        };
+        summary.claims = claims::judge(&summary);
+        Ok(summary)
     }
 }
 
 impl Cell {
-    fn new(Row { workload, optimizer, accuracy, nll }: Row, selected: &[(Attempt, Tested)]) -> Self {
+    fn new(
+        Row { workload, optimizer, accuracy, nll }: Row,
+        selected: &[(Attempt, Tested)],
+        study: &Definition,
+    ) -> Self {
         let own = selected.iter().filter(|(_, test)| test.workload == workload && test.optimizer == optimizer);
         let (attempts, tests): (Vec<&Attempt>, Vec<&Tested>) = own.map(|(attempt, test)| (attempt, test)).unzip();
         let squares: f64 = tests.iter().map(|test| (test.nll - nll) * (test.nll - nll)).sum();
@@ -99,6 +130,7 @@ impl Cell {
             (0..points).map(|at| mean(attempts.iter().map(|attempt| of(&attempt.trained)[at]))).collect()
         };
         Self {
+            paper_accuracy: claims::paper_accuracy(study, &workload, optimizer),
             nll_deviation: (squares / (tests.len().max(2) - 1) as f64).sqrt(),
             bytes: mean(attempts.iter().map(|attempt| attempt.bytes)) as u64,
             seconds: mean(attempts.iter().map(|attempt| attempt.seconds)),

@@ -2,4 +2,5 @@
 
 mod program;
 mod pullback;
+mod report;
 mod study;
