@@ -20,7 +20,7 @@ pub(super) fn milliseconds(seconds: f64) -> String {
 pub(super) fn figures(summary: &Summary, cell: &Cell) -> [String; 6] {
     let percent = |share: f64| format!("{:.2}%", 100.0 * share);
     let spread =
-        if summary.definition.seeds.len() > 1 { format!(" ± {:.4}", cell.nll_deviation) } else { String::new() };
+        if summary.definition.seeds.len() > 1 { format!(" ±{:.4}", cell.nll_deviation) } else { String::new() };
     [
         cell.optimizer.name().into(),
         percent(cell.accuracy),
@@ -77,7 +77,10 @@ pub(crate) fn text(summary: &Summary) -> String {
     for cells in summary.results.chunk_by(|a, b| a.workload == b.workload) {
         text.extend([cells[0].workload.as_str(), "\n"].into_iter().chain(lines.by_ref().take(cells.len())));
     }
-    text += &format!("\n{}\nThe paper's claims, in this run\n", wrapped(METHOD));
+    text += &format!(
+        "\n{}\nThe paper's claims, in this run (means are compared, however small the gap)\n",
+        wrapped(METHOD)
+    );
     for claim in &summary.claims {
         text += &format!("{:<12}{}\n", claim.verdict.name().to_uppercase(), claim.statement);
         for part in &claim.evidence {

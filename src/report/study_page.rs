@@ -27,7 +27,7 @@ pub(crate) fn page(summary: &Summary) -> String {
             section("Results beside the paper's accuracy", METHOD, [results]),
             section(
                 "The paper's claims",
-                "Each is computed from this run. Where a claim is about all optimizers, the best rival is shown.",
+                "Each compares means from this run, however small the gap. Among several rivals, the best is shown.",
                 [grid(Width::Wide, summary.claims.iter().map(claim))],
             ),
             section(
@@ -107,5 +107,5 @@ fn nodes(summary: &Summary) -> Html {
     let total: f64 = summary.traffic.values().map(|traffic| traffic.received as f64 + traffic.sent as f64).sum();
     let duties = format!("Holds the labels and the loss, and orders each update. {} in all.", megabytes(total));
     let coordinator = card("coordinator", tag("p").class("note").with(duties));
-    tag("div").class("nodes").around([coordinator, tag("div").class("workers").around(workers)])
+    tag("div").around([coordinator, tag("div").class("workers").around(workers)])
 }
