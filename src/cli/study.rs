@@ -59,7 +59,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
 
 fn collect(folder: &Path, json: bool) -> Result<()> {
     let run = Run::read(folder)?;
-    let summary = Summary::of(&run, &run.check()?)?;
+    let summary = Summary::of(&run, &run.check_logs()?)?;
     let summary_json = super::json(&summary);
     files::write_atomic(&folder.join("summary.json"), summary_json.as_bytes())?;
     files::write_atomic(&folder.join("report.html"), report::study_page::page(&summary).as_bytes())?;

@@ -4,3 +4,4 @@ mod program;
 mod pullback;
 mod report;
 mod study;
+mod verify;

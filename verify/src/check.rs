@@ -1,6 +1,7 @@
 //! The checks on one run. Each may rely on those before it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -11,6 +12,7 @@ use crate::record::{End, Record, RunDigest, Segment, Start};
 use crate::report::{Report, Totals};
 use crate::run::{COORDINATOR, Run, is_named};
 use crate::tapes::Ledger;
+use crate::{study, summary};
 
 const CHECKS: [&str; 6] = [
     "every log's chain is intact",
@@ -23,7 +25,21 @@ const CHECKS: [&str; 6] = [
 
 const MIXED: &str = "Are these logs from different runs?";
 
-pub(crate) fn run(run: &Run) -> Result<Report, Fault> {
+/// `summary` is where the run's summary would be, if it is to be checked.
+pub(crate) fn run(run: &Run, summary: Option<&Path>) -> Result<Report, Fault> {
+    let mut report = any_task(run)?;
+    let findings = (report.task == "study").then(|| study::check(run)).transpose()?;
+    if findings.is_some() {
+        report.checks.extend(study::CHECKS.map(str::to_owned));
+    }
+    if let Some(path) = summary {
+        let checked = summary::check(path, &report, findings.as_ref())?;
+        report.checks.extend(checked.map(str::to_owned));
+    }
+    Ok(report)
+}
+
+fn any_task(run: &Run) -> Result<Report, Fault> {
     // A failure explains the missing and cut logs that come with it, so it is reported first.
     if let Some(fault) = run.logs().iter().find_map(Log::failure) {
         return Err(fault);

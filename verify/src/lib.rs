@@ -21,6 +21,8 @@ mod log;
 pub mod record;
 mod report;
 mod run;
+mod study;
+mod summary;
 mod tapes;
 
 pub use fault::Fault;

@@ -43,9 +43,15 @@ impl Run {
         }
     }
 
-    /// Checks that the logs give one whole and consistent account of a finished run.
+    /// Checks that the logs give one whole and consistent account of a finished run, that a study's follow from its
+    /// definition, and that the folder's `summary.json`, if it has one, follows from the logs.
     pub fn check(&self) -> Result<Report, Fault> {
-        check::run(self)
+        check::run(self, Some(&self.coordinator().path.with_file_name("summary.json")))
+    }
+
+    /// Like [`check`](Self::check), but ignores `summary.json`: for a caller that is about to write it.
+    pub fn check_logs(&self) -> Result<Report, Fault> {
+        check::run(self, None)
     }
 
     /// Checks that two runs agree on every computation record of every node. It does not [`check`](Self::check) either.

@@ -8,7 +8,7 @@ use crate::sample::{Sample, fails};
 #[test]
 fn a_whole_run_passes_with_each_workers_totals() {
     let report = Sample::new().check().unwrap();
-    assert_eq!((report.task.as_str(), report.segments, report.workers.len()), ("study", 2, 2));
+    assert_eq!((report.task.as_str(), report.segments, report.workers.len()), ("pullback", 2, 2));
     let totals = json!({"requests": {"boost": 1, "forward": 6, "reverse": 3}, "bytes_down": 200, "bytes_up": 140});
     assert_eq!(json!(report)["workers"]["b"], totals);
     assert!(report.to_string().contains("a: 200 bytes down, 140 up, 1 boost, 6 forward, 3 reverse"));

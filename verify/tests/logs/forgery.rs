@@ -104,3 +104,24 @@ fn a_total_that_overflows_is_a_fault() {
         fails(Sample::new().set_link(2, field, json!(u64::MAX)).check(), "a.log:3", "overflows");
     }
 }
+
+#[test]
+fn a_summary_of_any_task_must_have_the_logs_digest() {
+    let run = Sample::new();
+    let summary = |digest: &str| format!("{{\n\"steps\": 3,\n\"digest\": \"{digest}\"\n}}");
+    let report = run.check_with("summary.json", summary(&run.check().unwrap().digest)).unwrap();
+    assert_eq!(report.checks.last().unwrap(), "summary.json has the logs' digest");
+    fails(run.check_with("summary.json", summary("00")), "summary.json:3", "digest is \"00\" here");
+    fails(run.check_with("summary.json", [0xff, 0xfe, b'{', 0]), "summary.json:1", "UTF-8");
+}
+
+#[test]
+fn a_study_must_have_the_known_protocol_and_workers() {
+    for (protocol, what) in [(9, "protocol 9"), (1, "a study's workers")] {
+        let run = ["coordinator", "a", "b"].into_iter().fold(Sample::new(), |run, node| {
+            let run = run.set(node, 1, "/task", json!("study")).set(node, 1, "/protocol", json!(protocol));
+            run.set(node, 1, "/definition", json!({"version": 1}))
+        });
+        fails(run.sealed().check(), "coordinator.log:1", what);
+    }
+}

@@ -29,7 +29,7 @@ impl Sample {
             };
             let start = json!({
                 "record": "start", "node": node, "role": role, "workers": ["a", "b"], "protocol": 1,
-                "task": "study", "definition": {"seeds": [1, 2], "name": "é𝛑 @cotangent/1"}, "data": {},
+                "task": "pullback", "definition": {"seeds": [1, 2], "name": "é𝛑 @cotangent/1"}, "data": {},
             });
             let end = json!({"record": "end", "segments": 2, "digest": ""});
             (node, vec![start, segment(0, &first), segment(1, &second), end])
