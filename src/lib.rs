@@ -18,6 +18,7 @@
 //! # Ok::<(), cotangent::CircuitError>(())
 //! ```
 
+mod align;
 mod circuit;
 mod cli;
 mod coordinator;

@@ -11,6 +11,7 @@ use super::encoding::{List, Packed};
 pub(crate) enum Kind {
     Computation = 0,
     Connection = 1,
+    Alignment = 2,
 }
 
 pub(crate) trait Message: Encode + Decode<()> {

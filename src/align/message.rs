@@ -1,0 +1,97 @@
+//! Alignment's messages, and the checks that both ends make on them.
+
+use std::ops::Range;
+
+use bincode::{Decode, Encode};
+
+use super::IdList;
+use super::blinding::{Point, Secret, Tag};
+use crate::error::{Error, Result};
+use crate::wire::channels::Channels;
+use crate::wire::encoding::List;
+use crate::wire::message::{Kind, Message};
+
+/// The most ids that a party may hold.
+pub(super) const ID_LIMIT: usize = 100_000_000;
+
+/// The items in every list of a stream but its last.
+pub(super) const CHUNK: usize = 1024;
+
+/// A variant's position is its tag on the wire.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(super) enum Alignment {
+    /// How many ids the sender holds.
+    Size(u32),
+    /// Asks a worker for its next chunk of points.
+    More,
+    Points(List<Point>),
+    /// A worker's answer to a chunk of the coordinator's points, in their order.
+    Tags(List<Tag>),
+    /// How many ids all parties hold.
+    Shared(u32),
+    /// Where the shared ids stood among the worker's points, ascending.
+    Positions(List<u32>),
+}
+
+impl Message for Alignment {
+    const KIND: Kind = Kind::Alignment;
+}
+
+pub(super) fn chunk_count(items: usize) -> usize {
+    items.div_ceil(CHUNK)
+}
+
+/// The items in one chunk of a stream; none past its end.
+pub(super) fn chunk(number: usize, items: usize) -> Range<usize> {
+    (number * CHUNK).min(items)..((number + 1) * CHUNK).min(items)
+}
+
+pub(super) fn own_size(ids: &dyn IdList) -> Result<Alignment> {
+    match ids.len() {
+        size @ ..=ID_LIMIT => Ok(Alignment::Size(size as u32)),
+        size => {
+            let problem = format!("the table has {size} ids, and the limit is {ID_LIMIT}. Use fewer rows.");
+            Err(Error::input(&problem).sharing(problem))
+        }
+    }
+}
+
+pub(super) async fn receive_size(channels: &mut Channels<'_>, peer: usize) -> Result<usize> {
+    let Alignment::Size(size) = channels.receive(peer, "say how many ids it holds").await? else {
+        return Err(channels.unexpected(peer, "the number of its ids"));
+    };
+    if size as usize > ID_LIMIT {
+        return Err(Error::failed(format!("{} claims {size} ids, and the limit is {ID_LIMIT}", channels.name(peer))));
+    }
+    Ok(size as usize)
+}
+
+/// Receives `due` points and blinds them again.
+pub(super) async fn receive_and_tag(
+    channels: &mut Channels<'_>,
+    peer: usize,
+    due: usize,
+    secret: &Secret,
+) -> Result<Vec<Tag>> {
+    let Alignment::Points(points) = channels.receive(peer, "send its blinded ids").await? else {
+        return Err(channels.unexpected(peer, "blinded ids"));
+    };
+    let points = counted(channels, peer, points, due, "blinded ids")?;
+    secret.tag(&points).ok_or_else(|| {
+        Error::failed(format!("{} sent a blinded id that is not a valid ristretto255 point", channels.name(peer)))
+    })
+}
+
+/// The items of a list that must hold `due` of them.
+pub(super) fn counted<T>(
+    channels: &Channels<'_>,
+    peer: usize,
+    list: List<T>,
+    due: usize,
+    what: &str,
+) -> Result<Vec<T>> {
+    match list.0.len() {
+        count if count == due => Ok(list.0),
+        count => Err(channels.unexpected(peer, &format!("{due} {what}, not {count}"))),
+    }
+}

@@ -1,0 +1,1 @@
+//! Alignment over the in-memory transport.
