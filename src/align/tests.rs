@@ -1,1 +1,155 @@
 //! Alignment over the in-memory transport.
+
+use std::collections::BTreeSet;
+
+use super::blinding::{Point, Secret};
+use super::coordinator::in_groups;
+use super::message::Alignment::{self, More, Points, Positions, Shared, Size, Tags};
+use super::message::{CHUNK, ID_LIMIT};
+use super::{IdList, at_coordinator, at_worker};
+use crate::error::Result;
+use crate::wire::channels::Channels;
+use crate::wire::encoding::List;
+use crate::wire::memory;
+
+struct Ids(Vec<String>);
+
+impl IdList for Ids {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn get(&self, row: usize) -> &str {
+        &self.0[row]
+    }
+}
+
+fn ids<T: ToString>(ids: impl IntoIterator<Item = T>) -> Ids {
+    Ids(ids.into_iter().map(|id| id.to_string()).collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+/// The ids that each party with a table ends with, the coordinator first.
+fn align(tables: &[Option<Ids>], group_ids: usize) -> Vec<Vec<String>> {
+    let names: &Vec<_> = &(1..tables.len()).map(|node| format!("worker {node}")).collect();
+    let has_table: &Vec<_> = &tables[1..].iter().map(Option::is_some).collect();
+    let results = memory::run(names.len(), 1, |node, mut transport| {
+        Box::pin(async move {
+            let Some(ids) = &tables[node] else { return Ok(None) };
+            let rows = match node {
+                0 => in_groups(&mut Channels::to_workers(&mut transport, names), ids, has_table, group_ids).await?,
+                _ => at_worker(&mut Channels::to_coordinator(&mut transport), ids).await?,
+            };
+            Ok(Some(rows.iter().map(|&row| ids.0[row as usize].clone()).collect()))
+        })
+    });
+    results.unwrap().into_iter().flatten().collect()
+}
+
+fn assert_plain_intersection(tables: &[Option<Ids>], group_ids: usize, count: usize) {
+    let held: Vec<_> = tables.iter().flatten().map(|ids| &ids.0).collect();
+    let everywhere = |id: &&String| held.iter().all(|ids| ids.binary_search(id).is_ok());
+    let shared: Vec<_> = held[0].iter().filter(everywhere).cloned().collect();
+    assert_eq!(shared.len(), count);
+    assert_eq!(align(tables, group_ids), vec![shared; held.len()]);
+}
+
+/// Runs one honest party, which holds "a" and "b", against a peer that sends `script`.
+fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
+    let (names, own) = (&["bank".to_owned()], &ids(["a", "b"]));
+    let results = memory::run(1, 1, |node, mut transport| {
+        Box::pin(async move {
+            let mut channels = match node {
+                0 => Channels::to_workers(&mut transport, names),
+                _ => Channels::to_coordinator(&mut transport),
+            };
+            if node != honest {
+                script.iter().try_for_each(|message| channels.send(0, message))?;
+                return channels.flush().map(|()| Vec::new());
+            }
+            if node == 0 {
+                at_coordinator(&mut channels, own, &[true]).await
+            } else {
+                at_worker(&mut channels, own).await
+            }
+        })
+    });
+    Ok(results?.swap_remove(honest))
+}
+
+fn two_points() -> Vec<Point> {
+    Secret::new().unwrap().blind(&ids(["x", "y"]), &[0, 1])
+}
+
+#[test]
+fn every_party_ends_with_the_plain_intersection() {
+    let multiples = |of: usize, below: usize| Some(ids((0..below).step_by(of)));
+    assert_plain_intersection(&[multiples(1, 2500), multiples(2, 2 * CHUNK), multiples(3, 4000)], usize::MAX, 342);
+}
+
+#[test]
+fn streams_longer_than_the_window_align() {
+    assert_plain_intersection(&[Some(ids(0..9300)), Some(ids(100..9400))], usize::MAX, 9200);
+}
+
+#[test]
+fn sixteen_workers_align_however_they_are_grouped() {
+    let tables: Vec<_> = (0..=16).map(|node| Some(ids((0..24).filter(|&id| id != node)))).collect();
+    for group_ids in [1, 100, usize::MAX] {
+        assert_plain_intersection(&tables, group_ids, 7);
+    }
+}
+
+#[test]
+fn no_overlap_gives_no_rows() {
+    assert_plain_intersection(&[Some(ids(["007", "A"])), Some(ids(["7", "a"]))], usize::MAX, 0);
+    assert_plain_intersection(&[Some(ids(0..4)), Some(ids(0..2)), Some(ids(2..4))], usize::MAX, 0);
+    assert_plain_intersection(&[Some(ids(0..4)), Some(ids(0..0))], usize::MAX, 0);
+    assert_plain_intersection(&[Some(ids(0..0)), Some(ids(0..4))], usize::MAX, 0);
+}
+
+#[test]
+fn a_worker_without_a_table_takes_no_part() {
+    assert_plain_intersection(&[Some(ids(0..9)), None, Some(ids(5..20))], usize::MAX, 4);
+    assert_plain_intersection(&[Some(ids(0..9)), None], usize::MAX, 9);
+}
+
+#[test]
+fn a_workers_points_go_in_a_fresh_order_each_run() {
+    let script = [Size(2), More, Points(List(two_points())), Shared(1), Positions(List(vec![0]))];
+    let first_rows: BTreeSet<_> = (0..48).map(|_| against(1, &script).unwrap()).collect();
+    assert_eq!(first_rows, BTreeSet::from([vec![0], vec![1]]));
+}
+
+#[test]
+fn the_same_ids_give_other_points_each_run() {
+    let (first, second) = (two_points(), two_points());
+    assert!(first.iter().all(|point| !second.contains(point)));
+}
+
+#[test]
+fn bad_messages_are_refused_by_name() {
+    let points = |points: &[Point]| Points(List(points.to_vec()));
+    let positions = |positions: &[u32]| Positions(List(positions.to_vec()));
+    let good = two_points();
+    let after_points = |rest: &[Alignment]| [&[Size(2), More, points(&good)], rest].concat();
+    let cases = [
+        (0, vec![Size(ID_LIMIT as u32 + 1)], "bank claims 100000001 ids"),
+        (0, vec![More], "bank broke the protocol: expected the number of its ids"),
+        (0, vec![Size(ID_LIMIT as u32), points(&good)], "expected 1024 blinded ids, not 2"),
+        (0, vec![Size(1), points(&[[0xff; 32]])], "bank sent a blinded id that is not a valid"),
+        (0, vec![Size(1), points(&[[0; 32]])], "bank sent a blinded id that is not a valid"),
+        (0, vec![Size(2), points(&[good[0]; 2])], "bank sent the same blinded id twice"),
+        (0, vec![Size(2), points(&good), Tags(List(vec![[1; 12]]))], "expected 2 tags, not 1"),
+        (1, vec![Size(u32::MAX)], "coordinator claims 4294967295 ids"),
+        (1, vec![Size(1), Shared(0)], "expected a request for blinded ids"),
+        (1, vec![Size(1), More, points(&[[0xff; 32]])], "coordinator sent a blinded id that is not a valid"),
+        (1, after_points(&[Shared(3)]), "shared rows, 2 at most"),
+        (1, after_points(&[Shared(2), positions(&[0])]), "expected 2 positions, not 1"),
+        (1, after_points(&[Shared(1), positions(&[2])]), "positions below 2, not 2"),
+        (1, after_points(&[Shared(2), positions(&[1, 1])]), "ascending positions"),
+    ];
+    for (honest, script, cause) in cases {
+        let error = against(honest, &script).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
