@@ -22,6 +22,7 @@ mod align;
 mod circuit;
 mod cli;
 mod coordinator;
+mod data;
 mod error;
 mod files;
 mod guest;

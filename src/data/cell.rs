@@ -1,0 +1,63 @@
+//! The spellings of one cell that mean the same.
+
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
+const MISSING: [&str; 16] =
+    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "\\n", "?", ".", "-", "--"];
+
+#[inline]
+pub(super) fn trim(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => cell,
+        _ => cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{1a}' | '\u{200b}' | '\u{feff}')),
+    }
+}
+
+#[inline]
+pub(crate) fn is_missing(cell: &str) -> bool {
+    !cell.ends_with(|c: char| c.is_ascii_digit())
+        && (MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)) || matches!(cell, "–" | "—"))
+}
+
+/// Joins letters and their accents, which macOS stores apart.
+pub(super) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// A column's name without its case and spacing.
+pub(super) fn fold_name(name: &str) -> String {
+    name.nfkc().filter(|&c| c != '_' && !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+}
+
+/// Writes the category that a cell stands for. All missing cells are the empty category.
+pub(super) fn fold_category(cell: &str, category: &mut String) {
+    category.clear();
+    if is_missing(cell) {
+        return;
+    }
+    if cell.bytes().all(|byte| byte.is_ascii_graphic()) {
+        // A column of codes gains ".0" when it passes through a data frame.
+        let code = cell.strip_suffix(".0").or_else(|| cell.strip_suffix(",0"));
+        category.push_str(code.filter(|code| code.parse::<i64>().is_ok()).unwrap_or(cell));
+        return category.make_ascii_lowercase();
+    }
+    for c in cell.nfkc().flat_map(char::to_lowercase) {
+        match c {
+            '‘' | '’' => category.push('\''),
+            '–' | '—' => category.push('-'),
+            _ if !c.is_whitespace() => category.push(c),
+            _ if !category.ends_with(' ') => category.push(' '),
+            _ => {}
+        }
+    }
+}
+
+/// For messages: short, and with control characters escaped.
+pub(super) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
