@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
@@ -56,6 +56,15 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result
     })
 }
 
+/// Reads a JSON file that this program wrote.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&read_bytes(path, 1 << 34)?).map_err(|error| Error::reading(path, error))
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write_atomic(path, (serde_json::to_string_pretty(value).expect("it has only string keys") + "\n").as_bytes())
+}
+
 /// Writes a file durably. A crash leaves the old file or the new one, never a part.
 pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     write_atomic_with(path, |file| file.write_all(bytes))
@@ -80,28 +89,6 @@ pub(crate) fn write_atomic_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -
 /// The folder that a file's relative paths start from.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The folder for a new run: `chosen` if it is new or empty, or else the first free `runs/TASK-NUMBER`.
-pub(crate) fn new_run_folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
-    let Some(folder) = chosen else {
-        std::fs::create_dir_all("runs").map_err(|error| Error::writing(Path::new("runs"), error))?;
-        for number in 1_u64.. {
-            let folder = Path::new("runs").join(format!("{task}-{number}"));
-            match std::fs::create_dir(&folder) {
-                Ok(()) => return Ok(folder),
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
-                Err(error) => return Err(Error::writing(&folder, error)),
-            }
-        }
-        unreachable!("a folder cannot hold every number");
-    };
-    if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        let folder = folder.display();
-        return Err(Error::input(format!("{folder} is not an empty folder. Remove it, or choose another.")));
-    }
-    std::fs::create_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
-    Ok(folder)
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {

@@ -26,6 +26,7 @@ mod data;
 mod error;
 mod files;
 mod guest;
+mod job;
 mod log;
 mod model;
 mod node;

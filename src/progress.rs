@@ -30,6 +30,11 @@ impl Progress {
         }
     }
 
+    /// Moves on to `done`, but never back.
+    pub(crate) fn reach(&mut self, done: u64) {
+        self.advance(done.saturating_sub(self.done));
+    }
+
     pub(crate) fn advance(&mut self, amount: u64) {
         let tenths = self.done * 10 / self.total;
         self.done += amount;

@@ -1,24 +1,48 @@
 //! Seeded random streams that give the same draws everywhere.
 
-/// A stream of draws, named by a seed and a purpose so that no two uses share one. Never for secrets.
+/// A stream of draws, named by a seed or a secret and by a purpose, so that no two uses share one.
 #[derive(Clone, Debug)]
-pub(crate) struct Stream(fastrand::Rng);
+pub(crate) enum Stream {
+    Seeded(fastrand::Rng),
+    /// BLAKE3's output, which no number of draws predicts.
+    Secret { output: Box<blake3::OutputReader>, words: Vec<u64> },
+}
 
 impl Stream {
+    /// Never for secrets.
     pub(crate) fn new(seed: u64, purpose: &str) -> Self {
         let hash = blake3::Hasher::new().update(&seed.to_le_bytes()).update(purpose.as_bytes()).finalize();
         let (state, _) = hash.as_bytes().split_first_chunk().expect("a hash is longer than a word");
-        Self(fastrand::Rng::with_seed(u64::from_le_bytes(*state)))
+        Self::Seeded(fastrand::Rng::with_seed(u64::from_le_bytes(*state)))
+    }
+
+    pub(crate) fn secret(key: &[u8; 32], purpose: &str) -> Self {
+        let output = Box::new(blake3::Hasher::new_keyed(key).update(purpose.as_bytes()).finalize_xof());
+        Self::Secret { output, words: Vec::new() }
     }
 
     /// A stream of its own for another purpose. This one does not move.
     pub(crate) fn branch(&self, purpose: &str) -> Self {
-        Self::new(self.clone().word(), purpose)
+        let mut copy = self.clone();
+        let Self::Secret { output, .. } = &mut copy else { return Self::new(copy.word(), purpose) };
+        let mut key = [0; 32];
+        output.fill(&mut key);
+        Self::secret(&key, purpose)
     }
 
-    /// The only draw taken from fastrand, whose other methods have changed between its versions.
     fn word(&mut self) -> u64 {
-        self.0.u64(..)
+        match self {
+            // The only draw taken from fastrand, whose other methods have changed between its versions.
+            Self::Seeded(generator) => generator.u64(..),
+            Self::Secret { output, words } => {
+                if words.is_empty() {
+                    let mut block = [0; 64];
+                    output.fill(&mut block);
+                    words.extend(block.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)));
+                }
+                words.pop().expect("a block has eight")
+            }
+        }
     }
 
     /// Uniform on `0..bound`, to within `bound / 2^64`.
@@ -47,6 +71,6 @@ impl Stream {
 mod tests {
     #[test]
     fn the_generator_keeps_its_stream() {
-        assert_eq!(super::Stream(fastrand::Rng::with_seed(42)).word(), 0xca71_d87c_7698_3989);
+        assert_eq!(super::Stream::Seeded(fastrand::Rng::with_seed(42)).word(), 0xca71_d87c_7698_3989);
     }
 }

@@ -95,6 +95,11 @@ impl CircuitFile {
         Self::from_outline(outline).map_err(|error| error.within(path.display()))
     }
 
+    /// Reads back what serialising one gave.
+    pub(crate) fn from_value(value: &Value) -> Result<Self> {
+        Self::from_outline(Outline::deserialize(value).map_err(Error::input)?)
+    }
+
     fn from_outline(Outline { version, precision, inputs, nodes, outputs }: Outline) -> Result<Self> {
         if let Some(version) = version.filter(|&version| version != VERSION) {
             return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));

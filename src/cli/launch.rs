@@ -1,12 +1,14 @@
 //! Starting a run's nodes as child processes on loopback, and seeing them all end.
 
-use std::ffi::OsString;
-use std::io::{BufRead, BufReader};
+use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
+use crate::log;
+use crate::node::Roster;
 use crate::wire::Party;
 
 /// How long the others get, once one node has failed, to log the cause and leave.
@@ -34,6 +36,34 @@ pub(super) fn scratch() -> Result<tempfile::TempDir> {
         .map_err(|error| Error::writing(&std::env::temp_dir(), error))
 }
 
+/// The folder for a new run: `chosen` if nothing would be lost there, or else the first free `runs/TASK-NUMBER`.
+pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
+    let Some(folder) = chosen else {
+        std::fs::create_dir_all("runs").map_err(|error| Error::writing(Path::new("runs"), error))?;
+        let taken = |made: &std::io::Result<()>| made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);
+        let attempts = (1_u64..).map(|number| PathBuf::from(format!("runs/{task}-{number}")));
+        let mut attempts = attempts.map(|folder| (std::fs::create_dir(&folder), folder));
+        let (made, folder) = attempts.find(|(made, _)| !taken(made)).expect("some number is free");
+        return made.map(|()| folder.clone()).map_err(|error| Error::writing(&folder, error));
+    };
+    let entries: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    if folder.is_file() || !entries.iter().all(|path| log::is_false_start(path)) {
+        return Err(Error::input(format!("{} is not an empty folder. Remove it, or choose another.", folder.display())));
+    }
+    let cleared = entries.iter().try_for_each(std::fs::remove_file).and_then(|()| std::fs::create_dir_all(&folder));
+    cleared.map(|()| folder.clone()).map_err(|error| Error::writing(&folder, error))
+}
+
+/// Every party of a job, which is the config of each.
+pub(super) fn parties(roster: &Roster, job: &Path) -> Vec<Node> {
+    roster.nodes().map(|node| (roster.party(node), job.to_owned())).collect()
+}
+
+/// An option and its value as one argument, so that no value can be taken for an option.
+pub(super) fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
+}
+
 /// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.
 pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()> {
     let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options)?;
@@ -49,11 +79,10 @@ pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()
 }
 
 fn start<'a>((node, config): &'a Node, address: &str, out: &Path, options: &[OsString]) -> Result<Running<'a>> {
-    let joined = |option: &str, value: &Path| OsString::from_iter([option.as_ref(), value.as_os_str()]);
     let spawn = || {
         Command::new(std::env::current_exe()?)
             .args(["node", "--launched", "--role", &node.role.to_string(), "--address", address])
-            .args([joined("--name=", node.name.as_ref()), joined("--config=", config), joined("--out=", out)])
+            .args([option("--name", &node.name), option("--config", config), option("--out", out)])
             .args(options)
             // The child watches this pipe, so it ends with its launcher however that ends.
             .stdin(Stdio::piped())

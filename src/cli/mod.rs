@@ -3,8 +3,10 @@
 mod image;
 mod launch;
 mod node;
+mod predict;
 mod pullback;
 mod study;
+mod train;
 mod verify;
 
 use std::io::Write;
@@ -21,6 +23,10 @@ use crate::guest;
 enum Command {
     /// Run the paper's study on three local processes
     Study(study::Arguments),
+    /// Train a job, with every party as a local process
+    Train(train::Arguments),
+    /// Score new rows with a trained model
+    Predict(predict::Arguments),
     /// Run one node of a study or a job
     Node(node::Arguments),
     /// Check a run from its logs, or compare two runs
@@ -45,6 +51,8 @@ pub fn main() -> ExitCode {
     conclude(crate::tensor::kernel::check_environment().map_err(Error::input).and_then(|()| match command {
         Command::Study(arguments) => study::run(arguments),
         Command::Node(arguments) => node::run(arguments, None),
+        Command::Train(arguments) => train::run(arguments),
+        Command::Predict(arguments) => predict::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Pullback(arguments) => pullback::run(arguments),
         Command::Image(arguments) => image::run(arguments),

@@ -7,6 +7,7 @@ use cotangent_verify::record::Record;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
+use crate::job::{Job, Predict, Train};
 use crate::log::Log;
 use crate::node::{self, Task};
 use crate::pullback::Placed;
@@ -30,6 +31,9 @@ pub(super) struct Arguments {
     /// The folder for this node's log and results
     #[arg(long, value_name = "DIR", default_value = "run")]
     out: PathBuf,
+    /// Score the job's rows with this node's shard in that folder, instead of training
+    #[arg(long, value_name = "MODEL_DIR")]
+    predict: Option<PathBuf>,
     /// Where to listen or dial, in place of the config's address
     #[arg(long, value_name = "HOST:PORT")]
     address: Option<String>,
@@ -71,13 +75,25 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
             std::process::exit(1)
         });
     }
+    let keys: toml::Table = files::read_toml(&arguments.config)?;
+    if keys.contains_key("study") || keys.contains_key("pullback") {
+        return play_prepared(&arguments, serial);
+    }
+    let job = Job::read(&arguments.config)?;
+    match &arguments.predict {
+        Some(model) => play(&Predict::new(&job, model, &arguments.out), job.network.clone(), &arguments, serial),
+        None => play(&Train::new(&job, &arguments.out), job.network.clone(), &arguments, serial),
+    }
+}
+
+fn play_prepared(arguments: &Arguments, serial: Option<File>) -> Result<()> {
     let Config { plaintext, coordinator, timeouts, study, pullback } = files::read_toml(&arguments.config)?;
     let network = Network { address: Some(coordinator.address), plaintext, timeouts };
     let path = |prepared: Prepared| files::folder_of(&arguments.config).join(prepared.definition);
     match (study, pullback) {
-        (Some(study), None) => play(&Study::read(&path(study))?, network, &arguments, serial),
-        (None, Some(pullback)) => play(&Placed::read(&path(pullback), &arguments.out)?, network, &arguments, serial),
-        _ => Err(Error::input("it needs a [study] table").within(arguments.config.display())),
+        (Some(study), None) => play(&Study::read(&path(study))?, network, arguments, serial),
+        (None, Some(pullback)) => play(&Placed::read(&path(pullback), &arguments.out)?, network, arguments, serial),
+        _ => Err(Error::input("it has both [study] and [pullback]").within(arguments.config.display())),
     }
 }
 

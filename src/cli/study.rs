@@ -47,9 +47,9 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let definition = config.map_or_else(|| Ok(Definition::paper()), |path| Definition::read(&path))?;
     let definition = if quick { definition.quick() } else { definition };
     if prepare.is_some() {
-        return study::prepare(definition, &files::new_run_folder(prepare, "study")?);
+        return study::prepare(definition, &launch::folder(prepare, "study")?);
     }
-    let (out, scratch) = (files::new_run_folder(out, "study")?, launch::scratch()?);
+    let (out, scratch) = (launch::folder(out, "study")?, launch::scratch()?);
     study::prepare(definition, scratch.path())?;
     let nodes = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature]
         .map(|role| (Party { name: role.to_string(), role }, scratch.path().join(role.to_string()).join("node.toml")));

@@ -6,6 +6,7 @@ use cotangent_verify::{Report, Run};
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::job::{Job, Predict, Train};
 use crate::log::Log;
 use crate::node::{self, Task};
 use crate::study::Study;
@@ -21,14 +22,20 @@ pub(super) struct Arguments {
     /// Also recompute each run in this process, which catches a consistent forgery
     #[arg(long)]
     replay: bool,
+    /// The job whose tables a replay of `train` or `predict` reads
+    #[arg(long, value_name = "FILE", requires = "replay")]
+    job: Option<PathBuf>,
+    /// The model that a replay of `predict` uses
+    #[arg(long, value_name = "DIR", requires = "job")]
+    model: Option<PathBuf>,
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let folders: Vec<PathBuf> = [arguments.run].into_iter().chain(arguments.other).collect();
-    let verdict = check(&folders, arguments.replay);
+    let folders: Vec<PathBuf> = [&arguments.run].into_iter().chain(&arguments.other).cloned().collect();
+    let verdict = check(&folders, &arguments);
     if arguments.json {
         super::print(&super::json(&match &verdict {
             Ok(reports) => json!({"ok": true, "digest": reports[0].digest, "runs": reports}),
@@ -43,16 +50,19 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     verdict.map(drop)
 }
 
-fn check(folders: &[PathBuf], with_replay: bool) -> Result<Vec<Report>> {
+fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
     let runs = folders.iter().map(|folder| Ok(Run::read(folder)?)).collect::<Result<Vec<_>>>()?;
     let mut reports = runs.iter().map(|run| Ok(run.check()?)).collect::<Result<Vec<_>>>()?;
     runs[1..].iter().try_for_each(|other| runs[0].compare(other))?;
     // Two runs that agree need only one replay.
-    if with_replay {
-        let start = runs[0].coordinator().start();
-        match start.task.as_str() {
-            "study" => replay(&Study::logged(&start.definition)?, &runs[0])?,
-            task => return Err(Error::input(format!("a {task:?} run cannot be replayed"))),
+    if arguments.replay {
+        let (start, scratch) = (runs[0].coordinator().start(), super::launch::scratch()?);
+        let (job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
+        match (start.task.as_str(), &job, &arguments.model) {
+            ("study", ..) => replay(&Study::logged(&start.definition)?, &runs[0], &out)?,
+            ("train", Some(job), _) => replay(&Train::new(job, &out), &runs[0], &out)?,
+            ("predict", Some(job), Some(model)) => replay(&Predict::new(job, model, &out), &runs[0], &out)?,
+            _ => return Err(Error::input("logs hold no data: to replay `train` give --job, and for `predict` also --model")),
         }
         reports
             .iter_mut()
@@ -61,10 +71,9 @@ fn check(folders: &[PathBuf], with_replay: bool) -> Result<Vec<Report>> {
     Ok(reports)
 }
 
-fn replay(task: &impl Task, run: &Run) -> Result<()> {
-    let (roster, scratch) = (task.roster(), super::launch::scratch()?);
-    let folder = scratch.path().join("replay");
-    let logs = roster.nodes().map(|node| Log::create(&folder, &roster.party(node).name)).collect::<Result<_>>()?;
+fn replay(task: &impl Task, run: &Run, folder: &std::path::Path) -> Result<()> {
+    let roster = task.roster();
+    let logs = roster.nodes().map(|node| Log::create(folder, &roster.party(node).name)).collect::<Result<_>>()?;
     node::run_in_memory(task, 0, logs).map_err(|error| error.within("the replay failed"))?;
-    run.compare(&Run::read(&folder)?).map_err(|fault| Error::failed(fault).within("the replay disagrees"))
+    run.compare(&Run::read(folder)?).map_err(|fault| Error::failed(fault).within("the replay disagrees"))
 }

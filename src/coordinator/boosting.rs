@@ -3,7 +3,6 @@
 use super::{Objective, Session, Step};
 use crate::error::Result;
 use crate::model::metrics;
-use crate::tensor::kernel;
 use crate::wire::message::Order;
 
 pub(super) async fn round(
@@ -24,9 +23,7 @@ pub(super) async fn round(
 /// q = softmax(ℓ / τ), which has the most entropy of all weights with its expected loss.
 fn weights(mut losses: Vec<f64>, temperature: Option<f64>) -> Vec<f64> {
     let Some(temperature) = temperature else { return vec![1.0 / losses.len() as f64; losses.len()] };
-    let largest = losses[metrics::best(&losses)];
-    losses.iter_mut().for_each(|loss| *loss = (*loss - largest) / temperature);
-    kernel::exp(&mut losses);
-    let total: f64 = losses.iter().sum();
-    losses.into_iter().map(|power| power / total).collect()
+    losses.iter_mut().for_each(|loss| *loss /= temperature);
+    metrics::softmax(&mut losses);
+    losses
 }

@@ -2,12 +2,12 @@
 
 mod boosting;
 pub(crate) mod derivative;
+mod descent;
 mod genetic;
 mod objective;
 mod optimizer;
 mod pass;
 mod session;
-mod sgd;
 
 pub(crate) use objective::{Objective, decay};
 pub(crate) use optimizer::{Optimizer, Step};

@@ -1,8 +1,9 @@
 //! The choice of optimizer. Between steps, slot zero holds the model so far and the coordinator holds no state.
 
-use super::{Objective, Session, boosting, genetic, sgd};
+use super::{Objective, Session, boosting, descent, genetic};
 use crate::error::Result;
 use crate::random::Stream;
+use crate::wire::message::Order;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Optimizer {
@@ -10,6 +11,7 @@ pub(crate) enum Optimizer {
     Sgd {
         frozen: bool,
     },
+    Adam,
     Genetic,
     /// Without a temperature, rows weigh the same.
     Boosting {
@@ -42,7 +44,8 @@ impl Optimizer {
         step: Step<'_>,
     ) -> Result<f64> {
         match self {
-            Self::Sgd { frozen } => sgd::step(session, objective, step.rows, step.rate, frozen).await,
+            Self::Sgd { frozen } => descent::step(session, objective, step.rows, Order::Update { rate: step.rate, frozen }).await,
+            Self::Adam => descent::step(session, objective, step.rows, Order::Adam { rate: step.rate }).await,
             Self::Genetic => genetic::generation(session, objective, step).await,
             Self::Boosting { temperature } => boosting::round(session, objective, step, temperature).await,
         }

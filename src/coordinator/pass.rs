@@ -60,6 +60,16 @@ impl Session<'_, '_> {
         Ok(outputs)
     }
 
+    /// The model's output on some rows, row by row, from queries of `chunk` rows each.
+    pub(crate) async fn scores(&mut self, slot: u8, rows: &[u32], chunk: usize) -> Result<Vec<f64>> {
+        let mut scores = Vec::new();
+        for rows in rows.chunks(chunk * QUERY_WINDOW) {
+            let queries: Vec<_> = rows.chunks(chunk).map(|rows| (slot, rows)).collect();
+            scores.extend(self.query(&queries).await?.iter().flat_map(|output| output.to_vec()));
+        }
+        Ok(scores)
+    }
+
     fn open(&mut self, slot: u8, rows: &[u32]) -> Result<Pass> {
         let numbers = vec![NO_TAPE; self.next_tapes.len()];
         let shard = self.shard();
@@ -121,7 +131,7 @@ impl Session<'_, '_> {
         self.reverse(pass, seeds, request).await.map(drop)
     }
 
-    /// Pulls weighted residuals back, and returns each node's best score. Every worker must have exactly one stage,
+    /// Pulls weighted residuals back, and returns each node's best score. A worker may have at most one stage,
     /// which takes no other node's parameters.
     pub(super) async fn boost(&mut self, pass: Pass, residuals: Tensor, weights: &[f64]) -> Result<Vec<f64>> {
         let column = Packed::new(Tensor::collect(residuals.precision(), weights.len(), 1, weights.iter().copied()));
@@ -129,7 +139,8 @@ impl Session<'_, '_> {
         let tape = self.reverse(pass, vec![residuals], request).await?;
         let mut scores = vec![self.shard().score_atoms(&tape, &column.0.to_vec())?];
         for worker in self.channels.peers() {
-            scores.push(self.number(worker, "score its atoms").await?);
+            let has_part = !self.shard().plan().stages[worker].is_empty();
+            scores.push(if has_part { self.number(worker, "score its atoms").await? } else { -1.0 });
         }
         Ok(scores)
     }

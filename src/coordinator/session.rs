@@ -5,7 +5,7 @@ use cotangent_verify::record::{End, Record, Segment};
 use crate::error::Result;
 use crate::log::Log;
 use crate::wire::channels::Channels;
-use crate::wire::message::{Begin, Control, Order, Reply, Request};
+use crate::wire::message::{Begin, Control, Order, Reply, Request, Terms};
 use crate::worker::Shard;
 
 pub(crate) struct Session<'a, 't> {
@@ -34,6 +34,10 @@ impl<'a, 't> Session<'a, 't> {
 
     fn broadcast(&mut self, request: &Request) -> Result<()> {
         self.channels.peers().try_for_each(|worker| self.request(worker, request))
+    }
+
+    pub(crate) fn state_terms(&mut self, terms: Terms) -> Result<()> {
+        self.broadcast(&Request::Terms(terms))
     }
 
     /// Starts a fresh model on every node.
@@ -77,8 +81,9 @@ impl<'a, 't> Session<'a, 't> {
         Ok(())
     }
 
-    /// Ends the run, once every worker has stored its results. Nothing may have been asked since the last mark.
-    pub(crate) async fn finish(&mut self) -> Result<()> {
+    /// Ends the run, once every worker has stored its results and then `store` has stored this node's.
+    /// Nothing may have been asked since the last mark.
+    pub(crate) async fn finish(&mut self, store: impl FnOnce(&mut Shard) -> Result<()>) -> Result<()> {
         let digest = self.log.digest();
         self.channels
             .peers()
@@ -88,6 +93,7 @@ impl<'a, 't> Session<'a, 't> {
                 return Err(self.channels.unexpected(worker, "the end of the run"));
             }
         }
+        store(self.shard())?;
         self.log.write(&Record::End(End { segments: self.segments, digest: digest.hex() }))
     }
 }

@@ -1,5 +1,6 @@
 //! Assembling a model. Every node builds the whole circuit, but holds values only for its own inputs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::circuit::{Builder, COORDINATOR, CircuitError, Op, Plan, Schedule, Shape, Wire};
@@ -47,6 +48,19 @@ pub(crate) struct Model {
     pub(crate) table: Option<(Wire, Arc<dyn Features>)>,
     pub(crate) constants: Vec<(Wire, Arc<Tensor>)>,
     pub(crate) parameters: Vec<Parameter>,
+}
+
+impl Model {
+    /// Replaces every constant and initial parameter by the tensor of its name.
+    pub(crate) fn load(&mut self, tensors: &BTreeMap<String, Tensor>) -> Result<(), CircuitError> {
+        let circuit = &self.plan.circuit;
+        let parameters = self.parameters.iter_mut().map(|parameter| (parameter.wire, &mut parameter.initial));
+        for (wire, value) in self.constants.iter_mut().map(|(wire, value)| (*wire, value)).chain(parameters) {
+            let stored = tensors.get(circuit.name(wire)).filter(|stored| circuit.shape(wire).fits(stored, 0));
+            *value = Arc::new(stored.ok_or_else(|| CircuitError::at(circuit.name(wire), "the stored model lacks it"))?.clone());
+        }
+        Ok(())
+    }
 }
 
 /// A wire and how many columns it has.
@@ -97,7 +111,12 @@ impl Assembly {
 
     /// The current node's columns. Only that node passes the `table`.
     pub(crate) fn features(&mut self, width: usize, table: Option<Arc<dyn Features>>) -> Signal {
-        let wire = self.input("features", Shape::batch(width));
+        self.table("features", width, table)
+    }
+
+    /// Like [`features`](Self::features), under another name.
+    pub(crate) fn table(&mut self, name: &str, width: usize, table: Option<Arc<dyn Features>>) -> Signal {
+        let wire = self.input(name, Shape::batch(width));
         if self.is_own() {
             self.table = table.map(|table| (wire, table));
         }
@@ -130,23 +149,38 @@ impl Assembly {
         wire
     }
 
+    /// A parameter of a user's circuit. It starts at `value`, or else at N(0, 1 / rows).
+    pub(crate) fn free_parameter(&mut self, name: &str, shape: [usize; 2], value: Option<Tensor>) {
+        self.parameter(name, shape, shape[0], (shape[0] as f64).recip().sqrt(), Layer::Hidden);
+        if let Some(value) = value.filter(|_| self.is_own()) {
+            self.parameters.last_mut().expect("it was just added").initial = Arc::new(value.to_precision(self.precision));
+        }
+    }
+
     /// A hidden layer. Its weights start at N(0, 1 / fan-in) and its bias at zero.
-    pub(crate) fn hidden(&mut self, name: &str, (input, fan_in): Signal, width: usize, activation: Op) -> Signal {
+    pub(crate) fn hidden(&mut self, name: &str, input: Signal, width: usize, activation: Op) -> Signal {
+        let (sum, _) = self.projection(name, input, width);
+        (self.apply(name, activation, &[sum]), width)
+    }
+
+    /// A hidden layer without its activation.
+    pub(crate) fn projection(&mut self, name: &str, (input, fan_in): Signal, width: usize) -> Signal {
         let deviation = (fan_in as f64).recip().sqrt();
         let weights = self.parameter(&format!("{name}.weights"), [fan_in, width], fan_in, deviation, Layer::Hidden);
         let bias = self.parameter(&format!("{name}.bias"), [1, width], fan_in, 0.0, Layer::Hidden);
         let product = self.apply(&format!("{name}.product"), Op::Matmul, &[input, weights]);
-        let sum = self.apply(&format!("{name}.sum"), Op::AddRow, &[product, bias]);
-        (self.apply(name, activation, &[sum]), width)
+        (self.apply(&format!("{name}.sum"), Op::AddRow, &[product, bias]), width)
     }
 
     /// The current node's share of the logits. It starts at zero.
     pub(crate) fn output(&mut self, (input, fan_in): Signal, width: usize, with_bias: bool) -> Wire {
         let weights = self.parameter("output.weights", [fan_in, width], fan_in, 0.0, Layer::Output(input));
         let product = self.apply("output.product", Op::Matmul, &[input, weights]);
-        if !with_bias {
-            return product;
-        }
+        if with_bias { self.bias((product, width), fan_in) } else { product }
+    }
+
+    /// Adds the output bias, which starts at zero.
+    pub(crate) fn bias(&mut self, (product, width): Signal, fan_in: usize) -> Wire {
         let bias = self.parameter("output.bias", [1, width], fan_in, 0.0, Layer::OutputBias);
         self.apply("output", Op::AddRow, &[product, bias])
     }

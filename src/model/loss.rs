@@ -23,6 +23,15 @@ impl Loss {
         Self::new(classes, |builder, logits, targets| builder.apply("loss", Op::SoftCrossEntropy, &[logits, targets]))
     }
 
+    /// Half the squared error of one score.
+    pub(crate) fn squared_error() -> Self {
+        Self::new(1, |builder, score, target| {
+            let error = builder.apply("error", Op::Sub, &[score, target]);
+            let square = builder.apply("square", Op::Mul, &[error, error]);
+            builder.apply("loss", Op::Scale { by: 0.5 }, &[square])
+        })
+    }
+
     fn new(width: usize, body: impl FnOnce(&mut Builder, Wire, Wire) -> Wire) -> Self {
         let mut builder = Builder::new();
         let [scores, targets] = ["scores", "targets"].map(|name| builder.shaped_input(name, Shape::batch(width)));

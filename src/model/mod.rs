@@ -6,7 +6,7 @@ pub(crate) mod metrics;
 mod rbf;
 mod scaling;
 
-pub(crate) use assembly::{Assembly, Features, Layer, Model, Parameter};
+pub(crate) use assembly::{Assembly, Features, Layer, Model, Parameter, Signal};
 pub(crate) use loss::{Loss, Losses};
 pub(crate) use rbf::Rbf;
 pub(crate) use scaling::Scaling;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::assembly::Signal;
 use super::{Assembly, Scaling};
 use crate::circuit::Op;
-use crate::tensor::{Real, Tensor, kernel, with_precision};
+use crate::tensor::{Precision, Real, Tensor, kernel, with_precision};
 
 /// The constants of one node's radial features.
 #[derive(Clone, Debug)]
@@ -42,6 +42,12 @@ impl Rbf {
         kernel::exp(&mut bumps);
         let scaling = Scaling::fit(&Tensor::collect(training.precision(), training.rows(), centres.rows(), bumps));
         Self { decay: Tensor::filled(training.precision(), 1, centres.rows(), -1.0 / bandwidth), centres, scaling }
+    }
+
+    /// Constants of the right shapes, for a stored model to replace.
+    pub(crate) fn blank(precision: Precision, count: usize, width: usize) -> Self {
+        let zeros = |rows, columns| Tensor::filled(precision, rows, columns, 0.0);
+        Self { centres: zeros(count, width), decay: zeros(1, count), scaling: Scaling::fit(&zeros(1, count)) }
     }
 
     /// Adds `count` radial features to the circuit. Only the current node passes its `constants`.

@@ -90,8 +90,7 @@ impl Nodes {
         let outputs = (0..seeds.len()).map(|index| Tensor::clone(&pass.output(index))).collect();
         session.backward(pass, seeds).await?;
         session.mark()?;
-        store(Pullback { outputs, cotangents: session.shard().gradients() })?;
-        session.finish().await
+        session.finish(|shard| store(Pullback { outputs, cotangents: shard.gradients() })).await
     }
 }
 

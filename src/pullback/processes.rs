@@ -32,10 +32,6 @@ fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("it has only string keys")
 }
 
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_slice(&files::read_bytes(path, 1 << 34)?).map_err(|error| Error::reading(path, error))
-}
-
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     std::fs::create_dir_all(files::folder_of(path))
         .and_then(|()| std::fs::write(path, bytes))
@@ -80,7 +76,7 @@ fn share_path(out: &Path, node: usize) -> PathBuf {
 pub(crate) fn gather(problem: &Problem, placement: &Placement, out: &Path) -> Result<Pullback> {
     let precision: Precision = problem.file.precision;
     let read = |node| {
-        let share: Share = read_json(&share_path(out, node))?;
+        let share: Share = files::read_json(&share_path(out, node))?;
         let [outputs, cotangents] = share.map(|list| {
             list.into_iter()
                 .map(|(rows, columns, values)| Ok(Tensor::new(rows, columns, values)?.to_precision(precision)))
@@ -102,7 +98,7 @@ pub(crate) struct Placed {
 impl Placed {
     pub(crate) fn read(path: &Path, out: &Path) -> Result<Self> {
         let problem = Problem::new(CircuitFile::read(&path.with_file_name("circuit.json"))?)?;
-        Ok(Self { definition: read_json(path)?, problem, out: out.to_owned() })
+        Ok(Self { definition: files::read_json(path)?, problem, out: out.to_owned() })
     }
 }
 

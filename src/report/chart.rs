@@ -1,4 +1,4 @@
-//! Line and bar charts as inline SVG. The style sheet colours them, so they follow the page into the dark.
+//! Line, dot and bar charts as inline SVG. The style sheet colours them, so they follow the page into the dark.
 
 use super::html::{Html, Tag, tag};
 
@@ -74,13 +74,11 @@ fn label(x: f64, y: f64, anchor: &'static str) -> Tag {
     tag("text").set("x", x).set("y", y).set("text-anchor", anchor)
 }
 
-/// Points that are not finite are left out.
-pub(super) fn lines(x_title: &str, y_title: &str, series: &[Series]) -> Html {
-    let finite =
-        |series: &Series| Vec::from_iter(series.points.iter().copied().filter(|(x, y)| x.is_finite() && y.is_finite()));
+/// Axes that fit `points`, and their titles, rules and ticks.
+fn frame(x_title: &str, y_title: &str, points: &[(f64, f64)]) -> (Axis, Axis, Vec<Html>) {
     let ([left, right], [bottom, top]) = ([38.0, WIDTH - 14.0], [HEIGHT - 34.0, 22.0]);
-    let xs = Axis::over(series.iter().flat_map(finite).map(|(x, _)| x), [left, right]);
-    let ys = Axis::over(series.iter().flat_map(finite).map(|(_, y)| y), [bottom, top]);
+    let xs = Axis::over(points.iter().map(|point| point.0), [left, right]);
+    let ys = Axis::over(points.iter().map(|point| point.1), [bottom, top]);
     let mut parts = vec![
         label(0.0, 10.0, "start").with(y_title),
         label((left + right) / 2.0, HEIGHT - 4.0, "middle").with(x_title),
@@ -90,8 +88,27 @@ pub(super) fn lines(x_title: &str, y_title: &str, series: &[Series]) -> Html {
         parts.push(label(left - 5.0, tenths(y + 3.5), "end").with(text));
     }
     parts.extend(xs.ticks().map(|(x, text)| label(x, bottom + 15.0, "middle").with(text)));
+    (xs, ys, parts)
+}
+
+fn finite(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
+    points.iter().copied().filter(|(x, y)| x.is_finite() && y.is_finite()).collect()
+}
+
+/// Points that are not finite are left out.
+pub(super) fn dots(x_title: &str, y_title: &str, points: &[(f64, f64)]) -> Html {
+    let (xs, ys, mut parts) = frame(x_title, y_title, &finite(points));
+    let dot = |(x, y)| tag("circle").set("cx", xs.place(x)).set("cy", ys.place(y)).set("r", 1.3).with("");
+    parts.push(styled("g", 0).set("opacity", 0.6).around(finite(points).into_iter().map(dot)));
+    canvas(WIDTH, HEIGHT, &format!("{y_title} against {x_title}")).around(parts)
+}
+
+/// Points that are not finite are left out.
+pub(super) fn lines(x_title: &str, y_title: &str, series: &[Series]) -> Html {
+    let all: Vec<_> = series.iter().flat_map(|series| finite(&series.points)).collect();
+    let (xs, ys, mut parts) = frame(x_title, y_title, &all);
     for series in series {
-        let points: Vec<_> = finite(series).into_iter().map(|(x, y)| (xs.place(x), ys.place(y))).collect();
+        let points: Vec<_> = finite(&series.points).into_iter().map(|(x, y)| (xs.place(x), ys.place(y))).collect();
         let path: Vec<_> = points.iter().map(|(x, y)| format!("{x},{y}")).collect();
         let line = tag("polyline").set("points", path.join(" ")).with("");
         // The dot keeps a series of one point visible.

@@ -2,6 +2,8 @@
 
 mod chart;
 mod html;
+pub(crate) mod job;
+pub(crate) mod job_page;
 pub(crate) mod study;
 pub(crate) mod study_page;
 mod table;

@@ -80,3 +80,20 @@ pub(crate) fn run<'a, T>(
     }
     Ok(results.into_iter().flatten().collect())
 }
+
+/// The transport of a coordinator without workers.
+pub(crate) struct Nobody;
+
+impl Transport for Nobody {
+    fn send(&mut self, _: usize, _: Vec<u8>) -> Result<()> {
+        unreachable!("there is no peer")
+    }
+
+    fn poll_receive(&mut self, _: &mut Context<'_>, _: usize, _: &'static str) -> Poll<Result<Vec<u8>>> {
+        unreachable!("there is no peer")
+    }
+
+    fn poll_close(&mut self, _: &mut Context<'_>, _: Option<&str>) -> Poll<()> {
+        Poll::Ready(())
+    }
+}

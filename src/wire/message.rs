@@ -40,6 +40,21 @@ pub(crate) enum Request {
     Mark,
     /// Reverses a single-stage tape from weighted residuals, and scores its atoms. Answered by [`Reply::Number`].
     Boost { tape: u32, weights: Packed, residuals: List<Packed> },
+    /// Opens a user's job, once rows are aligned.
+    Terms(Terms),
+}
+
+/// What the coordinator's table decides.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Terms {
+    /// One for each class, or one for regression.
+    pub(crate) outputs: u32,
+    /// Whether the coordinator has features.
+    pub(crate) features: bool,
+    /// When training, a bit for each aligned row, set if it is a training row.
+    pub(crate) training: List<u8>,
+    /// When predicting, the run that the shards must come from.
+    pub(crate) model: [u8; 32],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -76,6 +91,8 @@ pub(crate) enum Order {
     Breed { generation: u32, deviation: f64, elites: List<u8>, children: List<Child> },
     /// Moves the best atom of one node, damped by `rate`.
     Advance { node: u8, rate: f64 },
+    /// Spends the gradient on one step of Adam.
+    Adam { rate: f64 },
 }
 
 /// `blend` times one slot, plus the rest of another.
@@ -125,13 +142,14 @@ impl Request {
             Self::Backward { stage: 0, .. } => "reverse",
             Self::Backward { .. } => "reverse-stage",
             Self::Release { .. } => "release",
-            Self::Order { order: Order::Update { .. }, .. } => "update",
+            Self::Order { order: Order::Update { .. } | Order::Adam { .. }, .. } => "update",
             Self::Order { order: Order::Copy { .. }, .. } => "copy",
             Self::Order { order: Order::Shift { .. }, .. } => "shift",
             Self::Order { order: Order::Breed { .. }, .. } => "breed",
             Self::Order { order: Order::Advance { .. }, .. } => "advance",
             Self::Boost { .. } => "boost",
             Self::Slope { .. } => "slope",
+            Self::Terms(_) => "terms",
             Self::Mark => "mark",
         }
     }

@@ -60,6 +60,7 @@ impl Worker {
             Request::Order { version, order } => begun(&mut self.shard)?.obey(version, &order)?,
             Request::Slope { direction } => return Ok(Some(Reply::Number(begun(&mut self.shard)?.slope(direction)?))),
             Request::Mark => {}
+            Request::Terms(_) => return Err(Error::failed("terms come once, before the model")),
             Request::Boost { tape, weights, residuals } => {
                 return self.backward(tape, 0, residuals, Some(weights), ledger);
             }

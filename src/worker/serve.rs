@@ -7,9 +7,17 @@ use super::{Shard, Source};
 use crate::error::Result;
 use crate::log::Log;
 use crate::wire::channels::Channels;
-use crate::wire::message::{Control, Kind, Request};
+use crate::wire::message::{Control, Kind, Request, Terms};
 
 const WAITING: &str = "send the next request";
+
+/// Waits for the request that opens a user's job.
+pub(crate) async fn terms(channels: &mut Channels<'_>) -> Result<Terms> {
+    let request: Request = channels.receive(0, "align its rows and open the job").await?;
+    channels.ledger(0).count(&request);
+    let Request::Terms(terms) = request else { return Err(channels.unexpected(0, "the job's terms")) };
+    Ok(terms)
+}
 
 /// Serves requests until the coordinator finishes the run, then hands the shard and the run's digest to `store`.
 pub(crate) async fn serve(

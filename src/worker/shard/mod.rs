@@ -1,15 +1,16 @@
 //! One node's part of a model: its parameters, their gradients, and the orders that change them.
 
 mod atoms;
+mod descent;
 mod moves;
 
 use std::sync::Arc;
 
 use crate::circuit::{CircuitError, Plan, Tape};
 use crate::error::{Error, Result};
-use crate::model::{Layer, Model, Parameter};
+use crate::model::{Model, Parameter};
 use crate::random::Stream;
-use crate::tensor::{Real, Tensor, kernel, with_precision};
+use crate::tensor::Tensor;
 use crate::wire::message::Order;
 
 /// The settings of training that a node takes from its own config, never from a peer.
@@ -38,6 +39,8 @@ pub(crate) struct Shard {
     /// Counts the optimizer's steps.
     steps: u64,
     gradients: Option<Vec<Tensor>>,
+    /// Adam's first and second moments, by parameter, once it has stepped.
+    moments: Vec<[Tensor; 2]>,
     atom: Option<atoms::Atom>,
 }
 
@@ -45,7 +48,7 @@ impl Shard {
     pub(crate) fn new(model: Model, recipe: Recipe) -> Self {
         let mut slots = vec![None; usize::from(u8::MAX) + 1];
         slots[0] = Some(model.parameters.iter().map(|parameter| parameter.initial.clone()).collect());
-        Self { model, recipe, slots, version: 0, steps: 0, gradients: None, atom: None }
+        Self { model, recipe, slots, version: 0, steps: 0, gradients: None, moments: Vec::new(), atom: None }
     }
 
     pub(crate) fn plan(&self) -> &Arc<Plan> {
@@ -62,6 +65,14 @@ impl Shard {
 
     fn slot(&self, slot: u8) -> Result<&Values> {
         self.slots[usize::from(slot)].as_ref().ok_or_else(|| Error::failed(format!("parameter slot {slot} is empty")))
+    }
+
+    /// The constants, and the parameters in training, by name.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let Model { plan, constants, parameters, .. } = &self.model;
+        let parameters = parameters.iter().map(|parameter| parameter.wire).zip(self.slots[0].iter().flatten());
+        let all = constants.iter().map(|(wire, value)| (*wire, value)).chain(parameters);
+        all.map(|(wire, value)| (plan.circuit.name(wire), &**value))
     }
 
     fn trained(&mut self) -> &mut Values {
@@ -115,7 +126,8 @@ impl Shard {
             )));
         }
         match *order {
-            Order::Update { rate, frozen } => self.update(rate, frozen)?,
+            Order::Update { rate, frozen } => self.descend(rate, frozen)?,
+            Order::Adam { rate } => self.adam(rate)?,
             Order::Copy { from, to } => self.slots[usize::from(to)] = Some(self.slot(from)?.clone()),
             Order::Shift { from, to, direction, step } => {
                 self.slots[usize::from(to)] = Some(self.shifted(from, direction, step)?);
@@ -130,22 +142,6 @@ impl Shard {
         self.steps += u64::from(!matches!(order, Order::Copy { .. } | Order::Shift { .. }));
         self.gradients = None;
         self.version = self.version.wrapping_add(1);
-        Ok(())
-    }
-
-    fn update(&mut self, rate: f64, frozen: bool) -> Result<()> {
-        let gradients = self.take_gradients()?;
-        let values = self.slots[0].as_mut().expect("slot zero is never emptied");
-        for ((parameter, value), gradient) in self.model.parameters.iter().zip(values).zip(gradients) {
-            if frozen && parameter.layer == Layer::Hidden {
-                continue;
-            }
-            with_precision!(gradient.precision(), T => {
-                let (rate, penalty) = (T::from_f64(rate), T::from_f64(self.recipe.penalty));
-                let pairs = Arc::make_mut(value).values_mut::<T>().iter_mut().zip(gradient.values::<T>());
-                kernel::vectorized(|| pairs.for_each(|(x, &g)| *x -= rate * (g + penalty * *x)));
-            });
-        }
         Ok(())
     }
 }

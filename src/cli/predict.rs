@@ -1,0 +1,35 @@
+//! `cotangent predict`: scores a job's tables with a trained model, on local processes.
+
+use std::path::PathBuf;
+
+use super::launch;
+use crate::error::Result;
+use crate::files;
+use crate::job::{Job, Scored};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example:\n  cotangent predict next-month.toml --model runs/first --out runs/scores")]
+pub(super) struct Arguments {
+    /// A job file whose tables hold the rows to score; they need no label
+    job: PathBuf,
+    /// The folder that `train` wrote
+    #[arg(long, value_name = "DIR")]
+    model: PathBuf,
+    /// A new or empty folder for the predictions [default: runs/predict-N]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let nodes = launch::parties(&Job::read(&arguments.job)?.roster("predict"), &arguments.job);
+    let out = launch::folder(arguments.out, "predict")?;
+    launch::run(&nodes, &out, &[launch::option("--predict", &arguments.model)])?;
+    let summary: Scored = files::read_json(&out.join("summary.json"))?;
+    let text = format!("Scored {} rows; {} more were not held by every party.\n", summary.scored, summary.unmatched);
+    super::print(&if arguments.json { super::json(&summary) } else { text })?;
+    tracing::info!("They are in {}", out.join("predictions.csv").display());
+    Ok(())
+}

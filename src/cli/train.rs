@@ -1,0 +1,31 @@
+//! `cotangent train`: every party of a job, as local processes.
+
+use std::path::PathBuf;
+
+use super::launch;
+use crate::error::Result;
+use crate::job::Job;
+use crate::{files, report};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Example:\n  cotangent train job.toml --out runs/first")]
+pub(super) struct Arguments {
+    /// A job file, as `init` writes
+    job: PathBuf,
+    /// A new or empty folder for the model, the predictions and the report [default: runs/train-N]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let nodes = launch::parties(&Job::read(&arguments.job)?.roster("train"), &arguments.job);
+    let out = launch::folder(arguments.out, "train")?;
+    launch::run(&nodes, &out, &[])?;
+    let summary = files::read_json(&out.join("summary.json"))?;
+    super::print(&if arguments.json { super::json(&summary) } else { report::job::text(&summary) })?;
+    tracing::info!("The model, predictions.csv and report.html are in {}", out.display());
+    Ok(())
+}

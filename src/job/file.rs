@@ -1,0 +1,177 @@
+//! The job file, which all parties share. docs/jobs.md describes it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::architecture::{Architecture, ModelTable, Seat};
+use super::trainer::Training;
+use crate::circuit::WORKER_LIMIT;
+use crate::data::{DateOrder, Decimal, Layout};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::node::{COORDINATOR_NAME, Roster};
+use crate::wire::{Network, Party, Role, Timeouts};
+
+const VERSION: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JobFile {
+    version: Option<u32>,
+    #[serde(default)]
+    seed: u64,
+    #[serde(default)]
+    plaintext: bool,
+    coordinator: Member,
+    #[serde(default)]
+    worker: Vec<Member>,
+    #[serde(default)]
+    model: ModelTable,
+    #[serde(default)]
+    train: Training,
+    #[serde(default)]
+    timeouts: Timeouts,
+}
+
+/// The table `[coordinator]`, or one `[[worker]]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Member {
+    name: Option<String>,
+    role: Option<Role>,
+    address: Option<String>,
+    pub(super) data: Option<PathBuf>,
+    id: Option<String>,
+    pub(super) label: Option<String>,
+    pub(super) task: Option<Goal>,
+    pub(super) split: Option<String>,
+    #[serde(default)]
+    ignore: Vec<String>,
+    #[serde(default)]
+    categorical: Vec<String>,
+    #[serde(default)]
+    numeric: Vec<String>,
+    decimal: Option<Decimal>,
+    dates: Option<DateOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Goal {
+    Classification,
+    Regression,
+}
+
+/// A checked job.
+#[derive(Clone, Debug)]
+pub(crate) struct Job {
+    pub(super) path: PathBuf,
+    pub(super) seed: u64,
+    /// By node: the coordinator, then the workers. Their paths are ready to open.
+    pub(super) members: Vec<Member>,
+    pub(super) architecture: Architecture,
+    pub(super) training: Training,
+    pub(crate) network: Network,
+}
+
+impl Member {
+    /// How to read its table, with `verbatim` columns that are not features.
+    pub(super) fn layout(&self, verbatim: Vec<String>) -> Layout {
+        let Self { id, ignore, categorical, numeric, decimal, dates, .. } = self.clone();
+        Layout { id: id.unwrap_or_default(), verbatim, ignore, categorical, numeric, decimal, dates }
+    }
+
+    fn check_coordinator(&self) -> std::result::Result<Seat, String> {
+        required([("data", self.data.is_some()), ("id", self.id.is_some()), ("label", self.label.is_some())])?;
+        if self.role.is_some_and(|role| role != Role::Coordinator) || self.name.as_ref().is_some_and(|name| name != COORDINATOR_NAME) {
+            return Err("its `name` and `role` are always \"coordinator\"; remove them".into());
+        }
+        if self.label == self.id || self.split == self.id || self.split == self.label {
+            return Err("`id`, `label` and `split` must be different columns".into());
+        }
+        Ok(Seat { name: COORDINATOR_NAME.into(), role: Role::Coordinator, table: true })
+    }
+
+    fn check_worker(&self) -> std::result::Result<Seat, String> {
+        let role = self.role.filter(|&role| role != Role::Coordinator);
+        let role = role.ok_or("`role` must be \"worker-feature\" or \"worker-model\"")?;
+        let (name, table) = (self.name.clone().unwrap_or_default(), self.data.is_some());
+        required([("name", !name.is_empty()), ("data", table || role == Role::WorkerModel), ("id", self.id.is_some() || !table)])?;
+        let plain = |letter: char| letter.is_alphanumeric() || "-_. ".contains(letter);
+        if name.len() > 100 || !name.chars().all(plain) || name.starts_with(['.', ' ']) {
+            return Err("`name` is used for files: give up to 100 letters, digits, spaces, -, _ or inner dots".into());
+        }
+        let misplaced = [("address", self.address.is_some()), ("label", self.label.is_some()), ("task", self.task.is_some()), ("split", self.split.is_some())];
+        match misplaced.into_iter().find(|(_, given)| *given) {
+            Some((key, _)) => Err(format!("`{key}` belongs under [coordinator]")),
+            None => Ok(Seat { name, role, table }),
+        }
+    }
+}
+
+fn required(keys: [(&str, bool); 3]) -> std::result::Result<(), String> {
+    keys.into_iter().find(|(_, given)| !given).map_or(Ok(()), |(key, _)| Err(format!("`{key}` is missing")))
+}
+
+impl Job {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::check(files::read_toml(path)?, path).map_err(|error| error.within(path.display()))
+    }
+
+    fn check(file: JobFile, path: &Path) -> Result<Self> {
+        let JobFile { version, seed, plaintext, coordinator, worker, model, train, timeouts } = file;
+        if let Some(version) = version.filter(|&version| version != VERSION) {
+            return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));
+        }
+        if !(1..=WORKER_LIMIT).contains(&worker.len()) {
+            return Err(Error::input(format!("it has {} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}", worker.len())));
+        }
+        let mut seats = vec![coordinator.check_coordinator().map_err(|problem| Error::input(problem).within("[coordinator]"))?];
+        for (number, member) in (1..).zip(&worker) {
+            seats.push(member.check_worker().map_err(|problem| Error::input(problem).within(format!("[[worker]] {number}")))?);
+        }
+        let mut names = BTreeSet::new();
+        if let Some(seat) = seats.iter().find(|seat| !names.insert(seat.name.to_lowercase())) {
+            return Err(Error::input(format!("two parties are named {:?}. Give each its own `name`.", seat.name)));
+        }
+        train.check().map_err(|problem| Error::input(problem).within("[train]"))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let architecture = model.resolve(seats, train.is_boosting(), folder).map_err(|error| error.within("[model]"))?;
+        let network = Network { address: coordinator.address.clone(), plaintext, timeouts };
+        let mut members: Vec<Member> = [coordinator].into_iter().chain(worker).collect();
+        members.iter_mut().for_each(|member| member.data = member.data.as_ref().map(|data| folder.join(data)));
+        Ok(Self { path: path.to_owned(), seed, members, architecture, training: train, network })
+    }
+
+    /// What the parties must agree on. How each reads its own table is its own affair, and class names stay private.
+    pub(crate) fn roster(&self, task: &'static str) -> Roster {
+        let mut definition = json!({"seed": self.seed, "model": self.architecture, "train": self.training});
+        let hashed = |value: &serde_json::Value| files::sha256(value.to_string().as_bytes());
+        if let Some(circuit) = definition["model"].get_mut("circuit") {
+            *circuit = hashed(circuit).into();
+        }
+        let workers = self.architecture.seats[1..].iter().map(|seat| Party { name: seat.name.clone(), role: seat.role });
+        Roster { task, definition, workers: workers.collect() }
+    }
+
+    pub(super) fn name(&self, node: usize) -> &str {
+        &self.architecture.seats[node].name
+    }
+}
+
+/// `class_weights`: the word `balanced`, or a weight for each class that should not have 1.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected \"balanced\", or a table such as { yes = 3 }")]
+pub(super) enum ClassWeights {
+    Rule(Balanced),
+    Given(BTreeMap<String, f64>),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Balanced {
+    Balanced,
+}

@@ -1,0 +1,18 @@
+//! A user's job: training one model on the parties' own tables, and scoring new rows with it.
+
+mod architecture;
+mod custom;
+mod file;
+mod labels;
+mod predict;
+mod predictions;
+mod rows;
+mod split;
+mod stored;
+pub(crate) mod summary;
+mod train;
+mod trainer;
+
+pub(crate) use file::Job;
+pub(crate) use predict::{Predict, Scored};
+pub(crate) use train::Train;

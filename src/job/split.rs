@@ -1,0 +1,60 @@
+//! Which aligned rows train, validate and test.
+
+use super::labels::Labels;
+use crate::data::Table;
+use crate::error::{Error, Result};
+use crate::random::Stream;
+
+pub(super) const PART_NAMES: [&str; 3] = ["train", "validation", "test"];
+/// The share of rows, in percent, that a seeded split gives to validation, and again to testing.
+const HELD_OUT: usize = 15;
+
+/// Each row's part, as its place in [`PART_NAMES`].
+pub(super) struct Split(pub(super) Vec<u8>);
+
+impl Split {
+    /// Reads every row's part from a column.
+    pub(super) fn read(table: &Table, column: &str) -> Result<Self> {
+        let part = |row| match table.text(column, row).to_ascii_lowercase().as_str() {
+            "train" | "training" => Ok(0),
+            "validation" | "valid" | "val" | "dev" => Ok(1),
+            "test" | "testing" => Ok(2),
+            other => Err(Error::input(format!("{}: column {column:?} has {other:?}. Use train, validation or test.", table.place(row)))),
+        };
+        (0..table.ids().len()).map(part).collect::<Result<_>>().map(Self)
+    }
+
+    /// A seeded split, within each class if there are any.
+    pub(super) fn draw(labels: &Labels, seed: u64) -> Self {
+        let mut strata = vec![Vec::new(); labels.classes.as_ref().map_or(1, Vec::len)];
+        let count = strata.len();
+        labels.values.iter().enumerate().for_each(|(row, &class)| strata[if count > 1 { class as usize } else { 0 }].push(row));
+        let (mut stream, mut parts) = (Stream::new(seed, "split"), vec![0; labels.values.len()]);
+        for mut rows in strata {
+            stream.shuffle(&mut rows);
+            let held_out = (rows.len() * HELD_OUT + 50) / 100;
+            rows.iter().take(2 * held_out).enumerate().for_each(|(at, &row)| parts[row] = 1 + u8::from(at >= held_out));
+        }
+        Self(parts)
+    }
+
+    pub(super) fn select(self, rows: &[u32]) -> Self {
+        Self(rows.iter().map(|&row| self.0[row as usize]).collect())
+    }
+
+    /// The training, validation and test rows.
+    pub(super) fn rows(&self) -> [Vec<u32>; 3] {
+        [0, 1, 2].map(|wanted| (0..).zip(&self.0).filter(|&(_, &part)| part == wanted).map(|(row, _)| row).collect())
+    }
+
+    /// One bit a row, set for training. It is all that a worker learns of the split in advance.
+    pub(super) fn training_bits(&self) -> Vec<u8> {
+        self.0.chunks(8).map(|parts| parts.iter().rev().fold(0, |bits, &part| bits << 1 | u8::from(part == 0))).collect()
+    }
+}
+
+/// The rows whose bits are set, if there is a bit for each of `count` rows and some are set.
+pub(super) fn training_rows(bits: &[u8], count: usize) -> Option<Vec<u32>> {
+    let set = |&row: &u32| bits[row as usize / 8] >> (row % 8) & 1 == 1;
+    (bits.len() == count.div_ceil(8)).then(|| (0..count as u32).filter(set).collect()).filter(|rows: &Vec<u32>| !rows.is_empty())
+}

@@ -1,0 +1,169 @@
+//! The coordinator's part in training, from its table to the report.
+
+use std::path::Path;
+
+use super::holdings::Holdings;
+use crate::coordinator::{Objective, Session};
+use crate::data::{Ids, Table};
+use crate::error::{Error, Result};
+use crate::job::architecture::Head;
+use crate::job::labels::{Labels, Meaning};
+use crate::job::split::{PART_NAMES, Split};
+use crate::job::stored::{self, Card};
+use crate::job::summary::{Evaluation, Rows, Summary};
+use crate::job::trainer::{CHUNK, State, Trainer};
+use crate::job::{Job, predictions, rows};
+use crate::log::Log;
+use crate::progress::Progress;
+use crate::random::Stream;
+use crate::wire::channels::Channels;
+use crate::wire::encoding::List;
+use crate::wire::memory::Nobody;
+use crate::wire::message::{Begin, Terms};
+use crate::{files, report};
+
+/// The coordinator's table, aligned and prepared.
+struct Course<'a> {
+    job: &'a Job,
+    holdings: Holdings<'a>,
+    ids: Ids,
+    /// Each aligned row's place among the ids.
+    aligned: Vec<u32>,
+    labels: Labels,
+    meaning: Meaning,
+    objective: Objective,
+    split: Split,
+    /// The training, validation and test rows.
+    parts: [Vec<u32>; 3],
+}
+
+pub(super) async fn conduct(job: &Job, out: &Path, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
+    let mut course = Course::prepare(job, channels, log).await?;
+    let mut session = Session::new(channels, log);
+    let (Head { outputs, features }, training) = (course.holdings.head, List(course.split.training_bits()));
+    session.state_terms(Terms { outputs: outputs as u32, features, training, model: [0; 32] })?;
+    let begin = course.begin();
+    let shard = crate::worker::Source::shard(&mut course.holdings, &begin)?;
+    session.begin(begin, shard)?;
+
+    let state = course.train(&mut session).await?;
+    let everything: Vec<u32> = (0..course.aligned.len() as u32).collect();
+    let predictions = course.meaning.interpret(session.scores(0, &everything, CHUNK).await?);
+    session.mark()?;
+    let [_, validation, test] = course.parts.each_ref().map(|rows| Evaluation::of(&course.meaning, &predictions, &course.labels.values, rows));
+    session.log.outcome("test", &serde_json::json!({"rows": course.rows(), "steps": state.step, "test": test.scores()}))?;
+
+    let alone = course.alone().await.map_err(|error| error.within("the model on the coordinator's columns alone"))?;
+    let summary = course.summary(session.log.digest().hex(), state, [&validation, &test, &alone]);
+    session.finish(|shard| {
+        let card = Card { run: summary.digest.clone(), meaning: Some(course.meaning.clone()), ..course.holdings.card() };
+        course.write_predictions(out, &predictions)?;
+        files::write_atomic(&out.join("report.html"), report::job_page::page(&summary, &test, &alone).as_bytes())?;
+        stored::save(out, &card, shard)?;
+        files::write_json(&out.join("summary.json"), &summary)
+    }).await
+}
+
+impl<'a> Course<'a> {
+    async fn prepare(job: &'a Job, channels: &mut Channels<'_>, log: &mut Log) -> Result<Self> {
+        let member = &job.members[0];
+        let (path, label) = member.data.as_ref().zip(member.label.as_ref()).expect("a checked job has both");
+        let table = Table::read(path, &member.layout([label].into_iter().chain(&member.split).cloned().collect()), None)?;
+        let labels = Labels::read(&table, label, member.task)?;
+        let split = member.split.as_ref().map(|column| Split::read(&table, column)).transpose()?;
+        let aligned = rows::align(job, 0, table.ids(), channels, log).await?;
+
+        let labels = labels.select(&aligned);
+        let split = split.map_or_else(|| Split::draw(&labels, job.seed), |split| split.select(&aligned));
+        let parts = split.rows();
+        if parts[0].is_empty() {
+            return Err(Error::input(format!("{}: no matched row is marked train in its `split` column", path.display())));
+        }
+        let meaning = labels.meaning(&parts[0]).map_err(|problem| Error::input(format!("{}: the label {label:?} {problem}", path.display())))?;
+        let weights = labels.weights(job.training.class_weights.as_ref(), &parts[0]);
+        let weights = weights.map_err(|problem| Error::input(problem).within(job.path.display()))?;
+        let objective = labels.objective(&meaning, &weights, job.architecture.precision);
+        match &meaning {
+            Meaning::Classes(classes) => tracing::info!("coordinator: the label {label:?} has {} classes", classes.len()),
+            Meaning::Amount { .. } => tracing::info!("coordinator: the label {label:?} is an amount, so this is regression"),
+        }
+        if parts[1].is_empty() {
+            tracing::warn!("coordinator: warning: there are no validation rows, so nothing guards against overfitting");
+        }
+        let mut holdings = Holdings::new(job, 0, Head { outputs: meaning.outputs(), features: false });
+        let ids = holdings.prepare(table, &aligned, parts[0].clone())?;
+        holdings.head.features = holdings.has_features();
+        Ok(Self { job, holdings, ids, aligned, labels, meaning, objective, split, parts })
+    }
+
+    /// Landmarks are drawn without regard to labels, since workers see them.
+    fn begin(&self) -> Begin {
+        let mut rows = self.parts[0].clone();
+        Stream::new(self.job.seed, "landmarks").shuffle(&mut rows);
+        Begin { model: 0, seed: self.job.seed, landmarks: rows.into_iter().cycle().take(self.job.architecture.landmarks).collect() }
+    }
+
+    fn trainer(&self) -> Trainer<'_> {
+        Trainer::new(&self.job.training, self.job.seed, &self.objective, [&self.parts[0], &self.parts[1]])
+    }
+
+    /// Leaves the best model in slot zero.
+    async fn train(&self, session: &mut Session<'_, '_>) -> Result<State> {
+        let mut trainer = self.trainer();
+        let mut progress = Progress::new(1000);
+        while !trainer.is_done() {
+            let point = trainer.period(session).await?;
+            progress.show(&format!("step {}, loss {:.4}", point.step, point.validation.unwrap_or(point.training)));
+            progress.reach(trainer.thousandths_done());
+        }
+        trainer.restore_best(session)?;
+        Ok(trainer.state)
+    }
+
+    /// What the coordinator could predict for the test rows without its partners.
+    async fn alone(&self) -> Result<Evaluation<'_>> {
+        let [training, _, test] = &self.parts;
+        let predictions = if self.holdings.has_features() && !test.is_empty() {
+            let (mut nobody, mut log) = (Nobody, Log::new(std::io::sink()));
+            let mut channels = Channels::to_workers(&mut nobody, &[]);
+            let (mut session, mut trainer) = (Session::new(&mut channels, &mut log), self.trainer());
+            session.begin(self.begin(), self.holdings.shard_of(&self.job.architecture.alone(), &self.begin())?)?;
+            while !trainer.is_done() {
+                trainer.period(&mut session).await?;
+            }
+            trainer.restore_best(&mut session)?;
+            self.meaning.interpret(session.scores(0, test, CHUNK).await?)
+        } else {
+            self.labels.prior(training).repeat(test.len())
+        };
+        Ok(Evaluation { meaning: &self.meaning, predictions, labels: test.iter().map(|&row| self.labels.values[row as usize]).collect() })
+    }
+
+    fn rows(&self) -> Rows {
+        let [train, validation, test] = self.parts.each_ref().map(Vec::len);
+        Rows { train, validation, test }
+    }
+
+    fn summary(&self, digest: String, state: State, [validation, test, alone]: [&Evaluation<'_>; 3]) -> Summary {
+        Summary {
+            version: 1,
+            digest,
+            rows: self.rows(),
+            steps: state.step,
+            test: test.scores(),
+            validation: validation.scores(),
+            best_step: state.best.map_or(0, |best| best.0),
+            table_rows: self.ids.len(),
+            workers: self.job.architecture.seats[1..].iter().map(|seat| seat.name.clone()).collect(),
+            alone: alone.scores(),
+            gain: test.gain_over(alone),
+            curve: state.curve,
+        }
+    }
+
+    fn write_predictions(&self, out: &Path, predictions: &[f64]) -> Result<()> {
+        let rows = self.aligned.iter().zip(predictions.chunks_exact(self.meaning.outputs())).zip(&self.split.0);
+        let lines = rows.map(|((&row, values), &part)| (self.ids.get(row as usize), Some(values), PART_NAMES[usize::from(part)]));
+        predictions::write(out, &self.meaning, "split", lines)
+    }
+}

@@ -1,0 +1,95 @@
+//! A training run's `report.html`.
+
+use super::chart::{self, Series};
+use super::html::{Html, Width, card, document, grid, section, table, tag};
+use super::job::{comparison, verdict};
+use crate::job::summary::{Evaluation, Meaning, Rows, Summary};
+use crate::model::metrics;
+
+/// The most points that a chart draws of one series.
+const POINTS: usize = 500;
+/// The most classes in the confusion matrix.
+const CLASSES: usize = 30;
+const MODELS: [(&str, usize); 2] = [("all parties", 0), ("label holder alone", 1)];
+
+/// `joint` and `alone` are the two models on the test rows.
+pub(crate) fn page(summary: &Summary, joint: &Evaluation<'_>, alone: &Evaluation<'_>) -> String {
+    let lead = summary.gain.as_ref().map_or("The test rows are too few to compare the models.".into(), verdict);
+    let mut body = vec![tag("p").class("lead").with(lead)];
+    if summary.rows.test > 0 {
+        let rows = comparison(summary);
+        let scores = table(&rows[0].iter().map(String::as_str).collect::<Vec<_>>(), rows[1..].iter().cloned());
+        let note = "The same kind of model, trained the same way on the same rows. The interval covers the choice of \
+                    test rows, not the chances of training.";
+        let cards = [card("Scores", scores)].into_iter().chain(errors(joint, alone));
+        body.push(section("Does the partners' data help?", note, [grid(Width::Wide, cards)]));
+    }
+    let kept = format!("The model of step {} was kept, of {} steps.", summary.best_step, summary.steps);
+    body.push(section("Training", &kept, [grid(Width::Wide, [card("Learning curves", curves(summary)), card("Rows", rows(summary))])]));
+    let footer = format!("Workers: {}. Digest ", summary.workers.join(", "));
+    body.push(tag("footer").around([footer.into(), tag("code").with(summary.digest.as_str())]));
+    document("Cotangent training report", body)
+}
+
+fn thinned(points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
+    let stride = points.len().div_ceil(POINTS).max(1);
+    points.iter().enumerate().filter(|(at, _)| at % stride == 0 || at + 1 == points.len()).map(|(_, &point)| point).collect()
+}
+
+fn curves(summary: &Summary) -> Html {
+    let curve = |name, style, of: fn(&crate::job::summary::Point) -> Option<f64>| {
+        let points = summary.curve.iter().filter_map(|point| Some((f64::from(point.step), of(point)?)));
+        Series { name, style, points: thinned(points.collect()) }
+    };
+    let series = [curve("training", 2, |point| Some(point.training)), curve("validation", 3, |point| point.validation)];
+    let legend = chart::legend(series.iter().map(|series| (series.name, series.style)));
+    [legend, chart::lines("step", "loss", &series)].into_iter().collect()
+}
+
+fn rows(summary: &Summary) -> Html {
+    let Rows { train, validation, test } = summary.rows;
+    let counts = [
+        ("in the label holder's table", summary.table_rows),
+        ("held by every party", train + validation + test),
+        ("training", train),
+        ("validation", validation),
+        ("test", test),
+    ];
+    table(&["rows", "count"], counts.map(|(name, count)| [name.to_owned(), count.to_string()]))
+}
+
+fn errors(joint: &Evaluation<'_>, alone: &Evaluation<'_>) -> Vec<Html> {
+    let Meaning::Classes(classes) = joint.meaning else {
+        let points = thinned(joint.rows().map(|(amount, label)| (amount[0], label - amount[0])).collect());
+        return vec![card("Residuals", chart::dots("prediction", "label − prediction", &points))];
+    };
+    let mut cards = Vec::new();
+    if let [_, positive] = &classes[..] {
+        let series = [joint, alone].into_iter().zip(MODELS).map(|(model, (name, style))| Series { name, style, points: roc(model) });
+        let chart = chart::lines("false positive rate", "true positive rate", &series.collect::<Vec<_>>());
+        cards.push(card(&format!("ROC for {positive}"), [chart::legend(MODELS), chart].into_iter().collect()));
+    }
+    let title = if classes.len() > CLASSES { format!("Confusion among the first {CLASSES} classes") } else { "Confusion".into() };
+    cards.push(card(&title, confusion(joint, &classes[..classes.len().min(CLASSES)])));
+    cards
+}
+
+fn roc(model: &Evaluation<'_>) -> Vec<(f64, f64)> {
+    let mut rows: Vec<(f64, f64)> = model.rows().map(|(probabilities, label)| (probabilities[1], label)).collect();
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut points, mut reached) = (vec![(0.0, 0.0)], (0.0, 0.0));
+    for tied in rows.chunk_by(|a, b| a.0 == b.0) {
+        tied.iter().for_each(|&(_, label)| reached = (reached.0 + 1.0 - label, reached.1 + label));
+        points.push(reached);
+    }
+    thinned(points.into_iter().map(|(x, y)| (x / reached.0, y / reached.1)).collect())
+}
+
+fn confusion(model: &Evaluation<'_>, classes: &[String]) -> Html {
+    let mut counts = vec![vec![0_usize; classes.len()]; classes.len()];
+    let pairs = model.rows().map(|(probabilities, label)| (label as usize, metrics::best(probabilities)));
+    pairs.filter(|&(label, guess)| label.max(guess) < classes.len()).for_each(|(label, guess)| counts[label][guess] += 1);
+    let headings: Vec<&str> = ["label ↓ predicted →"].into_iter().chain(classes.iter().map(String::as_str)).collect();
+    let row = |(class, counts): (&String, Vec<usize>)| [class.clone()].into_iter().chain(counts.into_iter().map(|count| count.to_string()));
+    table(&headings, classes.iter().zip(counts).map(row))
+}
