@@ -20,7 +20,10 @@ pub(crate) struct Log {
 pub(crate) fn is_false_start(path: &Path) -> bool {
     let unused = || std::fs::File::open(path).is_ok_and(|file| file.try_lock().is_ok());
     let barren = |text: String| text.starts_with(PREFIX) && !text.contains(r#"{"record":"segment""#);
-    path.extension().is_some_and(|end| end == "log") && path.is_file() && unused() && crate::files::read_text(path, 1 << 20).is_ok_and(barren)
+    path.extension().is_some_and(|end| end == "log")
+        && path.is_file()
+        && unused()
+        && crate::files::read_text(path, 1 << 20).is_ok_and(barren)
 }
 
 impl Log {

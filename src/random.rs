@@ -5,7 +5,10 @@
 pub(crate) enum Stream {
     Seeded(fastrand::Rng),
     /// BLAKE3's output, which no number of draws predicts.
-    Secret { output: Box<blake3::OutputReader>, words: Vec<u64> },
+    Secret {
+        output: Box<blake3::OutputReader>,
+        words: Vec<u64>,
+    },
 }
 
 impl Stream {

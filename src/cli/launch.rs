@@ -40,7 +40,8 @@ pub(super) fn scratch() -> Result<tempfile::TempDir> {
 pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
     let Some(folder) = chosen else {
         std::fs::create_dir_all("runs").map_err(|error| Error::writing(Path::new("runs"), error))?;
-        let taken = |made: &std::io::Result<()>| made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);
+        let taken =
+            |made: &std::io::Result<()>| made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);
         let attempts = (1_u64..).map(|number| PathBuf::from(format!("runs/{task}-{number}")));
         let mut attempts = attempts.map(|folder| (std::fs::create_dir(&folder), folder));
         let (made, folder) = attempts.find(|(made, _)| !taken(made)).expect("some number is free");
@@ -48,7 +49,10 @@ pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
     };
     let entries: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     if folder.is_file() || !entries.iter().all(|path| log::is_false_start(path)) {
-        return Err(Error::input(format!("{} is not an empty folder. Remove it, or choose another.", folder.display())));
+        return Err(Error::input(format!(
+            "{} is not an empty folder. Remove it, or choose another.",
+            folder.display()
+        )));
     }
     let cleared = entries.iter().try_for_each(std::fs::remove_file).and_then(|()| std::fs::create_dir_all(&folder));
     cleared.map(|()| folder.clone()).map_err(|error| Error::writing(&folder, error))

@@ -62,7 +62,11 @@ fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
             ("study", ..) => replay(&Study::logged(&start.definition)?, &runs[0], &out)?,
             ("train", Some(job), _) => replay(&Train::new(job, &out), &runs[0], &out)?,
             ("predict", Some(job), Some(model)) => replay(&Predict::new(job, model, &out), &runs[0], &out)?,
-            _ => return Err(Error::input("logs hold no data: to replay `train` give --job, and for `predict` also --model")),
+            _ => {
+                return Err(Error::input(
+                    "logs hold no data: to replay `train` give --job, and for `predict` also --model",
+                ));
+            }
         }
         reports
             .iter_mut()

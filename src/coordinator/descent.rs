@@ -4,7 +4,12 @@ use super::{Objective, Session};
 use crate::error::Result;
 use crate::wire::message::Order;
 
-pub(super) async fn step(session: &mut Session<'_, '_>, objective: &Objective, rows: &[u32], update: Order) -> Result<f64> {
+pub(super) async fn step(
+    session: &mut Session<'_, '_>,
+    objective: &Objective,
+    rows: &[u32],
+    update: Order,
+) -> Result<f64> {
     let loss = objective.differentiate(session, rows).await?;
     session.order(update)?;
     Ok(loss)

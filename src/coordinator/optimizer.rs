@@ -44,7 +44,9 @@ impl Optimizer {
         step: Step<'_>,
     ) -> Result<f64> {
         match self {
-            Self::Sgd { frozen } => descent::step(session, objective, step.rows, Order::Update { rate: step.rate, frozen }).await,
+            Self::Sgd { frozen } => {
+                descent::step(session, objective, step.rows, Order::Update { rate: step.rate, frozen }).await
+            }
             Self::Adam => descent::step(session, objective, step.rows, Order::Adam { rate: step.rate }).await,
             Self::Genetic => genetic::generation(session, objective, step).await,
             Self::Boosting { temperature } => boosting::round(session, objective, step, temperature).await,

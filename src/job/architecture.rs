@@ -100,14 +100,18 @@ impl ModelTable {
         let landmarks = if kind == Kind::Rbf { landmarks.unwrap_or(64) } else { 0 };
         for (key, widths) in [("hidden", &hidden), ("top", &top)] {
             if widths.len() > DEPTH_LIMIT || widths.iter().any(|width| !(1..=WIDTH_LIMIT).contains(width)) {
-                return Err(Error::input(format!("`{key}` takes up to {DEPTH_LIMIT} widths, each from 1 to {WIDTH_LIMIT}")));
+                return Err(Error::input(format!(
+                    "`{key}` takes up to {DEPTH_LIMIT} widths, each from 1 to {WIDTH_LIMIT}"
+                )));
             }
         }
         if kind == Kind::Rbf && !(2..=2048).contains(&landmarks) {
             return Err(Error::input(format!("`landmarks` is {landmarks}; it must be from 2 to 2048")));
         }
         if boosting && (kind == Kind::Circuit || !top.is_empty()) {
-            return Err(Error::input("boosting needs summed logits: use \"linear\", \"rbf\" or \"mlp\" with `top = []`"));
+            return Err(Error::input(
+                "boosting needs summed logits: use \"linear\", \"rbf\" or \"mlp\" with `top = []`",
+            ));
         }
         if file.is_some() != (kind == Kind::Circuit) {
             return Err(Error::input("`kind = \"circuit\"` and `file` go together"));
@@ -120,14 +124,17 @@ impl ModelTable {
 impl Architecture {
     /// The same model on the coordinator's columns alone. A user's circuit has no such part, so a linear model stands in.
     pub(super) fn alone(&self) -> Self {
-        let (kind, top) = if self.kind == Kind::Circuit { (Kind::Linear, Vec::new()) } else { (self.kind, self.top.clone()) };
+        let (kind, top) =
+            if self.kind == Kind::Circuit { (Kind::Linear, Vec::new()) } else { (self.kind, self.top.clone()) };
         Self { kind, top, circuit: None, seats: self.seats[..1].to_vec(), ..self.clone() }
     }
 
     pub(super) fn build(&self, head: Head, own: Own) -> Result<Model> {
         let mut assembly = Assembly::new(own.node, self.precision, own.weights.clone());
         let output = match &self.circuit {
-            Some(circuit) => custom::assemble(&mut assembly, &CircuitFile::from_value(circuit)?, &self.seats, head, &own)?,
+            Some(circuit) => {
+                custom::assemble(&mut assembly, &CircuitFile::from_value(circuit)?, &self.seats, head, &own)?
+            }
             None => self.assemble(&mut assembly, head, &own),
         };
         assembly.finish(output, self.seats.len() - 1).map_err(|error| Error::input(&error).sharing(error))
@@ -143,7 +150,8 @@ impl Architecture {
             return assembly.bias((sum, head.outputs), 1);
         }
         assembly.on(self.seats.iter().position(|seat| seat.role == Role::WorkerModel).unwrap_or(COORDINATOR), "/top");
-        let joined = if let [only] = wires[..] { only } else { assembly.apply("joined", Op::Concat { axis: 1 }, &wires) };
+        let joined =
+            if let [only] = wires[..] { only } else { assembly.apply("joined", Op::Concat { axis: 1 }, &wires) };
         let last = self.layers(assembly, (joined, parts.iter().map(|part| part.1).sum()), &self.top);
         assembly.output(last, head.outputs, true)
     }
@@ -166,6 +174,8 @@ impl Architecture {
 
     fn layers(&self, assembly: &mut Assembly, input: Signal, widths: &[usize]) -> Signal {
         let activation = || if matches!(self.activation, Activation::Tanh) { Op::Tanh } else { Op::Relu };
-        (1..).zip(widths).fold(input, |signal, (number, &width)| assembly.hidden(&format!("layer{number}"), signal, width, activation()))
+        (1..).zip(widths).fold(input, |signal, (number, &width)| {
+            assembly.hidden(&format!("layer{number}"), signal, width, activation())
+        })
     }
 }

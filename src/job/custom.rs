@@ -23,20 +23,30 @@ fn place(file: &CircuitFile, seats: &[Seat]) -> std::result::Result<(Circuit, Ve
     let mut nodes = vec![COORDINATOR; given.len()];
     let mut tables = vec![false; seats.len()];
     for &wire in circuit.order() {
-        let (arguments, refuse) = (circuit.arguments(wire), |problem: String| CircuitError::at(circuit.name(wire), problem));
+        let (arguments, refuse) =
+            (circuit.arguments(wire), |problem: String| CircuitError::at(circuit.name(wire), problem));
         let names = || seats.iter().map(|seat| seat.name.as_str());
-        let find = |on| names().position(|name| name == on).ok_or_else(|| refuse(format!("`on` is {on:?}, expected one of {:?}", Vec::from_iter(names()))));
+        let find = |on| {
+            names()
+                .position(|name| name == on)
+                .ok_or_else(|| refuse(format!("`on` is {on:?}, expected one of {:?}", Vec::from_iter(names()))))
+        };
         let first = arguments.first().map_or(COORDINATOR, |source| nodes[source.0]);
         let shared = if arguments.iter().all(|source| nodes[source.0] == first) { first } else { COORDINATOR };
         let node = given[wire.0].1.map_or(Ok(shared), find)?;
         nodes[wire.0] = node;
-        if let Some(&input) = arguments.iter().find(|source| circuit.op(**source).is_none() && nodes[source.0] != node) {
+        if let Some(&input) = arguments.iter().find(|source| circuit.op(**source).is_none() && nodes[source.0] != node)
+        {
             let (input, owner) = (circuit.name(input), &seats[nodes[input.0]].name);
-            return Err(refuse(format!("it takes {input:?} from {owner}, but columns and parameters stay with their party")));
+            return Err(refuse(format!(
+                "it takes {input:?} from {owner}, but columns and parameters stay with their party"
+            )));
         }
         let is_table = circuit.op(wire).is_none() && circuit.shape(wire).rows == Rows::Batch;
         if is_table && (std::mem::replace(&mut tables[node], true) || !seats[node].table) {
-            return Err(refuse("only one input with `batch` rows can be on a party, and only if it has a table".into()));
+            return Err(refuse(
+                "only one input with `batch` rows can be on a party, and only if it has a table".into(),
+            ));
         }
     }
     match *circuit.outputs() {
@@ -45,13 +55,21 @@ fn place(file: &CircuitFile, seats: &[Seat]) -> std::result::Result<(Circuit, Ve
     }
 }
 
-pub(super) fn assemble(assembly: &mut Assembly, file: &CircuitFile, seats: &[Seat], head: Head, own: &Own) -> Result<Wire> {
+pub(super) fn assemble(
+    assembly: &mut Assembly,
+    file: &CircuitFile,
+    seats: &[Seat],
+    head: Head,
+    own: &Own,
+) -> Result<Wire> {
     let refuse = |error: CircuitError| Error::input(&error).sharing(error).within("the model's circuit");
     let (circuit, nodes) = place(file, seats).map_err(refuse)?;
     let output = circuit.outputs()[0];
     let expect = |wire, width: usize, why: &str| {
         let problem = || format!("it is {}, but {why}, so it must be batch×{width}", circuit.shape(wire));
-        (circuit.shape(wire) == Shape::batch(width)).then_some(()).ok_or_else(|| refuse(CircuitError::at(circuit.name(wire), problem())))
+        (circuit.shape(wire) == Shape::batch(width))
+            .then_some(())
+            .ok_or_else(|| refuse(CircuitError::at(circuit.name(wire), problem())))
     };
     expect(output, head.outputs, "it gives a score for each class, or one number for regression")?;
     // The assembly is empty, so each wire keeps its number.
@@ -61,7 +79,8 @@ pub(super) fn assemble(assembly: &mut Assembly, file: &CircuitFile, seats: &[Sea
         if let Some(op) = circuit.op(wire) {
             assembly.apply(name, op.clone(), circuit.arguments(wire));
         } else if let Rows::Fixed(rows) = shape.rows {
-            let value = file.inputs[wire.0].value.as_deref().map(|value| file.tensor(&circuit, wire, "value", Some(value)));
+            let value =
+                file.inputs[wire.0].value.as_deref().map(|value| file.tensor(&circuit, wire, "value", Some(value)));
             assembly.free_parameter(name, [rows, shape.columns], value.transpose().map_err(refuse)?);
         } else {
             let (table, width) = own.table.clone().filter(|_| node == own.node).unzip();

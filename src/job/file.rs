@@ -86,7 +86,9 @@ impl Member {
 
     fn check_coordinator(&self) -> std::result::Result<Seat, String> {
         required([("data", self.data.is_some()), ("id", self.id.is_some()), ("label", self.label.is_some())])?;
-        if self.role.is_some_and(|role| role != Role::Coordinator) || self.name.as_ref().is_some_and(|name| name != COORDINATOR_NAME) {
+        if self.role.is_some_and(|role| role != Role::Coordinator)
+            || self.name.as_ref().is_some_and(|name| name != COORDINATOR_NAME)
+        {
             return Err("its `name` and `role` are always \"coordinator\"; remove them".into());
         }
         if self.label == self.id || self.split == self.id || self.split == self.label {
@@ -99,12 +101,21 @@ impl Member {
         let role = self.role.filter(|&role| role != Role::Coordinator);
         let role = role.ok_or("`role` must be \"worker-feature\" or \"worker-model\"")?;
         let (name, table) = (self.name.clone().unwrap_or_default(), self.data.is_some());
-        required([("name", !name.is_empty()), ("data", table || role == Role::WorkerModel), ("id", self.id.is_some() || !table)])?;
+        required([
+            ("name", !name.is_empty()),
+            ("data", table || role == Role::WorkerModel),
+            ("id", self.id.is_some() || !table),
+        ])?;
         let plain = |letter: char| letter.is_alphanumeric() || "-_. ".contains(letter);
         if name.len() > 100 || !name.chars().all(plain) || name.starts_with(['.', ' ']) {
             return Err("`name` is used for files: give up to 100 letters, digits, spaces, -, _ or inner dots".into());
         }
-        let misplaced = [("address", self.address.is_some()), ("label", self.label.is_some()), ("task", self.task.is_some()), ("split", self.split.is_some())];
+        let misplaced = [
+            ("address", self.address.is_some()),
+            ("label", self.label.is_some()),
+            ("task", self.task.is_some()),
+            ("split", self.split.is_some()),
+        ];
         match misplaced.into_iter().find(|(_, given)| *given) {
             Some((key, _)) => Err(format!("`{key}` belongs under [coordinator]")),
             None => Ok(Seat { name, role, table }),
@@ -127,11 +138,19 @@ impl Job {
             return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));
         }
         if !(1..=WORKER_LIMIT).contains(&worker.len()) {
-            return Err(Error::input(format!("it has {} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}", worker.len())));
+            return Err(Error::input(format!(
+                "it has {} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}",
+                worker.len()
+            )));
         }
-        let mut seats = vec![coordinator.check_coordinator().map_err(|problem| Error::input(problem).within("[coordinator]"))?];
+        let mut seats =
+            vec![coordinator.check_coordinator().map_err(|problem| Error::input(problem).within("[coordinator]"))?];
         for (number, member) in (1..).zip(&worker) {
-            seats.push(member.check_worker().map_err(|problem| Error::input(problem).within(format!("[[worker]] {number}")))?);
+            seats.push(
+                member
+                    .check_worker()
+                    .map_err(|problem| Error::input(problem).within(format!("[[worker]] {number}")))?,
+            );
         }
         let mut names = BTreeSet::new();
         if let Some(seat) = seats.iter().find(|seat| !names.insert(seat.name.to_lowercase())) {
@@ -139,7 +158,8 @@ impl Job {
         }
         train.check().map_err(|problem| Error::input(problem).within("[train]"))?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let architecture = model.resolve(seats, train.is_boosting(), folder).map_err(|error| error.within("[model]"))?;
+        let architecture =
+            model.resolve(seats, train.is_boosting(), folder).map_err(|error| error.within("[model]"))?;
         let network = Network { address: coordinator.address.clone(), plaintext, timeouts };
         let mut members: Vec<Member> = [coordinator].into_iter().chain(worker).collect();
         members.iter_mut().for_each(|member| member.data = member.data.as_ref().map(|data| folder.join(data)));
@@ -153,7 +173,8 @@ impl Job {
         if let Some(circuit) = definition["model"].get_mut("circuit") {
             *circuit = hashed(circuit).into();
         }
-        let workers = self.architecture.seats[1..].iter().map(|seat| Party { name: seat.name.clone(), role: seat.role });
+        let workers =
+            self.architecture.seats[1..].iter().map(|seat| Party { name: seat.name.clone(), role: seat.role });
         Roster { task, definition, workers: workers.collect() }
     }
 

@@ -40,7 +40,9 @@ fn as_number(text: &str) -> Option<f64> {
 
 /// Spellings with one key are one class: `1` and `1.0`, or `Yes` and `yes`. Leading zeros mark a code, and count.
 fn key(text: &str) -> String {
-    let whole = text.split_once(['.', ',']).filter(|(whole, zeros)| whole.parse::<i64>().is_ok() && matches!(*zeros, "0" | "00"));
+    let whole = text
+        .split_once(['.', ','])
+        .filter(|(whole, zeros)| whole.parse::<i64>().is_ok() && matches!(*zeros, "0" | "00"));
     whole.map_or(text, |(whole, _)| whole).to_lowercase()
 }
 
@@ -48,9 +50,14 @@ impl Labels {
     /// Reads every row's label.
     pub(super) fn read(table: &Table, column: &str, goal: Option<Goal>) -> Result<Self> {
         let texts = || (0..table.ids().len()).map(|row| table.text(column, row));
-        let missing = |text: &str| ["", "na", "n/a", "#n/a", "nan", "null", "?"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        let missing = |text: &str| {
+            ["", "na", "n/a", "#n/a", "nan", "null", "?"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        };
         if let Some(row) = texts().position(missing) {
-            return Err(Error::input(format!("{}: the label {column:?} is missing. Fill it in, or remove the row.", table.place(row))));
+            return Err(Error::input(format!(
+                "{}: the label {column:?} is missing. Fill it in, or remove the row.",
+                table.place(row)
+            )));
         }
         let mut spellings = BTreeSet::new();
         texts().take_while(|text| !spellings.insert(*text) || spellings.len() <= 4 * CLASS_LIMIT).for_each(drop);
@@ -64,13 +71,17 @@ impl Labels {
             return Ok(Self { classes: None, values: table.numbers(column)? });
         }
         if classes.len() > CLASS_LIMIT {
-            return Err(refuse(format!("has over {CLASS_LIMIT} classes, the limit. Is it the right column, and the right `task`?")));
+            return Err(refuse(format!(
+                "has over {CLASS_LIMIT} classes, the limit. Is it the right column, and the right `task`?"
+            )));
         }
         if classes.iter().all(|class| as_number(class).is_some()) {
             classes.sort_by(|a, b| as_number(a).partial_cmp(&as_number(b)).expect("they are finite"));
         }
-        let places: BTreeMap<String, f64> = classes.iter().enumerate().map(|(at, class)| (key(class), at as f64)).collect();
-        let places: BTreeMap<&str, f64> = spellings.iter().map(|&text| (text, places.get(&key(text)).copied().unwrap_or_default())).collect();
+        let places: BTreeMap<String, f64> =
+            classes.iter().enumerate().map(|(at, class)| (key(class), at as f64)).collect();
+        let places: BTreeMap<&str, f64> =
+            spellings.iter().map(|&text| (text, places.get(&key(text)).copied().unwrap_or_default())).collect();
         let values = texts().map(|text| places.get(text).copied()).collect::<Option<_>>();
         let values = values.ok_or_else(|| refuse("spells its classes in too many ways".into()))?;
         Ok(Self { classes: Some(classes.into_iter().map(String::from).collect()), values })
@@ -85,11 +96,18 @@ impl Labels {
         let values = || training.iter().map(|&row| self.values[row as usize]);
         let first = values().next().unwrap_or_default();
         if values().all(|value| value == first) {
-            let only = self.classes.as_ref().map_or(format!("one value, {first}"), |classes| format!("one class, {:?}", classes[first as usize]));
-            return Err(format!("has only {only}, among the {} training rows. Training needs at least two.", training.len()));
+            let only = self
+                .classes
+                .as_ref()
+                .map_or(format!("one value, {first}"), |classes| format!("one class, {:?}", classes[first as usize]));
+            return Err(format!(
+                "has only {only}, among the {} training rows. Training needs at least two.",
+                training.len()
+            ));
         }
         let mean = values().sum::<f64>() / training.len() as f64;
-        let deviation = (values().map(|value| (value - mean) * (value - mean)).sum::<f64>() / training.len() as f64).sqrt();
+        let deviation =
+            (values().map(|value| (value - mean) * (value - mean)).sum::<f64>() / training.len() as f64).sqrt();
         if !deviation.is_normal() {
             return Err("has values too large or too small to scale. Change their unit.".into());
         }
@@ -107,7 +125,11 @@ impl Labels {
     }
 
     /// Each class's weight in the loss.
-    pub(super) fn weights(&self, rule: Option<&ClassWeights>, training: &[u32]) -> std::result::Result<Vec<f64>, String> {
+    pub(super) fn weights(
+        &self,
+        rule: Option<&ClassWeights>,
+        training: &[u32],
+    ) -> std::result::Result<Vec<f64>, String> {
         let Some(classes) = &self.classes else {
             return rule.map_or(Ok(Vec::new()), |_| Err("`class_weights` does not apply to regression".into()));
         };
@@ -117,12 +139,20 @@ impl Labels {
             Some(ClassWeights::Rule(_)) => {
                 let mut counts = vec![0_usize; classes.len()];
                 training.iter().for_each(|&row| counts[self.values[row as usize] as usize] += 1);
-                weights = counts.iter().map(|&count| training.len() as f64 / (classes.len() * count.max(1)) as f64).collect();
+                weights =
+                    counts.iter().map(|&count| training.len() as f64 / (classes.len() * count.max(1)) as f64).collect();
             }
             Some(ClassWeights::Given(given)) => {
                 for (name, &weight) in given {
-                    let class = classes.iter().position(|class| key(class) == key(name)).filter(|_| weight > 0.0 && weight.is_finite());
-                    weights[class.ok_or_else(|| format!("`class_weights` has {name:?} = {weight}; expected a weight above 0 for one of {classes:?}"))?] = weight;
+                    let class = classes
+                        .iter()
+                        .position(|class| key(class) == key(name))
+                        .filter(|_| weight > 0.0 && weight.is_finite());
+                    weights[class.ok_or_else(|| {
+                        format!(
+                            "`class_weights` has {name:?} = {weight}; expected a weight above 0 for one of {classes:?}"
+                        )
+                    })?] = weight;
                 }
             }
         }
@@ -132,7 +162,10 @@ impl Labels {
     pub(super) fn objective(&self, meaning: &Meaning, weights: &[f64], precision: Precision) -> Objective {
         if let Meaning::Amount { mean, deviation } = meaning {
             let scaled = self.values.iter().map(|value| (value - mean) / deviation);
-            return Objective { loss: Loss::squared_error(), targets: Box::new(Tensor::collect(precision, self.values.len(), 1, scaled)) };
+            return Objective {
+                loss: Loss::squared_error(),
+                targets: Box::new(Tensor::collect(precision, self.values.len(), 1, scaled)),
+            };
         }
         let count = weights.len();
         let rows = (0..count).flat_map(|label| (0..count).map(move |class| f64::from(class == label) * weights[class]));
@@ -144,15 +177,23 @@ impl Labels {
 
 /// The task that a label's distinct values imply, unless they could be either.
 fn infer(values: &[&str]) -> Option<Goal> {
-    let numeric = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains(|c: char| c.is_alphabetic() && !"eE".contains(c));
+    let numeric = |text: &str| {
+        text.contains(|c: char| c.is_ascii_digit()) && !text.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
+    };
     let numbers: Option<Vec<f64>> = values.iter().map(|text| as_number(text)).collect();
     match numbers {
         _ if values.len() <= 2 => Some(Goal::Classification),
         // A few words among many numbers are strays, which reading the amounts will point out.
-        _ if values.len() > FEW_VALUES && 10 * values.iter().filter(|text| numeric(text)).count() >= 9 * values.len() => Some(Goal::Regression),
+        _ if values.len() > FEW_VALUES
+            && 10 * values.iter().filter(|text| numeric(text)).count() >= 9 * values.len() =>
+        {
+            Some(Goal::Regression)
+        }
         None => Some(Goal::Classification),
         Some(numbers) if numbers.iter().any(|number| number.fract() != 0.0) => Some(Goal::Regression),
-        Some(numbers) => numbers.iter().all(|number| (0.0..values.len() as f64).contains(number)).then_some(Goal::Classification),
+        Some(numbers) => {
+            numbers.iter().all(|number| (0.0..values.len() as f64).contains(number)).then_some(Goal::Classification)
+        }
     }
 }
 

@@ -55,7 +55,8 @@ impl Source for Loaded {
         let (architecture, unused) = (&self.card.architecture, Stream::new(0, "unused"));
         let radial = self.table.as_ref().filter(|_| architecture.kind == Kind::Rbf);
         let rbf = radial.map(|(_, width)| Rbf::blank(architecture.precision, architecture.landmarks, *width));
-        let mut model = architecture.build(self.card.head, Own { node: self.node, table: self.table.clone(), rbf, weights: unused.clone() })?;
+        let mut model = architecture
+            .build(self.card.head, Own { node: self.node, table: self.table.clone(), rbf, weights: unused.clone() })?;
         model.load(&self.tensors)?;
         Ok(Shard::new(model, Recipe { penalty: 0.0, curvature: 0.0, noise: unused, probes: false }))
     }
@@ -67,16 +68,27 @@ impl<'a> Predict<'a> {
     }
 
     /// Also returns the node's ids, and which of them every party holds.
-    async fn load(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<(Loaded, Option<(Ids, Vec<u32>)>)> {
+    async fn load(
+        &self,
+        node: usize,
+        channels: &mut Channels<'_>,
+        log: &mut Log,
+    ) -> Result<(Loaded, Option<(Ids, Vec<u32>)>)> {
         let (job, member) = (self.job, &self.job.members[node]);
         let (card, tensors) = stored::load(&self.model, job.name(node))?;
         if card.architecture.seats != job.architecture.seats {
-            let parties: Vec<_> = card.architecture.seats.iter().map(|seat| format!("{} ({})", seat.name, seat.role)).collect();
-            let problem = format!("the model was trained by {}. The job must list the same parties, in that order.", parties.join(", "));
+            let parties: Vec<_> =
+                card.architecture.seats.iter().map(|seat| format!("{} ({})", seat.name, seat.role)).collect();
+            let problem = format!(
+                "the model was trained by {}. The job must list the same parties, in that order.",
+                parties.join(", ")
+            );
             return Err(Error::input(&problem).sharing(&problem));
         }
         let mut loaded = Loaded { node, card, tensors, table: None };
-        let Some((path, encoding)) = member.data.as_ref().zip(loaded.card.encoding.as_ref()) else { return Ok((loaded, None)) };
+        let Some((path, encoding)) = member.data.as_ref().zip(loaded.card.encoding.as_ref()) else {
+            return Ok((loaded, None));
+        };
         let table = Table::read(path, &member.layout(Vec::new()), Some(encoding))?;
         let aligned = rows::align(job, node, table.ids(), channels, log).await?;
         let (ids, prepared) = table.prepare(&aligned, encoding, loaded.card.architecture.precision);
@@ -84,9 +96,19 @@ impl<'a> Predict<'a> {
         Ok((loaded, Some((ids, aligned))))
     }
 
-    async fn score(&self, session: &mut Session<'_, '_>, mut loaded: Loaded, (ids, aligned): (Ids, Vec<u32>)) -> Result<()> {
+    async fn score(
+        &self,
+        session: &mut Session<'_, '_>,
+        mut loaded: Loaded,
+        (ids, aligned): (Ids, Vec<u32>),
+    ) -> Result<()> {
         let (head, training) = (loaded.card.head, List::default());
-        session.state_terms(Terms { outputs: head.outputs as u32, features: head.features, training, model: identity(&loaded.card) })?;
+        session.state_terms(Terms {
+            outputs: head.outputs as u32,
+            features: head.features,
+            training,
+            model: identity(&loaded.card),
+        })?;
         session.begin(Begin::default(), loaded.shard(&Begin::default())?)?;
         let meaning = loaded.card.meaning.ok_or_else(|| Error::input("the coordinator's shard names no label"))?;
         let everything: Vec<u32> = (0..aligned.len() as u32).collect();
@@ -94,7 +116,8 @@ impl<'a> Predict<'a> {
         session.mark()?;
         // The links' digests do not cover the coordinator's own layers, so the run's digest takes in the results.
         let bytes: Vec<u8> = predictions.iter().flat_map(|value| value.to_le_bytes()).collect();
-        let outcome = serde_json::json!({"model": loaded.card.run, "rows": aligned.len(), "predictions": files::sha256(&bytes)});
+        let outcome =
+            serde_json::json!({"model": loaded.card.run, "rows": aligned.len(), "predictions": files::sha256(&bytes)});
         session.log.outcome("predict", &outcome)?;
 
         let (digest, scored) = (session.log.digest().hex(), aligned.len());
@@ -104,10 +127,12 @@ impl<'a> Predict<'a> {
             Some((_, values)) => (ids.get(row), Some(values), "ok"),
             None => (ids.get(row), None, "unmatched"),
         });
-        session.finish(|_| {
-            predictions::write(&self.out, &meaning, "status", lines)?;
-            files::write_json(&self.out.join("summary.json"), &summary)
-        }).await
+        session
+            .finish(|_| {
+                predictions::write(&self.out, &meaning, "status", lines)?;
+                files::write_json(&self.out.join("summary.json"), &summary)
+            })
+            .await
     }
 }
 
@@ -130,7 +155,9 @@ impl Task for Predict<'_> {
         }
         if worker::terms(channels).await?.model != identity(&loaded.card) {
             let problem = "its shard and the coordinator's come from different runs. Use the shards of one run.";
-            return Err(Error::input(problem).within(stored::path(&self.model, &loaded.card.party).display()).sharing(problem));
+            return Err(Error::input(problem)
+                .within(stored::path(&self.model, &loaded.card.party).display())
+                .sharing(problem));
         }
         worker::serve(channels, log, (node - 1, self.job.name(node)), &mut loaded, |_, _| Ok(())).await
     }

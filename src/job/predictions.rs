@@ -14,10 +14,19 @@ pub(super) type Line<'a> = (&'a str, Option<&'a [f64]>, &'a str);
 /// A spreadsheet would run a cell that starts like a formula, so such text gets a leading apostrophe. Numbers stay.
 fn inert(text: &str) -> Cow<'_, str> {
     let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
-    if text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number { format!("'{text}").into() } else { text.into() }
+    if text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
-pub(super) fn write<'a>(folder: &Path, meaning: &Meaning, last: &str, lines: impl Iterator<Item = Line<'a>>) -> Result<()> {
+pub(super) fn write<'a>(
+    folder: &Path,
+    meaning: &Meaning,
+    last: &str,
+    lines: impl Iterator<Item = Line<'a>>,
+) -> Result<()> {
     let classes = if let Meaning::Classes(classes) = meaning { &classes[..] } else { &[] };
     files::write_atomic_with(&folder.join("predictions.csv"), |file| {
         let mut writer = csv::Writer::from_writer(file);
@@ -26,7 +35,8 @@ pub(super) fn write<'a>(folder: &Path, meaning: &Meaning, last: &str, lines: imp
         for (id, values, last) in lines {
             writer.write_field(&*inert(id))?;
             if !classes.is_empty() {
-                writer.write_field(&*values.map(|values| inert(&classes[metrics::best(values)])).unwrap_or_default())?;
+                writer
+                    .write_field(&*values.map(|values| inert(&classes[metrics::best(values)])).unwrap_or_default())?;
             }
             for output in 0..meaning.outputs() {
                 writer.write_field(values.map(|values| format!("{:?}", values[output])).unwrap_or_default())?;

@@ -19,7 +19,13 @@ impl IdList for Ids {
 }
 
 /// This node's rows that every party holds, in the order of their ids. There is at least one.
-pub(super) async fn align(job: &Job, node: usize, ids: &Ids, channels: &mut Channels<'_>, log: &mut Log) -> Result<Vec<u32>> {
+pub(super) async fn align(
+    job: &Job,
+    node: usize,
+    ids: &Ids,
+    channels: &mut Channels<'_>,
+    log: &mut Log,
+) -> Result<Vec<u32>> {
     let rows = if node == 0 {
         let has_table: Vec<bool> = job.architecture.seats[1..].iter().map(|seat| seat.table).collect();
         align::at_coordinator(channels, ids, &has_table).await?
@@ -31,7 +37,12 @@ pub(super) async fn align(job: &Job, node: usize, ids: &Ids, channels: &mut Chan
     let (name, matched, total) = (job.name(node), rows.len(), ids.len());
     log.write(&Record::Aligned { rows: total as u64, matched: matched as u64 })?;
     let file = job.members[node].data.as_deref().expect("a party with ids has a table").display();
-    let advice = || format!("The ids in {file} look like this: {}. Ids are text, so 007 is not 7; compare with your partners'.", ids.form().trim_end_matches('.'));
+    let advice = || {
+        format!(
+            "The ids in {file} look like this: {}. Ids are text, so 007 is not 7; compare with your partners'.",
+            ids.form().trim_end_matches('.')
+        )
+    };
     if matched == 0 {
         let cause = "no id is held by every party, so no rows overlap";
         return Err(Error::input(format!("{cause}. {}", advice())).sharing(cause));

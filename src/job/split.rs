@@ -19,7 +19,10 @@ impl Split {
             "train" | "training" => Ok(0),
             "validation" | "valid" | "val" | "dev" => Ok(1),
             "test" | "testing" => Ok(2),
-            other => Err(Error::input(format!("{}: column {column:?} has {other:?}. Use train, validation or test.", table.place(row)))),
+            other => Err(Error::input(format!(
+                "{}: column {column:?} has {other:?}. Use train, validation or test.",
+                table.place(row)
+            ))),
         };
         (0..table.ids().len()).map(part).collect::<Result<_>>().map(Self)
     }
@@ -28,7 +31,11 @@ impl Split {
     pub(super) fn draw(labels: &Labels, seed: u64) -> Self {
         let mut strata = vec![Vec::new(); labels.classes.as_ref().map_or(1, Vec::len)];
         let count = strata.len();
-        labels.values.iter().enumerate().for_each(|(row, &class)| strata[if count > 1 { class as usize } else { 0 }].push(row));
+        labels
+            .values
+            .iter()
+            .enumerate()
+            .for_each(|(row, &class)| strata[if count > 1 { class as usize } else { 0 }].push(row));
         let (mut stream, mut parts) = (Stream::new(seed, "split"), vec![0; labels.values.len()]);
         for mut rows in strata {
             stream.shuffle(&mut rows);
@@ -49,12 +56,17 @@ impl Split {
 
     /// One bit a row, set for training. It is all that a worker learns of the split in advance.
     pub(super) fn training_bits(&self) -> Vec<u8> {
-        self.0.chunks(8).map(|parts| parts.iter().rev().fold(0, |bits, &part| bits << 1 | u8::from(part == 0))).collect()
+        self.0
+            .chunks(8)
+            .map(|parts| parts.iter().rev().fold(0, |bits, &part| bits << 1 | u8::from(part == 0)))
+            .collect()
     }
 }
 
 /// The rows whose bits are set, if there is a bit for each of `count` rows and some are set.
 pub(super) fn training_rows(bits: &[u8], count: usize) -> Option<Vec<u32>> {
     let set = |&row: &u32| bits[row as usize / 8] >> (row % 8) & 1 == 1;
-    (bits.len() == count.div_ceil(8)).then(|| (0..count as u32).filter(set).collect()).filter(|rows: &Vec<u32>| !rows.is_empty())
+    (bits.len() == count.div_ceil(8))
+        .then(|| (0..count as u32).filter(set).collect())
+        .filter(|rows: &Vec<u32>| !rows.is_empty())
 }

@@ -62,17 +62,24 @@ pub(super) fn save(folder: &Path, card: &Card, shard: &Shard) -> Result<()> {
         (name.to_owned(), vec![tensor.rows(), tensor.columns()], bytes)
     };
     let flat: Vec<_> = shard.named().map(flatten).collect();
-    let views = flat.iter().map(|(name, shape, bytes)| (name.clone(), TensorView::new(dtype, shape.clone(), bytes).expect("the shape is its own")));
+    let views = flat.iter().map(|(name, shape, bytes)| {
+        (name.clone(), TensorView::new(dtype, shape.clone(), bytes).expect("the shape is its own"))
+    });
     let (views, json) = (views.collect(), serde_json::value::to_raw_value(card).expect("a card has only string keys"));
     let metadata = Metadata { version: VERSION, checksum: checksum(json.get(), &views), card: json };
     let metadata = [(KEY.to_owned(), serde_json::to_string(&metadata).expect("so has this"))].into_iter().collect();
     let path = path(folder, &card.party);
-    files::write_atomic(&path, &safetensors::serialize(views, Some(metadata)).map_err(|error| Error::writing(&path, error))?)
+    files::write_atomic(
+        &path,
+        &safetensors::serialize(views, Some(metadata)).map_err(|error| Error::writing(&path, error))?,
+    )
 }
 
 pub(super) fn load(folder: &Path, party: &str) -> Result<(Card, BTreeMap<String, Tensor>)> {
     let path = path(folder, party);
-    let refuse = |problem| Error::input(format!("{}: {problem}", path.display())).sharing("its shard of the model is damaged or wrong");
+    let refuse = |problem| {
+        Error::input(format!("{}: {problem}", path.display())).sharing("its shard of the model is damaged or wrong")
+    };
     let (card, tensors) = parse(&files::read_bytes(&path, SIZE_LIMIT)?).map_err(refuse)?;
     if card.party != party {
         return Err(refuse(format!("this is the shard of {:?}", card.party)));
@@ -81,14 +88,20 @@ pub(super) fn load(folder: &Path, party: &str) -> Result<(Card, BTreeMap<String,
 }
 
 fn parse(bytes: &[u8]) -> std::result::Result<(Card, BTreeMap<String, Tensor>), String> {
-    let damaged = |error: &dyn std::fmt::Display| format!("it is not a whole model shard ({error}). Copy it from the run again.");
+    let damaged =
+        |error: &dyn std::fmt::Display| format!("it is not a whole model shard ({error}). Copy it from the run again.");
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| damaged(&error))?;
-    let metadata = header.metadata().as_ref().and_then(|entries| entries.get(KEY)).ok_or_else(|| damaged(&"it has no card"))?;
+    let metadata =
+        header.metadata().as_ref().and_then(|entries| entries.get(KEY)).ok_or_else(|| damaged(&"it has no card"))?;
     let metadata: Metadata = serde_json::from_str(metadata).map_err(|error| damaged(&error))?;
     if metadata.version != VERSION {
-        return Err(format!("its version is {}, and this program reads {VERSION}. Update cotangent.", metadata.version));
+        return Err(format!(
+            "its version is {}, and this program reads {VERSION}. Update cotangent.",
+            metadata.version
+        ));
     }
-    let views: BTreeMap<_, _> = SafeTensors::deserialize(bytes).map_err(|error| damaged(&error))?.tensors().into_iter().collect();
+    let views: BTreeMap<_, _> =
+        SafeTensors::deserialize(bytes).map_err(|error| damaged(&error))?.tensors().into_iter().collect();
     if checksum(metadata.card.get(), &views) != metadata.checksum {
         return Err(damaged(&"its checksum is wrong"));
     }
@@ -97,6 +110,7 @@ fn parse(bytes: &[u8]) -> std::result::Result<(Card, BTreeMap<String, Tensor>), 
         [rows, columns] => Some((name, Tensor::from_bytes(card.architecture.precision, rows, columns, view.data())?)),
         _ => None,
     };
-    let tensors = views.into_iter().map(tensor).collect::<Option<_>>().ok_or_else(|| damaged(&"a tensor has the wrong form"))?;
+    let tensors =
+        views.into_iter().map(tensor).collect::<Option<_>>().ok_or_else(|| damaged(&"a tensor has the wrong form"))?;
     Ok((card, tensors))
 }

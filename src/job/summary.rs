@@ -83,7 +83,8 @@ impl<'a> Evaluation<'a> {
         match self.meaning.outputs() {
             _ if self.labels.is_empty() => None,
             1 => Some(("rmse", metrics::rmse(self.rows().map(|(amount, label)| amount[0] - label)))),
-            2 => metrics::auc(&self.rows().map(|(p, label)| (p[1], label == 1.0)).collect::<Vec<_>>()).map(|auc| ("auc", auc)),
+            2 => metrics::auc(&self.rows().map(|(p, label)| (p[1], label == 1.0)).collect::<Vec<_>>())
+                .map(|auc| ("auc", auc)),
             _ => Some(("accuracy", self.accuracy())),
         }
     }

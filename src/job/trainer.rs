@@ -53,7 +53,9 @@ enum Method {
 impl Training {
     pub(super) fn check(&self) -> std::result::Result<(), String> {
         let rates = [("learning_rate", self.learning_rate), ("temperature", self.temperature)];
-        if let Some((key, _)) = rates.iter().find(|(_, value)| value.is_some_and(|value| !(value > 0.0 && value.is_finite()))) {
+        if let Some((key, _)) =
+            rates.iter().find(|(_, value)| value.is_some_and(|value| !(value > 0.0 && value.is_finite())))
+        {
             return Err(format!("`{key}` must be above 0"));
         }
         let problems = [
@@ -122,9 +124,15 @@ pub(super) struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub(super) fn new(settings: &Training, seed: u64, objective: &'a Objective, [training, validation]: [&'a [u32]; 2]) -> Self {
+    pub(super) fn new(
+        settings: &Training,
+        seed: u64,
+        objective: &'a Objective,
+        [training, validation]: [&'a [u32]; 2],
+    ) -> Self {
         let size = settings.batch.unwrap_or((training.len() / 64).next_power_of_two().clamp(32, 256));
-        let steps_in = |epochs: u32| u32::try_from((training.len() * epochs as usize).div_ceil(size)).unwrap_or(u32::MAX);
+        let steps_in =
+            |epochs: u32| u32::try_from((training.len() * epochs as usize).div_ceil(size)).unwrap_or(u32::MAX);
         let given = settings.steps.or(settings.epochs.map(steps_in));
         let period = settings.steps.map_or(steps_in(1).clamp(50, 500), |steps| steps.div_ceil(25).clamp(20, 1000));
         let (draws, mut validation) = (Stream::new(seed, "training"), validation.to_vec());
@@ -135,7 +143,18 @@ impl<'a> Trainer<'a> {
         let (optimizer, rate) = settings.optimizer();
         let batches = Batches { training, size, draws: draws.branch("batches"), epoch: None, order: Vec::new() };
         let (most_steps, stops_early) = (given.unwrap_or(PERIOD_LIMIT * period), settings.steps.is_none());
-        Self { objective, optimizer, rate, draws, batches, validation, period, most_steps, stops_early, state: State::default() }
+        Self {
+            objective,
+            optimizer,
+            rate,
+            draws,
+            batches,
+            validation,
+            period,
+            most_steps,
+            stops_early,
+            state: State::default(),
+        }
     }
 
     pub(super) fn is_done(&self) -> bool {

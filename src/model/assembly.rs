@@ -57,7 +57,9 @@ impl Model {
         let parameters = self.parameters.iter_mut().map(|parameter| (parameter.wire, &mut parameter.initial));
         for (wire, value) in self.constants.iter_mut().map(|(wire, value)| (*wire, value)).chain(parameters) {
             let stored = tensors.get(circuit.name(wire)).filter(|stored| circuit.shape(wire).fits(stored, 0));
-            *value = Arc::new(stored.ok_or_else(|| CircuitError::at(circuit.name(wire), "the stored model lacks it"))?.clone());
+            *value = Arc::new(
+                stored.ok_or_else(|| CircuitError::at(circuit.name(wire), "the stored model lacks it"))?.clone(),
+            );
         }
         Ok(())
     }
@@ -153,7 +155,8 @@ impl Assembly {
     pub(crate) fn free_parameter(&mut self, name: &str, shape: [usize; 2], value: Option<Tensor>) {
         self.parameter(name, shape, shape[0], (shape[0] as f64).recip().sqrt(), Layer::Hidden);
         if let Some(value) = value.filter(|_| self.is_own()) {
-            self.parameters.last_mut().expect("it was just added").initial = Arc::new(value.to_precision(self.precision));
+            self.parameters.last_mut().expect("it was just added").initial =
+                Arc::new(value.to_precision(self.precision));
         }
     }
 

@@ -63,7 +63,11 @@ pub(crate) fn auc(rows: &[(f64, bool)]) -> Option<Estimate> {
     };
     let value = positives.iter().map(|&score| share_below(&negatives, score)).sum::<f64>() / positives.len() as f64;
     let influence = |&(score, positive): &(f64, bool)| {
-        let (wins, peers) = if positive { (share_below(&negatives, score), &positives) } else { (1.0 - share_below(&positives, score), &negatives) };
+        let (wins, peers) = if positive {
+            (share_below(&negatives, score), &positives)
+        } else {
+            (1.0 - share_below(&positives, score), &negatives)
+        };
         (wins - value) * rows.len() as f64 / peers.len() as f64
     };
     Some(Estimate { value, influences: rows.iter().map(influence).collect() })

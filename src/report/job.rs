@@ -8,8 +8,13 @@ pub(super) fn comparison(summary: &Summary) -> Vec<Vec<String>> {
     let figures = |scores: Scores| [scores.auc, scores.accuracy, scores.nll, scores.rmse];
     let pairs = figures(summary.test).into_iter().zip(figures(summary.alone));
     let rows = ["AUC", "accuracy", "log loss", "RMSE"].into_iter().zip(pairs);
-    let rows = rows.filter_map(|(name, (joint, alone))| Some(vec![name.into(), format!("{:.4}", joint?), format!("{:.4}", alone?)]));
-    [["on the test rows", "all parties", "label holder alone"].map(String::from).to_vec()].into_iter().chain(rows).collect()
+    let rows = rows.filter_map(|(name, (joint, alone))| {
+        Some(vec![name.into(), format!("{:.4}", joint?), format!("{:.4}", alone?)])
+    });
+    [["on the test rows", "all parties", "label holder alone"].map(String::from).to_vec()]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }
 
 /// Whether the partners' data helps, as a sentence.
@@ -25,7 +30,8 @@ pub(super) fn verdict(Gain { metric, value, low, high }: &Gain) -> String {
 
 pub(crate) fn text(summary: &Summary) -> String {
     let Summary { rows: Rows { train, validation, test }, steps, best_step, digest, .. } = summary;
-    let mut text = format!("Rows: {train} train, {validation} validation, {test} test. Kept step {best_step} of {steps}.\n\n");
+    let mut text =
+        format!("Rows: {train} train, {validation} validation, {test} test. Kept step {best_step} of {steps}.\n\n");
     if *test > 0 {
         text += &(aligned(&comparison(summary), 1) + "\n");
     }

@@ -25,7 +25,11 @@ pub(crate) fn page(summary: &Summary, joint: &Evaluation<'_>, alone: &Evaluation
         body.push(section("Does the partners' data help?", note, [grid(Width::Wide, cards)]));
     }
     let kept = format!("The model of step {} was kept, of {} steps.", summary.best_step, summary.steps);
-    body.push(section("Training", &kept, [grid(Width::Wide, [card("Learning curves", curves(summary)), card("Rows", rows(summary))])]));
+    body.push(section(
+        "Training",
+        &kept,
+        [grid(Width::Wide, [card("Learning curves", curves(summary)), card("Rows", rows(summary))])],
+    ));
     let footer = format!("Workers: {}. Digest ", summary.workers.join(", "));
     body.push(tag("footer").around([footer.into(), tag("code").with(summary.digest.as_str())]));
     document("Cotangent training report", body)
@@ -33,7 +37,12 @@ pub(crate) fn page(summary: &Summary, joint: &Evaluation<'_>, alone: &Evaluation
 
 fn thinned(points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
     let stride = points.len().div_ceil(POINTS).max(1);
-    points.iter().enumerate().filter(|(at, _)| at % stride == 0 || at + 1 == points.len()).map(|(_, &point)| point).collect()
+    points
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| at % stride == 0 || at + 1 == points.len())
+        .map(|(_, &point)| point)
+        .collect()
 }
 
 fn curves(summary: &Summary) -> Html {
@@ -65,11 +74,19 @@ fn errors(joint: &Evaluation<'_>, alone: &Evaluation<'_>) -> Vec<Html> {
     };
     let mut cards = Vec::new();
     if let [_, positive] = &classes[..] {
-        let series = [joint, alone].into_iter().zip(MODELS).map(|(model, (name, style))| Series { name, style, points: roc(model) });
+        let series = [joint, alone].into_iter().zip(MODELS).map(|(model, (name, style))| Series {
+            name,
+            style,
+            points: roc(model),
+        });
         let chart = chart::lines("false positive rate", "true positive rate", &series.collect::<Vec<_>>());
         cards.push(card(&format!("ROC for {positive}"), [chart::legend(MODELS), chart].into_iter().collect()));
     }
-    let title = if classes.len() > CLASSES { format!("Confusion among the first {CLASSES} classes") } else { "Confusion".into() };
+    let title = if classes.len() > CLASSES {
+        format!("Confusion among the first {CLASSES} classes")
+    } else {
+        "Confusion".into()
+    };
     cards.push(card(&title, confusion(joint, &classes[..classes.len().min(CLASSES)])));
     cards
 }
@@ -88,8 +105,12 @@ fn roc(model: &Evaluation<'_>) -> Vec<(f64, f64)> {
 fn confusion(model: &Evaluation<'_>, classes: &[String]) -> Html {
     let mut counts = vec![vec![0_usize; classes.len()]; classes.len()];
     let pairs = model.rows().map(|(probabilities, label)| (label as usize, metrics::best(probabilities)));
-    pairs.filter(|&(label, guess)| label.max(guess) < classes.len()).for_each(|(label, guess)| counts[label][guess] += 1);
+    pairs
+        .filter(|&(label, guess)| label.max(guess) < classes.len())
+        .for_each(|(label, guess)| counts[label][guess] += 1);
     let headings: Vec<&str> = ["label ↓ predicted →"].into_iter().chain(classes.iter().map(String::as_str)).collect();
-    let row = |(class, counts): (&String, Vec<usize>)| [class.clone()].into_iter().chain(counts.into_iter().map(|count| count.to_string()));
+    let row = |(class, counts): (&String, Vec<usize>)| {
+        [class.clone()].into_iter().chain(counts.into_iter().map(|count| count.to_string()))
+    };
     table(&headings, classes.iter().zip(counts).map(row))
 }

@@ -50,25 +50,32 @@ pub(super) async fn conduct(job: &Job, out: &Path, channels: &mut Channels<'_>, 
     let everything: Vec<u32> = (0..course.aligned.len() as u32).collect();
     let predictions = course.meaning.interpret(session.scores(0, &everything, CHUNK).await?);
     session.mark()?;
-    let [_, validation, test] = course.parts.each_ref().map(|rows| Evaluation::of(&course.meaning, &predictions, &course.labels.values, rows));
-    session.log.outcome("test", &serde_json::json!({"rows": course.rows(), "steps": state.step, "test": test.scores()}))?;
+    let [_, validation, test] =
+        course.parts.each_ref().map(|rows| Evaluation::of(&course.meaning, &predictions, &course.labels.values, rows));
+    session
+        .log
+        .outcome("test", &serde_json::json!({"rows": course.rows(), "steps": state.step, "test": test.scores()}))?;
 
     let alone = course.alone().await.map_err(|error| error.within("the model on the coordinator's columns alone"))?;
     let summary = course.summary(session.log.digest().hex(), state, [&validation, &test, &alone]);
-    session.finish(|shard| {
-        let card = Card { run: summary.digest.clone(), meaning: Some(course.meaning.clone()), ..course.holdings.card() };
-        course.write_predictions(out, &predictions)?;
-        files::write_atomic(&out.join("report.html"), report::job_page::page(&summary, &test, &alone).as_bytes())?;
-        stored::save(out, &card, shard)?;
-        files::write_json(&out.join("summary.json"), &summary)
-    }).await
+    session
+        .finish(|shard| {
+            let card =
+                Card { run: summary.digest.clone(), meaning: Some(course.meaning.clone()), ..course.holdings.card() };
+            course.write_predictions(out, &predictions)?;
+            files::write_atomic(&out.join("report.html"), report::job_page::page(&summary, &test, &alone).as_bytes())?;
+            stored::save(out, &card, shard)?;
+            files::write_json(&out.join("summary.json"), &summary)
+        })
+        .await
 }
 
 impl<'a> Course<'a> {
     async fn prepare(job: &'a Job, channels: &mut Channels<'_>, log: &mut Log) -> Result<Self> {
         let member = &job.members[0];
         let (path, label) = member.data.as_ref().zip(member.label.as_ref()).expect("a checked job has both");
-        let table = Table::read(path, &member.layout([label].into_iter().chain(&member.split).cloned().collect()), None)?;
+        let table =
+            Table::read(path, &member.layout([label].into_iter().chain(&member.split).cloned().collect()), None)?;
         let labels = Labels::read(&table, label, member.task)?;
         let split = member.split.as_ref().map(|column| Split::read(&table, column)).transpose()?;
         let aligned = rows::align(job, 0, table.ids(), channels, log).await?;
@@ -77,15 +84,24 @@ impl<'a> Course<'a> {
         let split = split.map_or_else(|| Split::draw(&labels, job.seed), |split| split.select(&aligned));
         let parts = split.rows();
         if parts[0].is_empty() {
-            return Err(Error::input(format!("{}: no matched row is marked train in its `split` column", path.display())));
+            return Err(Error::input(format!(
+                "{}: no matched row is marked train in its `split` column",
+                path.display()
+            )));
         }
-        let meaning = labels.meaning(&parts[0]).map_err(|problem| Error::input(format!("{}: the label {label:?} {problem}", path.display())))?;
+        let meaning = labels
+            .meaning(&parts[0])
+            .map_err(|problem| Error::input(format!("{}: the label {label:?} {problem}", path.display())))?;
         let weights = labels.weights(job.training.class_weights.as_ref(), &parts[0]);
         let weights = weights.map_err(|problem| Error::input(problem).within(job.path.display()))?;
         let objective = labels.objective(&meaning, &weights, job.architecture.precision);
         match &meaning {
-            Meaning::Classes(classes) => tracing::info!("coordinator: the label {label:?} has {} classes", classes.len()),
-            Meaning::Amount { .. } => tracing::info!("coordinator: the label {label:?} is an amount, so this is regression"),
+            Meaning::Classes(classes) => {
+                tracing::info!("coordinator: the label {label:?} has {} classes", classes.len())
+            }
+            Meaning::Amount { .. } => {
+                tracing::info!("coordinator: the label {label:?} is an amount, so this is regression")
+            }
         }
         if parts[1].is_empty() {
             tracing::warn!("coordinator: warning: there are no validation rows, so nothing guards against overfitting");
@@ -100,7 +116,11 @@ impl<'a> Course<'a> {
     fn begin(&self) -> Begin {
         let mut rows = self.parts[0].clone();
         Stream::new(self.job.seed, "landmarks").shuffle(&mut rows);
-        Begin { model: 0, seed: self.job.seed, landmarks: rows.into_iter().cycle().take(self.job.architecture.landmarks).collect() }
+        Begin {
+            model: 0,
+            seed: self.job.seed,
+            landmarks: rows.into_iter().cycle().take(self.job.architecture.landmarks).collect(),
+        }
     }
 
     fn trainer(&self) -> Trainer<'_> {
@@ -136,7 +156,11 @@ impl<'a> Course<'a> {
         } else {
             self.labels.prior(training).repeat(test.len())
         };
-        Ok(Evaluation { meaning: &self.meaning, predictions, labels: test.iter().map(|&row| self.labels.values[row as usize]).collect() })
+        Ok(Evaluation {
+            meaning: &self.meaning,
+            predictions,
+            labels: test.iter().map(|&row| self.labels.values[row as usize]).collect(),
+        })
     }
 
     fn rows(&self) -> Rows {
@@ -163,7 +187,8 @@ impl<'a> Course<'a> {
 
     fn write_predictions(&self, out: &Path, predictions: &[f64]) -> Result<()> {
         let rows = self.aligned.iter().zip(predictions.chunks_exact(self.meaning.outputs())).zip(&self.split.0);
-        let lines = rows.map(|((&row, values), &part)| (self.ids.get(row as usize), Some(values), PART_NAMES[usize::from(part)]));
+        let lines = rows
+            .map(|((&row, values), &part)| (self.ids.get(row as usize), Some(values), PART_NAMES[usize::from(part)]));
         predictions::write(out, &self.meaning, "split", lines)
     }
 }

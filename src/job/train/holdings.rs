@@ -43,7 +43,8 @@ impl<'a> Holdings<'a> {
         encoding.warnings().iter().for_each(|warning| tracing::warn!("{name}: warning: {warning}"));
         if self.node > 0 && encoding.width() == 0 {
             let file = self.job.members[self.node].data.as_deref().expect("it has a table").display();
-            return Err(Error::input(format!("{file}: it has no usable column beside its id")).sharing("it has no usable column"));
+            return Err(Error::input(format!("{file}: it has no usable column beside its id"))
+                .sharing("it has no usable column"));
         }
         let (ids, prepared) = table.prepare(aligned, &encoding, self.job.architecture.precision);
         (self.secret, self.training) = (prepared.fingerprint(&training), training);
@@ -59,24 +60,41 @@ impl<'a> Holdings<'a> {
     /// Its card, still without the run's digest.
     pub(super) fn card(&self) -> Card {
         let (party, architecture) = (self.job.name(self.node).to_owned(), self.job.architecture.clone());
-        Card { run: String::new(), party, architecture, head: self.head, encoding: self.encoding.clone(), meaning: None }
+        Card {
+            run: String::new(),
+            party,
+            architecture,
+            head: self.head,
+            encoding: self.encoding.clone(),
+            meaning: None,
+        }
     }
 
     pub(super) fn shard_of(&self, architecture: &Architecture, begin: &Begin) -> Result<Shard> {
         let stream = Stream::secret(&self.secret, &format!("{} {}", self.job.seed, self.job.name(self.node)));
         let radial = self.features.as_ref().filter(|_| architecture.kind == Kind::Rbf);
-        let rbf = radial.map(|features| self.radial(features, &begin.landmarks.0, architecture.landmarks)).transpose()?;
-        let table = self.features.clone().map(|features| features as Arc<dyn Features>).zip(self.encoding.as_ref().map(Encoding::width));
-        let model = architecture.build(self.head, Own { node: self.node, table, rbf, weights: stream.branch("weights") })?;
+        let rbf =
+            radial.map(|features| self.radial(features, &begin.landmarks.0, architecture.landmarks)).transpose()?;
+        let table = self
+            .features
+            .clone()
+            .map(|features| features as Arc<dyn Features>)
+            .zip(self.encoding.as_ref().map(Encoding::width));
+        let model =
+            architecture.build(self.head, Own { node: self.node, table, rbf, weights: stream.branch("weights") })?;
         let curvature = if self.head.outputs == 1 { 1.0 } else { 0.5 };
-        Ok(Shard::new(model, Recipe { penalty: self.job.training.penalty(), curvature, noise: stream.branch("noise"), probes: false }))
+        Ok(Shard::new(
+            model,
+            Recipe { penalty: self.job.training.penalty(), curvature, noise: stream.branch("noise"), probes: false },
+        ))
     }
 
     fn radial(&self, features: &Prepared, landmarks: &[u32], count: usize) -> Result<Rbf> {
         if landmarks.len() != count || landmarks.iter().any(|row| self.training.binary_search(row).is_err()) {
             return Err(Error::failed(format!("the landmarks must be {count} training rows")));
         }
-        let sample: Vec<u32> = self.training.iter().step_by(self.training.len().div_ceil(RBF_SAMPLE)).copied().collect();
+        let sample: Vec<u32> =
+            self.training.iter().step_by(self.training.len().div_ceil(RBF_SAMPLE)).copied().collect();
         Ok(Rbf::fit(&features.batch(&sample), &features.batch(landmarks), 0..count))
     }
 }

@@ -59,6 +59,10 @@ impl Task for Train<'_> {
 
     async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
         log.write(&self.roster().start(node, [].into()))?;
-        if node == 0 { coordinator::conduct(self.job, &self.out, channels, log).await } else { self.work(node, channels, log).await }
+        if node == 0 {
+            coordinator::conduct(self.job, &self.out, channels, log).await
+        } else {
+            self.work(node, channels, log).await
+        }
     }
 }

@@ -51,10 +51,15 @@ impl Shard {
 fn adam<T: Real>(values: &mut [T], gradient: &[T], [first, second]: [&mut [T]; 2], settings: [f64; 2]) {
     let ([rate, penalty], shares) = (settings.map(T::from_f64), DECAYS.map(|decay| T::from_f64(1.0 - decay)));
     let coordinates = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
-    kernel::vectorized(#[inline(always)] || for ((x, &g), (first, second)) in coordinates {
-        let slope = g + penalty * *x;
-        *first += shares[0] * (slope - *first);
-        *second += shares[1] * (slope * slope - *second);
-        *x -= rate * *first / (second.sqrt() + T::from_f64(EPSILON));
-    });
+    kernel::vectorized(
+        #[inline(always)]
+        || {
+            for ((x, &g), (first, second)) in coordinates {
+                let slope = g + penalty * *x;
+                *first += shares[0] * (slope - *first);
+                *second += shares[1] * (slope * slope - *second);
+                *x -= rate * *first / (second.sqrt() + T::from_f64(EPSILON));
+            }
+        },
+    );
 }
