@@ -37,6 +37,7 @@ pub(super) fn fold_category(cell: &str, category: &mut String) {
     if is_missing(cell) {
         return;
     }
+    let cell = cell.strip_suffix('.').unwrap_or(cell);
     if cell.bytes().all(|byte| byte.is_ascii_graphic()) {
         // A column of codes gains ".0" when it passes through a data frame.
         let code = cell.strip_suffix(".0").or_else(|| cell.strip_suffix(",0"));

@@ -184,8 +184,8 @@ fn fit_text(column: &Column, rows: usize, summary: &Summary) -> (Inputs, Option<
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Encoding {
     columns: Vec<Fitted>,
-    /// The places in the file of columns that were left out for having no name.
-    unnamed: Vec<usize>,
+    /// How many columns were left out for having no name.
+    unnamed: usize,
 }
 
 impl Encoding {
@@ -204,7 +204,7 @@ impl Encoding {
             Fitted { name: column.name.clone(), reading: column.reading.clone(), inputs, warning }
         };
         let columns = table.columns.iter().zip(Summary::all(table, &rows)).enumerate().map(fit).collect();
-        let encoding = Self { columns, unnamed: table.unnamed.clone() };
+        let encoding = Self { columns, unnamed: table.unnamed };
         match encoding.width() {
             0..=MAX_WIDTH => Ok(encoding),
             width => refuse(&format!("its columns make {width} inputs, over the limit of {MAX_WIDTH}. `ignore` some.")),
@@ -228,8 +228,8 @@ impl Encoding {
 
     pub(crate) fn warnings(&self) -> Vec<String> {
         let warning = |column: &Fitted| Some(format!("column {} {}.", quoted(&column.name), column.warning.as_ref()?));
-        let unnamed = |place| format!("column {place} has no name, so it is not used. Name it to use it.");
-        self.columns.iter().filter_map(warning).chain(self.unnamed.iter().map(unnamed)).collect()
+        let unnamed = (self.unnamed > 0).then(|| "a column without a name is not used. Name it to use it.".into());
+        self.columns.iter().filter_map(warning).chain(unnamed).collect()
     }
 
     pub(super) fn used(&self) -> impl Iterator<Item = &Fitted> {

@@ -9,6 +9,8 @@ mod prepared;
 mod sheet;
 mod survey;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub(crate) use cell::is_missing;

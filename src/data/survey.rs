@@ -68,7 +68,7 @@ pub(super) struct Survey {
     commas: bool,
     decimals: Votes,
     dates: usize,
-    /// Some date is not written with dots, which go with day-first.
+    /// Some date whose order matters is not written with dots, which go with day-first.
     undotted: bool,
     orders: Votes,
 }
@@ -112,7 +112,7 @@ impl Survey {
         let dates = [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::parse(cell, order));
         if dates != [None, None] {
             self.dates += 1;
-            self.undotted |= !cell.bytes().take(3).any(|byte| byte == b'.');
+            self.undotted |= dates[0] != dates[1] && !cell.bytes().take(3).any(|byte| byte == b'.');
             self.orders.add(line, cell, dates);
         }
     }

@@ -63,8 +63,8 @@ pub(crate) struct Table {
     pub(super) values: Vec<f64>,
     /// Where each row is in `values` and `lines`.
     pub(super) order: Vec<u32>,
-    /// The places in the file, from 1, of columns that hold values but have no name.
-    pub(super) unnamed: Vec<usize>,
+    /// How many columns hold values but have no name.
+    pub(super) unnamed: usize,
     lines: Vec<u64>,
     verbatim: Vec<(String, Strings)>,
     conventions: Conventions,
@@ -96,11 +96,11 @@ fn wanted(sheet: &Sheet, layout: &Layout, reserved: &[usize]) -> Result<Vec<Want
     Ok(wanted)
 }
 
-/// The first pass: counts the rows, surveys the given columns, and finds those with values but no name.
-fn survey(sheet: &Sheet, places: &[usize]) -> Result<(usize, Vec<Survey>, Vec<usize>)> {
+/// The first pass: counts the rows, surveys the given columns, and counts those with values but no name.
+fn survey(sheet: &Sheet, places: &[usize]) -> Result<(usize, Vec<Survey>, usize)> {
     let mut surveys: Vec<Survey> = places.iter().map(|_| Survey::default()).collect();
     let mut blank: Vec<usize> = (0..sheet.names.len()).filter(|&place| sheet.names[place].is_empty()).collect();
-    let (mut rows, mut unnamed) = (0, Vec::new());
+    let (mut rows, mut unnamed) = (0, 0);
     sheet.each_row(|line, record| {
         rows += 1;
         if rows > MAX_ROWS || rows * places.len() > MAX_CELLS {
@@ -112,7 +112,7 @@ fn survey(sheet: &Sheet, places: &[usize]) -> Result<(usize, Vec<Survey>, Vec<us
             survey.add(line, trim(&record[place]));
         }
         let holds_value = |place: &mut usize| record.get(*place).is_some_and(|cell| !trim(cell).is_empty());
-        unnamed.extend(blank.extract_if(.., holds_value).map(|place| place + 1));
+        unnamed += blank.extract_if(.., holds_value).count();
         Ok(())
     })?;
     if rows == 0 {
@@ -122,7 +122,6 @@ fn survey(sheet: &Sheet, places: &[usize]) -> Result<(usize, Vec<Survey>, Vec<us
             "there are no rows below the header. Export the table again.",
         ));
     }
-    unnamed.sort_unstable();
     Ok((rows, surveys, unnamed))
 }
 
