@@ -13,7 +13,6 @@ mod table;
 mod tests;
 mod text;
 
-pub(crate) use cell::is_missing;
 pub(crate) use date::DateOrder;
 pub(crate) use encoding::Encoding;
 pub(crate) use ids::Ids;

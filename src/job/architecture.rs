@@ -44,8 +44,8 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Activation {
-    #[default]
     Tanh,
+    #[default]
     Relu,
 }
 
@@ -127,6 +127,11 @@ impl Architecture {
         let (kind, top) =
             if self.kind == Kind::Circuit { (Kind::Linear, Vec::new()) } else { (self.kind, self.top.clone()) };
         Self { kind, top, circuit: None, seats: self.seats[..1].to_vec(), ..self.clone() }
+    }
+
+    /// Whether it has more than one layer to train.
+    pub(super) fn is_layered(&self) -> bool {
+        self.circuit.is_some() || !self.hidden.is_empty() || !self.top.is_empty()
     }
 
     pub(super) fn build(&self, head: Head, own: Own) -> Result<Model> {

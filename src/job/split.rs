@@ -63,10 +63,8 @@ impl Split {
     }
 }
 
-/// The rows whose bits are set, if there is a bit for each of `count` rows and some are set.
-pub(super) fn training_rows(bits: &[u8], count: usize) -> Option<Vec<u32>> {
-    let set = |&row: &u32| bits[row as usize / 8] >> (row % 8) & 1 == 1;
-    (bits.len() == count.div_ceil(8))
-        .then(|| (0..count as u32).filter(set).collect())
-        .filter(|rows: &Vec<u32>| !rows.is_empty())
+/// The rows whose bits are set, up to the most that a table can have.
+pub(super) fn training_rows(bits: &[u8]) -> Vec<u32> {
+    let count = (8 * bits.len()).min(1 << 27) as u32;
+    (0..count).filter(|&row| bits[row as usize / 8] >> (row % 8) & 1 == 1).collect()
 }

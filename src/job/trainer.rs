@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Job;
 use super::file::ClassWeights;
 use crate::coordinator::{Objective, Optimizer, Session, Step};
 use crate::error::{Error, Result};
@@ -59,7 +60,10 @@ impl Training {
             return Err(format!("`{key}` must be above 0"));
         }
         let problems = [
-            (!(self.penalty() >= 0.0 && self.penalty().is_finite()), "`penalty` must be 0 or more"),
+            (
+                self.penalty.is_some_and(|penalty| !(penalty >= 0.0 && penalty.is_finite())),
+                "`penalty` must be 0 or more",
+            ),
             (self.batch.is_some_and(|batch| !(1..=65_536).contains(&batch)), "`batch` must be from 1 to 65536"),
             (self.steps.is_some() && self.epochs.is_some(), "give `steps` or `epochs`, not both"),
             (self.steps.or(self.epochs) == Some(0), "`steps` or `epochs` must be 1 or more"),
@@ -67,8 +71,15 @@ impl Training {
         problems.into_iter().find(|problem| problem.0).map_or(Ok(()), |problem| Err(problem.1.into()))
     }
 
-    pub(super) fn penalty(&self) -> f64 {
-        self.penalty.unwrap_or(1e-4)
+    /// The default is a fixed prior on the weights, so it fades as `rows` grow. Amounts are often nearly free of noise,
+    /// which calls for a weak one.
+    pub(super) fn penalty(&self, layered: bool, outputs: usize, rows: usize) -> f64 {
+        let prior = match outputs {
+            1 => 0.05,
+            _ if layered => 3.0,
+            _ => 0.3,
+        };
+        self.penalty.unwrap_or(prior / rows.max(500) as f64)
     }
 
     pub(super) fn is_boosting(&self) -> bool {
@@ -76,10 +87,10 @@ impl Training {
     }
 
     /// The optimizer and its first rate.
-    fn optimizer(&self) -> (Optimizer, f64) {
+    fn optimizer(&self, layered: bool) -> (Optimizer, f64) {
         let (optimizer, rate) = match self.optimizer {
             Method::Sgd => (Optimizer::Sgd { frozen: false }, 0.1),
-            Method::Adam => (Optimizer::Adam, 0.01),
+            Method::Adam => (Optimizer::Adam, if layered { 0.005 } else { 0.03 }),
             Method::Genetic => (Optimizer::Genetic, 0.1),
             Method::EntropyBoost => (Optimizer::Boosting { temperature: Some(self.temperature.unwrap_or(4.0)) }, 0.25),
             Method::UniformBoost => (Optimizer::Boosting { temperature: None }, 0.25),
@@ -124,23 +135,19 @@ pub(super) struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub(super) fn new(
-        settings: &Training,
-        seed: u64,
-        objective: &'a Objective,
-        [training, validation]: [&'a [u32]; 2],
-    ) -> Self {
+    pub(super) fn new(job: &Job, objective: &'a Objective, [training, validation]: [&'a [u32]; 2]) -> Self {
+        let Job { training: settings, seed, architecture, .. } = job;
         let size = settings.batch.unwrap_or((training.len() / 64).next_power_of_two().clamp(32, 256));
         let steps_in =
             |epochs: u32| u32::try_from((training.len() * epochs as usize).div_ceil(size)).unwrap_or(u32::MAX);
         let given = settings.steps.or(settings.epochs.map(steps_in));
         let period = settings.steps.map_or(steps_in(1).clamp(50, 500), |steps| steps.div_ceil(25).clamp(20, 1000));
-        let (draws, mut validation) = (Stream::new(seed, "training"), validation.to_vec());
+        let (draws, mut validation) = (Stream::new(*seed, "training"), validation.to_vec());
         if validation.len() > VALIDATION_LIMIT {
             draws.branch("validation").shuffle(&mut validation);
             validation.truncate(VALIDATION_LIMIT);
         }
-        let (optimizer, rate) = settings.optimizer();
+        let (optimizer, rate) = settings.optimizer(architecture.is_layered());
         let batches = Batches { training, size, draws: draws.branch("batches"), epoch: None, order: Vec::new() };
         let (most_steps, stops_early) = (given.unwrap_or(PERIOD_LIMIT * period), settings.steps.is_none());
         Self {

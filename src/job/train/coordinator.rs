@@ -106,8 +106,9 @@ impl<'a> Course<'a> {
         if parts[1].is_empty() {
             tracing::warn!("coordinator: warning: there are no validation rows, so nothing guards against overfitting");
         }
-        let mut holdings = Holdings::new(job, 0, Head { outputs: meaning.outputs(), features: false });
-        let ids = holdings.prepare(table, &aligned, parts[0].clone())?;
+        let mut holdings =
+            Holdings::new(job, 0, Head { outputs: meaning.outputs(), features: false }, parts[0].clone());
+        let ids = holdings.prepare(table, &aligned)?;
         holdings.head.features = holdings.has_features();
         Ok(Self { job, holdings, ids, aligned, labels, meaning, objective, split, parts })
     }
@@ -124,7 +125,7 @@ impl<'a> Course<'a> {
     }
 
     fn trainer(&self) -> Trainer<'_> {
-        Trainer::new(&self.job.training, self.job.seed, &self.objective, [&self.parts[0], &self.parts[1]])
+        Trainer::new(self.job, &self.objective, [&self.parts[0], &self.parts[1]])
     }
 
     /// Leaves the best model in slot zero.

@@ -28,14 +28,15 @@ pub(super) struct Holdings<'a> {
 }
 
 impl<'a> Holdings<'a> {
-    pub(super) fn new(job: &'a Job, node: usize, head: Head) -> Self {
-        Self { job, node, head, encoding: None, features: None, training: Vec::new(), secret: [0; 32] }
+    pub(super) fn new(job: &'a Job, node: usize, head: Head, training: Vec<u32>) -> Self {
+        Self { job, node, head, encoding: None, features: None, training, secret: [0; 32] }
     }
 
-    /// Fits the columns' encoding on the `training` ones among the `aligned` rows, and says how each column was read.
-    pub(super) fn prepare(&mut self, table: Table, aligned: &[u32], training: Vec<u32>) -> Result<Ids> {
+    /// Fits the columns' encoding on the training ones among the `aligned` rows, and says how each column was read.
+    pub(super) fn prepare(&mut self, table: Table, aligned: &[u32]) -> Result<Ids> {
         let name = self.job.name(self.node);
-        let encoding = Encoding::fit(&table, &training.iter().map(|&row| aligned[row as usize]).collect::<Vec<_>>())?;
+        let encoding =
+            Encoding::fit(&table, &self.training.iter().map(|&row| aligned[row as usize]).collect::<Vec<_>>())?;
         let columns = encoding.describe();
         if !columns.is_empty() {
             tracing::info!("{name}: read its columns as {} inputs:\n  {}", encoding.width(), columns.join("\n  "));
@@ -47,7 +48,7 @@ impl<'a> Holdings<'a> {
                 .sharing("it has no usable column"));
         }
         let (ids, prepared) = table.prepare(aligned, &encoding, self.job.architecture.precision);
-        (self.secret, self.training) = (prepared.fingerprint(&training), training);
+        self.secret = prepared.fingerprint(&self.training);
         self.features = (encoding.width() > 0).then(|| Arc::new(prepared));
         self.encoding = Some(encoding);
         Ok(ids)
@@ -82,11 +83,9 @@ impl<'a> Holdings<'a> {
             .zip(self.encoding.as_ref().map(Encoding::width));
         let model =
             architecture.build(self.head, Own { node: self.node, table, rbf, weights: stream.branch("weights") })?;
+        let penalty = self.job.training.penalty(architecture.is_layered(), self.head.outputs, self.training.len());
         let curvature = if self.head.outputs == 1 { 1.0 } else { 0.5 };
-        Ok(Shard::new(
-            model,
-            Recipe { penalty: self.job.training.penalty(), curvature, noise: stream.branch("noise"), probes: false },
-        ))
+        Ok(Shard::new(model, Recipe { penalty, curvature, noise: stream.branch("noise"), probes: false }))
     }
 
     fn radial(&self, features: &Prepared, landmarks: &[u32], count: usize) -> Result<Rbf> {

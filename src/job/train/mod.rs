@@ -39,10 +39,14 @@ impl<'a> Train<'a> {
         if !(1..=labels::CLASS_LIMIT).contains(&head.outputs) {
             return Err(channels.unexpected(0, "a number of classes within the limit"));
         }
-        let mut holdings = Holdings::new(job, node, head);
+        let training = split::training_rows(&terms.training.0);
+        let fits = |last: &u32| matched.as_ref().is_none_or(|(aligned, _)| (*last as usize) < aligned.len());
+        if !training.last().is_some_and(fits) {
+            return Err(channels.unexpected(0, "training rows among the aligned ones"));
+        }
+        let mut holdings = Holdings::new(job, node, head, training);
         if let Some((aligned, table)) = matched {
-            let training = split::training_rows(&terms.training.0, aligned.len());
-            holdings.prepare(table, &aligned, training.ok_or_else(|| channels.unexpected(0, "the training rows"))?)?;
+            holdings.prepare(table, &aligned)?;
         }
         let card = holdings.card();
         let store = |shard: Option<Shard>, digest: cotangent_verify::record::RunDigest| {
