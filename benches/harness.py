@@ -1,0 +1,69 @@
+"""Writes jobs and runs the binary, for every benchmark."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+BINARY = os.environ.get("COTANGENT", "cotangent")
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mb: dict[str, float]
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def write_job(folder: Path, workers: Sequence[str], settings: str, split: bool = False) -> Path:
+    """The label holder's table is labels.csv, and each worker's is NAME.csv."""
+    text = f'[coordinator]\naddress = "127.0.0.1:{free_port()}"\ndata = "labels.csv"\nid = "id"\nlabel = "y"\n'
+    text += 'split = "split"\n' if split else ""
+    for name in workers:
+        text += f'[[worker]]\nname = "{name}"\nrole = "worker-feature"\ndata = "{name}.csv"\nid = "id"\n'
+    job = folder / "job.toml"
+    job.write_text(text + settings)
+    return job
+
+
+def high_water_mb(pid: int) -> float:
+    """The kernel's own figure for the program. `ru_maxrss` would include this script's memory from before the exec."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return 0.0
+    return max((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), default=0.0)
+
+
+def run_nodes(job: Path, workers: Sequence[str], out: Path) -> Cost:
+    """Runs each party as its own `node`, and watches their memory."""
+    started = time.perf_counter()
+    nodes = {}
+    for name in ["coordinator", *workers]:
+        role = "coordinator" if name == "coordinator" else "worker-feature"
+        command = [BINARY, "node", "--role", role, "--name", name, "--config", str(job), "--out", str(out)]
+        with (job.parent / f"{name}.err").open("w") as errors:
+            nodes[name] = subprocess.Popen(command, stderr=errors)
+    peaks = dict.fromkeys(nodes, 0.0)
+    while running := [name for name, node in nodes.items() if node.poll() is None]:
+        for name in running:
+            peaks[name] = max(peaks[name], high_water_mb(nodes[name].pid))
+        time.sleep(0.02)
+    for name, node in nodes.items():
+        if node.returncode:
+            raise SystemExit((job.parent / f"{name}.err").read_text())
+    return Cost(time.perf_counter() - started, peaks)
+
+
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in [heading, ["---"] * len(heading), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
