@@ -1,6 +1,7 @@
 //! The command line, one file a subcommand.
 
 mod image;
+mod init;
 mod launch;
 mod node;
 mod predict;
@@ -23,6 +24,8 @@ use crate::guest;
 enum Command {
     /// Run the paper's study on three local processes
     Study(study::Arguments),
+    /// Write a job file from tables, or add a party to one
+    Init(init::Arguments),
     /// Train a job, with every party as a local process
     Train(train::Arguments),
     /// Score new rows with a trained model
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
     conclude(crate::tensor::kernel::check_environment().map_err(Error::input).and_then(|()| match command {
         Command::Study(arguments) => study::run(arguments),
         Command::Node(arguments) => node::run(arguments, None),
+        Command::Init(arguments) => init::run(arguments),
         Command::Train(arguments) => train::run(arguments),
         Command::Predict(arguments) => predict::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),

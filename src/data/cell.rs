@@ -27,7 +27,7 @@ pub(super) fn composed(text: &str) -> Cow<'_, str> {
 }
 
 /// A column's name without its case and spacing.
-pub(super) fn fold_name(name: &str) -> String {
+pub(crate) fn fold_name(name: &str) -> String {
     name.nfkc().filter(|&c| c != '_' && !c.is_whitespace()).flat_map(char::to_lowercase).collect()
 }
 

@@ -13,6 +13,7 @@ mod table;
 mod tests;
 mod text;
 
+pub(crate) use cell::fold_name;
 pub(crate) use date::DateOrder;
 pub(crate) use encoding::Encoding;
 pub(crate) use ids::Ids;

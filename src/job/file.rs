@@ -15,7 +15,9 @@ use crate::files;
 use crate::node::{COORDINATOR_NAME, Roster};
 use crate::wire::{Network, Party, Role, Timeouts};
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
+/// The most bytes in a party's name.
+pub(super) const NAME_LIMIT: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -106,10 +108,7 @@ impl Member {
             ("data", table || role == Role::WorkerModel),
             ("id", self.id.is_some() || !table),
         ])?;
-        let plain = |letter: char| letter.is_alphanumeric() || "-_. ".contains(letter);
-        if name.len() > 100 || !name.chars().all(plain) || name.starts_with(['.', ' ']) {
-            return Err("`name` is used for files: give up to 100 letters, digits, spaces, -, _ or inner dots".into());
-        }
+        check_name(&name)?;
         let misplaced = [
             ("address", self.address.is_some()),
             ("label", self.label.is_some()),
@@ -121,6 +120,22 @@ impl Member {
             None => Ok(Seat { name, role, table }),
         }
     }
+}
+
+pub(super) fn check_name(name: &str) -> std::result::Result<(), String> {
+    let plain = |letter: char| letter.is_alphanumeric() || "-_. ".contains(letter);
+    if !(1..=NAME_LIMIT).contains(&name.len()) || !name.chars().all(plain) || name.starts_with(['.', ' ']) {
+        return Err(format!(
+            "`name` is used for files: give up to {NAME_LIMIT} letters, digits, spaces, -, _ or inner dots"
+        ));
+    }
+    Ok(())
+}
+
+/// The workers' names and the coordinator's id column, in a job that may be unfinished.
+pub(super) fn outline(text: &str, path: &Path) -> Result<(Vec<String>, Option<String>)> {
+    let file: JobFile = files::parse_toml(text, path)?;
+    Ok((file.worker.into_iter().filter_map(|worker| worker.name).collect(), file.coordinator.id))
 }
 
 fn required(keys: [(&str, bool); 3]) -> std::result::Result<(), String> {
@@ -139,7 +154,7 @@ impl Job {
         }
         if !(1..=WORKER_LIMIT).contains(&worker.len()) {
             return Err(Error::input(format!(
-                "it has {} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}",
+                "it has {} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}. `cotangent init --add TABLE` adds one.",
                 worker.len()
             )));
         }

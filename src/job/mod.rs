@@ -3,6 +3,7 @@
 mod architecture;
 mod custom;
 mod file;
+pub(crate) mod init;
 mod labels;
 mod predict;
 mod predictions;

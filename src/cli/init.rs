@@ -1,0 +1,49 @@
+//! `cotangent init`: writes a job file from tables, or adds one party to it.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::job::init::{self, Hints};
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:\n  cotangent init labels.csv bank.csv --label defaulted\n  \
+                        cotangent init --add shop.csv --id customer")]
+pub(super) struct Arguments {
+    /// The table that holds the label
+    #[arg(value_name = "LABELS.csv", required_unless_present = "add")]
+    labels: Option<PathBuf>,
+    /// The partners' tables that are at hand
+    #[arg(value_name = "PARTNER.csv")]
+    partners: Vec<PathBuf>,
+    /// The column to predict
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    /// The column that identifies a row; repeat it where tables name theirs differently
+    #[arg(long, value_name = "COLUMN")]
+    id: Vec<String>,
+    /// Where the coordinator listens when the parties run on their own machines
+    #[arg(long, value_name = "HOST:PORT")]
+    address: Option<String>,
+    /// Add this table's party to an existing job
+    #[arg(long, value_name = "TABLE", conflicts_with_all = ["labels", "label", "address"])]
+    add: Option<PathBuf>,
+    /// The added party's name [default: its file's name]
+    #[arg(long, requires = "add", conflicts_with = "labels")]
+    name: Option<String>,
+    /// The job file
+    #[arg(long, value_name = "FILE", default_value = "job.toml")]
+    job: PathBuf,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { labels, partners, label, id, address, add, name, job } = arguments;
+    let (hints, file) = (Hints { ids: id, label, address, name }, job.display());
+    let Some(labels) = labels else {
+        init::add(&job, &add.expect("one of the two is required"), &hints)?;
+        return super::print(&format!("Added the party to {file}. Every party needs the new file.\n"));
+    };
+    init::create(&job, &labels, &partners, &hints)?;
+    let next =
+        if partners.is_empty() { "each partner runs `cotangent init --add TABLE`" } else { "run `cotangent train`" };
+    super::print(&format!("Wrote {file}. Next, {next} on it.\n"))
+}

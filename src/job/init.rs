@@ -1,0 +1,236 @@
+//! Writing a job file from the headers of the tables at hand.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::{Component, Path, PathBuf};
+
+use super::file::{self, NAME_LIMIT, VERSION};
+use crate::circuit::WORKER_LIMIT;
+use crate::data::{self, fold_name};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::node::COORDINATOR_NAME;
+
+const LABEL_NAMES: [&str; 5] = ["label", "target", "y", "class", "outcome"];
+const ID_WORDS: [&str; 4] = ["id", "uuid", "guid", "key"];
+/// The most columns that an error lists.
+const SHOWN: usize = 60;
+
+const SETTINGS: &str = r#"
+[model]
+# kind = "linear"              # or "mlp", "rbf", or "circuit" with a `file`
+# hidden = [WIDTH]             # each party's own layers
+# top = [WIDTH]                # layers over the joined outputs; [] sums the parties' logits
+# precision = "f32"
+
+[train]
+# optimizer = "sgd"            # or "adam", "genetic", "entropy-boost", "uniform-boost"
+# epochs = COUNT               # at most; or `steps`, which run in full
+# batch = ROWS
+# learning_rate = RATE
+# class_weights = "balanced"
+"#;
+
+/// What the user said, where the tables might leave a doubt.
+pub(crate) struct Hints {
+    pub(crate) ids: Vec<String>,
+    pub(crate) label: Option<String>,
+    pub(crate) address: Option<String>,
+    pub(crate) name: Option<String>,
+}
+
+/// Writes a new job.
+pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hints) -> Result<()> {
+    check_count(partners.len())?;
+    let own = Header::read(labels)?;
+    let partners = partners.iter().map(|path| Header::read(path)).collect::<Result<Vec<_>>>()?;
+    if let Some(id) = hints.ids.iter().find(|id| partners.iter().chain([&own]).all(|table| table.find(id).is_none())) {
+        return Err(own.refuse(format!("there is no column {id:?}"), "--id"));
+    }
+    let shared = || only(own.names().filter(|name| partners.iter().all(|partner| partner.find(name).is_some())));
+    let id = own.given(&hints.ids).or_else(|| own.guess_id()).or_else(shared).ok_or_else(|| own.unclear_id())?;
+    let split = own.find("split").filter(|&split| split != id && hints.label.as_deref() != Some(split));
+    let label = own.label(hints.label.as_deref(), id, split)?;
+
+    let mut text = format!(
+        "# A Cotangent job, which all parties share. Paths are relative to this file.\n\
+         # Commented settings are optional. docs/jobs.md lists them all.\n\
+         version = {VERSION}\n# seed = NUMBER\n\
+         # plaintext = true             # allows unencrypted links between machines\n\n\
+         # The party with the label. Its other columns are features too.\n[coordinator]\n"
+    );
+    text += &hints
+        .address
+        .as_deref()
+        .map_or("# address = \"HOST:PORT\"        # where it listens; `train` needs none\n".into(), |address| {
+            setting("address", address)
+        });
+    text += &(own.source(job, id)? + &setting("label", label));
+    text += &split.map_or("# split = \"COLUMN\"             # holds train, validation or test\n".into(), |split| {
+        setting("split", split)
+    });
+    text += "# task = \"regression\"          # or \"classification\"; inferred where the label is clear\n\
+             # ignore = [\"COLUMN\"]          # any party may have this, and `categorical` or `numeric`\n";
+    text += SETTINGS;
+    text += "\n# The partners. Each can add itself with `cotangent init --add TABLE`.\n";
+    let mut taken = vec![COORDINATOR_NAME.to_owned()];
+    for partner in &partners {
+        let stem = name_after(partner.path);
+        let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
+        let name = names.find(|name| !taken.contains(&name.to_lowercase())).expect("some number is free");
+        text += &partner.worker(job, &name, &hints.ids, Some(id))?;
+        taken.push(name.to_lowercase());
+    }
+    tracing::info!("{COORDINATOR_NAME}: the id is {id:?} and the label is {label:?}");
+    write_new(job, &text)
+}
+
+/// Appends one worker to a job, reading no other party's table.
+pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
+    let mut text = files::read_text(job, files::CONFIG_LIMIT)?;
+    let (names, id) = file::outline(&text, job)?;
+    check_count(names.len() + 1)?;
+    let name = hints.name.clone().unwrap_or_else(|| name_after(table));
+    file::check_name(&name).map_err(Error::input)?;
+    if names
+        .iter()
+        .map(String::as_str)
+        .chain([COORDINATOR_NAME])
+        .any(|taken| taken.to_lowercase() == name.to_lowercase())
+    {
+        let problem = format!("a party is already named {name:?}. Choose another with --name.");
+        return Err(Error::input(problem).within(job.display()));
+    }
+    let header = Header::read(table)?;
+    if let Some(id) = hints.ids.iter().find(|id| header.find(id).is_none()) {
+        return Err(header.refuse(format!("there is no column {id:?}"), "--id"));
+    }
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text += &header.worker(job, &name, &hints.ids, id.as_deref())?;
+    // An inline `worker = [...]` cannot be extended.
+    file::outline(&text, job)?;
+    let target = job.canonicalize().map_err(|error| Error::reading(job, error))?;
+    files::write_atomic(&target, text.as_bytes())
+}
+
+struct Header<'a> {
+    path: &'a Path,
+    columns: Vec<String>,
+}
+
+impl<'a> Header<'a> {
+    fn read(path: &'a Path) -> Result<Self> {
+        Ok(Self { path, columns: data::headers(path)? })
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(String::as_str)
+    }
+
+    /// Matches a name as reading the table will.
+    fn find(&self, name: &str) -> Option<&str> {
+        let alike = || only(self.names().filter(|column| fold_name(column) == fold_name(name)));
+        self.names().find(|&column| column == name).or_else(alike)
+    }
+
+    fn given(&self, names: &[String]) -> Option<&str> {
+        names.iter().find_map(|name| self.find(name))
+    }
+
+    fn guess_id(&self) -> Option<&str> {
+        let like_id = |name: &&str| {
+            let last_word = name.rsplit(|letter: char| !letter.is_alphanumeric()).next().unwrap_or_default();
+            let stem = name.strip_suffix("Id").or(name.strip_suffix("ID"));
+            ID_WORDS.contains(&last_word.to_lowercase().as_str())
+                || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
+        };
+        self.find("id").or_else(|| only(self.names().filter(like_id)))
+    }
+
+    fn label(&self, given: Option<&str>, id: &str, split: Option<&str>) -> Result<&str> {
+        let rest = || self.names().filter(|&name| name != id && Some(name) != split);
+        let Some(given) = given else {
+            let named = only(rest().filter(|name| LABEL_NAMES.contains(&name.to_lowercase().as_str())));
+            return named
+                .or_else(|| only(rest()))
+                .ok_or_else(|| self.refuse("the label is not clear".into(), "--label"));
+        };
+        match self.find(given) {
+            None => Err(self.refuse(format!("there is no column {given:?}"), "--label")),
+            Some(label) if label == id => Err(self.refuse(format!("{id:?} is the id, so not the label"), "--label")),
+            Some(label) => Ok(label),
+        }
+    }
+
+    fn unclear_id(&self) -> Error {
+        self.refuse("the id column is not clear".into(), "--id")
+    }
+
+    fn refuse(&self, problem: String, option: &str) -> Error {
+        let mut found: Vec<_> = self.names().take(SHOWN).map(|name| format!("{name:?}")).collect();
+        found.extend((self.columns.len() > SHOWN).then(|| format!("and {} more", self.columns.len() - SHOWN)));
+        Error::input(format!("{problem}; found {}. Pass one with {option} COLUMN.", found.join(", ")))
+            .within(self.path.display())
+    }
+
+    /// The settings that say where a party's rows are.
+    fn source(&self, job: &Path, id: &str) -> Result<String> {
+        let path = relative(self.path, files::folder_of(job))?;
+        let path = path.to_str().ok_or_else(|| Error::reading(self.path, "its path is not UTF-8. Rename it."))?;
+        Ok(setting("data", path) + &setting("id", id))
+    }
+
+    fn worker(&self, job: &Path, name: &str, ids: &[String], coordinator_id: Option<&str>) -> Result<String> {
+        let id = self.given(ids).or_else(|| self.find(coordinator_id?)).or_else(|| self.guess_id());
+        let id = id.ok_or_else(|| self.unclear_id())?;
+        tracing::info!("{name}: the id is {id:?}");
+        Ok(format!("\n[[worker]]\n{}role = \"worker-feature\"\n{}", setting("name", name), self.source(job, id)?))
+    }
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn setting(key: &str, value: &str) -> String {
+    format!("{key} = {}\n", toml::Value::from(value))
+}
+
+fn check_count(workers: usize) -> Result<()> {
+    let refuse = || Error::input(format!("that makes {workers} workers; a job takes up to {WORKER_LIMIT}"));
+    (workers <= WORKER_LIMIT).then_some(()).ok_or_else(refuse)
+}
+
+/// A valid name that needs no quotes in a shell, with room for a number.
+fn name_after(table: &Path) -> String {
+    let stem = table.file_stem().unwrap_or_default().to_string_lossy();
+    let words = stem.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("-");
+    name.truncate(name.floor_char_boundary(NAME_LIMIT - 3));
+    if name.is_empty() { "partner".into() } else { name }
+}
+
+/// The way from `folder` to `file`. Folders are resolved first, since `..` leaves a link's target, not the link.
+fn relative(file: &Path, folder: &Path) -> Result<PathBuf> {
+    let resolve = |folder: &Path| folder.canonicalize().map_err(|error| Error::reading(folder, error));
+    let (from, to) = (resolve(folder)?, resolve(files::folder_of(file))?);
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let way = from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared));
+    Ok(way.collect::<PathBuf>().join(file.file_name().unwrap_or_default()))
+}
+
+fn write_new(job: &Path, text: &str) -> Result<()> {
+    let mut file = File::create_new(job).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::input(format!(
+            "{} exists. Add a party to it with --add, or name another file with --job.",
+            job.display()
+        )),
+        _ => Error::writing(job, error),
+    })?;
+    file.write_all(text.as_bytes()).map_err(|error| {
+        let _ = std::fs::remove_file(job);
+        Error::writing(job, error)
+    })
+}

@@ -1,0 +1,63 @@
+//! Seeded synthetic tables, and jobs over them.
+
+use crate::program::Folder;
+
+pub const ROWS: usize = 400;
+/// Settings for a test that does not look at the scores.
+pub const BRIEF: &str = "[train]\nsteps = 20\n";
+
+/// A label, from the one column of each party, the coordinator's first.
+pub type Rule = fn(&[f64]) -> String;
+
+pub fn two_classes(values: &[f64]) -> String {
+    if values.iter().sum::<f64>() > 0.0 { "yes" } else { "no" }.into()
+}
+
+/// Names the party with the largest value.
+pub fn many_classes(values: &[f64]) -> String {
+    format!("class {}", (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap())
+}
+
+pub fn amount(values: &[f64]) -> String {
+    format!("{:.2}", 500.0 + 100.0 * values.iter().sum::<f64>())
+}
+
+/// Whether the first two workers' signs differ, of which neither column alone says anything.
+pub fn xor(values: &[f64]) -> String {
+    (values[1] * values[2] < 0.0).to_string()
+}
+
+/// A folder with `labels.csv` (`id,x0,label`), `w1.csv` (`id,x1`) and so on, and `job.toml`, which ends in `settings`.
+/// Ids run from `r000`, on line 2. Values are uniform on (-1, 1).
+pub fn job(workers: usize, rule: Rule, settings: &str) -> Folder {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+    let mut draw = || (random.u64(..) % 2000) as f64 / 1000.0 - 0.9995;
+    let rows: Vec<Vec<f64>> = (0..ROWS).map(|_| (0..=workers).map(|_| draw()).collect()).collect();
+    let table = |header: &str, cells: &dyn Fn(&[f64]) -> String| {
+        let lines = rows.iter().enumerate().map(|(row, values)| format!("r{row:03},{}\n", cells(values)));
+        format!("id,{header}\n{}", lines.collect::<String>())
+    };
+    folder.write("labels.csv", table("x0,label", &|values| format!("{:.4},{}", values[0], rule(values))));
+    let mut text = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'label'\n".to_owned();
+    for n in 1..=workers {
+        folder.write(&format!("w{n}.csv"), table(&format!("x{n}"), &|values| format!("{:.4}", values[n])));
+        text += &format!("[[worker]]\nname = 'w{n}'\nrole = 'worker-feature'\ndata = 'w{n}.csv'\nid = 'id'\n");
+    }
+    folder.write("job.toml", text + settings);
+    folder
+}
+
+/// A CSV file's cells, the header first.
+pub fn cells(folder: &Folder, name: &str) -> Vec<Vec<String>> {
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_path(folder.path(name)).unwrap();
+    reader.records().map(|record| record.unwrap().iter().map(String::from).collect()).collect()
+}
+
+/// Changes a CSV file's cells. Row 0 is the header.
+pub fn rewrite(folder: &Folder, name: &str, change: impl FnOnce(&mut Vec<Vec<String>>)) {
+    let mut rows = cells(folder, name);
+    change(&mut rows);
+    let mut writer = csv::WriterBuilder::new().flexible(true).from_path(folder.path(name)).unwrap();
+    rows.iter().for_each(|row| writer.write_record(row).unwrap());
+    writer.flush().unwrap();
+}
