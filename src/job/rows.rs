@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 use crate::log::Log;
 use crate::wire::channels::Channels;
 
+const NO_OVERLAP: &str = "no id is held by every party, so no rows overlap";
+
 impl IdList for Ids {
     fn len(&self) -> usize {
         Ids::len(self)
@@ -30,7 +32,11 @@ pub(super) async fn align(
         let has_table: Vec<bool> = job.architecture.seats[1..].iter().map(|seat| seat.table).collect();
         align::at_coordinator(channels, ids, &has_table).await?
     } else {
-        align::at_worker(channels, ids).await?
+        match align::at_worker(channels, ids).await {
+            // The coordinator's notice that it stops can overtake the empty result.
+            Err(error) if error.to_string().contains(NO_OVERLAP) => Vec::new(),
+            rows => rows?,
+        }
     };
     // The workers must hear the result even if this node now gives up, so that each can describe its own ids.
     channels.flush()?;
@@ -44,8 +50,7 @@ pub(super) async fn align(
         )
     };
     if matched == 0 {
-        let cause = "no id is held by every party, so no rows overlap";
-        return Err(Error::input(format!("{cause}. {}", advice())).sharing(cause));
+        return Err(Error::input(format!("{NO_OVERLAP}. {}", advice())).sharing(NO_OVERLAP));
     }
     tracing::info!("{name}: {matched} of its {total} rows matched");
     if 5 * matched < 3 * total {
