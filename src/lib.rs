@@ -27,6 +27,7 @@ mod error;
 mod files;
 mod guest;
 mod job;
+mod keys;
 mod log;
 mod model;
 mod node;

@@ -2,6 +2,7 @@
 
 mod image;
 mod init;
+mod keygen;
 mod launch;
 mod node;
 mod predict;
@@ -30,6 +31,8 @@ enum Command {
     Train(train::Arguments),
     /// Score new rows with a trained model
     Predict(predict::Arguments),
+    /// Make a party's key for encrypted links
+    Keygen(keygen::Arguments),
     /// Run one node of a study or a job
     Node(node::Arguments),
     /// Check a run from its logs, or compare two runs
@@ -57,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(arguments),
         Command::Train(arguments) => train::run(arguments),
         Command::Predict(arguments) => predict::run(arguments),
+        Command::Keygen(arguments) => keygen::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Pullback(arguments) => pullback::run(arguments),
         Command::Image(arguments) => image::run(arguments),

@@ -37,6 +37,9 @@ pub(super) struct Arguments {
     /// Where to listen or dial, in place of the config's address
     #[arg(long, value_name = "HOST:PORT")]
     address: Option<String>,
+    /// This party's secret key [default: its `secret_key` in the job, or else NAME.key beside the job]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
     /// Announce the port on standard output, and end when standard input does
     #[arg(long, hide = true)]
     launched: bool,
@@ -88,7 +91,7 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
 
 fn play_prepared(arguments: &Arguments, serial: Option<File>) -> Result<()> {
     let Config { plaintext, coordinator, timeouts, study, pullback } = files::read_toml(&arguments.config)?;
-    let network = Network { address: Some(coordinator.address), plaintext, timeouts };
+    let network = Network { address: Some(coordinator.address), plaintext, timeouts, keys: Vec::new() };
     let path = |prepared: Prepared| files::folder_of(&arguments.config).join(prepared.definition);
     match (study, pullback) {
         (Some(study), None) => play(&Study::read(&path(study))?, network, arguments, serial),
@@ -102,11 +105,12 @@ fn play(task: &impl Task, network: Network, arguments: &Arguments, serial: Optio
     let roster = task.roster();
     let node = roster.find(arguments.role, arguments.name.as_deref()).map_err(in_config)?;
     let name = roster.party(node).name;
-    let Network { address, plaintext, timeouts } = network;
+    let keys = network.keys_of(node, arguments.key.as_deref())?;
+    let Network { address, plaintext, timeouts, .. } = network;
     let address = arguments.address.clone().or(address);
     let address =
         address.ok_or_else(|| in_config(Error::input("set `address = \"HOST:PORT\"` under [coordinator]")))?;
-    let settings = Settings { address, plaintext, job: roster.job(), workers: roster.workers, timeouts };
+    let settings = Settings { address, plaintext, keys, job: roster.job(), workers: roster.workers, timeouts };
     let open = node.checked_sub(1).map_or_else(|| Tcp::listen(&settings), |worker| Tcp::dial(&settings, worker));
     let mut transport = open.map_err(in_config)?;
     let mut log = serial.map_or_else(|| Log::create(&arguments.out, &name), |port| Ok(Log::new(port)))?;

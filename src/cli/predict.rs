@@ -24,7 +24,9 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let nodes = launch::parties(&Job::read(&arguments.job)?.roster("predict"), &arguments.job);
+    let job = Job::read(&arguments.job)?;
+    job.network.check_secrets()?;
+    let nodes = launch::parties(&job.roster("predict"), &arguments.job);
     let out = launch::folder(arguments.out, "predict")?;
     launch::run(&nodes, &out, &[launch::option("--predict", &arguments.model)])?;
     let summary: Scored = files::read_json(&out.join("summary.json"))?;

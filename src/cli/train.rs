@@ -21,7 +21,9 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let nodes = launch::parties(&Job::read(&arguments.job)?.roster("train"), &arguments.job);
+    let job = Job::read(&arguments.job)?;
+    job.network.check_secrets()?;
+    let nodes = launch::parties(&job.roster("train"), &arguments.job);
     let out = launch::folder(arguments.out, "train")?;
     launch::run(&nodes, &out, &[])?;
     let summary = files::read_json(&out.join("summary.json"))?;

@@ -12,8 +12,9 @@ use crate::circuit::WORKER_LIMIT;
 use crate::data::{DateOrder, Decimal, Layout};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::keys::PublicKey;
 use crate::node::{COORDINATOR_NAME, Roster};
-use crate::wire::{Network, Party, Role, Timeouts};
+use crate::wire::{ListedKey, Network, Party, Role, Timeouts};
 
 pub(super) const VERSION: u32 = 1;
 /// The most bytes in a party's name.
@@ -45,6 +46,8 @@ pub(super) struct Member {
     name: Option<String>,
     role: Option<Role>,
     address: Option<String>,
+    key: Option<PublicKey>,
+    secret_key: Option<PathBuf>,
     pub(super) data: Option<PathBuf>,
     id: Option<String>,
     pub(super) label: Option<String>,
@@ -138,6 +141,25 @@ pub(super) fn outline(text: &str, path: &Path) -> Result<(Vec<String>, Option<St
     Ok((file.worker.into_iter().filter_map(|worker| worker.name).collect(), file.coordinator.id))
 }
 
+/// Every party's key, or none.
+fn listed_keys(members: &[Member], seats: &[Seat], folder: &Path) -> std::result::Result<Vec<ListedKey>, String> {
+    let mut keys: Vec<ListedKey> = Vec::new();
+    if members.iter().all(|member| member.key.is_none() && member.secret_key.is_none()) {
+        return Ok(keys);
+    }
+    for (member, Seat { name, .. }) in members.iter().zip(seats) {
+        let public = member
+            .key
+            .ok_or_else(|| format!("{name} has no `key`. Give every party one from `cotangent keygen`, or none"))?;
+        if let Some(other) = keys.iter().find(|other| other.public == public) {
+            return Err(format!("{} and {name} have the same `key`. Each party makes its own", other.name));
+        }
+        let secret = folder.join(member.secret_key.clone().unwrap_or_else(|| format!("{name}.key").into()));
+        keys.push(ListedKey { name: name.clone(), public, secret });
+    }
+    Ok(keys)
+}
+
 fn required(keys: [(&str, bool); 3]) -> std::result::Result<(), String> {
     keys.into_iter().find(|(_, given)| !given).map_or(Ok(()), |(key, _)| Err(format!("`{key}` is missing")))
 }
@@ -175,8 +197,9 @@ impl Job {
         let folder = path.parent().unwrap_or(Path::new(""));
         let architecture =
             model.resolve(seats, train.is_boosting(), folder).map_err(|error| error.within("[model]"))?;
-        let network = Network { address: coordinator.address.clone(), plaintext, timeouts };
         let mut members: Vec<Member> = [coordinator].into_iter().chain(worker).collect();
+        let keys = listed_keys(&members, &architecture.seats, folder).map_err(Error::input)?;
+        let network = Network { address: members[0].address.clone(), plaintext, timeouts, keys };
         members.iter_mut().for_each(|member| member.data = member.data.as_ref().map(|data| folder.join(data)));
         Ok(Self { path: path.to_owned(), seed, members, architecture, training: train, network })
     }

@@ -24,7 +24,7 @@ impl Address {
         if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
             return Err(wrong("write it as HOST:PORT, such as \"127.0.0.1:7700\""));
         }
-        if settings.plaintext {
+        if settings.plaintext || settings.keys.is_some() {
             return Ok(Self::Anywhere(address.clone()));
         }
         let resolved = address.to_socket_addrs().map_err(|error| wrong(&format!("cannot resolve it: {error}")))?;
@@ -33,7 +33,8 @@ impl Address {
             return Ok(Self::Loopback(resolved));
         }
         Err(wrong(
-            "it is not on loopback, and links are not encrypted. If you trust the network, set `plaintext = true`",
+            "it is not on loopback, and links without keys are not encrypted. Give each party of a job a `key` from \
+             `cotangent keygen` or, if you trust the network, set `plaintext = true`",
         ))
     }
 

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::frame::{BODY_LIMIT, CONTROL_LIMIT, Reader, Writer};
+use super::noise::{Cipher, Handshake};
 use super::settings::Timeouts;
+use crate::keys::PublicKey;
 
 /// Heartbeats are never rarer than this, so a peer with a shorter `silence` than ours still hears enough of them.
 const LONGEST_HEARTBEAT_GAP: Duration = Duration::from_secs(1);
@@ -21,8 +23,16 @@ pub(super) enum Stage {
     Draining,
 }
 
+pub(super) enum Security {
+    Clear,
+    Shaking(Handshake),
+    /// The other end has proved that it holds this key.
+    Sealed(Cipher, PublicKey),
+}
+
 pub(super) struct Connection {
     pub(super) stage: Stage,
+    pub(super) security: Security,
     /// The other end, for diagnostics.
     pub(super) address: String,
     pub(super) reader: Reader,
@@ -35,7 +45,38 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn new(address: String, now: Duration) -> Self {
         let (reader, writer) = Default::default();
-        Self { stage: Stage::Greeting, address, reader, writer, heard_at: now, spoke_at: now }
+        Self {
+            stage: Stage::Greeting,
+            security: Security::Clear,
+            address,
+            reader,
+            writer,
+            heard_at: now,
+            spoke_at: now,
+        }
+    }
+
+    pub(super) fn take_handshake(&mut self) -> Option<Handshake> {
+        match std::mem::replace(&mut self.security, Security::Clear) {
+            Security::Shaking(handshake) => Some(handshake),
+            other => {
+                self.security = other;
+                None
+            }
+        }
+    }
+
+    pub(super) fn seal(&mut self, cipher: Cipher, key: PublicKey) {
+        self.writer.seal_with(cipher.clone());
+        self.security = Security::Sealed(cipher, key);
+    }
+
+    pub(super) fn cipher(&self) -> Option<&Cipher> {
+        if let Security::Sealed(cipher, _) = &self.security { Some(cipher) } else { None }
+    }
+
+    pub(super) fn key(&self) -> Option<PublicKey> {
+        if let Security::Sealed(_, key) = self.security { Some(key) } else { None }
     }
 
     pub(super) fn is_open(&self) -> bool {

@@ -1,10 +1,11 @@
 //! Length-prefixed frames, and what their bodies hold once a connection is open.
 //!
-//! Every body leaves through [`Writer::frame`] and arrives through [`Reader::next`]. Those two are the seam for
-//! encryption: a cipher that seals a body in one and opens it in the other changes nothing else.
+//! Every body leaves through [`Writer::frame`] and arrives through [`Reader::next`]. On a keyed connection
+//! the one seals it and the other opens it, and nothing above them differs.
 
 use bincode::{Decode, Encode};
 
+use super::noise::{Cipher, TAG_BYTES};
 use super::transport::{PACKET_LIMIT, PROTOCOL_VERSION};
 
 /// The most bytes in a frame's body: what one Noise message can hold.
@@ -29,6 +30,8 @@ pub(super) enum Fault {
     Oversized { length: usize, limit: usize },
     #[error("a malformed frame: {0}")]
     Malformed(&'static str),
+    #[error("a frame that fails authentication: it was changed, replayed or cut on the way")]
+    Forged,
     #[error("a greeting that is not Cotangent's")]
     Foreign,
     #[error("a greeting in protocol version {0}, but this node speaks version {PROTOCOL_VERSION}")]
@@ -119,6 +122,8 @@ pub(super) fn printable(text: &str) -> String {
 pub(super) struct Reader {
     bytes: Vec<u8>,
     start: usize,
+    opened: u64,
+    clear: Vec<u8>,
 }
 
 impl Reader {
@@ -129,7 +134,8 @@ impl Reader {
     }
 
     /// The next whole body, if it has arrived.
-    pub(super) fn next(&mut self, limit: usize) -> Result<Option<&[u8]>, Fault> {
+    pub(super) fn next(&mut self, limit: usize, cipher: Option<&Cipher>) -> Result<Option<&[u8]>, Fault> {
+        let limit = limit + cipher.map_or(0, |_| TAG_BYTES);
         let Some((prefix, rest)) = self.bytes[self.start..].split_first_chunk() else { return Ok(None) };
         let length = u32::from_le_bytes(*prefix) as usize;
         if length > limit {
@@ -137,7 +143,9 @@ impl Reader {
         }
         let Some(body) = rest.get(..length) else { return Ok(None) };
         self.start += prefix.len() + length;
-        Ok(Some(body))
+        let Some(cipher) = cipher else { return Ok(Some(body)) };
+        self.opened += 1;
+        cipher.open(self.opened - 1, body, &mut self.clear).map(Some)
     }
 
     /// The fault, if the stream were to end here.
@@ -152,16 +160,31 @@ impl Reader {
 pub(super) struct Writer {
     bytes: Vec<u8>,
     start: usize,
+    cipher: Option<Cipher>,
+    sealed: u64,
+    clear: Vec<u8>,
 }
 
 impl Writer {
+    /// Seals every later body.
+    pub(super) fn seal_with(&mut self, cipher: Cipher) {
+        self.cipher = Some(cipher);
+    }
+
     /// Frames whatever `fill` appends.
     pub(super) fn frame(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
         let prefix = self.bytes.len();
         self.bytes.extend_from_slice(&[0; 4]);
-        fill(&mut self.bytes);
+        if let Some(cipher) = &self.cipher {
+            self.clear.clear();
+            fill(&mut self.clear);
+            cipher.seal(self.sealed, &self.clear, &mut self.bytes);
+            self.sealed += 1;
+        } else {
+            fill(&mut self.bytes);
+        }
         let length = self.bytes.len() - prefix - 4;
-        assert!(length <= BODY_LIMIT, "a frame's body is too long");
+        assert!(length <= BODY_LIMIT + self.cipher.as_ref().map_or(0, |_| TAG_BYTES), "a frame's body is too long");
         self.bytes[prefix..prefix + 4].copy_from_slice(&(length as u32).to_le_bytes());
     }
 

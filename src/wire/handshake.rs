@@ -1,15 +1,27 @@
-//! The first frame each way: a worker's hello and the coordinator's answer.
+//! The greetings: a worker's hello and the coordinator's answer, and with keys the Noise messages before them.
 
 use bincode::{Decode, Encode};
 
 use super::frame::{self, Fault, Writer};
-use super::settings::{Party, Role};
+use super::noise::{First, Second, Third};
+use super::settings::{Role, Settings};
 use super::transport::PROTOCOL_VERSION;
+use crate::keys::PublicKey;
 
 /// Every version starts its greetings with this and its number, so any two versions can name their mismatch.
 const MAGIC: &[u8; 8] = b"COTANGNT";
 /// The most bytes in a worker's name.
 pub(super) const NAME_LIMIT: usize = 1024;
+
+/// A worker's greeting.
+#[derive(Clone, Debug, Encode, Decode)]
+pub(super) enum Call {
+    Hello(Hello),
+    First(First),
+    Third(Third),
+    /// In place of `Third`: the coordinator's key is not the one in this worker's job.
+    Distrust,
+}
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub(super) struct Hello {
@@ -28,6 +40,7 @@ pub(super) struct Hello {
 pub(super) enum Answer {
     Welcome { incarnation: u64, received: u64 },
     Refused(Refusal),
+    Second(Second),
 }
 
 /// Why the coordinator turns a worker away. The words read the same at both ends.
@@ -49,14 +62,31 @@ pub(super) enum Refusal {
     CoordinatorRestarted,
     #[error("the coordinator has given up on that worker. Start every node again")]
     Abandoned,
+    #[error("the coordinator's job does not list that key. Put the worker's public key in every copy of the job")]
+    UnknownKey,
+    #[error("the coordinator's job lists that key for another party. Give every node the same job")]
+    OthersKey,
+    #[error("the coordinator's job lists keys, and the worker's does not. Give every node the same job")]
+    KeyNeeded,
+    #[error("the worker's job lists keys, and the coordinator's does not. Give every node the same job")]
+    NoKeys,
 }
 
 impl Hello {
     /// Which of the job's workers this is.
-    pub(super) fn identify(&self, job: &[u8; 32], workers: &[Party]) -> Result<usize, Refusal> {
+    pub(super) fn identify(&self, settings: &Settings, key: Option<PublicKey>) -> Result<usize, Refusal> {
+        let Settings { job, workers, keys, .. } = settings;
+        // The key comes first, so that a stranger learns nothing of the job.
+        let owner = keys
+            .as_ref()
+            .map(|keys| keys.listed.iter().position(|&it| Some(it) == key).ok_or(Refusal::UnknownKey))
+            .transpose()?;
         let known = workers.iter().position(|worker| worker.name == self.name);
         // Names and roles feed the job's digest, so they come first: theirs is the more exact reason.
         let peer = known.ok_or(Refusal::Name)?;
+        if owner.is_some_and(|node| node != peer + 1) {
+            return Err(Refusal::OthersKey);
+        }
         if workers[peer].role != self.role {
             return Err(Refusal::Role(workers[peer].role));
         }
@@ -64,10 +94,13 @@ impl Hello {
     }
 }
 
+pub(super) fn preamble() -> Vec<u8> {
+    [&MAGIC[..], &PROTOCOL_VERSION.to_le_bytes()].concat()
+}
+
 pub(super) fn write(greeting: &impl Encode, writer: &mut Writer) {
     writer.frame(|body| {
-        body.extend_from_slice(MAGIC);
-        body.extend_from_slice(&PROTOCOL_VERSION.to_le_bytes());
+        body.extend(preamble());
         frame::encode(greeting, body);
     });
 }

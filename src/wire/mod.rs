@@ -11,10 +11,11 @@ pub(crate) mod ledger;
 mod link;
 pub(crate) mod memory;
 pub(crate) mod message;
+mod noise;
 mod settings;
 mod sockets;
 mod stream;
 pub(crate) mod tcp;
 pub(crate) mod transport;
 
-pub(crate) use settings::{Network, Party, Role, Settings, Timeouts};
+pub(crate) use settings::{ListedKey, Network, Party, Role, Settings, Timeouts};

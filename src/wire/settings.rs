@@ -1,7 +1,11 @@
 //! What a node must know to join a run.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use crate::error::{self, Error};
+use crate::keys::{PublicKey, SecretKey};
 
 /// The part that a node plays.
 #[derive(
@@ -76,6 +80,56 @@ pub(crate) struct Network {
     pub(crate) address: Option<String>,
     pub(crate) plaintext: bool,
     pub(crate) timeouts: Timeouts,
+    /// By node, or empty.
+    pub(crate) keys: Vec<ListedKey>,
+}
+
+/// A party's key as the job gives it.
+#[derive(Clone, Debug)]
+pub(crate) struct ListedKey {
+    pub(crate) name: String,
+    pub(crate) public: PublicKey,
+    /// Where that party keeps the secret half.
+    pub(crate) secret: PathBuf,
+}
+
+/// This node's secret, and every node's public key: the coordinator's, then the workers'.
+#[derive(Clone, Debug)]
+pub(crate) struct Keys {
+    pub(crate) secret: SecretKey,
+    pub(crate) listed: Vec<PublicKey>,
+}
+
+impl Network {
+    /// Reads `node`'s secret, from `chosen` or else from where the job says.
+    pub(crate) fn keys_of(&self, node: usize, chosen: Option<&Path>) -> error::Result<Option<Keys>> {
+        let Some(ListedKey { name, public, secret }) = self.keys.get(node) else {
+            let unused = "--key is given, but no keys are listed. Give each party of the job a `key`";
+            return chosen.map_or(Ok(None), |_| Err(Error::input(unused)));
+        };
+        let path = chosen.unwrap_or(secret);
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            return Err(Error::input(format!(
+                "{name}'s secret key is missing: there is no {}. Put it there, or name it with `secret_key` in the \
+                 job or with `node --key`",
+                path.display()
+            )));
+        }
+        let secret = SecretKey::read(path)?;
+        if secret.public() != *public {
+            return Err(Error::input(format!(
+                "{} is not the key that the job lists for {name}: its public key is {}, and the job has {public}",
+                path.display(),
+                secret.public()
+            )));
+        }
+        Ok(Some(Keys { secret, listed: self.keys.iter().map(|key| key.public).collect() }))
+    }
+
+    /// Checks every party's secret, before they are all started on this machine.
+    pub(crate) fn check_secrets(&self) -> error::Result<()> {
+        (0..self.keys.len()).try_for_each(|node| self.keys_of(node, None).map(drop))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +138,8 @@ pub(crate) struct Settings {
     pub(crate) address: String,
     /// Whether unencrypted links may leave loopback.
     pub(crate) plaintext: bool,
+    /// With keys, every connection is encrypted, whatever `plaintext` says.
+    pub(crate) keys: Option<Keys>,
     /// The digest that all parties of one job share.
     pub(crate) job: [u8; 32],
     pub(crate) workers: Vec<Party>,

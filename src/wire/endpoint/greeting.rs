@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::{Endpoint, Order};
 use crate::error::Error;
-use crate::wire::connection::{Connection, ConnectionId, Stage};
+use crate::wire::connection::{Connection, ConnectionId, Security, Stage};
 use crate::wire::frame::{Fault, printable};
-use crate::wire::handshake::{self, Answer, Hello, Refusal};
+use crate::wire::handshake::{self, Answer, Call, Hello, Refusal};
 use crate::wire::link::Presence;
+use crate::wire::noise::Handshake;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(10);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
@@ -18,15 +19,11 @@ const WARNING_LIMIT: u32 = 20;
 const WARNING_WINDOW: Duration = Duration::from_secs(60);
 
 pub(super) enum Side {
-    Listener { warnings: u32, window_ends: Duration },
+    Listener,
     Dialler { worker: usize, dial_at: Duration, backoff: Duration },
 }
 
 impl Side {
-    pub(super) fn listener() -> Self {
-        Self::Listener { warnings: 0, window_ends: Duration::ZERO }
-    }
-
     pub(super) fn dialler(worker: usize, now: Duration) -> Self {
         Self::Dialler { worker, dial_at: now, backoff: FIRST_BACKOFF }
     }
@@ -37,17 +34,24 @@ impl Side {
             *backoff = (*backoff * 2).min(LONGEST_BACKOFF);
         }
     }
+}
 
-    fn warn(&mut self, address: &str, reason: &str, now: Duration) {
-        let Self::Listener { warnings, window_ends } = self else { return };
-        if now >= *window_ends {
-            (*warnings, *window_ends) = (0, now + WARNING_WINDOW);
+#[derive(Default)]
+pub(super) struct Warnings {
+    count: u32,
+    window_ends: Duration,
+}
+
+impl Warnings {
+    pub(super) fn turned_away(&mut self, address: &str, reason: &str, now: Duration) {
+        if now >= self.window_ends {
+            *self = Self { count: 0, window_ends: now + WARNING_WINDOW };
         }
-        *warnings = warnings.saturating_add(1);
-        if *warnings <= WARNING_LIMIT {
+        self.count = self.count.saturating_add(1);
+        if self.count <= WARNING_LIMIT {
             let more =
-                if *warnings == WARNING_LIMIT { " (more of these go unreported for up to a minute)" } else { "" };
-            tracing::warn!("turned away a connection from {address}: {reason}{more}");
+                if self.count == WARNING_LIMIT { " (more of these go unreported for up to a minute)" } else { "" };
+            tracing::warn!("turned away a connection with {address}: {reason}{more}");
         }
     }
 }
@@ -71,9 +75,24 @@ impl Endpoint {
 
     pub(super) fn dial(&mut self, now: Duration) {
         let Side::Dialler { worker, .. } = self.side else { return };
-        let (party, link) = (&self.settings.workers[worker], &mut self.links[0]);
-        link.attempt += 1;
-        let hello = Hello {
+        self.links[0].attempt += 1;
+        let mut connection = Connection::new(self.settings.address.clone(), now);
+        let call = match &self.settings.keys {
+            Some(keys) => {
+                let (handshake, first) = Handshake::initiate(&keys.secret);
+                connection.security = Security::Shaking(handshake);
+                Call::First(first)
+            }
+            None => self.hello(worker),
+        };
+        handshake::write(&call, &mut connection.writer);
+        let id = self.add(connection);
+        self.orders.push_back(Order::Dial(id));
+    }
+
+    pub(super) fn hello(&self, worker: usize) -> Call {
+        let (party, link) = (&self.settings.workers[worker], &self.links[0]);
+        Call::Hello(Hello {
             name: party.name.clone(),
             role: party.role,
             job: self.settings.job,
@@ -81,22 +100,18 @@ impl Endpoint {
             met: link.incarnation,
             attempt: link.attempt,
             received: link.stream.received(),
-        };
-        let mut connection = Connection::new(self.settings.address.clone(), now);
-        handshake::write(&hello, &mut connection.writer);
-        let id = self.add(connection);
-        self.orders.push_back(Order::Dial(id));
+        })
     }
 
     pub(super) fn read_greeting(&mut self, id: ConnectionId, body: &[u8], now: Duration) -> Result<(), Fault> {
         match self.side {
-            Side::Listener { .. } => self.read_hello(id, &handshake::parse(body)?, now),
-            Side::Dialler { worker, .. } => self.read_answer(id, worker, handshake::parse(body)?, now),
+            Side::Listener => self.read_call(id, handshake::parse(body)?, now),
+            Side::Dialler { worker, .. } => self.read_reply(id, worker, handshake::parse(body)?, now),
         }
     }
 
-    fn read_hello(&mut self, id: ConnectionId, hello: &Hello, now: Duration) -> Result<(), Fault> {
-        match self.admit(hello) {
+    pub(super) fn read_hello(&mut self, id: ConnectionId, hello: &Hello, now: Duration) -> Result<(), Fault> {
+        match self.admit(id, hello) {
             Ok(peer) if hello.attempt <= self.links[peer].attempt => drop(self.discard(id)),
             Ok(peer) => {
                 self.open(id, peer, hello.incarnation, hello.received)?;
@@ -104,17 +119,21 @@ impl Endpoint {
                 let received = self.links[peer].stream.received();
                 self.answer(id, &Answer::Welcome { incarnation: self.incarnation, received });
             }
-            Err(refusal) => {
-                let reason = format!("it came as {} \"{}\", but {refusal}", hello.role, printable(&hello.name));
-                self.side.warn(&self.connections[&id].address, &reason, now);
-                self.answer(id, &Answer::Refused(refusal));
-            }
+            Err(refusal) => self.refuse(id, Some(hello), refusal, now),
         }
         Ok(())
     }
 
-    fn admit(&mut self, hello: &Hello) -> Result<usize, Refusal> {
-        let peer = hello.identify(&self.settings.job, &self.settings.workers)?;
+    pub(super) fn refuse(&mut self, id: ConnectionId, hello: Option<&Hello>, refusal: Refusal, now: Duration) {
+        let connection = &self.connections[&id];
+        let key = connection.key().map(|key| format!(" with the key {key}")).unwrap_or_default();
+        let claim = hello.map(|hello| format!("it came as {} \"{}\"{key}, but ", hello.role, printable(&hello.name)));
+        self.warnings.turned_away(&connection.address, &format!("{}{refusal}", claim.unwrap_or_default()), now);
+        self.answer(id, &Answer::Refused(refusal));
+    }
+
+    fn admit(&mut self, id: ConnectionId, hello: &Hello) -> Result<usize, Refusal> {
+        let peer = hello.identify(&self.settings, self.connections[&id].key())?;
         if hello.met.is_some_and(|met| met != self.incarnation) {
             return Err(Refusal::CoordinatorRestarted);
         }
@@ -141,7 +160,13 @@ impl Endpoint {
         }
     }
 
-    fn read_answer(&mut self, id: ConnectionId, worker: usize, answer: Answer, now: Duration) -> Result<(), Fault> {
+    pub(super) fn read_answer(
+        &mut self,
+        id: ConnectionId,
+        worker: usize,
+        answer: Answer,
+        now: Duration,
+    ) -> Result<(), Fault> {
         let refusal = match answer {
             Answer::Welcome { incarnation, received }
                 if self.links[0].incarnation.is_none_or(|it| it == incarnation) =>
@@ -151,10 +176,21 @@ impl Endpoint {
             }
             Answer::Welcome { .. } => Refusal::CoordinatorRestarted,
             Answer::Refused(refusal) => refusal,
+            Answer::Second(_) => return Err(Fault::Malformed("it answers a handshake that was not begun")),
         };
         let (address, name) = (&self.settings.address, &self.settings.workers[worker].name);
         let message = format!("the coordinator at {address} refused {name}: {refusal}");
-        let misconfigured = matches!(refusal, Refusal::Job | Refusal::Name | Refusal::Role(_) | Refusal::Taken);
+        let misconfigured = matches!(
+            refusal,
+            Refusal::Job
+                | Refusal::Name
+                | Refusal::Role(_)
+                | Refusal::Taken
+                | Refusal::UnknownKey
+                | Refusal::OthersKey
+                | Refusal::KeyNeeded
+                | Refusal::NoKeys
+        );
         let error = if misconfigured { Error::input(message).sharing(refusal) } else { Error::failed(message) };
         self.give_up(id, error);
         Ok(())
@@ -178,10 +214,14 @@ impl Endpoint {
     pub(super) fn reject_greeting(&mut self, id: ConnectionId, fault: &Fault, now: Duration) {
         let (address, version) = (&self.connections[&id].address, matches!(fault, Fault::Version(_)));
         if matches!(self.side, Side::Dialler { .. }) {
+            // With keys, damage on the way must not end a run.
+            if self.settings.keys.is_some() && (!version || self.links[0].incarnation.is_some()) {
+                return self.distrust(id, &format!("it sent {fault}"), now);
+            }
             let advice = if version { "Run the same release of cotangent on every node" } else { "Check the address" };
             return self.give_up(id, Error::failed(format!("the server at {address} sent {fault}. {advice}")));
         }
-        self.side.warn(address, &format!("it sent {fault}"), now);
+        self.warnings.turned_away(address, &format!("it sent {fault}"), now);
         if version {
             self.answer(id, &Answer::Refused(Refusal::Version));
         } else {
@@ -191,7 +231,7 @@ impl Endpoint {
 
     pub(super) fn lose_greeting(&mut self, address: &str, reason: &str, now: Duration) {
         match self.side {
-            Side::Listener { .. } => self.side.warn(address, reason, now),
+            Side::Listener => self.warnings.turned_away(address, reason, now),
             Side::Dialler { .. } => self.links[0].lose(format!("{address}: {reason}"), now),
         }
     }

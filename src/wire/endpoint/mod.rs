@@ -4,6 +4,7 @@
 //! holds, and calls [`Endpoint::handle_time`] by [`Endpoint::deadline`]. `now` counts from any fixed moment.
 
 mod greeting;
+mod securing;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,7 @@ use super::link::{Link, Presence};
 use super::settings::Settings;
 use super::transport::PACKET_LIMIT;
 use crate::error::{Error, Result};
-use greeting::Side;
+use greeting::{Side, Warnings};
 
 /// What an endpoint asks of its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,7 @@ pub(crate) struct Endpoint {
     settings: Settings,
     incarnation: u64,
     side: Side,
+    warnings: Warnings,
     links: Vec<Link>,
     connections: BTreeMap<ConnectionId, Connection>,
     last_id: ConnectionId,
@@ -51,7 +53,7 @@ impl Endpoint {
     /// The coordinator's end. `incarnation` tells this process from any other that takes the same name.
     pub(crate) fn listener(settings: &Settings, incarnation: u64, now: Duration) -> Self {
         let links = settings.workers.iter().map(|worker| Link::new(&worker.name, now)).collect();
-        Self::new(settings, incarnation, Side::listener(), links)
+        Self::new(settings, incarnation, Side::Listener, links)
     }
 
     /// The end of worker number `worker`.
@@ -60,8 +62,19 @@ impl Endpoint {
     }
 
     fn new(settings: &Settings, incarnation: u64, side: Side, links: Vec<Link>) -> Self {
-        let (connections, orders, failure, closing) = Default::default();
-        Self { settings: settings.clone(), incarnation, side, links, connections, last_id: 0, orders, failure, closing }
+        let (warnings, connections, orders, failure, closing) = Default::default();
+        Self {
+            settings: settings.clone(),
+            incarnation,
+            side,
+            warnings,
+            links,
+            connections,
+            last_id: 0,
+            orders,
+            failure,
+            closing,
+        }
     }
 
     pub(crate) fn send(&mut self, peer: usize, packet: Vec<u8>) -> Result<()> {
@@ -159,12 +172,19 @@ impl Endpoint {
         reader.push(bytes);
         while let Some(connection) = self.connections.get_mut(&id) {
             let stage = connection.stage;
-            if connection.is_open() {
+            let (sealed, next) =
+                (connection.cipher().is_some(), reader.next(connection.body_limit(), connection.cipher()));
+            // With keys only a whole frame counts, or heartbeats would feed a changed length for many minutes.
+            if connection.is_open() && (!sealed || matches!(next, Ok(Some(_)))) {
                 connection.heard_at = now;
             }
-            let handled = match (stage, reader.next(connection.body_limit())) {
+            let handled = match (stage, next) {
                 (Stage::Draining, _) => return,
                 (_, Ok(None)) => return connection.reader = reader,
+                // The peer did not write this, so a new connection may well do better.
+                (Stage::Open(_), Err(fault)) if sealed => {
+                    return self.handle_loss(id, &format!("refused {fault}"), now);
+                }
                 (_, Err(fault)) => Err(fault),
                 (Stage::Greeting, Ok(Some(body))) => self.read_greeting(id, body, now),
                 (Stage::Open(peer), Ok(Some(body))) => self.read_frame(peer, body, now),

@@ -1,5 +1,7 @@
 //! Endpoints joined by pipes in memory, on a virtual clock.
 
+mod keyed;
+
 use std::time::Duration;
 
 use super::{ConnectionId, Endpoint, Order};
@@ -12,7 +14,14 @@ const TICK: Duration = Duration::from_millis(50);
 fn settings() -> Settings {
     let workers = [("bank", Role::WorkerFeature), ("shop", Role::WorkerModel)];
     let workers = workers.map(|(name, role)| Party { name: name.into(), role }).to_vec();
-    Settings { address: "memory:1".into(), plaintext: false, job: [7; 32], workers, timeouts: Timeouts::default() }
+    Settings {
+        address: "memory:1".into(),
+        plaintext: false,
+        keys: None,
+        job: [7; 32],
+        workers,
+        timeouts: Timeouts::default(),
+    }
 }
 
 /// Node 0 is the coordinator. A pipe's ends are (node, connection).
@@ -155,7 +164,8 @@ fn frames_have_the_documented_bytes() {
     worker.handle_time(Duration::ZERO);
     let Some(Order::Dial(id)) = worker.poll_order() else { panic!("no dial") };
     let [zero, one, four, nine] = [0u64, 1, 4, 9].map(u64::to_le_bytes);
-    let hello = framed(&[b"COTANGNT\x01\0", &four, b"bank", &[2, 0, 0, 0], &[7; 32], &nine, &[0], &one, &zero]);
+    let hello =
+        framed(&[b"COTANGNT\x01\0", &[0; 4], &four, b"bank", &[2, 0, 0, 0], &[7; 32], &nine, &[0], &one, &zero]);
     assert_eq!(worker.outgoing(id), hello);
     worker.handle_written(id, hello.len(), Duration::ZERO);
     let welcome = framed(&[b"COTANGNT\x01\0", &[0; 4], &four, &zero]);

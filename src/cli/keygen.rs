@@ -1,0 +1,32 @@
+//! `cotangent keygen`: a party's key for authenticated, encrypted links.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::keys::SecretKey;
+
+#[derive(clap::Args, Debug)]
+#[group(multiple = false)]
+#[command(after_help = "Example:\n  cotangent keygen bank.key")]
+pub(super) struct Arguments {
+    /// A new file for the secret key; a node looks for NAME.key beside the job [default: cotangent.key]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the public key of an existing secret key
+    #[arg(long, value_name = "FILE")]
+    show: Option<PathBuf>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    if let Some(path) = arguments.show {
+        return super::print(&format!("{}\n", SecretKey::read(&path)?.public()));
+    }
+    let path = arguments.file.or(arguments.out).unwrap_or_else(|| "cotangent.key".into());
+    let public = SecretKey::create(&path)?.public();
+    super::print(&format!("{public}\n"))?;
+    tracing::info!("The secret key is in {}; keep it on this machine.", path.display());
+    tracing::info!("Put this line in the job, under this party's [coordinator] or [[worker]]:\nkey = \"{public}\"");
+    Ok(())
+}
