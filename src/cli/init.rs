@@ -30,14 +30,17 @@ pub(super) struct Arguments {
     /// The added party's name [default: its file's name]
     #[arg(long, requires = "add", conflicts_with = "labels")]
     name: Option<String>,
+    /// The party's public key, or the file that `keygen` wrote; with several tables, one for each, in order
+    #[arg(long, value_name = "PUBLIC|FILE")]
+    key: Vec<PathBuf>,
     /// The job file
     #[arg(long, value_name = "FILE", default_value = "job.toml")]
     job: PathBuf,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { labels, partners, label, id, address, add, name, job } = arguments;
-    let (hints, file) = (Hints { ids: id, label, address, name }, job.display());
+    let Arguments { labels, partners, label, id, address, add, name, key, job } = arguments;
+    let (hints, file) = (Hints { ids: id, label, address, name, keys: key }, job.display());
     let Some(labels) = labels else {
         init::add(&job, &add.expect("one of the two is required"), &hints)?;
         return super::print(&format!("Added the party to {file}. Every party needs the new file.\n"));

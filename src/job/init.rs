@@ -9,6 +9,7 @@ use crate::circuit::WORKER_LIMIT;
 use crate::data::{self, fold_name};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::keys::{PublicKey, SecretKey};
 use crate::node::COORDINATOR_NAME;
 
 const LABEL_NAMES: [&str; 5] = ["label", "target", "y", "class", "outcome"];
@@ -37,11 +38,39 @@ pub(crate) struct Hints {
     pub(crate) label: Option<String>,
     pub(crate) address: Option<String>,
     pub(crate) name: Option<String>,
+    /// For each table, a public key or the file of a secret one. Empty for a job without keys.
+    pub(crate) keys: Vec<PathBuf>,
+}
+
+impl Hints {
+    fn check_keys(&self, tables: usize) -> Result<()> {
+        let keys = self.keys.len();
+        let refuse = || Error::input(format!("give --key once for each table, in order: {tables} in all, not {keys}"));
+        (keys == 0 || keys == tables).then_some(()).ok_or_else(refuse)
+    }
+
+    /// The settings for the key of table number `table`, whose party is `name`.
+    fn key(&self, table: usize, job: &Path, name: &str) -> Result<String> {
+        let Some(given) = self.keys.get(table) else { return Ok(String::new()) };
+        if !given.exists() {
+            let public = given.to_string_lossy().parse::<PublicKey>();
+            let public = public.map_err(|problem| Error::input(format!("--key names no file, and {problem}")))?;
+            return Ok(setting("key", &public.to_string()));
+        }
+        let mut text = setting("key", &SecretKey::read(given)?.public().to_string());
+        let path = relative(given, files::folder_of(job))?;
+        let path = path.to_str().ok_or_else(|| Error::reading(given, "its path is not UTF-8. Rename it."))?;
+        if path != format!("{name}.key") {
+            text += &setting("secret_key", path);
+        }
+        Ok(text)
+    }
 }
 
 /// Writes a new job.
 pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hints) -> Result<()> {
     check_count(partners.len())?;
+    hints.check_keys(1 + partners.len())?;
     let own = Header::read(labels)?;
     let partners = partners.iter().map(|path| Header::read(path)).collect::<Result<Vec<_>>>()?;
     if let Some(id) = hints.ids.iter().find(|id| partners.iter().chain([&own]).all(|table| table.find(id).is_none())) {
@@ -56,7 +85,7 @@ pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hi
         "# A Cotangent job, which all parties share. Paths are relative to this file.\n\
          # Commented settings are optional. docs/jobs.md lists them all.\n\
          version = {VERSION}\n# seed = NUMBER\n\
-         # plaintext = true             # allows unencrypted links between machines\n\n\
+         # plaintext = true             # allows links between machines without keys, unencrypted\n\n\
          # The party with the label. Its other columns are features too.\n[coordinator]\n"
     );
     text += &hints
@@ -65,7 +94,7 @@ pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hi
         .map_or("# address = \"HOST:PORT\"        # where it listens; `train` needs none\n".into(), |address| {
             setting("address", address)
         });
-    text += &(own.source(job, id)? + &setting("label", label));
+    text += &(own.source(job, id)? + &setting("label", label) + &hints.key(0, job, COORDINATOR_NAME)?);
     text += &split.map_or("# split = \"COLUMN\"             # holds train, validation or test\n".into(), |split| {
         setting("split", split)
     });
@@ -74,11 +103,12 @@ pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hi
     text += SETTINGS;
     text += "\n# The partners. Each can add itself with `cotangent init --add TABLE`.\n";
     let mut taken = vec![COORDINATOR_NAME.to_owned()];
-    for partner in &partners {
+    for (table, partner) in (1..).zip(&partners) {
         let stem = name_after(partner.path);
         let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
         let name = names.find(|name| !taken.contains(&name.to_lowercase())).expect("some number is free");
         text += &partner.worker(job, &name, &hints.ids, Some(id))?;
+        text += &hints.key(table, job, &name)?;
         taken.push(name.to_lowercase());
     }
     tracing::info!("{COORDINATOR_NAME}: the id is {id:?} and the label is {label:?}");
@@ -90,6 +120,7 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
     let mut text = files::read_text(job, files::CONFIG_LIMIT)?;
     let (names, id) = file::outline(&text, job)?;
     check_count(names.len() + 1)?;
+    hints.check_keys(1)?;
     let name = hints.name.clone().unwrap_or_else(|| name_after(table));
     file::check_name(&name).map_err(Error::input)?;
     if names
@@ -109,6 +140,7 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
         text.push('\n');
     }
     text += &header.worker(job, &name, &hints.ids, id.as_deref())?;
+    text += &hints.key(0, job, &name)?;
     // An inline `worker = [...]` cannot be extended.
     file::outline(&text, job)?;
     let target = job.canonicalize().map_err(|error| Error::reading(job, error))?;

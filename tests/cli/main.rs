@@ -2,8 +2,10 @@
 
 mod init;
 mod jobs;
+mod links;
 mod program;
 mod pullback;
+mod relay;
 mod report;
 mod study;
 mod tables;

@@ -31,7 +31,7 @@ impl Endpoint {
             (Call::Distrust, _, Some(_), _) => {
                 self.handle_loss(
                     id,
-                    "its job lists another key for the coordinator. Give every node the same job",
+                    "this node's key is not the coordinator's key in its job. Give every node the same job",
                     now,
                 );
             }
