@@ -83,6 +83,11 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
         return play_prepared(&arguments, serial);
     }
     let job = Job::read(&arguments.config)?;
+    if !arguments.launched && arguments.predict.is_none() && !job.protects_labels() {
+        tracing::warn!(
+            "warning: the labels are not protected: workers can read them from their cotangents. See `label_epsilon`."
+        );
+    }
     match &arguments.predict {
         Some(model) => play(&Predict::new(&job, model, &arguments.out), job.network.clone(), &arguments, serial),
         None => play(&Train::new(&job, &arguments.out), job.network.clone(), &arguments, serial),

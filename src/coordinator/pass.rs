@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
-use crate::circuit::{Plan, Tape};
+use crate::circuit::{Plan, Rows, Tape};
 use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 use crate::wire::encoding::{List, Packed};
@@ -156,8 +156,13 @@ impl Session<'_, '_> {
         plan.seed(&mut tape, seeds)?;
         for round in plan.rounds.iter().rev() {
             for &(worker, stage) in &round.remote {
-                let cotangents = plan.stages[worker][stage].arriving.iter().map(|&port| Packed::new(tape.take(port)));
-                self.request(worker, &request(numbers[worker], stage as u32, cotangents.collect()))?;
+                let ports = &plan.stages[worker][stage].arriving;
+                let cotangents: List<Packed> = ports.iter().map(|&port| Packed::new(tape.take(port))).collect();
+                let by_row = |&port| plan.circuit.shape(plan.circuit.source(port)).rows == Rows::Batch;
+                if let Some((tap, at)) = self.tap.as_mut().zip(ports.iter().position(by_row)) {
+                    tap.entry(worker).or_insert_with(|| cotangents.0[at].0.clone());
+                }
+                self.request(worker, &request(numbers[worker], stage as u32, cotangents))?;
                 if stage == 0 {
                     self.channels.ledger(worker).consumed(numbers[worker]);
                 }

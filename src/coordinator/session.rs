@@ -1,9 +1,13 @@
 //! The coordinator's side of the conversation: orders, segments and the end of the run.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use cotangent_verify::record::{End, Record, Segment};
 
 use crate::error::Result;
 use crate::log::Log;
+use crate::tensor::Tensor;
 use crate::wire::channels::Channels;
 use crate::wire::message::{Begin, Control, Order, Reply, Request, Terms};
 use crate::worker::Shard;
@@ -16,11 +20,13 @@ pub(crate) struct Session<'a, 't> {
     /// By worker, the number of its next tape.
     pub(super) next_tapes: Vec<u32>,
     segments: u32,
+    /// While it is set, it keeps the first cotangent with a row for each of the batch's that each worker is sent.
+    pub(crate) tap: Option<BTreeMap<usize, Arc<Tensor>>>,
 }
 
 impl<'a, 't> Session<'a, 't> {
     pub(crate) fn new(channels: &'a mut Channels<'t>, log: &'a mut Log) -> Self {
-        Self { next_tapes: vec![0; channels.peers().len()], channels, log, shard: None, segments: 0 }
+        Self { next_tapes: vec![0; channels.peers().len()], channels, log, shard: None, segments: 0, tap: None }
     }
 
     pub(crate) fn shard(&mut self) -> &mut Shard {
@@ -53,7 +59,7 @@ impl<'a, 't> Session<'a, 't> {
         self.broadcast(&Request::Order { version, order })
     }
 
-    pub(super) async fn number(&mut self, worker: usize, why: &'static str) -> Result<f64> {
+    pub(crate) async fn number(&mut self, worker: usize, why: &'static str) -> Result<f64> {
         match self.channels.receive(worker, why).await? {
             Reply::Number(number) if number.is_finite() => Ok(number),
             _ => Err(self.channels.unexpected(worker, "a finite number")),
@@ -83,7 +89,7 @@ impl<'a, 't> Session<'a, 't> {
 
     /// Ends the run, once every worker has stored its results and then `store` has stored this node's.
     /// Nothing may have been asked since the last mark.
-    pub(crate) async fn finish(&mut self, store: impl FnOnce(&mut Shard) -> Result<()>) -> Result<()> {
+    pub(crate) async fn finish(&mut self, store: impl AsyncFnOnce(&mut Shard) -> Result<()>) -> Result<()> {
         let digest = self.log.digest();
         self.channels
             .peers()
@@ -93,7 +99,7 @@ impl<'a, 't> Session<'a, 't> {
                 return Err(self.channels.unexpected(worker, "the end of the run"));
             }
         }
-        store(self.shard())?;
+        store(self.shard()).await?;
         self.log.write(&Record::End(End { segments: self.segments, digest: digest.hex() }))
     }
 }

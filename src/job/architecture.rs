@@ -134,6 +134,20 @@ impl Architecture {
         self.circuit.is_some() || !self.hidden.is_empty() || !self.top.is_empty()
     }
 
+    /// How many numbers a row a node sends to others.
+    pub(super) fn output_width(&self, node: usize, head: Head) -> Result<usize> {
+        Ok(match &self.circuit {
+            Some(circuit) => custom::output_width(&CircuitFile::from_value(circuit)?, &self.seats, node)?,
+            None if node == COORDINATOR && (self.top.is_empty() || self.top_node() == COORDINATOR) => 0,
+            None if self.top.is_empty() || self.top_node() == node => head.outputs,
+            None => self.hidden.last().copied().unwrap_or(PROJECTION_WIDTH),
+        })
+    }
+
+    fn top_node(&self) -> usize {
+        self.seats.iter().position(|seat| seat.role == Role::WorkerModel).unwrap_or(COORDINATOR)
+    }
+
     pub(super) fn build(&self, head: Head, own: Own) -> Result<Model> {
         let mut assembly = Assembly::new(own.node, self.precision, own.weights.clone());
         let output = match &self.circuit {
@@ -154,7 +168,7 @@ impl Architecture {
             let sum = assembly.sum(&wires);
             return assembly.bias((sum, head.outputs), 1);
         }
-        assembly.on(self.seats.iter().position(|seat| seat.role == Role::WorkerModel).unwrap_or(COORDINATOR), "/top");
+        assembly.on(self.top_node(), "/top");
         let joined =
             if let [only] = wires[..] { only } else { assembly.apply("joined", Op::Concat { axis: 1 }, &wires) };
         let last = self.layers(assembly, (joined, parts.iter().map(|part| part.1).sum()), &self.top);

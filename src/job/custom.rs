@@ -92,3 +92,11 @@ pub(super) fn assemble(
     }
     Ok(output)
 }
+
+/// The columns of a node's wires that other nodes take.
+pub(super) fn output_width(file: &CircuitFile, seats: &[Seat], node: usize) -> Result<usize> {
+    let (circuit, nodes) = place(file, seats)?;
+    let elsewhere = |&port| circuit.consumer(port).map_or(COORDINATOR, |consumer| nodes[consumer.0]) != node;
+    let leaving = circuit.wires().filter(|&wire| nodes[wire.0] == node && circuit.uses(wire).iter().any(elsewhere));
+    Ok(leaving.map(|wire| circuit.shape(wire).columns).sum())
+}

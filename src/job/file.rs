@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::architecture::{Architecture, ModelTable, Seat};
+use super::privacy::Privacy;
 use super::trainer::Training;
 use crate::circuit::WORKER_LIMIT;
 use crate::data::{DateOrder, Decimal, Layout};
@@ -35,6 +36,8 @@ struct JobFile {
     model: ModelTable,
     #[serde(default)]
     train: Training,
+    #[serde(default)]
+    privacy: Privacy,
     #[serde(default)]
     timeouts: Timeouts,
 }
@@ -79,6 +82,7 @@ pub(crate) struct Job {
     pub(super) members: Vec<Member>,
     pub(super) architecture: Architecture,
     pub(super) training: Training,
+    pub(super) privacy: Privacy,
     pub(crate) network: Network,
 }
 
@@ -170,7 +174,7 @@ impl Job {
     }
 
     fn check(file: JobFile, path: &Path) -> Result<Self> {
-        let JobFile { version, seed, plaintext, coordinator, worker, model, train, timeouts } = file;
+        let JobFile { version, seed, plaintext, coordinator, worker, model, train, privacy, timeouts } = file;
         if let Some(version) = version.filter(|&version| version != VERSION) {
             return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));
         }
@@ -201,12 +205,21 @@ impl Job {
         let keys = listed_keys(&members, &architecture.seats, folder).map_err(Error::input)?;
         let network = Network { address: members[0].address.clone(), plaintext, timeouts, keys };
         members.iter_mut().for_each(|member| member.data = member.data.as_ref().map(|data| folder.join(data)));
-        Ok(Self { path: path.to_owned(), seed, members, architecture, training: train, network })
+        Ok(Self {
+            path: path.to_owned(),
+            seed,
+            members,
+            architecture,
+            training: train,
+            privacy: privacy.checked(folder)?,
+            network,
+        })
     }
 
     /// What the parties must agree on. How each reads its own table is its own affair, and class names stay private.
     pub(crate) fn roster(&self, task: &'static str) -> Roster {
-        let mut definition = json!({"seed": self.seed, "model": self.architecture, "train": self.training});
+        let mut definition =
+            json!({"seed": self.seed, "model": self.architecture, "train": self.training, "privacy": self.privacy});
         let hashed = |value: &serde_json::Value| files::sha256(value.to_string().as_bytes());
         if let Some(circuit) = definition["model"].get_mut("circuit") {
             *circuit = hashed(circuit).into();
@@ -214,6 +227,10 @@ impl Job {
         let workers =
             self.architecture.seats[1..].iter().map(|seat| Party { name: seat.name.clone(), role: seat.role });
         Roster { task, definition, workers: workers.collect() }
+    }
+
+    pub(crate) fn protects_labels(&self) -> bool {
+        self.privacy.label_epsilon.is_some()
     }
 
     pub(super) fn name(&self, node: usize) -> &str {

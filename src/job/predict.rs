@@ -128,7 +128,7 @@ impl<'a> Predict<'a> {
             None => (ids.get(row), None, "unmatched"),
         });
         session
-            .finish(|_| {
+            .finish(async |_| {
                 predictions::write(&self.out, &meaning, "status", lines)?;
                 files::write_json(&self.out.join("summary.json"), &summary)
             })

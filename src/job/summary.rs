@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 pub(crate) use super::labels::Meaning;
+pub(crate) use super::leak::Leak;
 pub(crate) use super::trainer::Point;
 use crate::model::metrics::{self, Estimate};
 
@@ -22,6 +23,11 @@ pub(crate) struct Summary {
     /// The test scores of the same kind of model on the coordinator's columns alone.
     pub(crate) alone: Scores,
     pub(crate) gain: Option<Gain>,
+    pub(crate) label_epsilon: Option<f64>,
+    /// None if workers were sent no cotangents.
+    pub(crate) leak: Option<Leak>,
+    /// The parties whose output is at least as wide as their input.
+    pub(crate) exposed: Vec<String>,
     pub(crate) curve: Vec<Point>,
 }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use super::file::ClassWeights;
+use super::leak::{Attack, Findings};
 use crate::coordinator::{Objective, Optimizer, Session, Step};
 use crate::error::{Error, Result};
 use crate::random::Stream;
@@ -118,10 +119,12 @@ pub(super) struct State {
     /// Validations since the last gain or halving.
     stale: u32,
     halvings: u32,
+    pub(super) findings: Findings,
 }
 
 pub(super) struct Trainer<'a> {
     objective: &'a Objective,
+    attack: &'a Attack,
     optimizer: Optimizer,
     rate: f64,
     draws: Stream,
@@ -135,7 +138,12 @@ pub(super) struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub(super) fn new(job: &Job, objective: &'a Objective, [training, validation]: [&'a [u32]; 2]) -> Self {
+    pub(super) fn new(
+        job: &Job,
+        objective: &'a Objective,
+        attack: &'a Attack,
+        [training, validation]: [&'a [u32]; 2],
+    ) -> Self {
         let Job { training: settings, seed, architecture, .. } = job;
         let size = settings.batch.unwrap_or((training.len() / 64).next_power_of_two().clamp(32, 256));
         let steps_in =
@@ -152,6 +160,7 @@ impl<'a> Trainer<'a> {
         let (most_steps, stops_early) = (given.unwrap_or(PERIOD_LIMIT * period), settings.steps.is_none());
         Self {
             objective,
+            attack,
             optimizer,
             rate,
             draws,
@@ -180,8 +189,15 @@ impl<'a> Trainer<'a> {
         let steps = self.state.step..self.state.step.saturating_add(self.period).min(self.most_steps);
         let (rate, mut total) = (self.rate / f64::from(1 << self.state.halvings.min(HALVINGS)), 0.0);
         for number in steps.clone() {
-            let step = Step { number, rows: &self.batches.at(number), rate, draws: &self.draws };
+            let rows = &self.batches.at(number);
+            let attacked = self.attack.epoch(number, rows.len(), self.batches.training.len());
+            session.tap = attacked.map(|_| Default::default());
+            let step = Step { number, rows, rate, draws: &self.draws };
             total += self.optimizer.step(session, self.objective, step).await.map_err(|error| advise(error, number))?;
+            for (epoch, (worker, cotangent)) in attacked.into_iter().cycle().zip(session.tap.take().unwrap_or_default())
+            {
+                self.attack.observe(&mut self.state.findings, epoch, rows, (worker, &cotangent));
+            }
         }
         let mut point = Point { step: steps.end, training: total / steps.len() as f64, validation: None };
         // Targets are scaled, so a model that knows nothing has a loss near 1.

@@ -90,7 +90,7 @@ impl Nodes {
         let outputs = (0..seeds.len()).map(|index| Tensor::clone(&pass.output(index))).collect();
         session.backward(pass, seeds).await?;
         session.mark()?;
-        session.finish(|shard| store(Pullback { outputs, cotangents: shard.gradients() })).await
+        session.finish(async |shard| store(Pullback { outputs, cotangents: shard.gradients() })).await
     }
 }
 

@@ -1,16 +1,20 @@
 //! A training run's results in the terminal.
 
 use super::table::aligned;
-use crate::job::summary::{Gain, Rows, Scores, Summary};
+use crate::job::summary::{Gain, Leak, Rows, Scores, Summary};
+
+/// Four decimals, or fewer for a large amount.
+fn figure(value: f64) -> String {
+    let digits = format!("{:.0}", value.abs()).len();
+    format!("{value:.*}", 5_usize.saturating_sub(digits))
+}
 
 /// The joint model beside the coordinator's columns alone: a heading, then a row for each metric of the task.
 pub(super) fn comparison(summary: &Summary) -> Vec<Vec<String>> {
     let figures = |scores: Scores| [scores.auc, scores.accuracy, scores.nll, scores.rmse];
     let pairs = figures(summary.test).into_iter().zip(figures(summary.alone));
     let rows = ["AUC", "accuracy", "log loss", "RMSE"].into_iter().zip(pairs);
-    let rows = rows.filter_map(|(name, (joint, alone))| {
-        Some(vec![name.into(), format!("{:.4}", joint?), format!("{:.4}", alone?)])
-    });
+    let rows = rows.filter_map(|(name, (joint, alone))| Some(vec![name.into(), figure(joint?), figure(alone?)]));
     [["on the test rows", "all parties", "label holder alone"].map(String::from).to_vec()]
         .into_iter()
         .chain(rows)
@@ -25,7 +29,35 @@ pub(super) fn verdict(Gain { metric, value, low, high }: &Gain) -> String {
         () => "The test rows do not show that the partners' columns help",
     };
     let metric = if metric == "accuracy" { metric.clone() } else { metric.to_uppercase() };
-    format!("{finding}: {metric} improves by {value:.4} (95% interval {low:.4} to {high:.4}).")
+    let [value, low, high] = [*value, *low, *high].map(figure);
+    format!("{finding}: {metric} improves by {value} (95% interval {low} to {high}).")
+}
+
+/// What the run gave away, a sentence each.
+pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
+    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+    let what = if summary.validation.rmse.or(summary.test.rmse).is_some() {
+        "labels (as above or below the median)"
+    } else {
+        "labels"
+    };
+    let leak = |Leak { worker, recovered, margin, chance, bound, .. }: &Leak| {
+        let limit = summary.label_epsilon.map_or("Nothing bounds this without label_epsilon".into(), |epsilon| {
+            format!("At ε = {epsilon} the bound is {}", percent(*bound))
+        });
+        let [recovered, margin, chance] = [*recovered, *margin, *chance].map(percent);
+        format!(
+            "Label leak: {worker}'s cotangents gave away {recovered} ± {margin} of the {what}; guessing gets {chance}. {limit}."
+        )
+    };
+    let leak = summary
+        .leak
+        .as_ref()
+        .map_or("Label leak: not measured, as workers got too few cotangents or none.".into(), leak);
+    let exposed = |party| {
+        format!("Warning: {party}'s output is at least as wide as its input, so its features can be approximated.")
+    };
+    [leak].into_iter().chain(summary.exposed.iter().map(exposed)).collect()
 }
 
 pub(crate) fn text(summary: &Summary) -> String {
@@ -36,5 +68,6 @@ pub(crate) fn text(summary: &Summary) -> String {
         text += &(aligned(&comparison(summary), 1) + "\n");
     }
     text.extend(summary.gain.iter().map(|gain| verdict(gain) + "\n"));
+    text.extend(disclosures(summary).into_iter().map(|line| line + "\n"));
     text + &format!("Digest: {digest}\n")
 }

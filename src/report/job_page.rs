@@ -2,7 +2,7 @@
 
 use super::chart::{self, Series};
 use super::html::{Html, Width, card, document, grid, section, table, tag};
-use super::job::{comparison, verdict};
+use super::job::{comparison, disclosures, verdict};
 use crate::job::summary::{Evaluation, Meaning, Rows, Summary};
 use crate::model::metrics;
 
@@ -24,6 +24,13 @@ pub(crate) fn page(summary: &Summary, joint: &Evaluation<'_>, alone: &Evaluation
         let cards = [card("Scores", scores)].into_iter().chain(errors(joint, alone));
         body.push(section("Does the partners' data help?", note, [grid(Width::Wide, cards)]));
     }
+    let note = "One attack on the cotangents that workers were sent, with each class counting the same. A better attack \
+                may recover more, but none can learn more than the bound allows.";
+    body.push(section(
+        "What the run gave away",
+        note,
+        disclosures(summary).into_iter().map(|line| tag("p").with(line)),
+    ));
     let kept = format!("The model of step {} was kept, of {} steps.", summary.best_step, summary.steps);
     body.push(section(
         "Training",

@@ -66,7 +66,7 @@ pub(super) async fn conduct(
         table.extend(workload.optimizers.iter().map(|&method| Row::of(&workload.name, method, &tests)));
     }
     session.log.outcome("table", &table)?;
-    session.finish(|_| Ok(())).await
+    session.finish(async |_| Ok(())).await
 }
 
 fn objective(labels: &[usize], classes: usize) -> Objective {

@@ -3,6 +3,7 @@
 mod init;
 mod jobs;
 mod links;
+mod privacy;
 mod program;
 mod pullback;
 mod relay;

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::holdings::Holdings;
 use crate::coordinator::{Objective, Session};
 use crate::data::{Ids, Table};
 use crate::error::{Error, Result};
 use crate::job::architecture::Head;
 use crate::job::labels::{Labels, Meaning};
+use crate::job::leak::Attack;
 use crate::job::split::{PART_NAMES, Split};
 use crate::job::stored::{self, Card};
 use crate::job::summary::{Evaluation, Rows, Summary};
@@ -20,6 +23,7 @@ use crate::wire::channels::Channels;
 use crate::wire::encoding::List;
 use crate::wire::memory::Nobody;
 use crate::wire::message::{Begin, Terms};
+use crate::worker::{Shard, Source};
 use crate::{files, report};
 
 /// The coordinator's table, aligned and prepared.
@@ -29,7 +33,11 @@ struct Course<'a> {
     ids: Ids,
     /// Each aligned row's place among the ids.
     aligned: Vec<u32>,
+    /// The true labels. They are used for scores and for the model on this table alone, which no worker sees.
+    truth: Labels,
+    /// The labels that steer training: randomized, under `label_epsilon`.
     labels: Labels,
+    attack: Attack,
     meaning: Meaning,
     objective: Objective,
     split: Split,
@@ -42,32 +50,45 @@ pub(super) async fn conduct(job: &Job, out: &Path, channels: &mut Channels<'_>, 
     let mut session = Session::new(channels, log);
     let (Head { outputs, features }, training) = (course.holdings.head, List(course.split.training_bits()));
     session.state_terms(Terms { outputs: outputs as u32, features, training, model: [0; 32] })?;
+    let exposed = course.exposed(&mut session).await?;
     let begin = course.begin();
-    let shard = crate::worker::Source::shard(&mut course.holdings, &begin)?;
+    let shard = course.holdings.shard(&begin)?;
     session.begin(begin, shard)?;
 
     let state = course.train(&mut session).await?;
     let everything: Vec<u32> = (0..course.aligned.len() as u32).collect();
     let predictions = course.meaning.interpret(session.scores(0, &everything, CHUNK).await?);
     session.mark()?;
-    let [_, validation, test] =
-        course.parts.each_ref().map(|rows| Evaluation::of(&course.meaning, &predictions, &course.labels.values, rows));
-    session
-        .log
-        .outcome("test", &serde_json::json!({"rows": course.rows(), "steps": state.step, "test": test.scores()}))?;
+    // Workers learn the run's digest, so the logged scores must not depend on true labels either.
+    let evaluate = |labels: &Labels, part: usize| {
+        Evaluation::of(&course.meaning, &predictions, &labels.values, &course.parts[part])
+    };
+    let outcome = json!({"rows": course.rows(), "steps": state.step, "test": evaluate(&course.labels, 2).scores()});
+    session.log.outcome("test", &outcome)?;
 
-    let alone = course.alone().await.map_err(|error| error.within("the model on the coordinator's columns alone"))?;
-    let summary = course.summary(session.log.digest().hex(), state, [&validation, &test, &alone]);
-    session
-        .finish(|shard| {
-            let card =
-                Card { run: summary.digest.clone(), meaning: Some(course.meaning.clone()), ..course.holdings.card() };
-            course.write_predictions(out, &predictions)?;
-            files::write_atomic(&out.join("report.html"), report::job_page::page(&summary, &test, &alone).as_bytes())?;
-            stored::save(out, &card, shard)?;
-            files::write_json(&out.join("summary.json"), &summary)
-        })
-        .await
+    let digest = session.log.digest().hex();
+    let store = async |shard: &mut Shard| {
+        let alone =
+            course.alone().await.map_err(|error| error.within("the model on the coordinator's columns alone"))?;
+        let [validation, test] = [1, 2].map(|part| evaluate(&course.truth, part));
+        let summary = course.summary(digest.clone(), state, exposed, [&validation, &test, &alone]);
+        course.write_predictions(out, &predictions)?;
+        files::write_atomic(&out.join("report.html"), report::job_page::page(&summary, &test, &alone).as_bytes())?;
+        stored::save(
+            out,
+            &Card { run: digest, meaning: Some(course.meaning.clone()), ..course.holdings.card() },
+            shard,
+        )?;
+        files::write_json(&out.join("summary.json"), &summary)
+    };
+    session.finish(store).await
+}
+
+/// The loss against `labels`, each of which was left as it is with chance `kept`.
+fn objective(job: &Job, labels: &Labels, kept: f64, meaning: &Meaning, training: &[u32]) -> Result<Objective> {
+    let weights = labels.weights(job.training.class_weights.as_ref(), training);
+    let weights = weights.map_err(|problem| Error::input(problem).within(job.path.display()))?;
+    Ok(labels.objective(meaning, &weights, kept, job.architecture.precision))
 }
 
 impl<'a> Course<'a> {
@@ -80,7 +101,8 @@ impl<'a> Course<'a> {
         let split = member.split.as_ref().map(|column| Split::read(&table, column)).transpose()?;
         let aligned = rows::align(job, 0, table.ids(), channels, log).await?;
 
-        let labels = labels.select(&aligned);
+        let truth = labels.select(&aligned);
+        let labels = job.privacy.randomize(&truth, label, aligned.iter().map(|&row| table.ids().get(row as usize)))?;
         let split = split.map_or_else(|| Split::draw(&labels, job.seed), |split| split.select(&aligned));
         let parts = split.rows();
         if parts[0].is_empty() {
@@ -92,9 +114,7 @@ impl<'a> Course<'a> {
         let meaning = labels
             .meaning(&parts[0])
             .map_err(|problem| Error::input(format!("{}: the label {label:?} {problem}", path.display())))?;
-        let weights = labels.weights(job.training.class_weights.as_ref(), &parts[0]);
-        let weights = weights.map_err(|problem| Error::input(problem).within(job.path.display()))?;
-        let objective = labels.objective(&meaning, &weights, job.architecture.precision);
+        let objective = objective(job, &labels, job.privacy.kept(meaning.outputs()), &meaning, &parts[0])?;
         match &meaning {
             Meaning::Classes(classes) => {
                 tracing::info!("coordinator: the label {label:?} has {} classes", classes.len())
@@ -110,7 +130,28 @@ impl<'a> Course<'a> {
             Holdings::new(job, 0, Head { outputs: meaning.outputs(), features: false }, parts[0].clone());
         let ids = holdings.prepare(table, &aligned)?;
         holdings.head.features = holdings.has_features();
-        Ok(Self { job, holdings, ids, aligned, labels, meaning, objective, split, parts })
+        Ok(Self {
+            job,
+            holdings,
+            ids,
+            aligned,
+            attack: Attack::new(&truth, &labels),
+            truth,
+            labels,
+            meaning,
+            objective,
+            split,
+            parts,
+        })
+    }
+
+    /// The parties whose features others could approximate. Each worker answers the terms with its own case.
+    async fn exposed(&self, session: &mut Session<'_, '_>) -> Result<Vec<String>> {
+        let mut cases = vec![self.holdings.check_exposure()?];
+        for worker in 0..self.job.members.len() - 1 {
+            cases.push(session.number(worker, "prepare its columns").await? != 0.0);
+        }
+        Ok((0..cases.len()).filter(|&node| cases[node]).map(|node| self.job.name(node).to_owned()).collect())
     }
 
     /// Landmarks are drawn without regard to labels, since workers see them.
@@ -124,13 +165,13 @@ impl<'a> Course<'a> {
         }
     }
 
-    fn trainer(&self) -> Trainer<'_> {
-        Trainer::new(self.job, &self.objective, [&self.parts[0], &self.parts[1]])
+    fn trainer<'t>(&'t self, objective: &'t Objective) -> Trainer<'t> {
+        Trainer::new(self.job, objective, &self.attack, [&self.parts[0], &self.parts[1]])
     }
 
     /// Leaves the best model in slot zero.
     async fn train(&self, session: &mut Session<'_, '_>) -> Result<State> {
-        let mut trainer = self.trainer();
+        let mut trainer = self.trainer(&self.objective);
         let mut progress = Progress::new(1000);
         while !trainer.is_done() {
             let point = trainer.period(session).await?;
@@ -147,7 +188,8 @@ impl<'a> Course<'a> {
         let predictions = if self.holdings.has_features() && !test.is_empty() {
             let (mut nobody, mut log) = (Nobody, Log::new(std::io::sink()));
             let mut channels = Channels::to_workers(&mut nobody, &[]);
-            let (mut session, mut trainer) = (Session::new(&mut channels, &mut log), self.trainer());
+            let objective = objective(self.job, &self.truth, 1.0, &self.meaning, training)?;
+            let (mut session, mut trainer) = (Session::new(&mut channels, &mut log), self.trainer(&objective));
             session.begin(self.begin(), self.holdings.shard_of(&self.job.architecture.alone(), &self.begin())?)?;
             while !trainer.is_done() {
                 trainer.period(&mut session).await?;
@@ -155,12 +197,12 @@ impl<'a> Course<'a> {
             trainer.restore_best(&mut session)?;
             self.meaning.interpret(session.scores(0, test, CHUNK).await?)
         } else {
-            self.labels.prior(training).repeat(test.len())
+            self.truth.prior(training).repeat(test.len())
         };
         Ok(Evaluation {
             meaning: &self.meaning,
             predictions,
-            labels: test.iter().map(|&row| self.labels.values[row as usize]).collect(),
+            labels: test.iter().map(|&row| self.truth.values[row as usize]).collect(),
         })
     }
 
@@ -169,7 +211,14 @@ impl<'a> Course<'a> {
         Rows { train, validation, test }
     }
 
-    fn summary(&self, digest: String, state: State, [validation, test, alone]: [&Evaluation<'_>; 3]) -> Summary {
+    fn summary(
+        &self,
+        digest: String,
+        state: State,
+        exposed: Vec<String>,
+        [validation, test, alone]: [&Evaluation<'_>; 3],
+    ) -> Summary {
+        let workers: Vec<String> = self.job.architecture.seats[1..].iter().map(|seat| seat.name.clone()).collect();
         Summary {
             version: 1,
             digest,
@@ -179,9 +228,13 @@ impl<'a> Course<'a> {
             validation: validation.scores(),
             best_step: state.best.map_or(0, |best| best.0),
             table_rows: self.ids.len(),
-            workers: self.job.architecture.seats[1..].iter().map(|seat| seat.name.clone()).collect(),
+
             alone: alone.scores(),
             gain: test.gain_over(alone),
+            label_epsilon: self.job.privacy.label_epsilon,
+            leak: self.attack.conclude(&state.findings, &workers, self.job.privacy.kept(self.meaning.outputs())),
+            workers,
+            exposed,
             curve: state.curve,
         }
     }

@@ -54,6 +54,19 @@ impl<'a> Holdings<'a> {
         Ok(ids)
     }
 
+    /// Whether others could approximate its features from its outputs. If so, its user is warned.
+    pub(super) fn check_exposure(&self) -> Result<bool> {
+        let (name, inputs) = (self.job.name(self.node), self.encoding.as_ref().map_or(0, Encoding::width));
+        let outputs = self.job.architecture.output_width(self.node, self.head)?;
+        let exposed = (1..=outputs).contains(&inputs);
+        if exposed {
+            tracing::warn!(
+                "{name}: warning: its output ({outputs} numbers a row) is at least as wide as its input ({inputs}), so its features can be approximated from it"
+            );
+        }
+        Ok(exposed)
+    }
+
     pub(super) fn has_features(&self) -> bool {
         self.features.is_some()
     }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::log::Log;
 use crate::node::{Roster, Task};
 use crate::wire::channels::Channels;
+use crate::wire::message::Reply;
 use crate::worker::{self, Shard};
 
 pub(crate) struct Train<'a> {
@@ -48,6 +49,7 @@ impl<'a> Train<'a> {
         if let Some((aligned, table)) = matched {
             holdings.prepare(table, &aligned)?;
         }
+        channels.send(0, &Reply::Number(holdings.check_exposure()?.into()))?;
         let card = holdings.card();
         let store = |shard: Option<Shard>, digest: cotangent_verify::record::RunDigest| {
             shard.map_or(Ok(()), |shard| stored::save(&self.out, &Card { run: digest.hex(), ..card }, &shard))
