@@ -159,7 +159,7 @@ impl Labels {
         Ok(weights)
     }
 
-    /// Each label was left as it is with chance `kept`. The targets undo that on average, so the loss is unbiased.
+    /// Each label was left as it is with chance `kept`.
     pub(super) fn objective(&self, meaning: &Meaning, weights: &[f64], kept: f64, precision: Precision) -> Objective {
         if let Meaning::Amount { mean, deviation } = meaning {
             let scaled = self.values.iter().map(|value| (value - mean) / deviation);
@@ -169,13 +169,15 @@ impl Labels {
             };
         }
         let count = weights.len();
-        let stray = (1.0 - kept) / (count - 1) as f64;
-        let rows = (0..count).flat_map(|label| {
-            (0..count).map(move |class| (f64::from(class == label) - stray) / (kept - stray) * weights[class])
-        });
+        let (loss, weights) = if kept < 1.0 {
+            (Loss::through_noise(kept, weights, precision), &vec![1.0; count][..])
+        } else {
+            (Loss::cross_entropy(count), weights)
+        };
+        let rows = (0..count).flat_map(|label| (0..count).map(move |class| f64::from(class == label) * weights[class]));
         let classes = self.values.iter().map(|&class| class as u32).collect();
         let targets = ClassTargets { by_class: Tensor::collect(precision, count, count, rows), classes };
-        Objective { loss: Loss::cross_entropy(count), targets: Box::new(targets) }
+        Objective { loss, targets: Box::new(targets) }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use crate::circuit::{Builder, CircuitError, Op, Plan, Shape, Tape, Wire};
-use crate::tensor::Tensor;
+use crate::tensor::{Precision, Tensor};
 
 pub(crate) struct Loss {
     plan: Plan,
     scores: Wire,
     targets: Wire,
     losses: Wire,
+    constants: Vec<(Wire, Arc<Tensor>)>,
 }
 
 /// The loss of each row of one batch.
@@ -21,6 +22,27 @@ pub(crate) struct Losses<'a> {
 impl Loss {
     pub(crate) fn cross_entropy(classes: usize) -> Self {
         Self::new(classes, |builder, logits, targets| builder.apply("loss", Op::SoftCrossEntropy, &[logits, targets]))
+    }
+
+    /// Cross-entropy against labels that were each left as they were with chance `kept`, and otherwise given another
+    /// class. The model's probabilities go through the same noise first, so its optimum is the true labels' optimum.
+    /// Class `weights` shift that optimum as weighting true labels would.
+    pub(crate) fn through_noise(kept: f64, weights: &[f64], precision: Precision) -> Self {
+        let (classes, mut inputs) = (weights.len(), Vec::new());
+        let loss = Self::new(classes, |builder, logits, targets| {
+            inputs = vec![builder.input("offsets", 1, classes), builder.input("noise", classes, classes)];
+            let unweighted = builder.apply("unweighted", Op::AddRow, &[logits, inputs[0]]);
+            let logs = builder.apply("logs", Op::LogSoftmax, &[unweighted]);
+            let probabilities = builder.apply("probabilities", Op::Exp, &[logs]);
+            let noisy = builder.apply("noisy", Op::Matmul, &[probabilities, inputs[1]]);
+            let noisy_logits = builder.apply("noisy logits", Op::Log, &[noisy]);
+            builder.apply("loss", Op::SoftCrossEntropy, &[noisy_logits, targets])
+        });
+        let stray = (1.0 - kept) / (classes - 1) as f64;
+        let noise = (0..classes * classes).map(|at| if at / classes == at % classes { kept } else { stray });
+        let offsets = Tensor::collect(precision, 1, classes, weights.iter().map(|&weight| -libm::log(weight)));
+        let values = [offsets, Tensor::collect(precision, classes, classes, noise)].map(Arc::new);
+        Self { constants: inputs.into_iter().zip(values).collect(), ..loss }
     }
 
     /// Half the squared error of one score.
@@ -37,12 +59,13 @@ impl Loss {
         let [scores, targets] = ["scores", "targets"].map(|name| builder.shaped_input(name, Shape::batch(width)));
         let losses = body(&mut builder, scores, targets);
         let circuit = builder.finish(&[losses]).expect("a loss is well typed at any width that a model can have");
-        Self { plan: Plan::local(Arc::new(circuit), &[scores]), scores, targets, losses }
+        Self { plan: Plan::local(Arc::new(circuit), &[scores]), scores, targets, losses, constants: Vec::new() }
     }
 
     pub(crate) fn evaluate(&self, scores: Arc<Tensor>, targets: Tensor) -> Result<Losses<'_>, CircuitError> {
         let circuit = &self.plan.circuit;
         let mut tape = Tape::new(circuit, scores.precision(), scores.rows());
+        self.constants.iter().for_each(|(wire, value)| tape.bind(*wire, value.clone()));
         tape.bind(self.scores, scores);
         tape.bind(self.targets, Arc::new(targets));
         self.plan.rounds[0].local.run_forward(circuit, &mut tape)?;
