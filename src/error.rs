@@ -13,6 +13,10 @@ pub(crate) enum Kind {
     Input,
     /// A failed run or check. Exit status 1.
     Failed,
+    /// A peer failed, and this is its word on why. Exit status 1.
+    Relayed,
+    /// A peer came back as a new process, and the run can go on from a checkpoint.
+    Restart,
 }
 
 /// Says where, what, and what to do next.
@@ -50,6 +54,10 @@ impl Error {
     pub(crate) fn writing(path: &Path, error: impl Display) -> Self {
         Self::failed(format!("{}: cannot write it: {error}", path.display()))
             .sharing(format!("it cannot write a file: {error}"))
+    }
+
+    pub(crate) fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Says where it happened, to everyone.

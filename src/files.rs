@@ -72,18 +72,20 @@ pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Like [`write_atomic`], for contents that are streamed.
 pub(crate) fn write_atomic_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
-    let folder = folder_of(path);
+    // A fixed name, so that what a crash leaves is used up by the next attempt.
+    let (folder, partial) = (folder_of(path), path.with_added_extension("partial"));
     let write = || {
         std::fs::create_dir_all(folder)?;
-        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let file = tempfile::Builder::new().prefix(".partial-").permissions(permissions).tempfile_in(folder)?;
-        let mut buffered = std::io::BufWriter::new(file.as_file());
+        let mut buffered = std::io::BufWriter::new(File::create(&partial)?);
         fill(&mut buffered)?;
         buffered.into_inner()?.sync_all()?;
-        file.persist(path)?;
+        std::fs::rename(&partial, path)?;
         File::open(folder)?.sync_all()
     };
-    write().map_err(|error: std::io::Error| Error::writing(path, error))
+    write().map_err(|error: std::io::Error| {
+        let _ = std::fs::remove_file(&partial);
+        Error::writing(path, error)
+    })
 }
 
 /// The folder that a file's relative paths start from.

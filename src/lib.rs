@@ -19,6 +19,7 @@
 //! ```
 
 mod align;
+mod checkpoint;
 mod circuit;
 mod cli;
 mod coordinator;

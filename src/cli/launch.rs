@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::operator;
 use crate::error::{Error, Result};
 use crate::log;
 use crate::node::Roster;
@@ -49,8 +52,9 @@ pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
     };
     let entries: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     if folder.is_file() || !entries.iter().all(|path| log::is_false_start(path)) {
+        let resume = if task == "train" { ", or continue its run with --resume" } else { "" };
         return Err(Error::input(format!(
-            "{} is not an empty folder. Remove it, or choose another.",
+            "{} is not an empty folder. Remove it, choose another{resume}.",
             folder.display()
         )));
     }
@@ -70,6 +74,7 @@ pub(super) fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
 
 /// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.
 pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()> {
+    operator::on_stop(|| {})?;
     let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options)?;
     let mut address = String::new();
     let announcement = coordinator.1.stdout.take().expect("its output is piped");
@@ -99,20 +104,26 @@ fn start<'a>((node, config): &'a Node, address: &str, out: &Path, options: &[OsS
 }
 
 fn wait(mut running: Vec<Running<'_>>) -> Result<()> {
-    let (mut failures, mut deadline): (Vec<(&Party, ExitStatus)>, _) = (Vec::new(), None);
+    let (mut failures, mut deadline, mut stopping): (Vec<(&Party, ExitStatus)>, _, _) = (Vec::new(), None, false);
     while !running.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         std::thread::sleep(POLL);
+        if operator::is_stopping() && !std::mem::replace(&mut stopping, true) {
+            running.iter().for_each(|Running(_, child)| _ = kill_process(Pid::from_child(child), Signal::TERM));
+        }
         running.retain_mut(|Running(node, child)| {
             let status = child.try_wait().ok().flatten();
             failures.extend(status.filter(|status| !status.success()).map(|status| (*node, status)));
             status.is_none()
         });
-        deadline = deadline.or((!failures.is_empty()).then(|| Instant::now() + GRACE));
+        // A node that was killed told the others nothing, so they would only wait for it.
+        let grace = |(_, status): &(_, ExitStatus)| if status.code().is_some() { GRACE } else { Duration::ZERO };
+        deadline = deadline.or(failures.iter().map(grace).min().map(|grace| Instant::now() + grace));
     }
     // The others only echo a node that was killed or that had bad input.
     let origin = failures.iter().find(|(_, status)| status.code() != Some(1)).or(failures.first());
     match origin {
         None => Ok(()),
+        Some(_) if stopping => Err(Error::failed("the run was stopped")),
         Some((node, status)) if status.code() == Some(2) => {
             Err(Error::input(format!("{} refused its input", node.name)))
         }

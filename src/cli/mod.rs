@@ -5,6 +5,7 @@ mod init;
 mod keygen;
 mod launch;
 mod node;
+mod operator;
 mod predict;
 mod pullback;
 mod study;

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use cotangent_verify::record::Record;
 use serde::Deserialize;
 
-use crate::error::{Error, Result};
+use super::operator::Process;
+use crate::error::{Error, Kind, Result};
 use crate::job::{Job, Predict, Train};
 use crate::log::Log;
 use crate::node::{self, Task};
 use crate::pullback::Placed;
 use crate::study::Study;
 use crate::wire::tcp::Tcp;
-use crate::wire::{Network, Role, Settings};
+use crate::wire::{Network, Recovery, Role, Settings};
 use crate::{files, guest};
 
 #[derive(clap::Args, Debug)]
@@ -31,6 +32,9 @@ pub(super) struct Arguments {
     /// The folder for this node's log and results
     #[arg(long, value_name = "DIR", default_value = "run")]
     out: PathBuf,
+    /// Continue the training in --out from the newest checkpoint that every party holds, or start it
+    #[arg(long, conflicts_with = "predict")]
+    resume: bool,
     /// Score the job's rows with this node's shard in that folder, instead of training
     #[arg(long, value_name = "MODEL_DIR")]
     predict: Option<PathBuf>,
@@ -90,7 +94,11 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
     }
     match &arguments.predict {
         Some(model) => play(&Predict::new(&job, model, &arguments.out), job.network.clone(), &arguments, serial),
-        None => play(&Train::new(&job, &arguments.out), job.network.clone(), &arguments, serial),
+        None => {
+            let parting = "Stopped. Add --resume to go on from the last checkpoint.";
+            let operator = Process::new((!arguments.launched).then_some(parting))?;
+            play(&Train::new(&job, &arguments.out, &operator), job.network.clone(), &arguments, serial)
+        }
     }
 }
 
@@ -107,6 +115,9 @@ fn play_prepared(arguments: &Arguments, serial: Option<File>) -> Result<()> {
 
 fn play(task: &impl Task, network: Network, arguments: &Arguments, serial: Option<File>) -> Result<()> {
     let in_config = |error: Error| error.within(arguments.config.display());
+    if arguments.resume && !task.can_resume() {
+        return Err(in_config(Error::input("only a job's training keeps checkpoints. Start again without --resume.")));
+    }
     let roster = task.roster();
     let node = roster.find(arguments.role, arguments.name.as_deref()).map_err(in_config)?;
     let name = roster.party(node).name;
@@ -115,13 +126,27 @@ fn play(task: &impl Task, network: Network, arguments: &Arguments, serial: Optio
     let address = arguments.address.clone().or(address);
     let address =
         address.ok_or_else(|| in_config(Error::input("set `address = \"HOST:PORT\"` under [coordinator]")))?;
-    let settings = Settings { address, plaintext, keys, job: roster.job(), workers: roster.workers, timeouts };
-    let open = node.checked_sub(1).map_or_else(|| Tcp::listen(&settings), |worker| Tcp::dial(&settings, worker));
-    let mut transport = open.map_err(in_config)?;
-    let mut log = serial.map_or_else(|| Log::create(&arguments.out, &name), |port| Ok(Log::new(port)))?;
-    if let Some(address) = transport.local_address().filter(|_| arguments.launched) {
-        super::print(&format!("{address}\n"))?;
-    }
+    let (job, workers, recovery) = (roster.job(), roster.workers, Recovery::Impossible);
+    let mut settings = Settings { address, plaintext, keys, job, workers, recovery, timeouts };
+    let mut announce = arguments.launched;
+    let mut connect = |recovery| {
+        settings.recovery = recovery;
+        let open = node.checked_sub(1).map_or_else(|| Tcp::listen(&settings), |worker| Tcp::dial(&settings, worker));
+        let transport = open.map_err(in_config)?;
+        if let Some(address) = transport.local_address().filter(|_| std::mem::take(&mut announce)) {
+            settings.address = address.to_string();
+            super::print(&format!("{address}\n"))?;
+        }
+        Ok(transport)
+    };
+    let Some(port) = serial else {
+        return match smol::block_on(node::attend(task, node, (&arguments.out, arguments.resume), connect)) {
+            // The node that failed has said why, on the same terminal.
+            Err(error) if arguments.launched && error.kind == Kind::Relayed => std::process::exit(1),
+            result => result.map_err(|error| error.within(name)),
+        };
+    };
+    let (mut transport, mut log) = (connect(Recovery::Impossible)?, Log::on_serial_port(port));
     smol::block_on(node::run(task, node, &mut transport, &mut log)).map_err(|error| error.within(name))?;
     guest::frame_counts().map_or(Ok(()), |(sent, received)| log.write(&Record::Frames { sent, received }))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::launch;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::job::Job;
 use crate::{files, report};
 
@@ -15,6 +15,9 @@ pub(super) struct Arguments {
     /// A new or empty folder for the model, the predictions and the report [default: runs/train-N]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Continue the run in --out from the newest checkpoint that every party holds
+    #[arg(long, requires = "out")]
+    resume: bool,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -24,8 +27,14 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let job = Job::read(&arguments.job)?;
     job.network.check_secrets()?;
     let nodes = launch::parties(&job.roster("train"), &arguments.job);
-    let out = launch::folder(arguments.out, "train")?;
-    launch::run(&nodes, &out, &[])?;
+    let (out, options) = match arguments.out {
+        Some(out) if arguments.resume => (out, vec!["--resume".into()]),
+        out => (launch::folder(out, "train")?, Vec::new()),
+    };
+    launch::run(&nodes, &out, &options).map_err(|error| match error.kind {
+        Kind::Input => error,
+        _ => Error::failed(format!("{error}. To go on from its last checkpoint, use --resume --out {:?}.", out)),
+    })?;
     let summary = files::read_json(&out.join("summary.json"))?;
     super::print(&if arguments.json { super::json(&summary) } else { report::job::text(&summary) })?;
     tracing::info!("The model, predictions.csv and report.html are in {}", out.display());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use cotangent_verify::{Report, Run};
 use serde_json::json;
 
+use crate::checkpoint::Unattended;
 use crate::error::{Error, Result};
 use crate::job::{Job, Predict, Train};
 use crate::log::Log;
@@ -60,7 +61,7 @@ fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
         let (job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
         match (start.task.as_str(), &job, &arguments.model) {
             ("study", ..) => replay(&Study::logged(&start.definition)?, &runs[0], &out)?,
-            ("train", Some(job), _) => replay(&Train::new(job, &out), &runs[0], &out)?,
+            ("train", Some(job), _) => replay(&Train::new(job, &out, &Unattended), &runs[0], &out)?,
             ("predict", Some(job), Some(model)) => replay(&Predict::new(job, model, &out), &runs[0], &out)?,
             _ => {
                 return Err(Error::input(

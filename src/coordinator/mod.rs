@@ -7,6 +7,7 @@ mod genetic;
 mod objective;
 mod optimizer;
 mod pass;
+mod recovery;
 mod session;
 
 pub(crate) use objective::{Objective, decay};

@@ -19,7 +19,7 @@ pub(crate) struct Session<'a, 't> {
     shard: Option<Shard>,
     /// By worker, the number of its next tape.
     pub(super) next_tapes: Vec<u32>,
-    segments: u32,
+    pub(super) segments: u32,
     /// While it is set, it keeps the first cotangent with a row for each of the batch's that each worker is sent.
     pub(crate) tap: Option<BTreeMap<usize, Arc<Tensor>>>,
 }
@@ -40,6 +40,10 @@ impl<'a, 't> Session<'a, 't> {
 
     fn broadcast(&mut self, request: &Request) -> Result<()> {
         self.channels.peers().try_for_each(|worker| self.request(worker, request))
+    }
+
+    pub(super) fn tell(&mut self, control: &Control) -> Result<()> {
+        self.channels.peers().try_for_each(|worker| self.channels.send(worker, control))
     }
 
     pub(crate) fn state_terms(&mut self, terms: Terms) -> Result<()> {
@@ -91,9 +95,7 @@ impl<'a, 't> Session<'a, 't> {
     /// Nothing may have been asked since the last mark.
     pub(crate) async fn finish(&mut self, store: impl AsyncFnOnce(&mut Shard) -> Result<()>) -> Result<()> {
         let digest = self.log.digest();
-        self.channels
-            .peers()
-            .try_for_each(|worker| self.channels.send(worker, &Control::Finish { digest: digest.0 }))?;
+        self.tell(&Control::Finish { digest: digest.0 })?;
         for worker in self.channels.peers() {
             if self.channels.receive::<Control>(worker, "finish").await? != Control::Finished {
                 return Err(self.channels.unexpected(worker, "the end of the run"));

@@ -91,6 +91,13 @@ impl Labels {
         Self { values: rows.iter().map(|&row| self.values[row as usize]).collect(), ..self }
     }
 
+    /// A hash of the labels and of each row's part in a split.
+    pub(super) fn fingerprint(&self, parts: &[u8]) -> [u8; 32] {
+        let values: Vec<u8> = self.values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        let classes = serde_json::json!(self.classes).to_string();
+        blake3::Hasher::new().update(classes.as_bytes()).update(&values).update(parts).finalize().into()
+    }
+
     /// Fits the scale of an amount on the training rows, which must show more than one value.
     pub(super) fn meaning(&self, training: &[u32]) -> std::result::Result<Meaning, String> {
         let values = || training.iter().map(|&row| self.values[row as usize]);

@@ -22,7 +22,7 @@ use crate::tensor::Tensor;
 use crate::wire::channels::Channels;
 use crate::wire::encoding::List;
 use crate::wire::message::{Begin, Terms};
-use crate::worker::{self, Recipe, Shard, Source};
+use crate::worker::{self, Recipe, Service, Shard, Source};
 
 pub(crate) struct Predict<'a> {
     job: &'a Job,
@@ -159,6 +159,6 @@ impl Task for Predict<'_> {
                 .within(stored::path(&self.model, &loaded.card.party).display())
                 .sharing(problem));
         }
-        worker::serve(channels, log, (node - 1, self.job.name(node)), &mut loaded, |_, _| Ok(())).await
+        Service::new(channels, log, node - 1, self.job.name(node)).run(&mut loaded, None, |_, _| Ok(())).await
     }
 }

@@ -6,7 +6,7 @@ use super::Job;
 use super::file::ClassWeights;
 use super::leak::{Attack, Findings};
 use crate::coordinator::{Objective, Optimizer, Session, Step};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::random::Stream;
 use crate::wire::message::Order;
 
@@ -224,7 +224,7 @@ impl<'a> Trainer<'a> {
 
 /// A value that is not finite may be found on any node, and reaches this one as text.
 fn advise(error: Error, step: u32) -> Error {
-    if error.shared().contains("finite") { diverged(step, error) } else { error }
+    if error.kind != Kind::Restart && error.shared().contains("finite") { diverged(step, error) } else { error }
 }
 
 fn diverged(step: u32, cause: impl std::fmt::Display) -> Error {

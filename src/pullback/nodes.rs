@@ -14,7 +14,7 @@ use crate::tensor::{Precision, Tensor};
 use crate::wire::channels::Channels;
 use crate::wire::message::Begin;
 use crate::wire::{Party, Role};
-use crate::worker::{self, Recipe, Shard, Source};
+use crate::worker::{Recipe, Service, Shard, Source};
 
 /// A placed circuit, as every node knows it.
 pub(super) struct Nodes {
@@ -76,13 +76,8 @@ impl Nodes {
     ) -> Result<()> {
         let mut holdings = Holdings(self, self.inputs_on(node).map(|(_, wire)| wire).zip(inputs).collect(), node);
         if let Some(worker) = node.checked_sub(1) {
-            let store = |shard: Option<Shard>, _| {
-                store(Pullback {
-                    outputs: Vec::new(),
-                    cotangents: shard.map(|mut shard| shard.gradients()).unwrap_or_default(),
-                })
-            };
-            return worker::serve(channels, log, (worker, &Placement::name(node)), &mut holdings, store).await;
+            let store = |shard: &mut Shard, _| store(Pullback { outputs: Vec::new(), cotangents: shard.gradients() });
+            return Service::new(channels, log, worker, &Placement::name(node)).run(&mut holdings, None, store).await;
         }
         let mut session = Session::new(channels, log);
         session.begin(Begin::default(), holdings.shard(&Begin::default())?)?;
@@ -160,7 +155,7 @@ impl Placement {
         let precision = inputs.first().map(Tensor::precision).unwrap_or_default();
         let nodes = Nodes::new(circuit, schedule, self.clone(), workers, precision);
         let task = Together { nodes, inputs, seeds, shares: RefCell::new(vec![None; workers + 1]) };
-        node::run_in_memory(&task, arrival, (0..=workers).map(|_| Log::new(std::io::sink())).collect())
+        node::run_in_memory(&task, arrival, (0..=workers).map(|_| Log::discarding()).collect())
             .map_err(|error| error.into_circuit_error())?;
         let shares = task.shares.into_inner().into_iter().flatten().collect();
         Ok(merge(circuit, self, shares).expect("every node stored its share"))

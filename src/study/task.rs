@@ -14,7 +14,7 @@ use crate::tensor::Tensor;
 use crate::wire::channels::Channels;
 use crate::wire::message::Begin;
 use crate::wire::{Party, Role};
-use crate::worker::{self, Shard, Source};
+use crate::worker::{Service, Shard, Source};
 
 /// In the study, a node is named after its role.
 pub(super) const NODES: [Role; 3] = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature];
@@ -71,7 +71,9 @@ impl Task for Study {
         let inputs = definition.workloads.iter().zip(values);
         let inputs = inputs.map(|(workload, values)| Arc::new(models::inputs(workload, worker, values))).collect();
         let name = NODES[node].to_string();
-        worker::serve(channels, log, (worker, &name), &mut Holdings { definition, node, inputs }, |_, _| Ok(())).await
+        Service::new(channels, log, worker, &name)
+            .run(&mut Holdings { definition, node, inputs }, None, |_, _| Ok(()))
+            .await
     }
 }
 

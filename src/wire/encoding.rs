@@ -26,12 +26,26 @@ pub(crate) fn decode<M: Message>(bytes: &[u8]) -> Result<(M, usize), String> {
         Some((&kind, fields)) if kind == M::KIND as u8 => fields,
         _ => return Err(format!("it is not of the {:?} kind that was due", M::KIND).to_lowercase()),
     };
-    match bincode::decode_from_slice(fields, CONFIGURATION) {
-        Ok((message, length)) => Ok((message, 1 + length)),
-        Err(DecodeError::UnexpectedEnd { .. } | DecodeError::LimitExceeded) => Err("it is cut short".into()),
-        Err(DecodeError::UnexpectedVariant { found, .. }) => Err(format!("its tag {found} is unknown")),
-        Err(DecodeError::Other(problem)) => Err(problem.into()),
-        Err(other) => Err(other.to_string()),
+    let (message, length) = bincode::decode_from_slice(fields, CONFIGURATION).map_err(explain)?;
+    Ok((message, 1 + length))
+}
+
+/// Any value, in the encoding of messages.
+pub(crate) fn to_bytes(value: &impl Encode) -> Vec<u8> {
+    bincode::encode_to_vec(value, CONFIGURATION).expect("memory takes any value")
+}
+
+pub(crate) fn from_bytes<T: Decode<()>>(bytes: &[u8]) -> Result<T, String> {
+    let (value, length) = bincode::decode_from_slice(bytes, CONFIGURATION).map_err(explain)?;
+    (length == bytes.len()).then_some(value).ok_or_else(|| "bytes follow its last field".into())
+}
+
+fn explain(error: DecodeError) -> String {
+    match error {
+        DecodeError::UnexpectedEnd { .. } | DecodeError::LimitExceeded => "it is cut short".into(),
+        DecodeError::UnexpectedVariant { found, .. } => format!("its tag {found} is unknown"),
+        DecodeError::Other(problem) => problem.into(),
+        other => other.to_string(),
     }
 }
 

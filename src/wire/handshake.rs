@@ -56,9 +56,9 @@ pub(super) enum Refusal {
     Role(Role),
     #[error("another process already holds that name. Start each worker once")]
     Taken,
-    #[error("the worker has restarted and lost its place in the run. Start every node again")]
+    #[error("the worker has restarted, and this run keeps no checkpoints. Start every node again")]
     WorkerRestarted,
-    #[error("the coordinator has restarted and lost its place in the run. Start every node again")]
+    #[error("the coordinator has restarted, and this run keeps no checkpoints. Start every node again")]
     CoordinatorRestarted,
     #[error("the coordinator has given up on that worker. Start every node again")]
     Abandoned,

@@ -12,6 +12,8 @@ const HASH_BLOCK: usize = 1 << 15;
 /// One direction of a link.
 #[derive(Debug)]
 pub(super) struct Meter {
+    /// The digest of the segment before.
+    before: [u8; 32],
     messages: u64,
     bytes: u64,
     hasher: blake3::Hasher,
@@ -20,7 +22,7 @@ pub(super) struct Meter {
 
 impl Meter {
     fn after(digest: &[u8; 32]) -> Self {
-        Self { messages: 0, bytes: 0, hasher: blake3::Hasher::new(), unhashed: digest.to_vec() }
+        Self { before: *digest, messages: 0, bytes: 0, hasher: blake3::Hasher::new(), unhashed: digest.to_vec() }
     }
 
     pub(super) fn add(&mut self, message: &[u8]) {
@@ -75,6 +77,16 @@ impl Ledger {
 
     pub(crate) fn released(&mut self, tape: u32) {
         extend(&mut self.tapes.released, tape);
+    }
+
+    /// Just after a segment has closed, the digests down and up that the next one continues.
+    pub(crate) fn digests(&self) -> [[u8; 32]; 2] {
+        [&self.down, &self.up].map(|meter| meter.before)
+    }
+
+    /// Forgets the segment so far, and continues from earlier [`digests`](Self::digests).
+    pub(crate) fn resume(&mut self, [down, up]: [[u8; 32]; 2]) {
+        *self = Self { down: Meter::after(&down), up: Meter::after(&up), ..Self::default() };
     }
 
     /// Ends a segment and starts the next.

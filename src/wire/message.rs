@@ -118,6 +118,18 @@ pub(crate) enum Control {
         digest: [u8; 32],
     },
     Finished,
+    /// From a worker as training begins: the segment counts of its checkpoints, or zeros.
+    Holding([u32; crate::checkpoint::KEPT]),
+    /// Go to the checkpoint after this many segments. Zero is the start.
+    Resume {
+        segments: u32,
+    },
+    /// Write a checkpoint. Answered by `Saved`.
+    Checkpoint,
+    /// With `stop`, the worker has been told to stop.
+    Saved {
+        stop: bool,
+    },
 }
 
 impl Message for Request {

@@ -18,4 +18,4 @@ mod stream;
 pub(crate) mod tcp;
 pub(crate) mod transport;
 
-pub(crate) use settings::{ListedKey, Network, Party, Role, Settings, Timeouts};
+pub(crate) use settings::{ListedKey, Network, Party, Recovery, Role, Settings, Timeouts};

@@ -84,6 +84,19 @@ pub(crate) struct Network {
     pub(crate) keys: Vec<ListedKey>,
 }
 
+/// What a node makes of a peer that comes back as a new process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    /// It has no checkpoints, so the run fails.
+    Impossible,
+    /// It starts a new attempt.
+    Fresh,
+    /// The same, and it is itself such a process: a name that is still taken will come free.
+    Resuming,
+    /// The same, but its own part is done, so it waits less for the others.
+    Finished,
+}
+
 /// A party's key as the job gives it.
 #[derive(Clone, Debug)]
 pub(crate) struct ListedKey {
@@ -143,5 +156,6 @@ pub(crate) struct Settings {
     /// The digest that all parties of one job share.
     pub(crate) job: [u8; 32],
     pub(crate) workers: Vec<Party>,
+    pub(crate) recovery: Recovery,
     pub(crate) timeouts: Timeouts,
 }

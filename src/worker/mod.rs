@@ -8,5 +8,5 @@ mod tapes;
 mod tests;
 
 pub(crate) use requests::Source;
-pub(crate) use serve::{serve, terms};
-pub(crate) use shard::{Recipe, Shard};
+pub(crate) use serve::{Service, terms};
+pub(crate) use shard::{Recipe, Shard, Snapshot};

@@ -16,7 +16,7 @@ pub(super) struct Worker {
     /// Its place among the workers.
     index: usize,
     pub(super) shard: Option<Shard>,
-    tapes: Store,
+    pub(super) tapes: Store,
     /// A forward-only query between two of its stages.
     query: Option<Open>,
 }
@@ -66,6 +66,10 @@ impl Worker {
             }
         }
         Ok(None)
+    }
+
+    pub(super) fn shard(&mut self) -> Result<&mut Shard> {
+        begun(&mut self.shard)
     }
 
     pub(super) fn expect_no_tape(&self) -> Result<()> {

@@ -42,7 +42,7 @@ pub(super) struct Open {
 #[derive(Default)]
 pub(super) struct Store {
     open: BTreeMap<u32, Open>,
-    next: u32,
+    pub(super) next: u32,
 }
 
 impl Store {

@@ -6,6 +6,7 @@ mod links;
 mod privacy;
 mod program;
 mod pullback;
+mod recovery;
 mod relay;
 mod report;
 mod study;

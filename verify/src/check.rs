@@ -59,9 +59,14 @@ fn any_task(run: &Run) -> Result<Report, Fault> {
         task: run.coordinator().start().task.clone(),
         digest: coordinator.end.digest.clone(),
         segments: coordinator.end.segments,
+        resumed: run.coordinator().records().filter_map(resumed_step).collect(),
         checks: CHECKS.map(str::to_owned).into(),
         workers,
     })
+}
+
+fn resumed_step(record: &Record) -> Option<u64> {
+    if let Record::Resumed { step, .. } = record { Some(*step) } else { None }
 }
 
 /// The folder holds one log for each node that the coordinator names, and no other, all of the same job.

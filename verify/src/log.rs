@@ -63,9 +63,10 @@ impl Log {
         self.entries.iter().filter(|entry| entry.record.is_computation())
     }
 
-    /// The node's own word that it gave up.
+    /// The node's own word that it gave up, and did not resume.
     pub(crate) fn failure(&self) -> Option<Fault> {
-        self.entries.iter().find_map(|entry| match &entry.record {
+        let attempt = self.entries.rsplit(|entry| matches!(entry.record, Record::Resumed { .. })).next()?;
+        attempt.iter().rev().find_map(|entry| match &entry.record {
             Record::Failed { cause } => Some(self.fault(entry.line, format!("the run failed: {cause}"))),
             _ => None,
         })

@@ -39,7 +39,14 @@ pub enum Record {
         /// Frames received.
         received: u64,
     },
-    /// Connection. The node gave up.
+    /// Connection. The node took its run up again. Records that its log already held are not repeated.
+    Resumed {
+        /// The segments before the checkpoint that the parties agreed on.
+        segments: u32,
+        /// The optimizer's steps before it.
+        step: u64,
+    },
+    /// Connection. The node gave up, unless it later resumed.
     Failed {
         /// Why, without any of the node's data.
         cause: String,

@@ -18,6 +18,8 @@ pub struct Report {
     pub digest: String,
     /// How many segments it had.
     pub segments: u32,
+    /// The step that it went back to, each time that it was resumed.
+    pub resumed: Vec<u64>,
     /// What was checked, a phrase each.
     pub checks: Vec<String>,
     /// Each worker's totals, from its own log.
@@ -53,6 +55,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.segments == 1 { "" } else { "s" };
         write!(f, "{}: {} segment{plural}, digest {}", printable(&self.task), self.segments, self.digest)?;
+        self.resumed.iter().try_for_each(|step| write!(f, "\n  resumed from step {step}"))?;
         for (worker, totals) in &self.workers {
             write!(f, "\n  {}: {} bytes down, {} up", printable(worker), totals.bytes_down, totals.bytes_up)?;
             for (name, count) in &totals.requests {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::holdings::Holdings;
+use crate::checkpoint::{Checkpoints, Input};
 use crate::coordinator::{Objective, Session};
 use crate::data::{Ids, Table};
 use crate::error::{Error, Result};
@@ -45,8 +46,14 @@ struct Course<'a> {
     parts: [Vec<u32>; 3],
 }
 
-pub(super) async fn conduct(job: &Job, out: &Path, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
-    let mut course = Course::prepare(job, channels, log).await?;
+pub(super) async fn conduct(
+    job: &Job,
+    out: &Path,
+    channels: &mut Channels<'_>,
+    log: &mut Log,
+    checkpoints: &mut Checkpoints<'_>,
+) -> Result<()> {
+    let mut course = Course::prepare(job, channels, log, checkpoints).await?;
     let mut session = Session::new(channels, log);
     let (Head { outputs, features }, training) = (course.holdings.head, List(course.split.training_bits()));
     session.state_terms(Terms { outputs: outputs as u32, features, training, model: [0; 32] })?;
@@ -55,7 +62,7 @@ pub(super) async fn conduct(job: &Job, out: &Path, channels: &mut Channels<'_>, 
     let shard = course.holdings.shard(&begin)?;
     session.begin(begin, shard)?;
 
-    let state = course.train(&mut session).await?;
+    let state = course.train(&mut session, checkpoints).await?;
     let everything: Vec<u32> = (0..course.aligned.len() as u32).collect();
     let predictions = course.meaning.interpret(session.scores(0, &everything, CHUNK).await?);
     session.mark()?;
@@ -92,18 +99,32 @@ fn objective(job: &Job, labels: &Labels, kept: f64, meaning: &Meaning, training:
 }
 
 impl<'a> Course<'a> {
-    async fn prepare(job: &'a Job, channels: &mut Channels<'_>, log: &mut Log) -> Result<Self> {
+    async fn prepare(
+        job: &'a Job,
+        channels: &mut Channels<'_>,
+        log: &mut Log,
+        checkpoints: &mut Checkpoints<'_>,
+    ) -> Result<Self> {
         let member = &job.members[0];
         let (path, label) = member.data.as_ref().zip(member.label.as_ref()).expect("a checked job has both");
         let table =
             Table::read(path, &member.layout([label].into_iter().chain(&member.split).cloned().collect()), None)?;
         let labels = Labels::read(&table, label, member.task)?;
         let split = member.split.as_ref().map(|column| Split::read(&table, column)).transpose()?;
+        super::pin_ids(checkpoints, &table, path)?;
         let aligned = rows::align(job, 0, table.ids(), channels, log).await?;
 
         let truth = labels.select(&aligned);
         let labels = job.privacy.randomize(&truth, label, aligned.iter().map(|&row| table.ids().get(row as usize)))?;
         let split = split.map_or_else(|| Split::draw(&labels, job.seed), |split| split.select(&aligned));
+        let weights = blake3::hash(format!("{:?}", job.training.class_weights).as_bytes()).into();
+        checkpoints.pin(
+            Input::Labels,
+            truth.fingerprint(member.split.as_ref().map_or(&[], |_| &split.0)),
+            format_args!("{}: a label or the split has", path.display()),
+        )?;
+        checkpoints.pin(Input::RandomizedLabels, labels.fingerprint(&split.0), "the label secret or the split has")?;
+        checkpoints.pin(Input::ClassWeights, weights, format_args!("{}: `class_weights` has", job.path.display()))?;
         let parts = split.rows();
         if parts[0].is_empty() {
             return Err(Error::input(format!(
@@ -128,7 +149,7 @@ impl<'a> Course<'a> {
         }
         let mut holdings =
             Holdings::new(job, 0, Head { outputs: meaning.outputs(), features: false }, parts[0].clone());
-        let ids = holdings.prepare(table, &aligned)?;
+        let ids = holdings.prepare(table, &aligned, checkpoints)?;
         holdings.head.features = holdings.has_features();
         Ok(Self {
             job,
@@ -170,13 +191,19 @@ impl<'a> Course<'a> {
     }
 
     /// Leaves the best model in slot zero.
-    async fn train(&self, session: &mut Session<'_, '_>) -> Result<State> {
+    async fn train(&self, session: &mut Session<'_, '_>, checkpoints: &mut Checkpoints<'_>) -> Result<State> {
         let mut trainer = self.trainer(&self.objective);
+        trainer.state = session.resume(checkpoints).await?.unwrap_or_default();
+        if session.log.is_continued() {
+            tracing::info!("coordinator: resuming from step {}", trainer.state.step);
+        }
+        checkpoints.operator.set_training(true);
         let mut progress = Progress::new(1000);
         while !trainer.is_done() {
             let point = trainer.period(session).await?;
             progress.show(&format!("step {}, loss {:.4}", point.step, point.validation.unwrap_or(point.training)));
             progress.reach(trainer.thousandths_done());
+            session.checkpoint(checkpoints, &trainer.state).await?;
         }
         trainer.restore_best(session)?;
         Ok(trainer.state)
@@ -186,7 +213,7 @@ impl<'a> Course<'a> {
     async fn alone(&self) -> Result<Evaluation<'_>> {
         let [training, _, test] = &self.parts;
         let predictions = if self.holdings.has_features() && !test.is_empty() {
-            let (mut nobody, mut log) = (Nobody, Log::new(std::io::sink()));
+            let (mut nobody, mut log) = (Nobody, Log::discarding());
             let mut channels = Channels::to_workers(&mut nobody, &[]);
             let objective = objective(self.job, &self.truth, 1.0, &self.meaning, training)?;
             let (mut session, mut trainer) = (Session::new(&mut channels, &mut log), self.trainer(&objective));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::checkpoint::{Checkpoints, Input};
 use crate::data::{Encoding, Ids, Prepared, Table};
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -33,8 +34,9 @@ impl<'a> Holdings<'a> {
     }
 
     /// Fits the columns' encoding on the training ones among the `aligned` rows, and says how each column was read.
-    pub(super) fn prepare(&mut self, table: Table, aligned: &[u32]) -> Result<Ids> {
+    pub(super) fn prepare(&mut self, table: Table, aligned: &[u32], checkpoints: &mut Checkpoints<'_>) -> Result<Ids> {
         let name = self.job.name(self.node);
+        let file = self.job.members[self.node].data.as_deref().expect("it has a table").display();
         let encoding =
             Encoding::fit(&table, &self.training.iter().map(|&row| aligned[row as usize]).collect::<Vec<_>>())?;
         let columns = encoding.describe();
@@ -43,12 +45,13 @@ impl<'a> Holdings<'a> {
         }
         encoding.warnings().iter().for_each(|warning| tracing::warn!("{name}: warning: {warning}"));
         if self.node > 0 && encoding.width() == 0 {
-            let file = self.job.members[self.node].data.as_deref().expect("it has a table").display();
             return Err(Error::input(format!("{file}: it has no usable column beside its id"))
                 .sharing("it has no usable column"));
         }
         let (ids, prepared) = table.prepare(aligned, &encoding, self.job.architecture.precision);
         self.secret = prepared.fingerprint(&self.training);
+        let everything = prepared.fingerprint(&Vec::from_iter(0..aligned.len() as u32));
+        checkpoints.pin(Input::Features, everything, format_args!("{file}: a value, or how a column is read, has"))?;
         self.features = (encoding.width() > 0).then(|| Arc::new(prepared));
         self.encoding = Some(encoding);
         Ok(ids)

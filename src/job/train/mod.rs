@@ -5,34 +5,54 @@ mod holdings;
 
 use std::path::{Path, PathBuf};
 
+use cotangent_verify::record::RunDigest;
+
 use self::holdings::Holdings;
 use super::architecture::Head;
 use super::stored::{self, Card};
 use super::{Job, labels, rows, split};
+use crate::checkpoint::{Checkpoints, Input, Operator};
 use crate::data::Table;
 use crate::error::Result;
 use crate::log::Log;
 use crate::node::{Roster, Task};
 use crate::wire::channels::Channels;
 use crate::wire::message::Reply;
-use crate::worker::{self, Shard};
+use crate::worker::{self, Service, Shard};
 
 pub(crate) struct Train<'a> {
     job: &'a Job,
     out: PathBuf,
+    operator: &'a dyn Operator,
+}
+
+/// Pins a table's ids. That comes before alignment, so that the party whose table changed is the one to say so.
+fn pin_ids(checkpoints: &mut Checkpoints<'_>, table: &Table, path: &Path) -> Result<()> {
+    let mut hasher = blake3::Hasher::new();
+    for row in 0..table.ids().len() {
+        hasher.update(table.ids().get(row).as_bytes()).update(&[0xff]);
+    }
+    checkpoints.pin(Input::Ids, hasher.finalize().into(), format_args!("{}: the set of ids has", path.display()))
 }
 
 impl<'a> Train<'a> {
-    /// Each node leaves its results in `out`.
-    pub(crate) fn new(job: &'a Job, out: &Path) -> Self {
-        Self { job, out: out.to_owned() }
+    /// Each node leaves its checkpoints and results in `out`.
+    pub(crate) fn new(job: &'a Job, out: &Path, operator: &'a dyn Operator) -> Self {
+        Self { job, out: out.to_owned(), operator }
     }
 
-    async fn work(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
+    async fn work(
+        &self,
+        node: usize,
+        channels: &mut Channels<'_>,
+        log: &mut Log,
+        checkpoints: &mut Checkpoints<'_>,
+    ) -> Result<()> {
         let (job, member) = (self.job, &self.job.members[node]);
         let mut matched = None;
         if let Some(path) = &member.data {
             let table = Table::read(path, &member.layout(Vec::new()), None)?;
+            pin_ids(checkpoints, &table, path)?;
             matched = Some((rows::align(job, node, table.ids(), channels, log).await?, table));
         }
         let terms = worker::terms(channels).await?;
@@ -47,14 +67,13 @@ impl<'a> Train<'a> {
         }
         let mut holdings = Holdings::new(job, node, head, training);
         if let Some((aligned, table)) = matched {
-            holdings.prepare(table, &aligned)?;
+            holdings.prepare(table, &aligned, checkpoints)?;
         }
         channels.send(0, &Reply::Number(holdings.check_exposure()?.into()))?;
         let card = holdings.card();
-        let store = |shard: Option<Shard>, digest: cotangent_verify::record::RunDigest| {
-            shard.map_or(Ok(()), |shard| stored::save(&self.out, &Card { run: digest.hex(), ..card }, &shard))
-        };
-        worker::serve(channels, log, (node - 1, job.name(node)), &mut holdings, store).await
+        let store =
+            |shard: &mut Shard, digest: RunDigest| stored::save(&self.out, &Card { run: digest.hex(), ..card }, shard);
+        Service::new(channels, log, node - 1, job.name(node)).run(&mut holdings, Some(checkpoints), store).await
     }
 }
 
@@ -63,12 +82,17 @@ impl Task for Train<'_> {
         self.job.roster("train")
     }
 
+    fn can_resume(&self) -> bool {
+        true
+    }
+
     async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()> {
+        self.operator.set_training(false);
         log.write(&self.roster().start(node, [].into()))?;
-        if node == 0 {
-            coordinator::conduct(self.job, &self.out, channels, log).await
-        } else {
-            self.work(node, channels, log).await
+        let checkpoints = &mut Checkpoints::open(&self.out, self.job.name(node), log, self.operator);
+        match node {
+            0 => coordinator::conduct(self.job, &self.out, channels, log, checkpoints).await,
+            _ => self.work(node, channels, log, checkpoints).await,
         }
     }
 }

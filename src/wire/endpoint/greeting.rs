@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{Endpoint, Order};
-use crate::error::Error;
+use crate::error::{Error, Kind};
+use crate::wire::Recovery;
 use crate::wire::connection::{Connection, ConnectionId, Security, Stage};
 use crate::wire::frame::{Fault, printable};
 use crate::wire::handshake::{self, Answer, Call, Hello, Refusal};
@@ -119,6 +120,8 @@ impl Endpoint {
                 let received = self.links[peer].stream.received();
                 self.answer(id, &Answer::Welcome { incarnation: self.incarnation, received });
             }
+            // It dials again, and finds this node's next attempt.
+            Err(Refusal::WorkerRestarted) if self.settings.recovery != Recovery::Impossible => drop(self.discard(id)),
             Err(refusal) => self.refuse(id, Some(hello), refusal, now),
         }
         Ok(())
@@ -147,8 +150,13 @@ impl Endpoint {
         if link.connection().is_some() || link.has_ended() {
             return Err(Refusal::Taken);
         }
-        self.fail(Error::failed(format!("{} came back as a new process: {}", link.name, Refusal::WorkerRestarted)));
-        self.abandon(peer);
+        let news = format!("{} came back as a new process", link.name);
+        if self.settings.recovery == Recovery::Impossible {
+            self.fail(Error::failed(format!("{news}: {}", Refusal::WorkerRestarted)));
+            self.abandon(peer);
+        } else {
+            self.fail(Error::failed(news).of_kind(Kind::Restart));
+        }
         Err(Refusal::WorkerRestarted)
     }
 
@@ -178,6 +186,19 @@ impl Endpoint {
             Answer::Refused(refusal) => refusal,
             Answer::Second(_) => return Err(Fault::Malformed("it answers a handshake that was not begun")),
         };
+        match (&refusal, self.settings.recovery) {
+            (_, Recovery::Impossible) => {}
+            (Refusal::CoordinatorRestarted, _) => {
+                self.give_up(id, Error::failed("the coordinator has started a new attempt").of_kind(Kind::Restart));
+                return Ok(());
+            }
+            // The coordinator has yet to notice that this node's earlier process is gone.
+            (Refusal::Taken, Recovery::Resuming | Recovery::Finished) => {
+                self.handle_loss(id, "another process holds this name", now);
+                return Ok(());
+            }
+            _ => {}
+        }
         let (address, name) = (&self.settings.address, &self.settings.workers[worker].name);
         let message = format!("the coordinator at {address} refused {name}: {refusal}");
         let misconfigured = matches!(

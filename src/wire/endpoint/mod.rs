@@ -15,9 +15,9 @@ pub(crate) use super::connection::ConnectionId;
 use super::connection::{Connection, Stage};
 use super::frame::{Control, Fault, printable};
 use super::link::{Link, Presence};
-use super::settings::Settings;
+use super::settings::{Recovery, Settings};
 use super::transport::PACKET_LIMIT;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use greeting::{Side, Warnings};
 
 /// What an endpoint asks of its driver.
@@ -62,19 +62,12 @@ impl Endpoint {
     }
 
     fn new(settings: &Settings, incarnation: u64, side: Side, links: Vec<Link>) -> Self {
-        let (warnings, connections, orders, failure, closing) = Default::default();
-        Self {
-            settings: settings.clone(),
-            incarnation,
-            side,
-            warnings,
-            links,
-            connections,
-            last_id: 0,
-            orders,
-            failure,
-            closing,
+        let mut settings = settings.clone();
+        if settings.recovery == Recovery::Finished {
+            settings.timeouts.startup = settings.timeouts.startup.min(settings.timeouts.patience);
         }
+        let (warnings, connections, orders, failure, closing) = Default::default();
+        Self { settings, incarnation, side, warnings, links, connections, last_id: 0, orders, failure, closing }
     }
 
     pub(crate) fn send(&mut self, peer: usize, packet: Vec<u8>) -> Result<()> {
@@ -205,7 +198,7 @@ impl Endpoint {
             link.progress_at = now;
         }
         if let Some(cause) = cause {
-            let error = Error::failed(format!("{} stopped: {cause}", link.name));
+            let error = Error::failed(format!("{} stopped: {cause}", link.name)).of_kind(Kind::Relayed);
             self.fail(error);
         }
         Ok(())
@@ -289,7 +282,7 @@ impl Endpoint {
     /// Keeps the first failure and passes it on at once, so the other peers need not wait for this node to notice.
     fn fail(&mut self, error: Error) {
         let error = self.failure.get_or_insert(error);
-        for link in &mut self.links {
+        for link in self.links.iter_mut().filter(|_| error.kind != Kind::Restart) {
             link.end_wait();
             link.stream.queue_goodbye(Some(error.shared()));
         }

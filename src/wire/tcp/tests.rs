@@ -16,7 +16,15 @@ use crate::wire::{Party, Role, Settings, Timeouts};
 fn settings(workers: usize) -> Settings {
     let workers = (0..workers).map(|index| Party { name: format!("w{index}"), role: Role::WorkerModel }).collect();
     let timeouts = Timeouts { startup: Duration::from_secs(30), ..Timeouts::default() };
-    Settings { address: "127.0.0.1:0".into(), plaintext: false, keys: None, job: [1; 32], workers, timeouts }
+    Settings {
+        address: "127.0.0.1:0".into(),
+        plaintext: false,
+        keys: None,
+        recovery: crate::wire::Recovery::Impossible,
+        job: [1; 32],
+        workers,
+        timeouts,
+    }
 }
 
 /// Listens, and points the settings at the port that was given.

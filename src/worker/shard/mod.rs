@@ -3,8 +3,11 @@
 mod atoms;
 mod descent;
 mod moves;
+mod snapshot;
 
 use std::sync::Arc;
+
+pub(crate) use snapshot::Snapshot;
 
 use crate::circuit::{CircuitError, Plan, Tape};
 use crate::error::{Error, Result};

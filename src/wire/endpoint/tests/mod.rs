@@ -18,6 +18,7 @@ fn settings() -> Settings {
         address: "memory:1".into(),
         plaintext: false,
         keys: None,
+        recovery: crate::wire::Recovery::Impossible,
         job: [7; 32],
         workers,
         timeouts: Timeouts::default(),

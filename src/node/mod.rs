@@ -1,11 +1,14 @@
 //! Running one node of any task: its links, its log, and how its end reaches the others.
 
+mod attempts;
+
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 
+pub(crate) use attempts::attend;
 use cotangent_verify::record::{Record, Start};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::log::Log;
 use crate::wire::channels::Channels;
 use crate::wire::transport::{PROTOCOL_VERSION, Transport};
@@ -25,6 +28,11 @@ pub(crate) struct Roster {
 /// What one node does in a run.
 pub(crate) trait Task {
     fn roster(&self) -> Roster;
+
+    /// Whether it writes checkpoints.
+    fn can_resume(&self) -> bool {
+        false
+    }
 
     /// Plays node `node`: the coordinator at zero, then the workers. It writes the log from its `start` record on.
     async fn play(&self, node: usize, channels: &mut Channels<'_>, log: &mut Log) -> Result<()>;
@@ -89,8 +97,12 @@ pub(crate) async fn run(task: &impl Task, node: usize, transport: &mut dyn Trans
         _ => Channels::to_coordinator(transport),
     };
     let result = task.play(node, &mut channels, log).await;
+    if result.as_ref().is_err_and(|error| error.kind == Kind::Restart) {
+        // No goodbye: the others learn of it when they find this node's next attempt.
+        return result;
+    }
     let cause = result.as_ref().err().map(Error::shared);
-    if let Some(cause) = cause {
+    if let Some(cause) = cause.filter(|_| !log.had_ended()) {
         // The first error is the one to report, even if the log is what failed.
         let _ = log.write(&Record::Failed { cause: cause.into() });
     }
