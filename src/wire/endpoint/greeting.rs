@@ -141,6 +141,11 @@ impl Endpoint {
             return Err(Refusal::CoordinatorRestarted);
         }
         let link = &self.links[peer];
+        // A long computation may hold up the next attempt past `patience`, but this worker came back in time.
+        let restarting = self.failure.as_ref().is_some_and(|error| error.kind == Kind::Restart);
+        if restarting && link.incarnation.is_some_and(|known| known != hello.incarnation) {
+            return Err(Refusal::WorkerRestarted);
+        }
         if matches!(link.presence, Presence::Abandoned) {
             return Err(Refusal::Abandoned);
         }
