@@ -91,7 +91,12 @@ impl Log {
         }
         let line = self.chain.append(record);
         let written = self.file.as_mut().map_or(Ok(()), |file| file.write_all(line.as_bytes()));
-        written.map_err(|error| Error::writing(&self.path, error))
+        written.map_err(|error| Error::writing(&self.path, error))?;
+        // Once the coordinator has ended, a worker's lost `end` could never be written again. A port cannot be flushed.
+        if matches!(record, Record::End(_)) && self.path.is_file() {
+            self.settle()?;
+        }
+        Ok(())
     }
 
     pub(crate) fn outcome(&mut self, name: &str, values: &impl serde::Serialize) -> Result<()> {
