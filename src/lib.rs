@@ -36,6 +36,8 @@ mod progress;
 mod pullback;
 mod random;
 mod report;
+#[cfg(test)]
+mod simulator;
 mod study;
 mod tensor;
 mod wire;

@@ -40,6 +40,8 @@ impl Progress {
         self.done += amount;
         match &self.bar {
             Some(bar) => bar.set_position(self.done),
+            // The test harness does not capture these lines, and the simulator would print thousands.
+            None if cfg!(test) => {}
             None if self.done * 10 / self.total > tenths => {
                 // One write, so that lines from several nodes do not mix. A closed pipe must not end a run.
                 let line = format!("{:>3}%  {}\n", self.done * 100 / self.total, self.stage);

@@ -19,3 +19,8 @@ pub(crate) mod tcp;
 pub(crate) mod transport;
 
 pub(crate) use settings::{ListedKey, Network, Party, Recovery, Role, Settings, Timeouts};
+#[cfg(test)]
+pub(crate) use {
+    endpoint::{ConnectionId, Endpoint, Order},
+    settings::Keys,
+};

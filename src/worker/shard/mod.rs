@@ -128,6 +128,14 @@ impl Shard {
                 self.version
             )));
         }
+        #[cfg(test)]
+        if let Order::Update { rate, frozen } = *order
+            && crate::simulator::plant::doubles_update()
+        {
+            let gradients = self.gradients.clone();
+            self.descend(rate, frozen)?;
+            self.gradients = gradients;
+        }
         match *order {
             Order::Update { rate, frozen } => self.descend(rate, frozen)?,
             Order::Adam { rate } => self.adam(rate)?,

@@ -43,6 +43,8 @@ impl Shard {
         {
             return Err(checkpoint::misfit());
         }
+        #[cfg(test)]
+        crate::simulator::plant::note_restore();
         for (slot, values) in slots.0 {
             self.slots[usize::from(slot)] = Some(values.0.into_iter().map(|value| value.0).collect());
         }

@@ -1,0 +1,68 @@
+//! The tiny jobs that the simulator trains, each with its unbroken run.
+
+use std::fs;
+use std::path::Path;
+
+use cotangent_verify::Run;
+use tempfile::TempDir;
+
+use super::{disk, world};
+use crate::job::Job;
+
+const ROWS: u32 = 16;
+const FEATURES: &str = "[[worker]]\nname = 'left'\nrole = 'worker-feature'\ndata = 'left.csv'\nid = 'id'\n";
+const MORE_FEATURES: &str = "[[worker]]\nname = 'right'\nrole = 'worker-feature'\ndata = 'right.csv'\nid = 'id'\n";
+const TOP: &str = "[[worker]]\nname = 'upper'\nrole = 'worker-model'\n";
+
+pub(super) struct Fixture {
+    pub(super) name: &'static str,
+    pub(super) job: Job,
+    /// The length of the unbroken run.
+    pub(super) ticks: u64,
+    unbroken: Run,
+    folder: TempDir,
+}
+
+impl Fixture {
+    pub(super) fn all() -> Vec<Self> {
+        vec![
+            Self::new("adam", &[FEATURES, TOP], "hidden = [2]\ntop = [2]", 80),
+            Self::new("sgd", &[FEATURES, MORE_FEATURES], "kind = 'linear'", 90),
+            Self::new("genetic", &[FEATURES], "kind = 'linear'", 45),
+            Self::new("entropy-boost", &[FEATURES], "kind = 'linear'", 60),
+        ]
+    }
+
+    fn new(name: &'static str, workers: &[&str], model: &str, steps: u32) -> Self {
+        let folder = disk::folder();
+        let write = |file: &str, text: String| fs::write(folder.path().join(file), text).unwrap();
+        let table = |header: &str, cells: &dyn Fn(u32) -> String| {
+            (0..ROWS).fold(format!("id,{header}\n"), |text, row| format!("{text}r{row},{}\n", cells(row)))
+        };
+        write("labels.csv", table("y", &|row| ["no", "yes"][row as usize % 2].into()));
+        write("left.csv", table("a,b", &|row| format!("{}.5,{}.25", row % 2 * 3 + row % 5, row * 7 % 11)));
+        write("right.csv", table("c,d", &|row| format!("{}.5,{}.75", row % 2 + row % 3, row * 5 % 13)));
+        let coordinator = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\n";
+        let train = format!("[train]\noptimizer = '{name}'\nsteps = {steps}\nbatch = 4\n");
+        write("job.toml", format!("{coordinator}{}[model]\n{model}\n{train}", workers.concat()));
+        let (job, out) = (Job::read(&folder.path().join("job.toml")).unwrap(), folder.path().join("unbroken"));
+        let ticks = world::run_unbroken(&job, &out);
+        let unbroken = Run::read(&out).unwrap();
+        unbroken.check().unwrap();
+        Self { name, job, ticks, unbroken, folder }
+    }
+
+    pub(super) fn nodes(&self) -> usize {
+        self.job.roster("train").nodes().count()
+    }
+
+    /// Whether `out` holds the unbroken run's results. The logs' `end` records hold the digests.
+    pub(super) fn check(&self, out: &Path) -> Result<(), String> {
+        let run = Run::read(out).map_err(|fault| format!("the logs cannot be read: {fault}"))?;
+        run.check().map_err(|fault| format!("the logs fail their check: {fault}"))?;
+        run.compare(&self.unbroken).map_err(|fault| format!("the logs are not the unbroken run's: {fault}"))?;
+        let expected = fs::read(self.folder.path().join("unbroken/predictions.csv")).unwrap();
+        let same = fs::read(out.join("predictions.csv")).is_ok_and(|found| found == expected);
+        same.then_some(()).ok_or_else(|| "predictions.csv is not the unbroken run's".into())
+    }
+}
