@@ -15,6 +15,7 @@ BINARY = os.environ.get("COTANGENT", "cotangent")
 class Cost:
     seconds: float
     peak_mb: dict[str, float]
+    cpu_seconds: dict[str, float]
 
 
 def free_port() -> int:
@@ -23,10 +24,9 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def write_job(folder: Path, workers: Sequence[str], settings: str, split: bool = False) -> Path:
+def write_job(folder: Path, workers: Sequence[str], settings: str) -> Path:
     """The label holder's table is labels.csv, and each worker's is NAME.csv."""
     text = f'[coordinator]\naddress = "127.0.0.1:{free_port()}"\ndata = "labels.csv"\nid = "id"\nlabel = "y"\n'
-    text += 'split = "split"\n' if split else ""
     for name in workers:
         text += f'[[worker]]\nname = "{name}"\nrole = "worker-feature"\ndata = "{name}.csv"\nid = "id"\n'
     job = folder / "job.toml"
@@ -43,24 +43,28 @@ def high_water_mb(pid: int) -> float:
     return max((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), default=0.0)
 
 
-def run_nodes(job: Path, workers: Sequence[str], out: Path) -> Cost:
-    """Runs each party as its own `node`, and watches their memory."""
+def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "") -> Cost:
+    """Runs each party as its own `node`, and watches their memory. Workers may `dial` another address."""
     started = time.perf_counter()
     nodes = {}
     for name in ["coordinator", *workers]:
         role = "coordinator" if name == "coordinator" else "worker-feature"
         command = [BINARY, "node", "--role", role, "--name", name, "--config", str(job), "--out", str(out)]
+        command += ["--address", dial] if dial and name != "coordinator" else []
         with (job.parent / f"{name}.err").open("w") as errors:
             nodes[name] = subprocess.Popen(command, stderr=errors)
-    peaks = dict.fromkeys(nodes, 0.0)
-    while running := [name for name, node in nodes.items() if node.poll() is None]:
+    peaks, cpu_seconds = dict.fromkeys(nodes, 0.0), dict[str, float]()
+    while running := [name for name in nodes if name not in cpu_seconds]:
+        time.sleep(0.02)
         for name in running:
             peaks[name] = max(peaks[name], high_water_mb(nodes[name].pid))
-        time.sleep(0.02)
+            ended, status, usage = os.wait4(nodes[name].pid, os.WNOHANG)
+            if ended:
+                nodes[name].returncode, cpu_seconds[name] = status, usage.ru_utime + usage.ru_stime
     for name, node in nodes.items():
         if node.returncode:
             raise SystemExit((job.parent / f"{name}.err").read_text())
-    return Cost(time.perf_counter() - started, peaks)
+    return Cost(time.perf_counter() - started, peaks, cpu_seconds)
 
 
 def print_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -28,7 +28,9 @@ def main() -> None:
             runs = [train(job, epsilon) for _ in range(3 if epsilon else 1)]
             auc, leak, bound = map(statistics.mean, zip(*runs, strict=True))
             lowest = min(run[0] for run in runs)
-            rows.append([job.parent.name, epsilon or "none", f"{auc:.3f} ({lowest:.3f})", f"{leak:.1%}", f"{bound:.1%}"])
+            rows.append(
+                [job.parent.name, epsilon or "none", f"{auc:.3f} ({lowest:.3f})", f"{leak:.1%}", f"{bound:.1%}"]
+            )
     print_table(["Table", "ε", "Test AUC (lowest)", "Leak", "Bound"], rows)
 
 

@@ -12,6 +12,7 @@ use super::operator;
 use crate::error::{Error, Result};
 use crate::log;
 use crate::node::Roster;
+use crate::tensor::kernel::threads;
 use crate::wire::Party;
 
 /// How long the others get, once one node has failed, to log the cause and leave.
@@ -75,24 +76,34 @@ pub(super) fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
 /// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.
 pub(super) fn run(nodes: &[Node], out: &Path, options: &[OsString]) -> Result<()> {
     operator::on_stop(|| {})?;
-    let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options)?;
+    // The workers compute at the same time, so they divide this machine's cores.
+    let share = std::thread::available_parallelism().map_or(1, usize::from) / (nodes.len() - 1);
+    let threads = std::env::var_os(threads::VARIABLE).unwrap_or(share.clamp(1, 1024).to_string().into());
+    let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options, &threads)?;
     let mut address = String::new();
     let announcement = coordinator.1.stdout.take().expect("its output is piped");
     // If it ends without announcing its port, waiting for it reports why.
     let _ = BufReader::new(announcement).read_line(&mut address);
     let mut running = vec![coordinator];
     for node in nodes[1..].iter().filter(|_| !address.is_empty()) {
-        running.push(start(node, address.trim(), out, options)?);
+        running.push(start(node, address.trim(), out, options, &threads)?);
     }
     wait(running)
 }
 
-fn start<'a>((node, config): &'a Node, address: &str, out: &Path, options: &[OsString]) -> Result<Running<'a>> {
+fn start<'a>(
+    (node, config): &'a Node,
+    address: &str,
+    out: &Path,
+    options: &[OsString],
+    threads: &OsStr,
+) -> Result<Running<'a>> {
     let spawn = || {
         Command::new(std::env::current_exe()?)
             .args(["node", "--launched", "--role", &node.role.to_string(), "--address", address])
             .args([option("--name", &node.name), option("--config", config), option("--out", out)])
             .args(options)
+            .env(threads::VARIABLE, threads)
             // The child watches this pipe, so it ends with its launcher however that ends.
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

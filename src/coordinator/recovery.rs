@@ -58,6 +58,7 @@ impl Session<'_, '_> {
             stopper = stopper.or(stop.then(|| self.channels.name(worker).to_owned()));
         }
         operator.checkpointed();
+        self.log.checkpoint(self.segments)?;
         stopper.map_or(Ok(()), |who| {
             let step = self.shard().steps();
             Err(Error::failed(format!(

@@ -9,6 +9,8 @@ use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, netdevice};
 
 const CARD: &str = "eth0";
 const PREFIX_BITS: u8 = 24;
+/// A step's packet fits one frame, and under emulation each frame is costly.
+const MTU: u32 = 9000;
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
 
 const HEADER_BYTES: usize = 16;
@@ -18,6 +20,7 @@ const NLM_F_REQUEST: u16 = 1;
 const NLM_F_ACK: u16 = 4;
 const AF_INET: u8 = 2;
 const IFA_LOCAL: u16 = 2;
+const IFLA_MTU: u16 = 4;
 const IFF_UP: u32 = 1;
 
 /// Gives the card its address and brings it up.
@@ -29,8 +32,13 @@ pub(super) fn configure(address: Ipv4Addr) -> io::Result<()> {
     let attribute = [&8u16.to_ne_bytes()[..], &IFA_LOCAL.to_ne_bytes(), &address.octets()].concat();
     request(&socket, RTM_NEWADDR, &[&[AF_INET, PREFIX_BITS, 0, 0][..], &card, &attribute].concat())?;
 
-    // An `ifinfomsg`: family and type, the card, its flags, and which flags to change.
-    request(&socket, RTM_NEWLINK, &[[0; 4], card, IFF_UP.to_ne_bytes(), IFF_UP.to_ne_bytes()].concat())
+    // An `ifinfomsg`: family and type, the card, its flags, and which flags to change. Then one attribute.
+    let link = [[0; 4], card, IFF_UP.to_ne_bytes(), IFF_UP.to_ne_bytes()].concat();
+    request(
+        &socket,
+        RTM_NEWLINK,
+        &[&link[..], &8u16.to_ne_bytes(), &IFLA_MTU.to_ne_bytes(), &MTU.to_ne_bytes()].concat(),
+    )
 }
 
 fn request(socket: &OwnedFd, kind: u16, body: &[u8]) -> io::Result<()> {

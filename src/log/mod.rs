@@ -113,6 +113,11 @@ impl Log {
         self.write(&Record::Time { segment, seconds: elapsed.as_micros() as f64 / 1e6 })
     }
 
+    /// Records a checkpoint, which has taken the time since the last segment.
+    pub(crate) fn checkpoint(&mut self, segments: u32) -> Result<()> {
+        self.write(&Record::Checkpoint { segments, seconds: self.lap.elapsed().as_micros() as f64 / 1e6 })
+    }
+
     pub(crate) fn digest(&self) -> RunDigest {
         RunDigest(self.place.digest)
     }

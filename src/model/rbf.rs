@@ -1,10 +1,12 @@
 //! Radial features: Z(exp(−‖x − c‖² / h)) for each landmark c.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::assembly::Signal;
-use super::{Assembly, Scaling};
-use crate::circuit::Op;
+use super::{Assembly, Model, Scaling};
+use crate::circuit::{COORDINATOR, CircuitError, Op, Tape};
+use crate::random::Stream;
 use crate::tensor::{Precision, Real, Tensor, kernel, with_precision};
 
 /// The constants of one node's radial features.
@@ -42,6 +44,18 @@ impl Rbf {
         kernel::exp(&mut bumps);
         let scaling = Scaling::fit(&Tensor::collect(training.precision(), training.rows(), centres.rows(), bumps));
         Self { decay: Tensor::filled(training.precision(), 1, centres.rows(), -1.0 / bandwidth), centres, scaling }
+    }
+
+    /// The features of a whole table.
+    pub(crate) fn features(&self, table: Arc<Tensor>) -> Result<Arc<Tensor>, CircuitError> {
+        let mut assembly = Assembly::new(COORDINATOR, table.precision(), Stream::new(0, "unused"));
+        let input = assembly.features(table.columns(), None);
+        let (output, _) = Self::assemble(&mut assembly, input, self.centres.rows(), Some(self));
+        let Model { plan, constants, precision, .. } = assembly.finish(output, 0)?;
+        let mut tape = Tape::new(&plan.circuit, precision, table.rows());
+        constants.into_iter().chain([(input.0, table)]).for_each(|(wire, value)| tape.bind(wire, value));
+        plan.rounds[0].local.run_forward(&plan.circuit, &mut tape)?;
+        Ok(tape.value(output).clone())
     }
 
     /// Constants of the right shapes, for a stored model to replace.

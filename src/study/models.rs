@@ -50,17 +50,16 @@ pub(super) fn shard(
     for worker in 0..2 {
         assembly.on(worker + 1, &NODES[worker + 1].to_string());
         let own = inputs.filter(|_| node == worker + 1);
-        let table = own.map(|inputs| inputs.clone() as Arc<dyn Features>);
-        let features = assembly.features(columns(workload, worker).len(), table);
-        let share = half(workload.width, worker);
-        let last = match workload.model {
-            Family::Linear => features,
-            Family::Mlp => assembly.hidden("hidden", features, share.len(), Op::Tanh),
-            Family::Rbf => {
-                let rbf = own.map(|inputs| radial(workload, begin, inputs, share.clone())).transpose()?;
-                Rbf::assemble(&mut assembly, features, share.len(), rbf.as_ref())
-            }
-        };
+        let (share, mut table) = (half(workload.width, worker), own.cloned());
+        let mut width = columns(workload, worker).len();
+        if workload.model == Family::Rbf {
+            table = table.map(|inputs| radial(workload, begin, inputs, share.clone())).transpose()?;
+            width = share.len();
+        }
+        let mut last = assembly.features(width, table.map(|table| table as Arc<dyn Features>));
+        if workload.model == Family::Mlp {
+            last = assembly.hidden("hidden", last, share.len(), Op::Tanh);
+        }
         logits.push(assembly.output(last, workload.dataset.classes(), worker == 0));
     }
     assembly.on(COORDINATOR, "logits");
@@ -69,10 +68,11 @@ pub(super) fn shard(
     Ok(Shard::new(assembly.finish(output, 2)?, recipe))
 }
 
-fn radial(workload: &Workload, begin: &Begin, inputs: &Tensor, share: Range<usize>) -> Result<Rbf> {
+/// Every row's radial features. They hold no parameter and the tables are small, so their circuit runs only once.
+fn radial(workload: &Workload, begin: &Begin, inputs: Arc<Tensor>, share: Range<usize>) -> Result<Arc<Tensor>> {
     let (landmarks, training) = (&begin.landmarks.0, training_rows(workload));
     if landmarks.len() != workload.width || landmarks.iter().any(|&row| row as usize >= training.len()) {
         return Err(Error::failed(format!("the landmarks must be {} training rows", workload.width)));
     }
-    Ok(Rbf::fit(&inputs.gather(&training), &inputs.gather(landmarks), share))
+    Ok(Rbf::fit(&inputs.gather(&training), &inputs.gather(landmarks), share).features(inputs)?)
 }

@@ -70,10 +70,11 @@ impl Sockets {
 
     /// Blocks for up to `limit` until `id` has bytes, and reads them. Returns whether it did.
     ///
-    /// This is one system call where the reactor makes several. It declines while anything waits to be written.
+    /// This is one system call where the reactor makes several. It declines while anything waits to be written,
+    /// or any peer has yet to be welcomed.
     pub(super) fn nap(&mut self, id: ConnectionId, limit: Duration, now: Duration) -> bool {
         let (Some(stream), Ok(limit)) = (self.streams.get(&id), Timespec::try_from(limit)) else { return false };
-        let idle = self.streams.keys().all(|&id| self.endpoint.outgoing(id).is_empty());
+        let idle = self.endpoint.is_complete() && self.streams.keys().all(|&id| self.endpoint.outgoing(id).is_empty());
         idle && poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&limit)) == Ok(1) && self.read(id, now)
     }
 

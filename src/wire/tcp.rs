@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 /// How long the sockets may go unserved before the stand-in takes over.
 const AWAY: Duration = Duration::from_millis(20);
 /// How long a wait blocks on its one socket before it turns to the reactor. Most replies come sooner.
-const NAP: Duration = Duration::from_millis(5);
+const NAP: Duration = Duration::from_millis(50);
 /// The stand-in's pause while bytes are moving.
 const BUSY_PAUSE: Duration = Duration::from_micros(200);
 /// The longest that a caller sleeps. If it drops its future instead, the stand-in knows within this time.

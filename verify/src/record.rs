@@ -39,6 +39,13 @@ pub enum Record {
         /// Frames received.
         received: u64,
     },
+    /// Connection. Every party has written a checkpoint. Only the coordinator logs this.
+    Checkpoint {
+        /// The segments before it.
+        segments: u32,
+        /// How long it took.
+        seconds: f64,
+    },
     /// Connection. The node took its run up again. Records that its log already held are not repeated.
     Resumed {
         /// The segments before the checkpoint that the parties agreed on.

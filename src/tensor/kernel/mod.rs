@@ -9,6 +9,7 @@ mod product;
 mod reference;
 #[cfg(test)]
 mod tests;
+pub(crate) mod threads;
 
 pub(crate) use lane::Lane;
 use path::{Path, on_path};
@@ -65,7 +66,8 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     on_path!(Path::selected(), _simd => work())
 }
 
-/// Refuses a `COTANGENT_SIMD` that names no path of this processor. The kernels themselves ignore such a value.
+/// Refuses a `COTANGENT_SIMD` or `COTANGENT_THREADS` that makes no sense. The kernels themselves ignore such a value.
 pub(crate) fn check_environment() -> Result<(), String> {
+    threads::from_environment().as_ref().map_err(String::clone)?;
     Path::from_environment().as_ref().map(|_| ()).map_err(String::clone)
 }

@@ -5,7 +5,7 @@
 use fearless_simd::prelude::*;
 
 use super::path::{Path, on_path};
-use super::{Chain, Layout, Real, reference};
+use super::{Chain, Layout, Real, reference, threads};
 
 /// The most steps of a chain that a panel holds. A longer chain resumes from its stored sum, which changes no bit.
 pub(super) const PANEL_DEPTH: usize = 512;
@@ -34,6 +34,8 @@ struct Problem<'a, T> {
     size: [usize; 3],
     a: &'a [T],
     b: &'a [T],
+    /// The rows of the result that are wanted: the first, and how many.
+    band: (usize, usize),
 }
 
 /// The part of `b` that one panel holds: `depth` steps from `step` on, of the columns from `column` on.
@@ -50,20 +52,24 @@ pub(super) fn evaluate<T: Real>(path: Path, chain: Chain, size: [usize; 3], a: &
     if size.contains(&0) {
         return vec![T::ZERO; m * n];
     }
-    let problem = Problem { chain, size, a, b };
+    threads::by_rows(m, k * n, |rows| band(path, Problem { chain, size, a, b, band: (rows.start, rows.len()) }))
+}
+
+fn band<T: Real>(path: Path, problem: Problem<'_, T>) -> Vec<T> {
+    let Problem { chain, size, a, b, band: (first, count) } = problem;
     T::with_buffer(|buffer| {
         let line = VECTOR_BYTES_MAX / size_of::<T>();
         buffer.resize((2 * PANEL_DEPTH + 1) * line, T::ZERO);
         let misalignment = buffer.as_ptr().addr() % VECTOR_BYTES_MAX / size_of::<T>();
         let panel = &mut buffer[line - misalignment..];
-        on_path!(path, simd => problem.solve(simd, panel), scalar => reference::evaluate(chain, size, a, b))
+        on_path!(path, simd => problem.solve(simd, panel), scalar => reference::evaluate(chain, size, a, b, first..first + count))
     })
 }
 
 impl<T: Real> Problem<'_, T> {
     #[inline(always)]
     fn solve<S: Simd>(self, simd: S, panel: &mut [T]) -> Vec<T> {
-        let [m, k, n] = self.size;
+        let ([_, k, n], (_, m)) = (self.size, self.band);
         let lanes = T::Native::<S>::LEN;
         // Rows are padded to whole vectors while the tiles run, so no tile has a ragged edge.
         let stride = n.next_multiple_of(lanes);
@@ -104,7 +110,7 @@ impl<T: Real> Problem<'_, T> {
         panel: &mut [T],
         out: &mut [T],
     ) {
-        let [m, _, n] = self.size;
+        let ([_, _, n], (first, m)) = (self.size, self.band);
         let lanes = T::Native::<S>::LEN;
         let stride = n.next_multiple_of(lanes);
         let panel = &mut panel[..block.depth * WIDE * lanes];
@@ -129,7 +135,7 @@ impl<T: Real> Problem<'_, T> {
                     sums[r][w] = load::<S, T>(simd, out, rows[r] * stride + block.column + w * lanes)
                 }));
             }
-            self.tile::<S, ROWS, WIDE>(simd, block, rows, panel, &mut sums);
+            self.tile::<S, ROWS, WIDE>(simd, block, rows.map(|row| first + row), panel, &mut sums);
             unrolled!(r < ROWS => {
                 let row = &mut out[rows[r] * stride + block.column..][..WIDE * lanes];
                 unrolled!(w < WIDE => sums[r][w].store_slice(&mut row[w * lanes..][..lanes]))

@@ -30,7 +30,7 @@ fn apply<T: Real>(function: Function<T>, path: Path, inputs: &[T]) -> Vec<T> {
 
 fn assert_paths_match_reference<T: Real>(size: [usize; 3], a: &[T], b: &[T]) {
     for chain in CHAINS {
-        let expected = bits(&reference::evaluate(chain, size, a, b));
+        let expected = bits(&reference::evaluate(chain, size, a, b, 0..size[0]));
         for (name, path) in Path::available() {
             assert!(bits(&product::evaluate(path, chain, size, a, b)) == expected, "{name} {chain:?} {size:?}");
         }

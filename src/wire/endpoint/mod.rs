@@ -138,6 +138,11 @@ impl Endpoint {
         self.links[peer].connection()
     }
 
+    /// Whether every link has a connection.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.links.iter().all(|link| link.connection().is_some())
+    }
+
     /// The bytes to write next. Report how many were taken to `handle_written`.
     pub(crate) fn outgoing(&mut self, id: ConnectionId) -> &[u8] {
         let Some(connection) = self.connections.get_mut(&id) else { return &[] };
