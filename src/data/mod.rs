@@ -18,6 +18,6 @@ pub(crate) use date::DateOrder;
 pub(crate) use encoding::Encoding;
 pub(crate) use ids::Ids;
 pub(crate) use number::Decimal;
-pub(crate) use prepared::Prepared;
+
 pub(crate) use sheet::headers;
 pub(crate) use table::{Layout, Table};

@@ -4,6 +4,7 @@
 //! A row's inputs are its scaled numbers, then the marks of missing ones, then the one-hot categories.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::encoding::Inputs;
 use super::{Encoding, Ids, Table};
@@ -66,6 +67,15 @@ impl Table {
 }
 
 impl Prepared {
+    /// As a model takes it. A small table is encoded once, so that a batch only copies rows.
+    pub(crate) fn into_features(self) -> Arc<dyn Features> {
+        const DENSE_VALUES: usize = 1 << 22;
+        if self.order.len() * self.width > DENSE_VALUES {
+            return Arc::new(self);
+        }
+        Arc::new(self.batch(&Vec::from_iter(0..self.order.len() as u32)))
+    }
+
     fn row(&self, row: u32) -> &[f64] {
         &self.values[self.order[row as usize] as usize * self.stride..][..self.stride]
     }

@@ -92,7 +92,7 @@ impl<'a> Predict<'a> {
         let table = Table::read(path, &member.layout(Vec::new()), Some(encoding))?;
         let aligned = rows::align(job, node, table.ids(), channels, log).await?;
         let (ids, prepared) = table.prepare(&aligned, encoding, loaded.card.architecture.precision);
-        loaded.table = (encoding.width() > 0).then(|| (Arc::new(prepared) as Arc<dyn Features>, encoding.width()));
+        loaded.table = (encoding.width() > 0).then(|| (prepared.into_features(), encoding.width()));
         Ok((loaded, Some((ids, aligned))))
     }
 

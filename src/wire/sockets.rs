@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smol::Async;
@@ -18,6 +18,9 @@ const READ_BYTES: usize = 128 << 10;
 /// The most accepts, or reads of one socket, in a row: no one source may keep the others waiting.
 const BURST: usize = 16;
 
+/// While replies come this fast, a wait yields the core but stays awake: waking an idle core would take as long.
+const SPIN: Duration = Duration::from_micros(250);
+
 /// Where connections come from.
 pub(super) enum Source {
     Listener(Async<TcpListener>),
@@ -29,11 +32,13 @@ pub(super) struct Sockets {
     source: Source,
     streams: BTreeMap<ConnectionId, Async<TcpStream>>,
     buffer: Vec<u8>,
+    /// Whether the last wait was shorter than [`SPIN`].
+    prompt: bool,
 }
 
 impl Sockets {
     pub(super) fn new(endpoint: Endpoint, source: Source) -> Self {
-        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES] }
+        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES], prompt: false }
     }
 
     /// Serves every socket and deadline once, and returns whether another pass may find more to do.
@@ -70,12 +75,24 @@ impl Sockets {
 
     /// Blocks for up to `limit` until `id` has bytes, and reads them. Returns whether it did.
     ///
-    /// This is one system call where the reactor makes several. It declines while anything waits to be written,
+    /// This costs less than the reactor. It declines while anything waits to be written,
     /// or any peer has yet to be welcomed.
     pub(super) fn nap(&mut self, id: ConnectionId, limit: Duration, now: Duration) -> bool {
         let (Some(stream), Ok(limit)) = (self.streams.get(&id), Timespec::try_from(limit)) else { return false };
         let idle = self.endpoint.is_complete() && self.streams.keys().all(|&id| self.endpoint.outgoing(id).is_empty());
-        idle && poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&limit)) == Ok(1) && self.read(id, now)
+        if !idle {
+            return false;
+        }
+        let (started, ready) =
+            (Instant::now(), |limit| poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&limit)) == Ok(1));
+        let mut arrived = ready(Timespec::default());
+        while !arrived && self.prompt && started.elapsed() < SPIN {
+            std::thread::yield_now();
+            arrived = ready(Timespec::default());
+        }
+        arrived = arrived || ready(limit);
+        self.prompt = started.elapsed() < SPIN;
+        arrived && self.read(id, now)
     }
 
     /// Returns whether anything arrived, be it the end of the stream.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::checkpoint::{Checkpoints, Input};
-use crate::data::{Encoding, Ids, Prepared, Table};
+use crate::data::{Encoding, Ids, Table};
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::job::architecture::{Architecture, Head, Kind, Own};
@@ -22,7 +22,7 @@ pub(super) struct Holdings<'a> {
     pub(super) head: Head,
     encoding: Option<Encoding>,
     /// None if it has no usable column.
-    features: Option<Arc<Prepared>>,
+    features: Option<Arc<dyn Features>>,
     training: Vec<u32>,
     /// A hash of its training values, which is never sent. With known initial weights, others could invert its outputs.
     secret: [u8; 32],
@@ -52,7 +52,7 @@ impl<'a> Holdings<'a> {
         self.secret = prepared.fingerprint(&self.training);
         let everything = prepared.fingerprint(&Vec::from_iter(0..aligned.len() as u32));
         checkpoints.pin(Input::Features, everything, format_args!("{file}: a value, or how a column is read, has"))?;
-        self.features = (encoding.width() > 0).then(|| Arc::new(prepared));
+        self.features = (encoding.width() > 0).then(|| prepared.into_features());
         self.encoding = Some(encoding);
         Ok(ids)
     }
@@ -91,12 +91,8 @@ impl<'a> Holdings<'a> {
         let stream = Stream::secret(&self.secret, &format!("{} {}", self.job.seed, self.job.name(self.node)));
         let radial = self.features.as_ref().filter(|_| architecture.kind == Kind::Rbf);
         let rbf =
-            radial.map(|features| self.radial(features, &begin.landmarks.0, architecture.landmarks)).transpose()?;
-        let table = self
-            .features
-            .clone()
-            .map(|features| features as Arc<dyn Features>)
-            .zip(self.encoding.as_ref().map(Encoding::width));
+            radial.map(|features| self.radial(&**features, &begin.landmarks.0, architecture.landmarks)).transpose()?;
+        let table = self.features.clone().zip(self.encoding.as_ref().map(Encoding::width));
         let model =
             architecture.build(self.head, Own { node: self.node, table, rbf, weights: stream.branch("weights") })?;
         let penalty = self.job.training.penalty(architecture.is_layered(), self.head.outputs, self.training.len());
@@ -104,7 +100,7 @@ impl<'a> Holdings<'a> {
         Ok(Shard::new(model, Recipe { penalty, curvature, noise: stream.branch("noise"), probes: false }))
     }
 
-    fn radial(&self, features: &Prepared, landmarks: &[u32], count: usize) -> Result<Rbf> {
+    fn radial(&self, features: &dyn Features, landmarks: &[u32], count: usize) -> Result<Rbf> {
         if landmarks.len() != count || landmarks.iter().any(|row| self.training.binary_search(row).is_err()) {
             return Err(Error::failed(format!("the landmarks must be {count} training rows")));
         }

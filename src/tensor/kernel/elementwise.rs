@@ -24,13 +24,15 @@ pub(super) fn all_finite<T: Real>(path: Path, values: &[T]) -> bool {
 fn all_finite_with<S: Simd, T: Real>(simd: S, values: &[T]) -> bool {
     let chunks = values.chunks_exact(T::Native::<S>::LEN);
     let rest = chunks.remainder();
-    // A finite value times zero is a zero, and any other gives NaN, whose bits survive the union.
-    let zero = constant::<S, T>(simd, 0.0);
-    let mut union = zero.to_bits();
+    // Only an exponent of all ones carries into the sign when one is added to it.
+    let (one, exponent) = (constant::<S, T>(simd, 1.0), constant::<S, T>(simd, f64::INFINITY).to_bits());
+    let unit = power_of_two::<S, T>(simd, constant::<S, T>(simd, 1.0 - T::EXPONENT_BIAS)).to_bits();
+    let mut union = unit;
     for chunk in chunks {
-        union |= (T::Native::<S>::from_slice(simd, chunk) * zero).to_bits();
+        union |= (T::Native::<S>::from_slice(simd, chunk).to_bits() & exponent) + unit;
     }
-    T::Native::<S>::from_bits(union).simd_eq(zero).all_true() && rest.iter().all(|value| value.to_f64().is_finite())
+    let signs = one.copysign(T::Native::<S>::from_bits(union));
+    signs.simd_eq(one).all_true() && rest.iter().all(|value| value.to_f64().is_finite())
 }
 
 #[inline(always)]
