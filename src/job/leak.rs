@@ -113,8 +113,12 @@ impl Attack {
                 .collect();
             let classes = seen.len() as f64;
             let recovered = seen.iter().map(|class| class.0).sum::<f64>() / classes;
-            let margin =
-                1.96 * seen.iter().map(|(share, rows)| share * (1.0 - share) / rows).sum::<f64>().sqrt() / classes;
+            // Agresti and Coull's adjustment keeps the interval open when a few guesses are all right.
+            let variance = |&(share, rows): &(f64, f64)| {
+                let adjusted = (share * rows + 2.0) / (rows + 4.0);
+                adjusted * (1.0 - adjusted) / (rows + 4.0)
+            };
+            let margin = 1.96 * seen.iter().map(variance).sum::<f64>().sqrt() / classes;
             let (chance, rows) = (1.0 / self.count as f64, tally.iter().map(|&[_, all]| u64::from(all)).sum());
             (seen.len() > 1).then(|| Leak { worker: workers[worker].clone(), recovered, margin, chance, bound, rows })
         };

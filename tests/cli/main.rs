@@ -9,6 +9,7 @@ mod pullback;
 mod recovery;
 mod relay;
 mod report;
+mod stored;
 mod study;
 mod tables;
 mod tutorial;
