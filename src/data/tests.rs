@@ -1,6 +1,7 @@
 //! Tables as people save them, and what is made of their columns.
 
-use super::{DateOrder, Decimal, Encoding, Layout, Prepared, Table, headers};
+use super::prepared::Prepared;
+use super::{DateOrder, Decimal, Encoding, Layout, Table, headers};
 use crate::error::Result;
 use crate::model::Features;
 use crate::tensor::Precision;
