@@ -1,41 +1,48 @@
-//! `cotangent image`: packs one guest.
+//! `cotangent image`: packs guests, and unpacks what they hand back.
 
-use std::io::BufWriter;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::guest::Image;
+use crate::guest::{self, Image};
+use crate::job::Job;
 
 #[derive(clap::Args, Debug)]
-#[command(after_help = "Example:\n  cotangent image guest-images/coordinator --files prepared/coordinator \\\n    \
-    --init target/x86_64-unknown-linux-musl/release/cotangent --module e1000.ko --out coordinator.cpio")]
+#[command(group = clap::ArgGroup::new("source").required(true).args(["guest", "job", "unpack"]))]
+#[command(after_help = "Examples:\n  cotangent image guest-images/coordinator --files prepared/coordinator \\\n    \
+    --init cotangent --module e1000.ko --out coordinator.cpio\n  \
+    cotangent image --job job.toml --init cotangent --module e1000.ko --out images")]
 pub(crate) struct Arguments {
     /// The folder with the guest's manifest.toml and node.toml
-    guest: PathBuf,
+    #[arg(requires = "files")]
+    guest: Option<PathBuf>,
     /// The folder with the files that the manifest lists
-    #[arg(long, value_name = "DIR")]
-    files: PathBuf,
-    /// The static cotangent binary that the guest boots into
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["job", "unpack"])]
+    files: Option<PathBuf>,
+    /// Pack a guest for each party of this job instead
     #[arg(long, value_name = "FILE")]
-    init: PathBuf,
+    job: Option<PathBuf>,
+    /// Check and unpack the results that a job's guest sent to its third serial port
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["init", "modules"])]
+    unpack: Option<PathBuf>,
+    /// The static cotangent binary that the guest boots into
+    #[arg(long, value_name = "FILE", required_unless_present = "unpack")]
+    init: Option<PathBuf>,
     /// An uncompressed kernel module; repeat it to load several, in order
     #[arg(long = "module", value_name = "FILE")]
     modules: Vec<PathBuf>,
-    /// The initramfs to write, which must not exist yet
-    #[arg(long, value_name = "FILE")]
+    /// The initramfs to write, or a folder for --job and --unpack. No file is overwritten
+    #[arg(long, value_name = "PATH")]
     out: PathBuf,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { guest, files, init, modules, out } = arguments;
-    if out.exists() {
-        return Err(Error::input(format!("{}: it already exists. Remove it or choose another --out.", out.display())));
+    let Arguments { guest, files, job, unpack, init, modules, out } = arguments;
+    match (guest.zip(files), job, unpack, init) {
+        (Some((guest, files)), _, _, Some(init)) => Image::gather(&guest, &files, &init, &modules)?.save(&out),
+        (_, Some(job), _, Some(init)) => {
+            guest::pack_job(&Job::read(&job)?, &init, &modules, &super::launch::folder(Some(out), "image")?)
+        }
+        (_, _, Some(capture), _) => guest::unpack(&capture, &out),
+        _ => Err(Error::input("give a guest's folder, --job or --unpack. See --help.")),
     }
-    let image = Image::gather(&guest, &files, &init, &modules)?;
-    let file = std::fs::File::create_new(&out).map_err(|error| Error::writing(&out, error))?;
-    image.write(BufWriter::new(file)).map_err(|error| {
-        // Half an image would boot and then fail obscurely.
-        let _ = std::fs::remove_file(&out);
-        Error::writing(&out, error)
-    })
 }

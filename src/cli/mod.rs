@@ -1,5 +1,6 @@
 //! The command line, one file a subcommand.
 
+mod completions;
 mod image;
 mod init;
 mod keygen;
@@ -40,8 +41,10 @@ enum Command {
     Verify(verify::Arguments),
     /// Evaluate a circuit and pull its seeds back to its inputs
     Pullback(pullback::Arguments),
-    /// Pack one QEMU guest's initramfs
+    /// Pack QEMU guests, or unpack their results
     Image(image::Arguments),
+    /// Print a completion script for a shell
+    Completions(completions::Arguments),
 }
 
 /// Runs the `cotangent` program.
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
         Command::Verify(arguments) => verify::run(arguments),
         Command::Pullback(arguments) => pullback::run(arguments),
         Command::Image(arguments) => image::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments),
     }))
 }
 

@@ -7,6 +7,7 @@ use cotangent_verify::record::Record;
 use serde::Deserialize;
 
 use super::operator::Process;
+use crate::checkpoint::Unattended;
 use crate::error::{Error, Kind, Result};
 use crate::job::{Job, Predict, Train};
 use crate::log::Log;
@@ -94,6 +95,10 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
     }
     match &arguments.predict {
         Some(model) => play(&Predict::new(&job, model, &arguments.out), job.network.clone(), &arguments, serial),
+        // A guest has no disk for checkpoints.
+        None if serial.is_some() => {
+            play(&Train::new(&job, &arguments.out, &Unattended), job.network.clone(), &arguments, serial)
+        }
         None => {
             let parting = "Stopped. Add --resume to go on from the last checkpoint.";
             let operator = Process::new((!arguments.launched).then_some(parting))?;

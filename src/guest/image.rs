@@ -1,7 +1,9 @@
 //! Packs a guest as a newc initramfs whose bytes depend only on the contents of its files.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use cpio::newc;
@@ -9,10 +11,12 @@ use cpio::newc;
 use super::manifest::Manifest;
 use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER};
 use crate::error::{Error, Result};
+use crate::job::Kit;
 
 const FOLDER: u32 = 0o040_755;
 const PROGRAM: u32 = 0o100_555;
 const READ_ONLY: u32 = 0o100_444;
+const PRIVATE: u32 = 0o100_400;
 
 /// A guest's root file system.
 pub(crate) struct Image {
@@ -26,20 +30,8 @@ impl Image {
         let manifest_path = guest.join("manifest.toml");
         let manifest = Manifest::read(&manifest_path)?;
 
-        let folders = ["dev", "proc", "sys", MODULES, NODE_FOLDER];
-        let mut image = Self { entries: folders.map(|name| (name.to_owned(), (FOLDER, Vec::new()))).into() };
-        image.add(INIT.into(), PROGRAM, init)?;
-        if is_static_elf(&image.entries[INIT].1) != Some(true) {
-            return Err(Error::input(format!(
-                "{}: a guest's init must be a static 64-bit Linux program. Build one with \
-                 `cargo build --release --target x86_64-unknown-linux-musl`.",
-                init.display()
-            )));
-        }
+        let mut image = Self::bootable(init, modules)?;
         image.add(MANIFEST.into(), READ_ONLY, &manifest_path)?;
-        for (index, module) in modules.iter().enumerate() {
-            image.add(format!("{MODULES}/{index:04}.ko"), READ_ONLY, module)?;
-        }
         for pattern in &manifest.files {
             let names = names_matching(files, pattern)?;
             if names.is_empty() {
@@ -57,6 +49,48 @@ impl Image {
         Ok(image)
     }
 
+    /// The guest of one party of a job.
+    pub(super) fn of_party(manifest: &Manifest, kit: &Kit, init: &Path, modules: &[PathBuf]) -> Result<Self> {
+        let mut image = Self::bootable(init, modules)?;
+        let manifest = toml::to_string(manifest).map_err(Error::failed)?;
+        image.entries.insert(MANIFEST.into(), (READ_ONLY, manifest.into()));
+        image.entries.insert(format!("{NODE_FOLDER}/{NODE_CONFIG}"), (READ_ONLY, kit.job.clone().into()));
+        for (name, source) in &kit.files {
+            if let Some((folder, _)) = name.split_once('/') {
+                image.entries.insert(format!("{NODE_FOLDER}/{folder}"), (FOLDER, Vec::new()));
+            }
+            image.add(format!("{NODE_FOLDER}/{name}"), PRIVATE, source)?;
+        }
+        Ok(image)
+    }
+
+    /// Just the files of one folder.
+    pub(super) fn of_folder(folder: &Path) -> Result<Self> {
+        let mut image = Self { entries: BTreeMap::new() };
+        for name in names_matching(folder, "*")? {
+            image.add(name.clone(), READ_ONLY, &folder.join(name))?;
+        }
+        Ok(image)
+    }
+
+    /// What every guest holds.
+    fn bootable(init: &Path, modules: &[PathBuf]) -> Result<Self> {
+        let folders = ["dev", "proc", "sys", MODULES, NODE_FOLDER];
+        let mut image = Self { entries: folders.map(|name| (name.to_owned(), (FOLDER, Vec::new()))).into() };
+        image.add(INIT.into(), PROGRAM, init)?;
+        if is_static_elf(&image.entries[INIT].1) != Some(true) {
+            return Err(Error::input(format!(
+                "{}: a guest's init must be a static 64-bit Linux program. Build one with \
+                 `cargo build --release --target x86_64-unknown-linux-musl`.",
+                init.display()
+            )));
+        }
+        for (index, module) in modules.iter().enumerate() {
+            image.add(format!("{MODULES}/{index:04}.ko"), READ_ONLY, module)?;
+        }
+        Ok(image)
+    }
+
     fn add(&mut self, name: String, mode: u32, source: &Path) -> Result<()> {
         let metadata = source.metadata().map_err(|error| Error::reading(source, error))?;
         if !metadata.is_file() || u32::try_from(metadata.len()).is_err() {
@@ -67,8 +101,23 @@ impl Image {
         Ok(())
     }
 
+    /// Writes a new file, which only its owner can read if it holds a party's own files.
+    pub(crate) fn save(&self, out: &Path) -> Result<()> {
+        if out.exists() {
+            let out = out.display();
+            return Err(Error::input(format!("{out}: it already exists. Remove it or choose another --out.")));
+        }
+        let mode = if self.entries.values().any(|(mode, _)| *mode == PRIVATE) { 0o600 } else { 0o666 };
+        let file = File::options().write(true).create_new(true).mode(mode).open(out);
+        self.write(BufWriter::new(file.map_err(|error| Error::writing(out, error))?)).map_err(|error| {
+            // Half an image would boot and then fail obscurely.
+            let _ = std::fs::remove_file(out);
+            Error::writing(out, error)
+        })
+    }
+
     /// Writes the archive, with every owner and time zero.
-    pub(crate) fn write(&self, mut out: impl Write) -> io::Result<()> {
+    pub(super) fn write(&self, mut out: impl Write) -> io::Result<()> {
         for (inode, (name, (mode, content))) in (1..).zip(&self.entries) {
             let size = u32::try_from(content.len()).map_err(io::Error::other)?;
             let mut entry = newc::Builder::new(name).ino(inode).mode(*mode).nlink(1).write(&mut out, size);

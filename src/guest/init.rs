@@ -9,7 +9,7 @@ use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, finit_module, reboot};
 
 use super::manifest::Manifest;
-use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, network, serial};
+use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS, network, outputs, serial};
 use crate::error::{Error, Result};
 
 /// What a guest's node is started with.
@@ -36,14 +36,28 @@ pub(crate) fn run(node: impl FnOnce(Boot) -> bool) -> ! {
         print_panic(panic);
         power_off(false)
     }));
-    let succeeded = bring_up().map(node).unwrap_or_else(|error| {
+    let succeeded = bring_up().and_then(|(manifest, log)| attend(&manifest, log, node)).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         false
     });
     power_off(succeeded)
 }
 
-fn bring_up() -> Result<Boot> {
+fn attend(manifest: &Manifest, log: File, node: impl FnOnce(Boot) -> bool) -> Result<bool> {
+    let mut arguments = Vec::from(["node", "--role", &manifest.role, "--config", NODE_CONFIG].map(String::from));
+    let Some(name) = &manifest.name else { return Ok(node(Boot { arguments, log })) };
+    arguments.extend([format!("--name={name}"), format!("--out={RESULTS}")]);
+    let port = serial::results_port().map_err(cannot("open its third serial port"))?;
+    let succeeded = outputs::with_pulse(&port, || node(Boot { arguments, log }));
+    if succeeded {
+        outputs::send(Path::new(RESULTS), &port)?;
+        rustix::termios::tcdrain(&port).map_err(cannot("send its results"))?;
+    }
+    Ok(succeeded)
+}
+
+/// Returns the port for the log.
+fn bring_up() -> Result<(Manifest, File)> {
     for (kind, target) in [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")] {
         mount(kind, target, kind, MountFlags::NOSUID, None).map_err(cannot(format!("mount {target}")))?;
     }
@@ -53,9 +67,8 @@ fn bring_up() -> Result<Boot> {
     load_modules(&root.join(MODULES)).map_err(cannot("load a module; is it this kernel's own, and uncompressed?"))?;
     network::configure(manifest.address).map_err(cannot("set its address; is the e1000 driver in the image?"))?;
     std::env::set_current_dir(root.join(NODE_FOLDER)).map_err(cannot("enter its folder"))?;
-    eprintln!("guest: {} is up at {}", manifest.role, manifest.address);
-    let arguments = ["node", "--role", &manifest.role, "--config", NODE_CONFIG].map(String::from).into();
-    Ok(Boot { arguments, log })
+    eprintln!("guest: {} is up at {}", manifest.name.as_ref().unwrap_or(&manifest.role), manifest.address);
+    Ok((manifest, log))
 }
 
 fn cannot<E: Display>(action: impl Display) -> impl FnOnce(E) -> Error {

@@ -3,24 +3,33 @@
 use std::net::Ipv4Addr;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::job::Kit;
+use crate::wire::Party;
 
 const VERSION: u32 = 1;
 const ROLES: [&str; 3] = ["coordinator", "worker-model", "worker-feature"];
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Manifest {
     version: u32,
     pub(super) role: String,
+    /// Its party, if it trains a job. Such a guest hands back its results.
+    pub(super) name: Option<String>,
     pub(super) address: Ipv4Addr,
     /// File names; a leading `*` stands for any text.
     pub(super) files: Vec<String>,
 }
 
 impl Manifest {
+    pub(super) fn of_party(party: &Party, address: Ipv4Addr, kit: &Kit) -> Self {
+        let files = kit.files.iter().map(|(name, _)| name.clone()).collect();
+        Self { version: VERSION, role: party.role.to_string(), name: Some(party.name.clone()), address, files }
+    }
+
     pub(super) fn read(path: &Path) -> Result<Self> {
         let wrong = |what: String| Error::input(format!("{}: {what}", path.display()));
         let text = std::fs::read_to_string(path).map_err(|error| Error::reading(path, error))?;

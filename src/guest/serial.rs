@@ -1,4 +1,4 @@
-//! A guest's two serial ports: the log on the first, diagnostics on the second.
+//! A guest's serial ports: the log on the first, diagnostics on the second, and a job's results on the third.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -31,6 +31,11 @@ pub(super) fn connect() -> io::Result<File> {
         *ports = Some(Ports { log, console, relay });
     }
     Ok(for_node)
+}
+
+/// The third port. Closing it waits only so long for its last bytes, so drain it first.
+pub(super) fn results_port() -> io::Result<File> {
+    open("/dev/ttyS2")
 }
 
 /// Waits until every byte has left the machine. Errors are dropped, as there is nowhere left to report them.

@@ -4,6 +4,7 @@ mod architecture;
 mod custom;
 mod file;
 pub(crate) mod init;
+mod kit;
 mod labels;
 mod leak;
 mod predict;
@@ -17,5 +18,6 @@ mod train;
 mod trainer;
 
 pub(crate) use file::Job;
+pub(crate) use kit::Kit;
 pub(crate) use predict::{Predict, Scored};
 pub(crate) use train::Train;

@@ -37,6 +37,11 @@ impl Privacy {
         self.label_epsilon.map_or(1.0, |epsilon| 1.0 / (1.0 + (classes - 1) as f64 * libm::exp(-epsilon)))
     }
 
+    /// The secret's file, if labels are protected. It is made now, for a machine that would forget its own.
+    pub(super) fn lasting_secret(&self) -> Result<Option<&Path>> {
+        self.label_epsilon.and(self.secret.as_deref()).map(|path| secret(path).map(|_| path)).transpose()
+    }
+
     /// The labels that may steer training. `ids` names the rows, and `column` the label.
     pub(super) fn randomize<'a>(
         &self,

@@ -1,0 +1,39 @@
+//! A job as guests, one for each party.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use super::image::Image;
+use super::manifest::Manifest;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::job::Job;
+
+const PORT: u16 = 7700;
+/// QEMU takes a page from the host only once it is used, so these can be generous.
+const BASE_MIB: u64 = 512;
+/// A party holds its table as text, as cells and as prepared columns.
+const OWN_FACTOR: u64 = 32;
+/// It also holds other parties' blinded ids.
+const OTHERS_FACTOR: u64 = 8;
+
+fn address(node: usize) -> Ipv4Addr {
+    Ipv4Addr::new(192, 0, 2, 1 + node as u8)
+}
+
+/// Writes `NODE.cpio` for each party into the folder `out`, and `guests.txt` with a line `MIB/NAME` for each.
+pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path) -> Result<()> {
+    let (roster, coordinator) = (job.roster("train"), format!("{}:{PORT}", address(0)));
+    let kits = roster.nodes().map(|node| job.kit(node, &coordinator)).collect::<Result<Vec<_>>>()?;
+    let size = |(_, path): &(_, PathBuf)| Ok(path.metadata().map_err(|error| Error::reading(path, error))?.len());
+    let sizes = kits.iter().map(|kit| kit.files.iter().map(size).sum()).collect::<Result<Vec<u64>>>()?;
+    let (total, mut list) = (sizes.iter().sum::<u64>(), String::new());
+    for (node, (kit, own)) in kits.iter().zip(sizes).enumerate() {
+        let party = roster.party(node);
+        let manifest = Manifest::of_party(&party, address(node), kit);
+        Image::of_party(&manifest, kit, init, modules)?.save(&out.join(format!("{node}.cpio")))?;
+        let memory_mib = BASE_MIB + (OWN_FACTOR * own + OTHERS_FACTOR * (total - own)) / (1 << 20);
+        list += &format!("{memory_mib}/{}\n", party.name);
+    }
+    files::write_atomic(&out.join("guests.txt"), list.as_bytes())
+}
