@@ -11,7 +11,7 @@ use crate::wire::encoding::{self, List};
 use crate::worker::Snapshot;
 
 /// Starts every file. Its digit is the format's version.
-const MAGIC: &[u8] = b"cotangent-checkpoint/1\n";
+pub(crate) const MAGIC: &[u8] = b"cotangent-checkpoint/1\n";
 /// A crash can leave parties one checkpoint apart, and one more may turn out torn.
 pub(crate) const KEPT: usize = 3;
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -60,7 +60,7 @@ pub(crate) struct Position {
 }
 
 #[derive(Encode, Decode)]
-struct Checkpoint {
+pub(crate) struct Checkpoint {
     inputs: [[u8; 32]; 5],
     place: Place,
     position: Position,
@@ -76,7 +76,7 @@ pub(crate) struct Checkpoints<'a> {
     inherited: bool,
 }
 
-fn parse(bytes: &[u8]) -> std::result::Result<Checkpoint, String> {
+pub(crate) fn parse(bytes: &[u8]) -> std::result::Result<Checkpoint, String> {
     let rest = bytes.strip_prefix(MAGIC).ok_or("it is not a checkpoint of version 1")?;
     let whole = rest.split_last_chunk().filter(|(body, checksum)| blake3::hash(body) == **checksum);
     encoding::from_bytes(whole.ok_or("it is torn or damaged")?.0)

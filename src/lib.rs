@@ -26,6 +26,9 @@ mod coordinator;
 mod data;
 mod error;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod guest;
 mod job;
 mod keys;

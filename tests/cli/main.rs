@@ -3,6 +3,7 @@
 mod help;
 mod init;
 mod jobs;
+mod limits;
 mod links;
 mod privacy;
 mod program;
