@@ -12,12 +12,30 @@ use crate::error::{Error, Result};
 pub(crate) const CONFIG_LIMIT: u64 = 1 << 20;
 
 pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Error::reading(path, error))? as u64 > limit {
-        return Err(Error::input(format!("{}: it is longer than the limit of {limit} bytes", path.display())));
+    let too_long = || Error::input(format!("{}: it is longer than the limit of {limit} bytes", path.display()));
+    File::open(path)
+        .and_then(|file| read_within(file, limit))
+        .map_err(|error| Error::reading(path, error))?
+        .ok_or_else(too_long)
+}
+
+/// None if the file is longer than `limit`. Even for a pipe or a device, no more than that is ever reserved.
+fn read_within(file: File, limit: u64) -> std::io::Result<Option<Vec<u8>>> {
+    let (mut bytes, stated) = (Vec::new(), file.metadata()?.len());
+    if stated > limit {
+        return Ok(None);
     }
-    Ok(bytes)
+    loop {
+        let held = bytes.len() as u64;
+        let step = held.max(stated + 1).max(4096).min(limit - held);
+        if step == 0 {
+            return Ok((std::io::copy(&mut (&file).take(1), &mut std::io::sink())? == 0).then_some(bytes));
+        }
+        bytes.try_reserve_exact(step as usize)?;
+        if ((&file).take(step).read_to_end(&mut bytes)? as u64) < step {
+            return Ok(Some(bytes));
+        }
+    }
 }
 
 /// Text in UTF-8, UTF-16 or Windows-1252, with its line ends made `\n`.

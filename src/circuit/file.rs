@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::graph::WIRE_LIMIT;
 use super::{Builder, Circuit, CircuitError, Op, Rows, Shape, Wire};
 use crate::error::{Error, Result};
 use crate::files;
@@ -49,37 +50,83 @@ pub(crate) struct Output {
     pub(crate) seed: Option<Vec<f64>>,
 }
 
-/// The file with its entries unread, so that an error in one can name it.
+/// The file before its version is checked, which outranks any error in an entry.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Outline {
     version: Option<u32>,
     #[serde(default)]
     precision: Precision,
-    inputs: Vec<Map<String, Value>>,
+    inputs: Entries<Input>,
     #[serde(default)]
-    nodes: Vec<Map<String, Value>>,
-    outputs: Vec<Map<String, Value>>,
+    nodes: Entries<Operation>,
+    outputs: Entries<Output>,
 }
 
-fn entries<T: Serialize + DeserializeOwned>(list: &str, entries: Vec<Map<String, Value>>) -> Result<Vec<T>> {
-    let read = |(index, fields): (usize, Map<String, Value>)| {
-        let refuse = |problem: String| match fields.get("name").or(fields.get("wire")).and_then(Value::as_str) {
-            Some(name) => Error::input(CircuitError::at(name, problem)),
-            None => Error::input(format!("entry {} of `{list}`: {problem}", index + 1)),
-        };
-        let entry =
-            T::deserialize(&fields).map_err(|error| refuse(error.to_string().replace("variant", "operation")))?;
-        // Serde cannot refuse unknown fields beside a flattened operation, but writing it back shows the known ones.
-        let Ok(Value::Object(known)) = serde_json::to_value(&entry) else { unreachable!("an entry is a table") };
-        match fields.keys().find(|key| !known.contains_key(*key)) {
-            Some(key) => {
-                Err(refuse(format!("unknown field `{key}`, expected one of {:?}", Vec::from_iter(known.keys()))))
-            }
-            None => Ok(entry),
+/// A list whose entries are read as they come, since a table of unread fields is many times their size.
+struct Entries<T> {
+    read: Vec<T>,
+    /// Why the next entry is refused, and its name if it has one. The rest were skipped.
+    refusal: Option<(Option<String>, String)>,
+}
+
+impl<T> Default for Entries<T> {
+    fn default() -> Self {
+        Self { read: Vec::new(), refusal: None }
+    }
+}
+
+impl<T> Entries<T> {
+    fn finish(self, list: &str) -> Result<Vec<T>> {
+        match self.refusal {
+            None => Ok(self.read),
+            Some((Some(name), problem)) => Err(Error::input(CircuitError::at(&name, problem))),
+            Some((None, problem)) => Err(Error::input(format!("entry {} of `{list}`: {problem}", self.read.len() + 1))),
         }
-    };
-    entries.into_iter().enumerate().map(read).collect()
+    }
+}
+
+impl<'de, T: Serialize + DeserializeOwned> Deserialize<'de> for Entries<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de, T: Serialize + DeserializeOwned> Visitor<'de> for Entries<T> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("a sequence")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> std::result::Result<Self, A::Error> {
+        while let Some(fields) = list.next_element::<Map<String, Value>>()? {
+            if self.read.len() == WIRE_LIMIT {
+                self.refusal = Some((None, format!("it is past the limit of {WIRE_LIMIT} wires")));
+                break;
+            }
+            match entry(&fields) {
+                Ok(entry) => self.read.push(entry),
+                Err(problem) => {
+                    let name = fields.get("name").or(fields.get("wire")).and_then(Value::as_str);
+                    self.refusal = Some((name.map(String::from), problem));
+                    break;
+                }
+            }
+        }
+        while self.refusal.is_some() && list.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(self)
+    }
+}
+
+fn entry<T: Serialize + DeserializeOwned>(fields: &Map<String, Value>) -> std::result::Result<T, String> {
+    let entry = T::deserialize(fields).map_err(|error| error.to_string().replace("variant", "operation"))?;
+    // Serde cannot refuse unknown fields beside a flattened operation, but writing it back shows the known ones.
+    let Ok(Value::Object(known)) = serde_json::to_value(&entry) else { unreachable!("an entry is a table") };
+    match fields.keys().find(|key| !known.contains_key(*key)) {
+        Some(key) => Err(format!("unknown field `{key}`, expected one of {:?}", Vec::from_iter(known.keys()))),
+        None => Ok(entry),
+    }
 }
 
 impl CircuitFile {
@@ -104,8 +151,7 @@ impl CircuitFile {
         if let Some(version) = version.filter(|&version| version != VERSION) {
             return Err(Error::input(format!("`version` is {version}, and this program reads version {VERSION}")));
         }
-        let (inputs, nodes, outputs) =
-            (entries("inputs", inputs)?, entries("nodes", nodes)?, entries("outputs", outputs)?);
+        let (inputs, nodes, outputs) = (inputs.finish("inputs")?, nodes.finish("nodes")?, outputs.finish("outputs")?);
         Ok(Self { version: VERSION, precision, inputs, nodes, outputs })
     }
 

@@ -72,6 +72,11 @@ impl Training {
         problems.into_iter().find(|problem| problem.0).map_or(Ok(()), |problem| Err(problem.1.into()))
     }
 
+    /// The rows in a batch, given how many are for training.
+    pub(super) fn batch_size(&self, rows: usize) -> usize {
+        self.batch.unwrap_or((rows / 64).next_power_of_two().clamp(32, 256))
+    }
+
     /// The default is a fixed prior on the weights, so it fades as `rows` grow. Amounts are often nearly free of noise,
     /// which calls for a weak one.
     pub(super) fn penalty(&self, layered: bool, outputs: usize, rows: usize) -> f64 {
@@ -145,7 +150,7 @@ impl<'a> Trainer<'a> {
         [training, validation]: [&'a [u32]; 2],
     ) -> Self {
         let Job { training: settings, seed, architecture, .. } = job;
-        let size = settings.batch.unwrap_or((training.len() / 64).next_power_of_two().clamp(32, 256));
+        let size = settings.batch_size(training.len());
         let steps_in =
             |epochs: u32| u32::try_from((training.len() * epochs as usize).div_ceil(size)).unwrap_or(u32::MAX);
         let given = settings.steps.or(settings.epochs.map(steps_in));

@@ -81,7 +81,27 @@ pub(crate) struct Assembly {
     precision: Precision,
     table: Option<(Wire, Arc<dyn Features>)>,
     constants: Vec<(Wire, Arc<Tensor>)>,
-    parameters: Vec<Parameter>,
+    parameters: Vec<Undrawn>,
+}
+
+/// A parameter whose values wait until the circuit is known to be within its limits.
+struct Undrawn {
+    wire: Wire,
+    shape: [usize; 2],
+    fan_in: usize,
+    layer: Layer,
+    deviation: f64,
+    value: Option<Tensor>,
+}
+
+impl Undrawn {
+    /// It draws even if it has a value, so that giving one does not change the others.
+    fn draw(self, precision: Precision, weights: &mut Stream) -> Parameter {
+        let Self { wire, shape: [rows, columns], fan_in, layer, deviation, value } = self;
+        let draw = |_| if deviation == 0.0 { 0.0 } else { deviation * weights.normal() };
+        let drawn = Tensor::collect(precision, rows, columns, (0..rows * columns).map(draw));
+        Parameter { wire, initial: Arc::new(value.unwrap_or(drawn)), fan_in, layer }
+    }
 }
 
 impl Assembly {
@@ -144,9 +164,7 @@ impl Assembly {
         let wire = self.input(name, Shape::fixed(rows, columns));
         self.wanted.push(wire);
         if self.is_own() {
-            let draw = |_| if deviation == 0.0 { 0.0 } else { deviation * self.weights.normal() };
-            let initial = Arc::new(Tensor::collect(self.precision, rows, columns, (0..rows * columns).map(draw)));
-            self.parameters.push(Parameter { wire, initial, fan_in, layer });
+            self.parameters.push(Undrawn { wire, shape: [rows, columns], fan_in, layer, deviation, value: None });
         }
         wire
     }
@@ -155,8 +173,7 @@ impl Assembly {
     pub(crate) fn free_parameter(&mut self, name: &str, shape: [usize; 2], value: Option<Tensor>) {
         self.parameter(name, shape, shape[0], (shape[0] as f64).recip().sqrt(), Layer::Hidden);
         if let Some(value) = value.filter(|_| self.is_own()) {
-            self.parameters.last_mut().expect("it was just added").initial =
-                Arc::new(value.to_precision(self.precision));
+            self.parameters.last_mut().expect("it was just added").value = Some(value.to_precision(self.precision));
         }
     }
 
@@ -198,7 +215,8 @@ impl Assembly {
         let circuit = Arc::new(self.builder.finish(&[output])?);
         let schedule = Schedule::standard(&circuit);
         let plan = Arc::new(Plan::new(circuit, &schedule, &self.nodes, workers, &self.wanted));
-        let Self { precision, table, constants, parameters, .. } = self;
+        let Self { precision, table, constants, parameters, mut weights, .. } = self;
+        let parameters = parameters.into_iter().map(|parameter| parameter.draw(precision, &mut weights)).collect();
         Ok(Model { node: self.own, plan, precision, table, constants, parameters })
     }
 }

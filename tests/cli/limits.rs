@@ -70,8 +70,6 @@ fn too_many_classes_are_refused() {
 #[test]
 fn a_batch_whose_tape_would_pass_the_limit_is_refused() {
     let folder = tables::job(1, tables::two_classes, &format!("{BRIEF}batch = 9000\n[model]\nhidden = [8192]\n"));
-    write_table(&folder, "labels.csv", 14_000, &["label".into()], |row| format!("k{}", row % 2));
-    write_table(&folder, "w1.csv", 14_000, &columns(1), |row| (row % 7).to_string());
     capped(&folder, "train job.toml").failed(2, &["job.toml", "`batch`", "limit of 67108864"]);
 }
 
@@ -100,10 +98,10 @@ fn a_huge_circuit_is_refused_before_it_is_allocated() {
 #[test]
 fn too_many_wires_are_refused() {
     let folder = Folder::new();
-    let nodes: Vec<_> = (0..1 << 20).map(|at| format!(r#"{{"name":"n{at}","op":"neg","args":["x"]}}"#)).collect();
+    let nodes: Vec<_> = (0..=1 << 20).map(|at| format!(r#"{{"name":"n{at}","op":"neg","args":["x"]}}"#)).collect();
     let ends = r#""inputs":[{"name":"x","shape":[1,1],"value":[1]}],"outputs":[{"wire":"x","seed":[1]}]"#;
     folder.write("long.json", format!(r#"{{{ends},"nodes":[{}]}}"#, nodes.join(",")));
-    capped(&folder, "pullback long.json").failed(2, &["long.json", "1048577 wires", "limit is 1048576"]);
+    capped(&folder, "pullback long.json").failed(2, &["long.json", "`nodes`", "limit of 1048576 wires"]);
 }
 
 #[test]

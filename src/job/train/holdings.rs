@@ -93,8 +93,13 @@ impl<'a> Holdings<'a> {
         let rbf =
             radial.map(|features| self.radial(&**features, &begin.landmarks.0, architecture.landmarks)).transpose()?;
         let table = self.features.clone().zip(self.encoding.as_ref().map(Encoding::width));
-        let model =
-            architecture.build(self.head, Own { node: self.node, table, rbf, weights: stream.branch("weights") })?;
+        let (own, path) = (Own { node: self.node, table, rbf, weights: stream.branch("weights") }, &self.job.path);
+        let model = architecture.build(self.head, own).map_err(|error| error.within(path.display()))?;
+        let batch = self.job.training.batch_size(self.training.len());
+        model.plan.circuit.check_size(batch).map_err(|error| {
+            let problem = format!("a batch of {batch} rows is too large for the model. Lower `batch` or the widths");
+            Error::input(format!("{}: {problem}: {error}", path.display())).sharing(problem)
+        })?;
         let penalty = self.job.training.penalty(architecture.is_layered(), self.head.outputs, self.training.len());
         let curvature = if self.head.outputs == 1 { 1.0 } else { 0.5 };
         Ok(Shard::new(model, Recipe { penalty, curvature, noise: stream.branch("noise"), probes: false }))
