@@ -122,6 +122,10 @@ impl Endpoint {
             }
             // It dials again, and finds this node's next attempt.
             Err(Refusal::WorkerRestarted) if self.settings.recovery != Recovery::Impossible => drop(self.discard(id)),
+            // Not a stranger: it starts a new attempt of its own.
+            Err(refusal @ Refusal::CoordinatorRestarted) if self.settings.recovery != Recovery::Impossible => {
+                self.answer(id, &Answer::Refused(refusal));
+            }
             Err(refusal) => self.refuse(id, Some(hello), refusal, now),
         }
         Ok(())
