@@ -33,7 +33,10 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     };
     launch::run(&nodes, &out, &options).map_err(|error| match error.kind {
         Kind::Input => error,
-        _ => Error::failed(format!("{error}. To go on from its last checkpoint, use --resume --out {:?}.", out)),
+        _ => Error::failed(format!(
+            "{error}. Once the cause is gone, go on from the last checkpoint with --resume --out {:?}.",
+            out
+        )),
     })?;
     let summary = files::read_json(&out.join("summary.json"))?;
     super::print(&if arguments.json { super::json(&summary) } else { report::job::text(&summary) })?;

@@ -157,10 +157,16 @@ impl<T: Real> Problem<'_, T> {
         let steps = (0..depth).zip(panel.chunks_exact(WIDE * T::Native::<S>::LEN));
         let mut left = [T::ZERO; ROWS];
         if self.chain == Chain::Product(Layout::TransposeLeft) {
-            let mut rest = &self.a[step * m..];
-            for (_, right) in steps {
-                let line;
-                (line, rest) = rest.split_at(m);
+            let steps = steps.zip(self.a[step * m..].chunks_exact(m));
+            if rows[ROWS - 1] - rows[0] == ROWS - 1 {
+                // A whole tile's values lie side by side, so one index serves them all.
+                for ((_, right), line) in steps {
+                    left.copy_from_slice(&line[rows[0]..][..ROWS]);
+                    advance::<S, T, ROWS, WIDE, false>(simd, left, right, sums);
+                }
+                return;
+            }
+            for ((_, right), line) in steps {
                 unrolled!(r < ROWS => left[r] = line[rows[r]]);
                 advance::<S, T, ROWS, WIDE, false>(simd, left, right, sums);
             }
