@@ -9,6 +9,8 @@ use super::{Chain, Layout, Real, reference, threads};
 
 /// The most steps of a chain that a panel holds. A longer chain resumes from its stored sum, which changes no bit.
 pub(super) const PANEL_DEPTH: usize = 512;
+/// Every panel reads all of `a`. From this many columns on, it pays to transpose a transposed one first.
+const TRANSPOSE_FROM: usize = 128;
 /// The size of the widest vector, which is also that of a cache line.
 const VECTOR_BYTES_MAX: usize = 64;
 const LANES_MAX: usize = VECTOR_BYTES_MAX / size_of::<f32>();
@@ -57,6 +59,10 @@ pub(super) fn evaluate<T: Real>(path: Path, chain: Chain, size: [usize; 3], a: &
 
 fn band<T: Real>(path: Path, problem: Problem<'_, T>) -> Vec<T> {
     let Problem { chain, size, a, b, band: (first, count) } = problem;
+    if chain == Chain::Product(Layout::TransposeLeft) && size[2] >= TRANSPOSE_FROM {
+        let (a, size) = (&transposed(a, size[0], first, count), [count, size[1], size[2]]);
+        return band(path, Problem { chain: Chain::Product(Layout::Plain), size, a, b, band: (0, count) });
+    }
     T::with_buffer(|buffer| {
         let line = VECTOR_BYTES_MAX / size_of::<T>();
         buffer.resize((2 * PANEL_DEPTH + 1) * line, T::ZERO);
@@ -64,6 +70,23 @@ fn band<T: Real>(path: Path, problem: Problem<'_, T>) -> Vec<T> {
         let panel = &mut buffer[line - misalignment..];
         on_path!(path, simd => problem.solve(simd, panel), scalar => reference::evaluate(chain, size, a, b, first..first + count))
     })
+}
+
+/// As rows, `count` columns from `first` on of a matrix that has `width`.
+fn transposed<T: Real>(a: &[T], width: usize, first: usize, count: usize) -> Vec<T> {
+    const STRIP: usize = 8;
+    let depth = a.len() / width;
+    let (mut rows, whole) = (vec![T::ZERO; count * depth], depth / STRIP * STRIP);
+    for step in (0..whole).step_by(STRIP) {
+        let lines: [&[T]; STRIP] = std::array::from_fn(|line| &a[(step + line) * width + first..][..count]);
+        for (column, row) in (0..count).zip(rows.chunks_exact_mut(depth)) {
+            row[step..][..STRIP].copy_from_slice(&std::array::from_fn::<T, STRIP, _>(|line| lines[line][column]));
+        }
+    }
+    for step in whole..depth {
+        (0..count).for_each(|column| rows[column * depth + step] = a[step * width + first + column]);
+    }
+    rows
 }
 
 impl<T: Real> Problem<'_, T> {
@@ -157,16 +180,10 @@ impl<T: Real> Problem<'_, T> {
         let steps = (0..depth).zip(panel.chunks_exact(WIDE * T::Native::<S>::LEN));
         let mut left = [T::ZERO; ROWS];
         if self.chain == Chain::Product(Layout::TransposeLeft) {
-            let steps = steps.zip(self.a[step * m..].chunks_exact(m));
-            if rows[ROWS - 1] - rows[0] == ROWS - 1 {
-                // A whole tile's values lie side by side, so one index serves them all.
-                for ((_, right), line) in steps {
-                    left.copy_from_slice(&line[rows[0]..][..ROWS]);
-                    advance::<S, T, ROWS, WIDE, false>(simd, left, right, sums);
-                }
-                return;
-            }
-            for ((_, right), line) in steps {
+            let mut rest = &self.a[step * m..];
+            for (_, right) in steps {
+                let line;
+                (line, rest) = rest.split_at(m);
                 unrolled!(r < ROWS => left[r] = line[rows[r]]);
                 advance::<S, T, ROWS, WIDE, false>(simd, left, right, sums);
             }

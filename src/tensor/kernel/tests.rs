@@ -53,7 +53,9 @@ fn every_path_gives_the_reference_bits_on_awkward_sizes() {
         assert_paths_match_reference::<T>([m, k, n], &draw(rng, m * k, 4.0, 12), &draw(rng, k * n, 4.0, 12));
     }
     let mut rng = Rng::with_seed(1);
-    let mut sizes = vec![[9, product::PANEL_DEPTH + 1, 35], [7, 2 * product::PANEL_DEPTH + 19, 3]];
+    let mut sizes = vec![[9, product::PANEL_DEPTH + 1, 35], [7, 2 * product::PANEL_DEPTH + 19, 3], [11, 21, 130]];
+    // Enough work for threads to share.
+    sizes.push([131, 259, 257]);
     for m in [0, 1, 6, 8, 13] {
         for k in [0, 1, 3, 16, 37] {
             sizes.extend([0, 1, 2, 5, 8, 10, 16, 17, 32, 49].map(|n| [m, k, n]));
