@@ -21,6 +21,9 @@ const BURST: usize = 16;
 /// While replies come this fast, a wait yields the core but stays awake: waking an idle core would take as long.
 const SPIN: Duration = Duration::from_micros(250);
 
+/// If other work keeps a core that was yielded, sleeping is quicker for a while.
+const CROWDED_SLEEPS: u32 = 200;
+
 /// Where connections come from.
 pub(super) enum Source {
     Listener(Async<TcpListener>),
@@ -32,13 +35,13 @@ pub(super) struct Sockets {
     source: Source,
     streams: BTreeMap<ConnectionId, Async<TcpStream>>,
     buffer: Vec<u8>,
-    /// Whether the last wait was shorter than [`SPIN`].
-    prompt: bool,
+    /// How many waits will go straight to sleep.
+    sleeps: u32,
 }
 
 impl Sockets {
     pub(super) fn new(endpoint: Endpoint, source: Source) -> Self {
-        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES], prompt: false }
+        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES], sleeps: 1 }
     }
 
     /// Serves every socket and deadline once, and returns whether another pass may find more to do.
@@ -86,12 +89,14 @@ impl Sockets {
         let (started, ready) =
             (Instant::now(), |limit| poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&limit)) == Ok(1));
         let mut arrived = ready(Timespec::default());
-        while !arrived && self.prompt && started.elapsed() < SPIN {
+        while !arrived && self.sleeps == 0 && started.elapsed() < SPIN {
             std::thread::yield_now();
             arrived = ready(Timespec::default());
         }
+        let crowded = started.elapsed() > 4 * SPIN;
         arrived = arrived || ready(limit);
-        self.prompt = started.elapsed() < SPIN;
+        let slow = u32::from(started.elapsed() >= SPIN);
+        self.sleeps = if crowded { CROWDED_SLEEPS } else { self.sleeps.saturating_sub(1).max(slow) };
         arrived && self.read(id, now)
     }
 
