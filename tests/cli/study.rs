@@ -11,7 +11,7 @@ fn node(folder: &Folder, role: &str, address: &str) -> Background {
 }
 
 #[test]
-fn the_full_study_has_the_papers_counts_bands_and_claims() {
+fn the_full_study_equals_the_evidence_and_has_the_papers_counts_bands_and_claims() {
     let folder = Folder::new();
     let summary = folder.json("study --out run");
     assert!((1e-16..=3.83e-11).contains(&summary["max_derivative_error"].as_f64().unwrap()));
@@ -19,6 +19,11 @@ fn the_full_study_has_the_papers_counts_bands_and_claims() {
         assert_eq!(summary["workers"][worker], json!({"forward": 87_460, "reverse": 28_808, "boost": 30_720}));
     }
     ROLES.iter().for_each(|role| assert!(folder.read(&format!("run/{role}.log")).len() < 2_000_000));
+    for run in ["first", "second"] {
+        std::os::unix::fs::symlink(format!("{}/verify/evidence/{run}", env!("CARGO_MANIFEST_DIR")), folder.path(run))
+            .unwrap();
+        assert_eq!(folder.json(&format!("verify {run} run"))["digest"], summary["digest"]);
+    }
     let papers: [(&str, &[f64]); 4] = [
         ("iris-rbf", &[96.67, 90.00, 96.00, 96.67]),
         ("digits-rbf", &[95.38, 43.75, 93.21, 93.48]),
