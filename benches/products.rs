@@ -3,13 +3,8 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-// The kernels are not public, and a circuit would add its checks to the time.
-#[allow(unused, missing_docs)]
-#[path = "../src/tensor/mod.rs"]
-mod tensor;
-
-use tensor::kernel::{self, Layout};
-use tensor::{Real, Tensor};
+use autodiff::tensor::kernel::{self, Layout};
+use autodiff::tensor::{Real, Tensor};
 
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

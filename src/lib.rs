@@ -19,12 +19,9 @@
 //! ```
 
 mod align;
-mod base;
 #[doc(hidden)]
 pub mod bench;
-mod circuit;
 mod cli;
-mod crypto;
 mod export;
 mod family;
 #[cfg(any(test, fuzzing))]
@@ -32,7 +29,6 @@ mod family;
 pub mod fuzz;
 mod guest;
 mod job;
-mod link;
 mod objective;
 mod privacy;
 mod protocol;
@@ -43,10 +39,9 @@ mod serve;
 #[cfg(test)]
 mod simulator;
 mod study;
-mod table;
-mod tensor;
 
-pub use circuit::{Builder, Circuit, CircuitError, Event, Op, Placement, Port, Pullback, Schedule, Wire};
+pub use autodiff::circuit::{Builder, Circuit, CircuitError, Event, Op, Port, Pullback, Schedule, Wire};
+pub use autodiff::tensor::{Precision, Tensor};
 #[doc(hidden)]
 pub use cli::main;
-pub use tensor::{Precision, Tensor};
+pub use pullback::Placement;

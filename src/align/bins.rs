@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::crypto::oprf::BATCH_UNIT;
-use crate::crypto::{Block, Permutation};
+use mpc::oprf::BATCH_UNIT;
+use mpc::{Block, Permutation};
 
 pub(super) const CHOICES: usize = 3;
 const LEAST_BINS: usize = 4096;

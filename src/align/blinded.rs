@@ -6,15 +6,15 @@
 
 use std::collections::HashMap;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::secret;
 use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoPoint};
 use curve25519_dalek::scalar::Scalar;
 use sha2::{Digest, Sha512};
 
 use super::checks::counted;
 use super::{ABSENT, IdList};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::secret;
 use crate::protocol::alignment::{Alignment, Point, Tag};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;

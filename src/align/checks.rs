@@ -1,9 +1,10 @@
 //! The checks that both ends make on alignment's messages.
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+
 use super::IdList;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;

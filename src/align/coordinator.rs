@@ -1,12 +1,13 @@
 //! The coordinator's side of alignment.
 
+use base::error::Result;
+use base::node::NodeId;
+use mpc::random::SecretRandom;
+use mpc::transfer::extension;
+
 use super::checks::{CHUNK, own_size, receive_size};
 use super::hashed::Placed;
 use super::{ABSENT, IdList, Protocol, blinded, hashed, protocol};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::random::SecretRandom;
-use crate::crypto::transfer::extension;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;

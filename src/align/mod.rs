@@ -3,7 +3,7 @@
 //! The coordinator meets each worker in a private set intersection, and so learns where each of its own ids stands in
 //! that worker's secret order. It then names the positions of the ids that everyone holds.
 
-use crate::table::Ids;
+use table::Ids;
 
 mod bins;
 mod blinded;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use base::error::Result;
+use base::node::NodeId;
+use link::memory;
+
 use super::blinded::Secret;
 use super::checks::ID_LIMIT;
 use super::{IdList, at_coordinator, at_worker};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::link::memory;
 use crate::protocol::alignment::Alignment::{
     self, Bins, Extension, More, Offer, Points, Positions, Queries, Shared, Size, Tags, Values,
 };

@@ -1,11 +1,12 @@
 //! A worker's side of alignment.
 
+use base::error::Result;
+use base::node::NodeId;
+use base::ranges;
+use mpc::random::SecretRandom;
+
 use super::checks::{CHUNK, counted, own_size, receive_size};
 use super::{IdList, Protocol, blinded, hashed, protocol};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::ranges;
-use crate::crypto::random::SecretRandom;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 

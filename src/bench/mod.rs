@@ -2,16 +2,16 @@
 
 pub(crate) mod wiretap;
 
-use crate::base::version::Version;
-use crate::table::{Layout, Table};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::mpsc;
 
-use crate::base::node::NodeId;
-use crate::crypto::random::SecretRandom;
-use crate::crypto::transfer::base::Offer;
-use crate::crypto::transfer::{extension, silent};
+use base::node::NodeId;
+use base::version::Version;
+use mpc::random::SecretRandom;
+use mpc::transfer::base::Offer;
+use mpc::transfer::{extension, silent};
+use table::{Layout, Table};
 
 /// Makes `batches` batches of at least `size` random transfers, from nothing, with a thread for each side. Gives the
 /// bytes that crossed.

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::task::{Context, Poll, ready};
 
-use crate::base::cause::Failure;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
+use base::cause::Failure;
+use base::error::Result;
+use base::node::NodeId;
+use link::memory::{self, Memory};
+use link::transport::Transport;
+
 use crate::job::{Job, Train};
-use crate::link::memory::{self, Memory};
-use crate::link::transport::Transport;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::product::Product;
 use crate::protocol::serving::{Ask, Notice};

@@ -1,8 +1,7 @@
 //! `cotangent completions`: a shell's completion script.
 
+use base::error::Result;
 use clap::CommandFactory;
-
-use crate::base::error::Result;
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example:\n  cotangent completions bash > ~/.local/share/bash-completion/completions/cotangent")]

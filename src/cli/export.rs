@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::Result;
+use base::error::Result;
+
 use crate::export::{self, PointScale};
 
 #[derive(clap::Args, Debug)]

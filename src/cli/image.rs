@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::{Error, Result};
+use base::error::{Error, Result};
+
 use crate::guest::{self, Image};
 use crate::job::Job;
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::Result;
-use crate::link::keys::SecretKey;
+use base::error::Result;
+use link::keys::SecretKey;
 
 #[derive(clap::Args, Debug)]
 #[group(multiple = false)]

@@ -8,19 +8,18 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use autodiff::tensor::kernel::threads;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::stop::{self, RemoveOnStop};
+use link::Node;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::signals;
 use super::status::{BAD_INPUT, FAILED};
 use super::tables::Tables;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::stop::{self, RemoveOnStop};
-use crate::link::Node;
-use crate::runtime::Roster;
-use crate::runtime::log;
-use crate::tensor::kernel::threads;
+use crate::runtime::{Roster, log};
 
 /// How long the others get, once one node has failed, to log the cause and leave.
 const GRACE: Duration = Duration::from_secs(4);

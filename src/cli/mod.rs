@@ -22,13 +22,13 @@ mod verify;
 use std::io::Write;
 use std::process::ExitCode;
 
+use autodiff::tensor::kernel;
+use base::error::{Error, Result};
+use base::stderr;
 use clap::Parser;
 
 use self::status::Statuses;
-use crate::base::error::{Error, Result};
-use crate::base::stderr;
 use crate::guest;
-use crate::tensor::kernel;
 
 /// Trains one model across machines that hold different columns of the same rows.
 #[derive(Parser, Debug)]
@@ -72,7 +72,7 @@ pub fn main() -> ExitCode {
         .init();
     if guest::is_guest() {
         // A guest's console is a terminal in name only: it is read back from a file.
-        crate::base::progress::use_lines_only();
+        base::progress::use_lines_only();
         guest::run(|boot| {
             let arguments = std::iter::once("cotangent".to_owned()).chain(boot.arguments);
             let Command::Node(arguments) = Command::parse_from(arguments) else { unreachable!("a guest runs a node") };

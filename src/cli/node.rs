@@ -5,21 +5,21 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::{files, progress};
 use cotangent_verify::record::Record;
+use link::tcp::Tcp;
+use link::{LinkConfig, Recovery, Role, Settings};
 use serde::Deserialize;
 
 use super::status::Statuses;
 use super::supervisor::Process;
 use super::tables::Tables;
 use super::{serve, signals};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::{files, progress};
 use crate::guest;
 use crate::job::{Job, Predict, Purpose, Train};
-use crate::link::tcp::Tcp;
-use crate::link::{LinkConfig, Recovery, Role, Settings};
 use crate::pullback::Placed;
 use crate::report::job_page;
 use crate::runtime::checkpoint::{NoCheckpoints, Supervisor};
@@ -90,7 +90,7 @@ struct Config {
     plaintext: bool,
     coordinator: Coordinator,
     #[serde(default)]
-    timeouts: crate::link::Timeouts,
+    timeouts: link::Timeouts,
     study: Option<Prepared>,
     pullback: Option<Prepared>,
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::Result;
+use base::files;
+
 use super::launch;
 use super::tables::Tables;
-use crate::base::error::Result;
-use crate::base::files;
 use crate::job::{predictions, summary};
 use crate::report;
 

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use autodiff::circuit::file::CircuitFile;
+use autodiff::circuit::{CircuitError, Pullback};
+use autodiff::tensor::{Precision, Tensor};
+use base::error::{Error, Result};
 use serde_json::json;
 
 use super::launch;
-use crate::base::error::{Error, Result};
-use crate::circuit::file::CircuitFile;
-use crate::circuit::{CircuitError, Pullback};
 use crate::pullback::{self, Problem};
-use crate::tensor::{Precision, Tensor};
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example:\n  cotangent pullback examples/circuit.toml --schedule 1 --place 2")]

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::{files, stop};
+use link::Settings;
+
 use super::signals;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::{files, stop};
 use crate::job::Job;
-use crate::link::Settings;
 use crate::serve::{self, Coordinator, Listener, Token, Worker};
 
 /// How long a coordinator waits for its workers before it takes requests. They dial at least once a second.

@@ -1,15 +1,15 @@
 //! Ctrl-C and SIGTERM, in every command. A container's PID 1 would ignore them without a handler.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::{stderr, stop};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-
-use crate::base::error::{Error, Result};
-use crate::base::{stderr, stop};
 
 /// How long a stop may wait for a new checkpoint, or for requests to drain.
 const WORK_WAIT: Duration = Duration::from_secs(5);

@@ -1,6 +1,6 @@
 //! Exit statuses.
 
-use crate::base::error::Error;
+use base::error::Error;
 
 pub(super) const FAILED: u8 = 1;
 pub(super) const BAD_INPUT: u8 = 2;

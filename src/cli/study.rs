@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::Result;
+use base::files::{self, Access};
 use cotangent_verify::Run;
+use link::{Node, Role};
 
 use super::launch;
-use crate::base::error::Result;
-use crate::base::files::{self, Access};
+use super::verify::error_of;
 use crate::job::summary;
-use crate::link::{Node, Role};
 use crate::report;
 use crate::study::{self, Definition, StudyResults};
 
@@ -60,8 +61,8 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn collect(folder: &Path, json: bool) -> Result<()> {
-    let run = Run::read(folder)?;
-    let summary = StudyResults::of(&run, &run.check_logs()?)?;
+    let run = Run::read(folder).map_err(error_of)?;
+    let summary = StudyResults::of(&run, &run.check_logs().map_err(error_of)?)?;
     let summary_json = super::json(&summary);
     files::write_atomic(&folder.join(summary::FILE_NAME), Access::Usual, summary_json.as_bytes())?;
     files::write_atomic(&folder.join("report.html"), Access::Usual, report::study_page::page(&summary).as_bytes())?;

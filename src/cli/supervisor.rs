@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use base::stop;
+
 use super::signals;
-use crate::base::stop;
 use crate::runtime::checkpoint::Supervisor;
 
 /// The least time between checkpoints.

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use base::error::{Error, Result};
+
 use super::launch;
-use crate::base::error::{Error, Result};
 use crate::job::Job;
 
 #[derive(clap::Args, Debug)]

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
+use base::files;
+
 use super::launch;
 use super::status::Statuses;
 use super::tables::Tables;
-use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::job::summary;
 use crate::report;
 

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use cotangent_verify::{Report, Run};
+use base::error::{Error, Result};
+use cotangent_verify::{Fault, Report, Run};
 use serde_json::json;
 
-use crate::base::error::{Error, Result};
 use crate::job::{self, Job, Predict, Train};
 use crate::report::job_page;
 use crate::runtime::log::Log;
@@ -51,10 +51,15 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     verdict.map(drop)
 }
 
+/// A fault that the verifier found, as this program's error.
+pub(super) fn error_of(fault: Fault) -> Error {
+    if fault.is_input() { Error::input(fault) } else { Error::failed(fault) }
+}
+
 fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
-    let runs = folders.iter().map(|folder| Ok(Run::read(folder)?)).collect::<Result<Vec<_>>>()?;
-    let mut reports = runs.iter().map(|run| Ok(run.check()?)).collect::<Result<Vec<_>>>()?;
-    runs[1..].iter().try_for_each(|other| runs[0].compare(other))?;
+    let runs = folders.iter().map(|folder| Run::read(folder).map_err(error_of)).collect::<Result<Vec<_>>>()?;
+    let mut reports = runs.iter().map(|run| run.check().map_err(error_of)).collect::<Result<Vec<_>>>()?;
+    runs[1..].iter().try_for_each(|other| runs[0].compare(other)).map_err(error_of)?;
     if arguments.replay {
         // Two studies that agree need only one replay. Two jobs may differ in their level of protection.
         let is_study = runs[0].coordinator().start().task == "study";
@@ -92,5 +97,6 @@ fn replay(task: &impl Task, run: &Run, folder: &Path) -> Result<()> {
     let roster = task.roster();
     let logs = roster.ids().map(|node| Log::create(folder, &roster.node(node).name)).collect::<Result<_>>()?;
     runtime::run_in_memory(task, 0, logs).map_err(|error| error.within("the replay failed"))?;
-    run.compare(&Run::read(folder)?).map_err(|fault| Error::failed(fault).within("the replay disagrees"))
+    run.compare(&Run::read(folder).map_err(error_of)?)
+        .map_err(|fault| Error::failed(fault).within("the replay disagrees"))
 }

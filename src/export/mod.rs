@@ -7,14 +7,14 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files::{self, Access};
 use serde_json::Value;
+use table::PlainColumn;
 
 pub(crate) use self::sums::PointScale;
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
 use crate::family::plain::PlainPart;
 use crate::job::WholeModel;
-use crate::table::PlainColumn;
 
 /// Every export has this key, whose value is the format's version.
 const VERSION_KEY: &str = "cotangent_export";

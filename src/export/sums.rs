@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use table::{Bin, PlainColumn, Scaling};
 
 use super::{VERSION, VERSION_KEY};
 use crate::family::plain::{PlainPart, WeightedSum};
 use crate::job::WholeModel;
-use crate::table::{Bin, PlainColumn, Scaling};
 
 /// A row has `points` when the odds against the positive class are `odds` to 1, and `pdo` more when they are double
 /// that.

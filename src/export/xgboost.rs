@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use table::PlainColumn;
 
 use super::{VERSION, VERSION_KEY};
 use crate::family::plain::{PlainNode, PlainPart, PlainSplit, PlainTrees};
 use crate::job::WholeModel;
-use crate::table::PlainColumn;
 
 /// The category that stands for all those without a name in the model.
 const OTHER: &str = "(other)";

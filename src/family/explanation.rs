@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use table::Profile;
 
 use super::Setup;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::objective::margins_from_outputs;
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
-use crate::table::Profile;
 
 /// The most values in the contributions to some rows that are explained together, beside one row's.
 pub(crate) const EXPLAINED_VALUES: usize = 1 << 20;

@@ -16,24 +16,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use autodiff::circuit::WORKER_LIMIT;
+use autodiff::tensor::Tensor;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use link::Role;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use table::{Prepared, Preprocessor, Quantized, Quantizer, QuantizerPlan};
 
 use self::explanation::Explainer;
 use self::plain::PlainShard;
 pub(crate) use self::prior::Prior;
 pub(crate) use self::protection::Protect;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::circuit::WORKER_LIMIT;
-use crate::link::Role;
 use crate::objective::{Labels, Target};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::runtime::{Responder, Resumable};
-use crate::table::{Coded, Coding, CodingPlan, Encoding, Prepared};
-use crate::tensor::Tensor;
 
 /// A party, as far as a model's shape depends on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,21 +69,21 @@ pub(crate) enum Inputs {
     #[default]
     NoTable,
     Prepared(Arc<Prepared>),
-    Coded(Arc<Coded>),
+    Quantized(Arc<Quantized>),
 }
 
 impl Inputs {
-    fn coded(table: &Prepared, coding: Coding, training: &[u32]) -> Option<Self> {
-        Coded::new(table, coding, training).map(|coded| Self::Coded(Arc::new(coded)))
+    fn coded(table: &Prepared, coding: Quantizer, training: &[u32]) -> Option<Self> {
+        Quantized::new(table, coding, training).map(|coded| Self::Quantized(Arc::new(coded)))
     }
 
     /// What a party's user should know of how the model sees its columns.
     pub(crate) fn warnings(&self) -> &[String] {
-        if let Self::Coded(table) = self { &table.warnings } else { &[] }
+        if let Self::Quantized(table) = self { &table.warnings } else { &[] }
     }
 
-    fn fit_coding(table: &Prepared, training: &[u32], plan: CodingPlan) -> Self {
-        Self::coded(table, Coding::fit(table, training, plan), training).expect("a coding fits its own table")
+    fn fit_coding(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
+        Self::coded(table, Quantizer::fit(table, training, plan), training).expect("a coding fits its own table")
     }
 }
 
@@ -111,8 +111,8 @@ impl Setup {
     }
 
     /// Without a table, it has no rows or columns.
-    fn coded(&self) -> Arc<Coded> {
-        if let Inputs::Coded(table) = &self.inputs { table.clone() } else { Arc::default() }
+    fn coded(&self) -> Arc<Quantized> {
+        if let Inputs::Quantized(table) = &self.inputs { table.clone() } else { Arc::default() }
     }
 }
 
@@ -267,7 +267,7 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>>;
 
     /// The shard of `node` in plain numbers. None if the model is neither trees nor a weighted sum.
-    fn plain(&self, _node: NodeId, _: &Encoding) -> Result<Option<PlainShard>> {
+    fn plain(&self, _node: NodeId, _: &Preprocessor) -> Result<Option<PlainShard>> {
         Ok(None)
     }
 }

@@ -1,7 +1,7 @@
 //! A shard in plain numbers, from which a validator who has every shard can rebuild the model.
 
-use crate::base::node::NodeId;
-use crate::table::PlainColumn;
+use base::node::NodeId;
+use table::PlainColumn;
 
 pub(crate) struct PlainShard {
     pub(crate) columns: Vec<PlainColumn>,

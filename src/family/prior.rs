@@ -1,16 +1,16 @@
 //! The model of a label holder that has no columns: it gives every row the same answer.
 
 use async_trait::async_trait;
+use autodiff::tensor::{Precision, Tensor};
+use base::error::Result;
 use serde_json::json;
+use table::Prepared;
 
 use super::explanation::{Explainer, Influence, Players, Subject};
 use super::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
-use crate::base::error::Result;
 use crate::objective::Target;
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
-use crate::table::Prepared;
-use crate::tensor::{Precision, Tensor};
 
 pub(super) const KIND: &str = "prior";
 const TENSOR: &str = "outputs";

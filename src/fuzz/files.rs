@@ -4,20 +4,21 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use autodiff::circuit::file::CircuitFile;
+use base::node::NodeId;
+use base::version::Version;
 use cotangent_verify::Run;
 use cotangent_verify::chain::Chain;
 use cotangent_verify::record::{Record, RunDigest};
+use link::keys::SecretKey;
+use table::{Layout, Preprocessor, Table};
 
 use super::Verdict;
 use super::models::Model;
-use crate::base::node::NodeId;
-use crate::base::version::Version;
-use crate::circuit::file::CircuitFile;
 use crate::family::network::shard::SavedSlots;
 use crate::guest;
 use crate::job::Job;
 use crate::job::serving::Usage;
-use crate::link::keys::SecretKey;
 use crate::privacy::LabelSecret;
 use crate::protocol::encoding::{self, List, Packed};
 use crate::protocol::serving::Lookup;
@@ -26,8 +27,6 @@ use crate::runtime::Snapshot;
 use crate::runtime::checkpoint::{Header, MAGIC};
 use crate::runtime::log::Log;
 use crate::study::Definition;
-use crate::table::{Encoding, Layout, Table};
-use crate::tensor::Precision;
 
 /// Larger circuits are checked but not run: they would only be slow.
 const RUN_VALUE_LIMIT: usize = 1 << 14;
@@ -90,16 +89,18 @@ fn table_of_version(input: &[u8], folder: &Path, version: Version) -> Verdict {
     fs::write(&path, input).unwrap();
     let table = Table::read(&path, &layout, None)?;
     let rows: Vec<u32> = (0..table.ids().len() as u32).collect();
-    let encoding = Encoding::fit(&table, &rows[..rows.len() - rows.len() / 4])?;
+    let encoding = Preprocessor::fit(&table, &rows[..rows.len() - rows.len() / 4])?;
     std::hint::black_box((encoding.describe(), encoding.warnings()));
     if encoding.width() == 0 {
         return Err("no column is usable".into());
     }
-    let stored: Encoding = serde_json::from_value(serde_json::json!(encoding)).expect("an encoding can be stored");
+    let stored: Preprocessor = serde_json::from_value(serde_json::json!(encoding)).expect("an encoding can be stored");
     let again = Table::read(&path, &layout, Some(&stored)).expect("a model can read its own training table");
     let [trained, predicted] = [(table, encoding), (again, stored)].map(|(table, encoding)| {
         let (_, prepared) = table.prepare(&rows, &encoding);
-        (prepared.batch(&rows, Precision::F64).to_vec(), prepared.fingerprint(&rows))
+        let mut inputs = vec![0.0; rows.len() * prepared.width()];
+        prepared.write_inputs(&rows, &mut inputs, f64::from);
+        (inputs, prepared.fingerprint(&rows))
     });
     assert!(trained.0.iter().all(|value| value.is_finite()), "an input is not finite");
     assert_eq!(trained, predicted);

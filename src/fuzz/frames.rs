@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use base::node::NodeId;
+use link::JobDigest;
+use link::endpoint::{Action, Endpoint};
+use link::keys::SecretKey;
+use link::settings::{Keys, Node, Recovery, Role, Settings, Timeouts};
+
 use super::Verdict;
-use crate::base::node::NodeId;
 use crate::bench::wiretap;
-use crate::link::JobDigest;
-use crate::link::endpoint::{Action, Endpoint};
-use crate::link::keys::SecretKey;
-use crate::link::settings::{Keys, Node, Recovery, Role, Settings, Timeouts};
 
 fn settings(node: u8, keyed: bool) -> Settings {
     let secret = |node: u8| SecretKey([node + 1; 32]);

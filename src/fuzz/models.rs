@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Mutex;
 
+use base::error::{Error, Result};
+use base::node::NodeId;
+use link::memory;
 use tempfile::TempDir;
 
 use super::Verdict;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::bench::wiretap::{self, Tap, Tapped};
 use crate::job::filing::Report;
 use crate::job::serving::{HeldModels, JointModel, ServedShard, Usage, answer_requests};
 use crate::job::{Job, Predict, Purpose};
-use crate::link::memory;
 use crate::protocol::channels::Channels;
 
 pub(super) const REPORT: Report = crate::report::job_page::page;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use base::node::NodeId;
+
 use super::Verdict;
 use super::models::{self, Model};
 use super::sample::Sample;
-use crate::base::node::NodeId;
 use crate::bench::wiretap;
 use crate::job::{Job, Purpose, Train};
 use crate::runtime::checkpoint::NoCheckpoints;

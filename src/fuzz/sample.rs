@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use crate::base::error::Result;
+use base::error::Result;
+
 use crate::bench::wiretap::{self, Tap};
 
 /// Its tables. The worker's columns say nothing of the labels.

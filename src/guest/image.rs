@@ -6,11 +6,11 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
 use cpio::newc;
 
 use super::manifest::Manifest;
 use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER};
-use crate::base::error::{Error, Result};
 use crate::job::PartyFiles;
 
 const FOLDER: u32 = 0o040_755;

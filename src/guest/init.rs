@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, finit_module, reboot};
 
 use super::manifest::Manifest;
 use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS, network, outputs, serial};
-use crate::base::error::{Error, Result};
 
 /// What a guest's node is started with.
 pub(crate) struct Boot {

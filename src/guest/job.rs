@@ -3,11 +3,12 @@
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
+use base::files::{self, Access};
+use base::node::NodeId;
+
 use super::image::Image;
 use super::manifest::Manifest;
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
-use crate::base::node::NodeId;
 use crate::job::Job;
 
 const PORT: u16 = 7700;

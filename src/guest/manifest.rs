@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files;
+use link::{Node, Role};
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::job::PartyFiles;
-use crate::link::{Node, Role};
 
 const VERSION: u32 = 1;
 

@@ -8,11 +8,11 @@ use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::files::{self, Access};
 use cpio::newc;
 
 use super::image::Image;
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
 
 /// Its digit is the format's version.
 const HEADING: &[u8] = b"cotangent-outputs/1\n";

@@ -2,6 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
+use base::files;
+use base::node::NodeId;
+use base::version::Version;
+use link::{LinkConfig, Node, Timeouts};
 use serde::Deserialize;
 
 use super::identity;
@@ -9,12 +14,7 @@ use super::idle::IdleSettings;
 use super::parties::{self, PartyTable};
 use super::settings::{Choice, Model, ModelTable, PrivacyTable, TrainTable};
 use super::shard_file::ALONE;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::node::NodeId;
-use crate::base::version::Version;
 use crate::family::{Participant, Protect, Scorer};
-use crate::link::{LinkConfig, Node, Timeouts};
 use crate::objective::{ClassWeights, Target};
 use crate::privacy::LabelNoise;
 use crate::runtime::Roster;

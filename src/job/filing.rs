@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use base::error::Result;
+use base::files::{self, Access};
+use base::node::NodeId;
+use base::stderr;
+use base::version::Version;
 use serde_json::Value;
+use table::Preprocessor;
 
 use super::summary::{Evaluated, Summary};
 use super::{Job, identity, shard_file};
-use crate::base::error::Result;
-use crate::base::files::{self, Access};
-use crate::base::node::NodeId;
-use crate::base::stderr;
-use crate::base::version::Version;
 use crate::family::Protect;
 use crate::objective::{Bands, Evaluation};
 use crate::protocol::traffic::Traffic;
-use crate::table::Encoding;
 
 /// Makes a report's HTML.
 pub(crate) type Report = fn(&Filing<'_>) -> String;
@@ -114,11 +114,11 @@ impl<'a> Filer<'a> {
         [out, model]: [&Path; 2],
         findings: ReportContent<'_>,
         settings: BTreeMap<String, String>,
-        encoding: Option<&Encoding>,
+        encoding: Option<&Preprocessor>,
     ) -> Result<()> {
         let Self { job, node, report, mut files } = self;
         files.push(SourceFile::new("model shard", &shard_file::path(model, job.name(node))));
-        let columns = encoding.map(Encoding::describe).unwrap_or_default();
+        let columns = encoding.map(Preprocessor::describe).unwrap_or_default();
         let page = report(&Filing { findings, files, settings, columns, warnings: stderr::warnings() });
         let name = if node.is_coordinator() { "report.html".into() } else { format!("{}.report.html", job.name(node)) };
         files::write_atomic(&out.join(name), Access::Private, page.as_bytes())

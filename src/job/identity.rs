@@ -7,18 +7,18 @@
 //! How a party reads, bins and constrains its columns is its own affair, and class names stay private, so neither is
 //! here. Nor is `protect`, which changes no result.
 
+use autodiff::tensor::Precision;
+use base::files;
+use base::version::Version;
 use serde_json::{Value, json};
 
 use super::Job;
 use super::settings::Model;
-use crate::base::files;
-use crate::base::version::Version;
 use crate::family::Participant;
 use crate::family::linear::Linear;
 use crate::family::network::{Activation, Architecture, Method, Training};
 use crate::family::trees::{self, Trees};
 use crate::objective::ClassWeights;
-use crate::tensor::Precision;
 
 pub(super) fn of_training(job: &Job) -> Value {
     let (mut model, mut train) = match &job.model {

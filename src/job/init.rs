@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use autodiff::circuit::WORKER_LIMIT;
+use base::error::{Error, Result};
+use base::files::{self, Access};
+use link::keys::{PublicKey, SecretKey};
+use table::{Outline, fold_name, is_workbook, listed};
+
 use super::file;
 use super::parties::{self, NAME_LIMIT, file_form, is_part_of_word};
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
-use crate::circuit::WORKER_LIMIT;
-use crate::link::keys::{PublicKey, SecretKey};
 use crate::runtime::COORDINATOR_NAME;
-use crate::table::{Outline, fold_name, is_workbook, listed};
 
 /// The version of the jobs that it writes.
 const VERSION: u32 = 2;

@@ -3,22 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use autodiff::circuit::WORKER_LIMIT;
+use base::error::{Error, Result};
+use base::version::Version;
+use link::keys::PublicKey;
+use link::{ListedKey, Role};
 use serde::Deserialize;
+use table::{self, DateOrder, Decimal, Layout};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::idle::IdleSettings;
 use super::table_keys::{ClassName, IdColumns, Marker, NamedCharset};
-use crate::base::error::{Error, Result};
-use crate::base::version::Version;
-use crate::circuit::WORKER_LIMIT;
 use crate::family::{Participant, PartyTerms};
 use crate::job::settings::{BINS, usable_bins};
-use crate::link::keys::PublicKey;
-use crate::link::{ListedKey, Role};
 use crate::objective::LabelTask;
 use crate::runtime::COORDINATOR_NAME;
-use crate::table::{self, DateOrder, Decimal, Layout};
 
 /// The most bytes in a party's name.
 pub(super) const NAME_LIMIT: usize = 100;

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use base::error::Result;
+use base::files;
+use base::node::NodeId;
 use toml::{Table, Value};
 
 use super::Job;
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::node::NodeId;
 
 /// One party's copy of a job, and the only files that the party reads.
 pub(crate) struct PartyFiles {

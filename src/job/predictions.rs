@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
+use base::error::Result;
+use base::files::{self, Access};
+
 use super::explanation::REASONS;
-use crate::base::error::Result;
-use crate::base::files::{self, Access};
 use crate::objective::{Target, metrics};
 
 pub(super) struct Line<'a> {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files;
 use cotangent_verify::Log;
 use cotangent_verify::record::Record;
 use serde_json::{Map, Value};
@@ -9,11 +11,8 @@ use serde_json::{Map, Value};
 use super::Purpose;
 use super::predictions::{CONTRIBUTIONS, FILE_NAME as PREDICTIONS};
 use super::summary::FILE_NAME as SUMMARY;
-use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::privacy::Draw;
-use crate::runtime::COORDINATOR_NAME;
-use crate::runtime::finish;
+use crate::runtime::{COORDINATOR_NAME, finish};
 
 type Fields = Map<String, Value>;
 

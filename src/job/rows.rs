@@ -1,17 +1,17 @@
 //! Matching a party's rows with the other parties', and telling its user how that went.
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::progress;
+use base::version::Version;
 use cotangent_verify::record::Record;
+use table::Ids;
 
 use super::Job;
 use crate::align;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::progress;
-use crate::base::version::Version;
 use crate::protocol::session::Terms;
 use crate::runtime::Session;
-use crate::table::Ids;
 
 /// What a worker waits for the coordinator to do, once it has its own aligned rows.
 pub(super) const OPENING: &str = "align its rows and open the job";

@@ -5,20 +5,20 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use autodiff::tensor::{Precision, Tensor};
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::files::{self, Access};
+use base::node::NodeId;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use table::{Prepared, Preprocessor, Profile};
 
 use super::Job;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
-use crate::base::node::NodeId;
 use crate::family::{self, Inputs, ModelShape, Protect, Scorer, Setup, StoredShard};
 use crate::objective::{Bands, CLASS_LIMIT, Target};
-use crate::table::{Encoding, Prepared, Profile};
-use crate::tensor::{Precision, Tensor};
 
 const VERSION: u32 = 1;
 /// The only metadata key, since several would be written in a random order.
@@ -34,7 +34,7 @@ pub(super) struct Description {
     pub(super) run: String,
     pub(super) party: String,
     pub(super) shape: ModelShape,
-    pub(super) encoding: Option<Encoding>,
+    pub(super) encoding: Option<Preprocessor>,
     /// In version 2 only.
     pub(super) profile: Option<Profile>,
     /// At the coordinator only.
@@ -61,7 +61,7 @@ struct StoredDescription {
     architecture: Box<RawValue>,
     #[serde(rename = "head")]
     shape: ModelShape,
-    encoding: Option<Encoding>,
+    encoding: Option<Preprocessor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     profile: Option<Profile>,
     #[serde(rename = "meaning")]

@@ -1,10 +1,11 @@
 //! Which aligned rows train, validate and test.
 
+use base::error::{Error, Result};
+use base::random::Stream;
+use table::Table;
+
 use super::summary::Rows;
-use crate::base::error::{Error, Result};
-use crate::base::random::Stream;
 use crate::objective::Labels;
-use crate::table::Table;
 
 pub(super) const PART_NAMES: [&str; 3] = ["train", "validation", "test"];
 /// The share of rows, in percent, that a seeded split gives to validation, and again to testing.

@@ -1,8 +1,8 @@
 //! What a run found: `summary.json`, and the matter of its report.
 
+use base::stability::is_shift;
 use serde::{Deserialize, Serialize};
 
-use crate::base::stability::is_shift;
 use crate::objective::{Bands, Decile, Evaluation, Gain, Scores, Threshold};
 use crate::privacy::Leak;
 use crate::protocol::traffic::Traffic;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+
 use super::shard_file::{self, Shard};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::family::plain::PlainShard;
 use crate::family::{self, Participant};
 use crate::objective::Target;

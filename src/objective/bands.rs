@@ -1,10 +1,10 @@
 //! Rows in bands of their scores: gains, lift and calibration by decile, thresholds, and the stability of scores.
 
+use base::stability;
 use serde::{Deserialize, Serialize};
 
 use super::ranking::Tie;
 use super::{Evaluation, Ranking};
-use crate::base::stability;
 
 /// The approval rates, in percent, that thresholds are given for.
 const APPROVALS: [usize; 10] = [10, 20, 30, 40, 50, 60, 70, 80, 90, 95];

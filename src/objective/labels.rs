@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use base::error::{Error, Result};
+use base::version::Version;
 use serde::Deserialize;
+use table::{Table, fold_name, is_among, listed, truth};
 
 use super::Target;
-use crate::base::error::{Error, Result};
-use crate::base::version::Version;
-use crate::table::{Table, fold_name, is_among, listed, truth};
 
 pub(crate) const CLASS_LIMIT: usize = 1000;
 /// Sums of heavier rows could overflow.

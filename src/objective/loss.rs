@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::circuit::{Builder, CircuitError, Op, Plan, Shape, Tape, Wire};
-use crate::tensor::{Precision, Tensor};
+use autodiff::circuit::{Builder, CircuitError, Op, Plan, Shape, Tape, Wire};
+use autodiff::tensor::{Precision, Tensor};
 
 pub(crate) struct Loss {
     plan: Plan,

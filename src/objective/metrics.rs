@@ -15,7 +15,7 @@ pub(crate) fn accuracy(scores: &[f64], classes: usize, labels: impl Iterator<Ite
 pub(crate) fn softmax(scores: &mut [f64]) {
     let largest = scores[best(scores)];
     scores.iter_mut().for_each(|score| *score -= largest);
-    crate::tensor::kernel::exp(scores);
+    autodiff::tensor::kernel::exp(scores);
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|power| *power /= total);
 }

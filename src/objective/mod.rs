@@ -13,7 +13,9 @@ mod target;
 
 use std::sync::Arc;
 
+use autodiff::tensor::{Features, Precision, Tensor};
 pub(crate) use bands::{Bands, Decile, Threshold};
+use base::error::Result;
 pub(crate) use evaluation::{Evaluation, Gain};
 pub(crate) use labels::{CLASS_LIMIT, ClassWeights, LabelTask, Labels, plain_class};
 pub(crate) use loss::{Loss, Losses};
@@ -22,10 +24,6 @@ pub(crate) use ranking::Ranking;
 pub(crate) use row_weights::RowWeights;
 pub(crate) use scores::Scores;
 pub(crate) use target::Target;
-
-use crate::base::error::Result;
-use crate::table::Features;
-use crate::tensor::{Precision, Tensor};
 
 /// What a network's optimizer minimises: the loss of its output against targets that only the coordinator has.
 pub(crate) struct Objective {

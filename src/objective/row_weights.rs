@@ -1,9 +1,10 @@
 //! How much each row counts in training, from a job's `weight` column.
 
+use base::error::{Error, Result};
+use base::random::Dither;
+use table::{RowOrder, Table};
+
 use super::Labels;
-use crate::base::error::{Error, Result};
-use crate::base::random::Dither;
-use crate::table::{RowOrder, Table};
 
 /// Reads every row's weight.
 pub(crate) fn read(table: &Table, column: &str) -> Result<Vec<f64>> {

@@ -1,9 +1,9 @@
 //! What a model predicts.
 
 use serde::{Deserialize, Serialize};
+use table::listed;
 
 use super::{labels, metrics};
-use crate::table::listed;
 
 /// How a model's outputs are read. It is stored with the coordinator's shard.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
+use autodiff::tensor::{Precision, Tensor};
+use base::node::NodeId;
 use serde::{Deserialize, Serialize};
 
-use crate::base::node::NodeId;
 use crate::objective::{Labels, metrics};
-use crate::tensor::{Precision, Tensor};
 
 /// The attack runs on the start of each of the first few epochs.
 const EPOCHS: usize = 3;

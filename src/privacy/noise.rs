@@ -1,13 +1,13 @@
 //! Label differential privacy, by randomized response.
 
+use base::error::{Error, Result};
+use base::random::Stream;
 use cotangent_verify::record::{Outcome, Record};
 use serde_json::json;
+use table::fold_name;
 
 use super::LabelSecret;
-use crate::base::error::{Error, Result};
-use crate::base::random::Stream;
 use crate::objective::{self, Labels};
-use crate::table::fold_name;
 
 /// A job's `label_epsilon`, and the coordinator's secret that keys the noise.
 #[derive(Clone, Debug)]

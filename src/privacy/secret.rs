@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
-use crate::base::secret::{self, Created};
+use base::error::{Error, Result};
+use base::files::{self, Access};
+use base::secret::{self, Created};
 
 /// These start the two files. Their digits are the formats' versions.
 const PREFIX: &str = "cotangent-label-secret/1 ";

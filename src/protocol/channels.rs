@@ -6,18 +6,19 @@
 use std::fmt::Display;
 use std::future::poll_fn;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use link::memory::Nobody;
+use link::transport::{IDLE, Transport};
+use mpc::Malformed;
+use mpc::shares::Supply;
+
 use super::encoding::{decode, encode};
 use super::ledger::Ledger;
 use super::serving::{Notice, Notices};
 use super::traffic::{Traffic, Turn};
 use super::{Message, kind};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::crypto::Malformed;
-use crate::crypto::shares::Supply;
-use crate::link::memory::Nobody;
-use crate::link::transport::{IDLE, Transport};
 
 /// An outbox this full is sent without waiting for more.
 const FLUSH_BYTES: usize = 1 << 20;

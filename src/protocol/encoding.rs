@@ -2,6 +2,7 @@
 
 use std::io;
 
+use autodiff::tensor::{Precision, Tensor};
 use bincode::config::{Configuration, Fixint, LittleEndian};
 use bincode::de::read::Reader;
 use bincode::de::{Decode, Decoder};
@@ -11,7 +12,6 @@ use bincode::error::{DecodeError, EncodeError};
 use bytemuck::Pod;
 
 use super::Message;
-use crate::tensor::{Precision, Tensor};
 
 /// It has no limit of its own, so a sequence must be a [`List`]: a `Vec` would reserve whatever its count claims.
 const CONFIGURATION: Configuration<LittleEndian, Fixint> = bincode::config::standard().with_fixed_int_encoding();

@@ -1,11 +1,11 @@
 //! The messages that evaluate and train a placed circuit.
 
+use base::node::NodeId;
 use bincode::{Decode, Encode};
 
 use super::encoding::{List, Packed};
 use super::ledger::Ledger;
 use super::{Message, kind};
-use crate::base::node::NodeId;
 
 /// The tape number of a forward-only query, which keeps none.
 pub(crate) const NO_TAPE: u32 = u32::MAX;

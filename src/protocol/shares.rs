@@ -1,14 +1,14 @@
 //! The messages of computing on shares, between the coordinator and its one worker.
 
 use async_trait::async_trait;
+use base::error::{Error, Result};
 use bincode::{Decode, Encode};
+use mpc::Malformed;
+use mpc::shares::Link;
 
 use super::channels::Channels;
 use super::encoding::Bulk;
 use super::{Message, conversation, kind};
-use crate::base::error::{Error, Result};
-use crate::crypto::Malformed;
-use crate::crypto::shares::Link;
 
 /// Every reason for which a shared value is ever opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]

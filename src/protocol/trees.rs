@@ -1,10 +1,10 @@
 //! The messages that grow trees and score rows with them.
 
 use bincode::{Decode, Encode};
+use table::BinOrder;
 
 use super::encoding::{Bulk, List};
 use super::{Message, conversation, kind};
-use crate::table::BinOrder;
 
 /// A column, as far as the choice of a split depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

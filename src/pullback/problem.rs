@@ -1,9 +1,9 @@
 //! A circuit file, as a circuit with its values and placement.
 
-use crate::base::node::NodeId;
-use crate::circuit::file::CircuitFile;
-use crate::circuit::{Circuit, CircuitError, Placement, Schedule};
-use crate::tensor::Tensor;
+use autodiff::circuit::file::CircuitFile;
+use autodiff::circuit::{Circuit, CircuitError, Placement, Schedule};
+use autodiff::tensor::Tensor;
+use base::node::NodeId;
 
 /// A circuit file places its wires on the coordinator and this many workers.
 pub(super) const WORKERS: usize = 2;
@@ -36,7 +36,12 @@ impl Problem {
 
     /// The value of the input at `index`.
     pub(super) fn input(&self, index: usize) -> Result<Tensor, CircuitError> {
-        self.file.tensor(&self.circuit, crate::circuit::Wire(index), "value", self.file.inputs[index].value.as_deref())
+        self.file.tensor(
+            &self.circuit,
+            autodiff::circuit::Wire(index),
+            "value",
+            self.file.inputs[index].value.as_deref(),
+        )
     }
 
     pub(crate) fn inputs(&self) -> Result<Vec<Tensor>, CircuitError> {

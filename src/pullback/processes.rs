@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use autodiff::circuit::file::CircuitFile;
+use autodiff::circuit::{CircuitError, Placement, Pullback};
+use autodiff::tensor::{Precision, Tensor};
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::files;
+use base::node::NodeId;
+use link::Node;
 use serde::{Deserialize, Serialize};
 
 use super::nodes::{self, Nodes};
 use super::problem::{Problem, WORKERS};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::node::NodeId;
-use crate::circuit::file::CircuitFile;
-use crate::circuit::{CircuitError, Placement, Pullback};
-use crate::link::Node;
 use crate::runtime::{Roster, Session, Task};
-use crate::tensor::{Precision, Tensor};
 
 /// What the nodes share beside the circuit.
 #[derive(Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub(crate) fn gather(problem: &Problem, placement: &Placement, out: &Path) -> Re
                 .map(|(rows, columns, values)| Ok(Tensor::new(rows, columns, values)?.to_precision(precision)))
                 .collect::<Result<_>>()
         });
-        Ok(Pullback { outputs: outputs?, cotangents: cotangents? })
+        Ok(Pullback::new(outputs?, cotangents?))
     };
     let shares = NodeId::all(WORKERS).map(read).collect::<Result<_>>()?;
     nodes::merge(&problem.circuit, placement, shares).ok_or_else(|| Error::failed("a node left too few cotangents"))
@@ -116,7 +116,7 @@ impl Task for Placed {
         let inputs =
             nodes.inputs_on(node).map(|(index, _)| problem.input(index)).collect::<std::result::Result<_, _>>()?;
         let seeds = if node.is_coordinator() { problem.seeds()? } else { Vec::new() };
-        let store = |Pullback { outputs, cotangents }| {
+        let store = |Pullback { outputs, cotangents, .. }| {
             let flat = |tensor: &Tensor| (tensor.rows(), tensor.columns(), tensor.to_vec());
             let share: Share = [outputs, cotangents].map(|list| list.iter().map(flat).collect());
             write(&share_path(out, node), &json(&share))

@@ -1,12 +1,12 @@
 //! The sections that reports of training and of evaluation share: deciles, thresholds, stability and importance.
 
+use base::stability::USUAL_BAR;
 use maud::html;
 
 use super::chart::{self, Bar, Series};
 use super::figures::{figure, optional, percent};
 use super::html::{Html, Width, card, grid, section, table};
 use super::model_charts::of_both;
-use crate::base::stability::USUAL_BAR;
 use crate::family::trees;
 use crate::job::filing::Models;
 use crate::job::summary::{Analysis, CrossValidation};

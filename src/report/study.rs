@@ -1,8 +1,7 @@
 //! The study's results in the terminal, and the wording that its page shares.
 
 use super::table::aligned;
-use crate::study::{Cell, StudyResults};
-use crate::study::{megabytes, milliseconds};
+use crate::study::{Cell, StudyResults, megabytes, milliseconds};
 
 const COLUMNS: usize = 100;
 pub(super) const HEADINGS: [&str; 6] = ["optimizer", "accuracy", "paper", "log loss", "bytes", "time"];

@@ -7,8 +7,7 @@ use maud::html;
 use super::chart::{self, Bar, Series};
 use super::html::{Html, Width, card, document, grid, section, table};
 use super::study::{HEADINGS, METHOD, budget, caveat, figures};
-use crate::study::{COUNTED_REQUESTS, megabytes, milliseconds};
-use crate::study::{Cell, Claim, StudyResults, Verdict};
+use crate::study::{COUNTED_REQUESTS, Cell, Claim, StudyResults, Verdict, megabytes, milliseconds};
 
 pub(crate) fn page(summary: &StudyResults) -> String {
     let results =

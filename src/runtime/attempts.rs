@@ -5,13 +5,14 @@
 
 use std::path::Path;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use link::Recovery;
+use link::memory::Nobody;
+use link::transport::Transport;
+
 use super::{Session, Task, run};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::link::Recovery;
-use crate::link::memory::Nobody;
-use crate::link::transport::Transport;
 use crate::protocol::channels::Channels;
 use crate::runtime::log::{Log, LogPosition};
 

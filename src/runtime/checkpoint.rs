@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use base::cause::Cause;
+use base::error::{Error, Result};
 use bincode::{Decode, Encode};
 
 use super::log::{Log, LogPosition};
 use super::snapshot::{self, Snapshot, SnapshotWriter};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
 use crate::protocol::encoding::List;
 use crate::protocol::ledger::LinkPosition;
 use crate::protocol::session::KEPT_CHECKPOINTS as KEPT;

@@ -5,13 +5,13 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::Result;
 use bincode::{Decode, Encode};
 
 use super::Session;
 use super::checkpoint::{Checkpoints, Inputs};
 use super::log::{Log, LogPosition};
 use super::snapshot::{self, Snapshot};
-use crate::base::error::Result;
 
 /// Starts every file. Its digit is the format's version.
 const HEADING: &[u8] = b"cotangent-finished/1\n";

@@ -12,19 +12,19 @@ mod snapshot;
 use std::future::poll_fn;
 
 pub(crate) use attempts::{Start, run_in_folder};
+use base::cause::Cause;
+use base::error::Result;
+use base::node::NodeId;
 use cotangent_verify::record::Record;
 pub(crate) use finish::Finished;
+use link::memory;
+use link::transport::Transport;
 pub(crate) use recovery::Resumable;
 pub(crate) use roster::{COORDINATOR_NAME, Roster};
 pub(crate) use session::{Responder, Session};
 pub(crate) use snapshot::{Snapshot, SnapshotWriter};
 
 use self::log::Log;
-use crate::base::cause::Cause;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::link::memory;
-use crate::link::transport::Transport;
 use crate::protocol::channels::Channels;
 
 /// The advice when a resumed run is not what it was.

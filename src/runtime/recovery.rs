@@ -1,13 +1,13 @@
 //! The conversation about checkpoints: calling for one, and agreeing on the one to resume from.
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::progress;
 use cotangent_verify::record::Record;
 
 use super::checkpoint::{Checkpoints, Position};
 use super::{Responder, Session, Snapshot, SnapshotWriter};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::progress;
 use crate::protocol::encoding::List;
 use crate::protocol::session::Control;
 

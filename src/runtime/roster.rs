@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::node::NodeId;
 use cotangent_verify::record::{Record, Start};
+use link::{JobDigest, LinkConfig, Node, Recovery, Role, Settings};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::link::{JobDigest, LinkConfig, Node, Recovery, Role, Settings};
 use crate::protocol::LOGGED_VERSION;
 
 pub(crate) const COORDINATOR_NAME: &str = "coordinator";

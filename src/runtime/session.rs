@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 use cotangent_verify::record::{End, Protected, Record, RunDigest, Segment};
 
 use super::log::Log;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
 use crate::protocol::ledger::Ledger;
 use crate::protocol::session::{Control, Mark};

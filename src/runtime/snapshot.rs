@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files::{self, Access};
 use bincode::{Decode, Encode};
 
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
 use crate::protocol::encoding;
 
 /// State on its way to a file. Whatever has state puts its own, and takes it back in the same order.
@@ -96,9 +96,10 @@ impl Snapshot {
 
 #[cfg(test)]
 mod tests {
+    use autodiff::tensor::{Precision, Tensor};
+
     use super::*;
     use crate::protocol::encoding::Packed;
-    use crate::tensor::{Precision, Tensor};
 
     #[test]
     fn a_snapshot_of_over_a_gibibyte_is_read_back() {

@@ -6,6 +6,8 @@ use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::stop;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -18,8 +20,6 @@ use smol_hyper::rt::FuturesIo;
 use super::Token;
 use super::routes::{Refusal, Routes};
 use super::service::Service;
-use crate::base::error::{Error, Result};
-use crate::base::stop;
 
 const CONNECTIONS: usize = 1024;
 /// So many more are told that they are too many. Any beyond those are closed without a word.

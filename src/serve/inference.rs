@@ -6,12 +6,12 @@ use std::fmt::Display;
 use hyper::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use table::MAX_COLUMNS;
 
 use super::routes::{Refusal, Response, json_response};
 use super::score::prediction;
 use super::service::{Service, check_count};
 use crate::job::serving::{Answer, JointModel, Row};
-use crate::table::MAX_COLUMNS;
 
 pub(super) const NAME: &str = "cotangent";
 /// If this header is there, only so many bytes of the body are JSON. Inputs in binary follow, in order.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::base::cause::Cause;
-use crate::base::error::Error;
-use crate::link::{Recovery, Settings, Timeouts};
+use base::cause::Cause;
+use base::error::Error;
+use link::{Recovery, Settings, Timeouts};
 
 /// A new link costs little, so a lost one is not waited for.
 const PATIENCE: Duration = Duration::from_millis(200);

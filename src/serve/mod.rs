@@ -22,6 +22,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::{stop, sync};
+use link::Settings;
+
 pub(crate) use self::connections::Listener;
 use self::metrics::Metrics;
 use self::partners::Partners;
@@ -30,12 +35,8 @@ pub(crate) use self::token::Token;
 use self::watch::Watch;
 pub(crate) use self::watch::reload_on_hangup;
 pub(crate) use self::worker::Worker;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::{stop, sync};
 use crate::job::Job;
 use crate::job::serving::JointModel;
-use crate::link::Settings;
 
 pub(crate) struct Coordinator {
     job: Arc<Job>,

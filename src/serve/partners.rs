@@ -1,21 +1,22 @@
 //! The coordinator's thread that talks to the workers, and what the thread for HTTP sees of it.
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use base::error::Result;
+use base::node::NodeId;
+use base::sync::{lock, spawn};
+use link::Settings;
+use link::tcp::Tcp;
 use smol::channel;
 
 use super::links::{self, Failures};
 use super::metrics::Metrics;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::sync::{lock, spawn};
 use crate::job::Job;
 use crate::job::serving::{Answer, JointModel, Row};
-use crate::link::Settings;
-use crate::link::tcp::Tcp;
 use crate::protocol::channels::Channels;
 use crate::protocol::serving::{BATCH_ROWS, RunHash};
 

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use base::stop;
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
@@ -11,7 +12,6 @@ use serde_json::json;
 use super::bodies::{Bodies, Held};
 use super::service::Service;
 use super::{Token, inference, score};
-use crate::base::stop;
 
 const JSON: &str = "application/json";
 

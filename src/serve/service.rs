@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::stop;
 use hyper::StatusCode;
 use smol::Timer;
 use smol::future::FutureExt;
@@ -11,7 +12,6 @@ use smol::future::FutureExt;
 use super::metrics::{Metrics, Recent};
 use super::partners::Partners;
 use super::routes::Refusal;
-use crate::base::stop;
 use crate::job::Job;
 use crate::job::serving::{Answer, JointModel, Row, Status};
 use crate::protocol::serving::BATCH_ROWS;

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files;
 use hyper::header::HeaderValue;
-
-use crate::base::error::{Error, Result};
-use crate::base::files;
 
 const VARIABLE: &str = "COTANGENT_TOKEN";
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=1024;

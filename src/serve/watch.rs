@@ -2,15 +2,16 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::sync;
 use signal_hook::consts::SIGHUP;
 use signal_hook::iterator::Signals;
 
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::sync;
 use crate::job::{Job, serving};
 
 /// How often files are looked at. A change is taken up once they have looked the same twice.

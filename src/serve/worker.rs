@@ -2,22 +2,24 @@
 
 use std::future::poll_fn;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::sync::{lock, spawn};
+use link::Settings;
+use link::tcp::Tcp;
+use link::transport::Transport;
+
 use super::links::{self, Failures};
 use super::watch::{self, Watch};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::sync::{lock, spawn};
 use crate::job::Job;
 use crate::job::serving::{self, HeldModels, ServedShard, Usage};
-use crate::link::Settings;
-use crate::link::tcp::Tcp;
-use crate::link::transport::Transport;
 use crate::protocol::channels::Channels;
 
 /// How long a worker that leaves waits for its batches and its goodbyes.

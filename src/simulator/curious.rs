@@ -1,8 +1,9 @@
 //! A curious worker: it records the vectors that it is sent, and tries to read the labels from them.
 
+use base::node::NodeId;
+use mpc::sealed::{BLOCK_ROWS, ROW_BYTES};
+
 use super::disk;
-use crate::base::node::NodeId;
-use crate::crypto::sealed::{BLOCK_ROWS, ROW_BYTES};
 use crate::fuzz::sample::Sample;
 use crate::objective::Labels;
 use crate::privacy::Attack;

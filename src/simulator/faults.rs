@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-
-use crate::link::Timeouts;
+use link::Timeouts;
 
 pub(super) const TIMEOUTS: Timeouts =
     Timeouts { startup: Duration::from_secs(600), silence: Duration::from_secs(5), patience: Duration::from_secs(60) };

@@ -15,9 +15,9 @@ use std::time::Duration;
 
 use faults::{Crash, Fault, Plan, TimedFault};
 use jobs::Fixture;
+use mpc::spent;
 use world::Ending;
 
-use crate::crypto::spent;
 use crate::family::network::shard::plant;
 
 /// As [`world::judge`], and no attempt of any node may use a secret, a mask or a transfer that has served before.

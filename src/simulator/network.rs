@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use base::cause::Failure;
+use base::error::Result;
 use fastrand::Rng;
+use link::transport::Transport;
+use link::{Action, ConnectionId, Endpoint, Settings};
 
 use super::faults::{Crash, Fault, Plan, TimedFault};
-use crate::base::cause::Failure;
-use crate::base::error::Result;
-use crate::link::transport::Transport;
-use crate::link::{Action, ConnectionId, Endpoint, Settings};
 use crate::runtime::checkpoint::Supervisor;
 
 #[derive(Default)]

@@ -1,8 +1,9 @@
 //! A peer that sends something wrong is named, and no model comes of it.
 
+use base::cause::Cause;
+use base::node::NodeId;
+
 use super::disk;
-use crate::base::cause::Cause;
-use crate::base::node::NodeId;
 use crate::fuzz::sample::Sample;
 use crate::protocol::product::Product;
 use crate::protocol::shares::{Purpose, Shares};

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use base::node::NodeId;
+
 use super::disk;
-use crate::base::node::NodeId;
 use crate::fuzz::sample::Sample;
 use crate::protocol::product::Product;
 use crate::protocol::shares::{Purpose, Shares};

@@ -7,18 +7,19 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use base::cause::Cause;
+use base::error::{self, Error};
+use base::node::NodeId;
+use link::keys::SecretKey;
+use link::{Keys, Settings};
+use mpc::spent;
+
 use super::disk;
 use super::faults::{Plan, TIMEOUTS};
 use super::jobs::Fixture;
 use super::network::{Crashed, Host, Network, Process};
-use crate::base::cause::Cause;
-use crate::base::error::{self, Error};
-use crate::base::node::NodeId;
-use crate::crypto::spent;
 use crate::family::network::shard::plant;
 use crate::job::{Job, Train};
-use crate::link::keys::SecretKey;
-use crate::link::{Keys, Settings};
 use crate::report::job_page;
 use crate::runtime::{self, Roster, Start};
 

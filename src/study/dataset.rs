@@ -1,8 +1,7 @@
 //! The embedded datasets and their split. Only preparing a study reaches the tables; a node knows just their sizes.
 
+use base::random::Stream;
 use serde::{Deserialize, Serialize};
-
-use crate::base::random::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

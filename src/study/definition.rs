@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
-use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::family::network::coordinator::Optimizer;
 
 const VERSION: u32 = 1;

@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
+use autodiff::tensor::{Precision, Tensor};
+use base::error::Result;
+use base::node::NodeId;
+use base::progress::Progress;
+use base::random::Stream;
+
 use super::definition::{Method, ModelKind, Workload};
 use super::outcomes::{Checked, Row, Tested, Trained};
 use super::{Definition, models};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::progress::Progress;
-use crate::base::random::Stream;
 use crate::family::network::coordinator::{Batch, Coordinator, Optimizer, derivative};
 use crate::family::network::shard::Shard;
 use crate::objective::{Loss, Objective, metrics};
 use crate::protocol::encoding::List;
 use crate::protocol::network::{Begin, Order};
 use crate::runtime::Session;
-use crate::tensor::{Precision, Tensor};
 
 /// The slot that keeps a seed's initial model. Lower ones are the optimizers' own.
 const INITIAL: u8 = 16;

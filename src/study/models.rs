@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use autodiff::circuit::Op;
+use autodiff::tensor::{Features, Precision, Tensor};
+use base::error::Result;
+use base::node::NodeId;
+use base::random::Stream;
+
 use super::Definition;
 use super::definition::{ModelKind, Workload};
 use super::task::NODES;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::circuit::Op;
 use crate::family::network::model::{ModelBuilder, Rbf, Scaling};
 use crate::family::network::shard::{Shard, UpdateSettings, refusal};
 use crate::protocol::network::Begin;
-use crate::table::Features;
-use crate::tensor::{Precision, Tensor};
 
 /// A worker's half of `count` things. The first worker takes the odd one.
 fn half(count: usize, worker: usize) -> Range<usize> {

@@ -1,10 +1,10 @@
 //! The results that the coordinator logs, each after the segment that it is about.
 
+use base::error::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Method;
-use crate::base::error::{Error, Result};
 use crate::family::network::coordinator::derivative::Check;
 
 /// The outcome `check`.

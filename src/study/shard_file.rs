@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::files;
+use base::node::NodeId;
 use serde::{Deserialize, Serialize};
 
 use super::definition::Workload;
 use super::task::NODES;
 use super::{Definition, models};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::node::NodeId;
 
 const VERSION: u32 = 1;
 const SIZE_LIMIT: u64 = 1 << 24;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base::error::Result;
 use cotangent_verify::record::Record;
 use cotangent_verify::{Report, Run};
 use serde::Serialize;
@@ -9,7 +10,6 @@ use serde::Serialize;
 use super::claims::{self, Claim};
 use super::outcomes::{Checked, Row, Tested, Trained, mean, parse};
 use super::{Definition, Method};
-use crate::base::error::Result;
 
 /// The requests that the paper counts.
 pub(crate) const COUNTED_REQUESTS: [&str; 3] = ["forward", "reverse", "boost"];

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base::error::Result;
+use base::files;
+use base::node::NodeId;
+use link::{Node, Role};
+
 use super::shard_file::{self, Shards};
 use super::{Definition, experiment, models};
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::node::NodeId;
 use crate::family::network::shard::refusal;
 use crate::family::network::worker::Worker;
-use crate::link::{Node, Role};
 use crate::runtime::{Roster, Session, Task};
 
 /// In the study, a node is named after its role.

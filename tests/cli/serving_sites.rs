@@ -1,7 +1,8 @@
 //! Serving between separate nodes: their terms, their failures, and changing their files.
 
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};

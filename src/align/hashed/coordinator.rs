@@ -1,16 +1,16 @@
 //! The coordinator's side: it queries one function for each bin, and looks for their values among the worker's.
 
+use base::error::Result;
+use base::node::NodeId;
+use mpc::Block;
+use mpc::oprf::{self, CODE_BITS};
+use mpc::random::SecretRandom;
+use mpc::transfer::extension;
 use rayon::prelude::*;
 
 use super::{Stream, hashes, value_bytes};
 use crate::align::bins::{Bins, CHOICES, EMPTY};
 use crate::align::{ABSENT, IdList};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::Block;
-use crate::crypto::oprf::{self, CODE_BITS};
-use crate::crypto::random::SecretRandom;
-use crate::crypto::transfer::extension;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};

@@ -2,7 +2,7 @@
 //! stash.
 //!
 //! The coordinator puts each of its ids in one of three [bins](super::bins), and learns that bin's
-//! [function](crate::crypto::oprf) at the id. The worker sends all three bins' values for each of its own ids.
+//! [function](mpc::oprf) at the id. The worker sends all three bins' values for each of its own ids.
 //!
 //! An id's three values travel together, and the coordinator later names only the id. Naming the value would show which
 //! bin it took, which depends on its other ids.
@@ -12,17 +12,16 @@ mod worker;
 
 use std::ops::Range;
 
+use base::error::Result;
+use base::node::NodeId;
 pub(super) use coordinator::{Placed, begin};
+use mpc::oprf::CODE_BITS;
+use mpc::{Block, block_of};
 use rayon::prelude::*;
 pub(super) use worker::answer;
 
 use super::IdList;
 use super::bins::CHOICES;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::Block;
-use crate::crypto::block_of;
-use crate::crypto::oprf::CODE_BITS;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::window::Window;

@@ -1,17 +1,17 @@
 //! A worker's side: it evaluates its ids' functions as their bins arrive, so its memory follows its own size alone.
 
+use base::error::Result;
+use base::node::NodeId;
+use mpc::Block;
+use mpc::oprf::{self, CODE_BITS, Functions};
+use mpc::random::SecretRandom;
+use mpc::transfer::base::Offer;
+use mpc::transfer::extension;
 use rayon::prelude::*;
 
 use super::{MESSAGE_ITEMS, Stream, hashes, value_bytes};
 use crate::align::IdList;
 use crate::align::bins::{Bins, CHOICES};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::Block;
-use crate::crypto::oprf::{self, CODE_BITS, Functions};
-use crate::crypto::random::SecretRandom;
-use crate::crypto::transfer::base::Offer;
-use crate::crypto::transfer::extension;
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;

@@ -5,17 +5,17 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
 use bincode::{Decode, Encode};
+use table::Quantized;
 
 use super::grid::Grid;
 use super::preconditioner::{Preconditioner, dot};
 use super::weights::{self, Weights};
-use crate::base::error::Result;
 use crate::family::Setup;
 use crate::objective::separate_scores;
 use crate::protocol::encoding::List;
 use crate::runtime::{Snapshot, SnapshotWriter};
-use crate::table::Coded;
 
 /// The pairs of a move and a change that are kept.
 const MEMORY: usize = 16;
@@ -23,7 +23,7 @@ const MEMORY: usize = 16;
 const CLASS_CURVATURE: f64 = 0.15;
 
 pub(super) struct Descent {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     means: Vec<f64>,
     scores: usize,
     /// What a cotangent of 1 is in d.

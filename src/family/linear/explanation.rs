@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use table::{Profile, Quantized};
 
 use super::StoredLinear;
 use super::weights::{self, Weights};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::Setup;
 use crate::family::explanation::{EXPLAINED_VALUES, Explainer, Influence, Players, Subject, mean_size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::explanation::{Reply, Request};
 use crate::runtime::Responder;
-use crate::table::{Coded, Profile};
 
 /// One party's terms on the rows that are explained.
 struct Terms {
     weights: Weights,
     means: Vec<f64>,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     /// A worker rounds its terms as it does in scoring, so that they add up to the same.
     round: fn(f64) -> f64,
     shows_columns: bool,

@@ -1,7 +1,8 @@
 //! Where a linear model's rows are too few to hide in its sums. These are rules of thumb: a party's gradient is a sum
 //! for each of its inputs, and half as many sums as unknowns can be enough to solve for those.
 
-use crate::base::node::NodeId;
+use base::node::NodeId;
+
 use crate::objective::Labels;
 use crate::protocol::channels::Channels;
 

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::random::Dither;
+use base::ranges;
+use mpc::sealed::Scale;
+use table::{NUMBER_UNIT, Quantized};
+
 use super::weights::Weights;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::random::Dither;
-use crate::base::ranges;
-use crate::crypto::sealed::Scale;
 use crate::protocol::channels::Channels;
-use crate::table::{Coded, NUMBER_UNIT};
 
 /// Partial scores, and standardised amounts, are clamped to this size.
 const SCORE_LIMIT: i32 = 16;
@@ -83,7 +84,7 @@ impl Grid {
     }
 
     /// Tells a party whose finished `weights` were held back by the clamp. A logit that large is as good as any larger.
-    pub(super) fn warn_of_clamping(self, channels: &Channels<'_>, weights: &Weights, table: &Coded) {
+    pub(super) fn warn_of_clamping(self, channels: &Channels<'_>, weights: &Weights, table: &Quantized) {
         if !self.is_amount || channels.peers().len() == 0 {
             return;
         }
@@ -99,7 +100,7 @@ impl Grid {
     }
 
     /// Blames this node's one peer unless `sums` can be Xᵀd. Every column of bins must give the same total of d.
-    pub(super) fn check_sums(self, channels: &Channels<'_>, table: &Coded, sums: &[i64]) -> Result<()> {
+    pub(super) fn check_sums(self, channels: &Channels<'_>, table: &Quantized, sums: &[i64]) -> Result<()> {
         let (scores, mut rest) = (sums.len() / table.inputs().max(1), sums);
         let mut totals = table.columns.iter().filter_map(|column| {
             let own = rest.split_off(..column.inputs() * scores).filter(|_| column.inputs() > 1)?;

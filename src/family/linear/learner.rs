@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
 use bincode::{Decode, Encode};
+use table::{Quantized, RowOrder};
 
 use super::descent::Descent;
 use super::grid::Grid;
@@ -15,9 +19,6 @@ use super::scorer::Description;
 use super::shared::{self, Labelled, SharedLinear};
 use super::weights::Weights;
 use super::{Linear, exposure, open, scoring};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::family::protection::{Forecast, INPUT_LIMIT, warn_of_few_rows};
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::outputs_from_margins;
@@ -25,7 +26,6 @@ use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::linear::{Reply, Request};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
-use crate::table::{Coded, RowOrder};
 
 /// The penalties that are tried in turn, until two in a row bring no gain.
 const PENALTIES: [f64; 7] = [1000.0, 100.0, 30.0, 10.0, 1.0, 0.1, 0.01];
@@ -41,7 +41,7 @@ const AMOUNT_TOLERANCE: f64 = 0.0002;
 pub(super) struct LinearLearner {
     settings: Linear,
     outputs: usize,
-    own: Arc<Coded>,
+    own: Arc<Quantized>,
     order: RowOrder,
     validation_rows: usize,
     /// The workers that have inputs.

@@ -17,14 +17,14 @@ mod shared;
 mod weights;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 pub(crate) use scorer::StoredLinear;
+use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
 use super::{Family, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
-use crate::table::{CodingPlan, Prepared};
 
 const SCORECARD_BINS: usize = 12;
 /// A worker learns each input's sum of cotangents, so an input must be set on so many rows. Small tables make do with
@@ -70,7 +70,7 @@ impl Family for Linear {
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: usize) -> Inputs {
         let bins = self.bins_of(node);
         let least_rows = (training.len() / 20).clamp(2, LEAST_ROWS);
-        Inputs::fit_coding(&table, training, CodingPlan { bins, least_rows, has_constant: node.is_coordinator() })
+        Inputs::fit_coding(&table, training, QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator() })
     }
 
     async fn start_learner(

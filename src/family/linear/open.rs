@@ -4,26 +4,27 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use table::Quantized;
 
 use super::grid::{Grid, stretches};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::Residuals;
 use super::weights::Weights;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::family::Protect;
-use crate::family::Setup;
-use crate::family::protection::{Forecast, Holder, Owner, Vectors, own_products, product_bytes, start_bytes};
+use crate::family::protection::{
+    Forecast, Holder, Owner, TableMatrix, Vectors, own_products, product_bytes, start_bytes,
+};
+use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::linear::Reply;
 use crate::protocol::traffic::Traffic;
-use crate::table::Coded;
 
 pub(super) struct OpenLinear {
-    own: Arc<Coded>,
+    own: Arc<Quantized>,
     training: Arc<[u32]>,
     /// The validation rows' positions.
     validation: Vec<u32>,
@@ -106,7 +107,7 @@ impl Protection for OpenLinear {
         }
         let cotangents = Cotangents { values, scores };
         let sent = self.holder.send(channels, &self.workers, &cotangents, self.grid.scale).await?;
-        let sums = own_products(&self.own.select_all(), &cotangents);
+        let sums = own_products(&TableMatrix::all(&self.own), &cotangents);
         sent.leave_to_owners(channels).await?;
         Ok(sums)
     }
@@ -122,7 +123,7 @@ impl Protection for OpenLinear {
 }
 
 pub(super) struct OpenWorker {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     grid: Grid,
     owner: Owner,
 }
@@ -130,7 +131,7 @@ pub(super) struct OpenWorker {
 impl OpenWorker {
     pub(super) async fn start(channels: &mut Channels<'_>, setup: &Setup, grid: Grid) -> Result<Self> {
         let table = setup.coded();
-        let owner = Owner::start(channels, setup.protect, &table.select_all()).await?;
+        let owner = Owner::start(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, grid, owner })
     }
 
@@ -147,7 +148,7 @@ impl OpenWorker {
 impl WorkerProtection for OpenWorker {
     async fn gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>> {
         self.send_rounded_scores(channels, own, 0..self.table.training)?;
-        let matrix = self.table.select_all();
+        let matrix = TableMatrix::all(&self.table);
         let sums = self.owner.multiply_for_itself(channels, &matrix, own.offsets.len(), self.grid.scale).await?;
         self.grid.check_sums(channels, &self.table, &sums).map(|()| sums)
     }

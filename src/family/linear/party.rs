@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use table::Quantized;
 
 use super::descent::Descent;
 use super::grid::Grid;
@@ -11,21 +14,18 @@ use super::protection::WorkerProtection;
 use super::scorer::Description;
 use super::shared::{self, SharedLinear};
 use super::{Linear, exposure, scoring};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::protection::{INPUT_LIMIT, warn_of_few_rows};
 use crate::family::{Party, Protect, Setup, StoredShard};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::linear::{Reply, Request};
 use crate::runtime::{Responder, Resumable, Snapshot, SnapshotWriter};
-use crate::table::Coded;
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 pub(super) struct LinearParty {
     description: Description,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     grid: Grid,
     protection: Box<dyn WorkerProtection>,
     /// The first position whose partial score it gives out.

@@ -4,8 +4,10 @@
 
 use std::ops::Range;
 
-use crate::table::{Coded, CodedColumn, NUMBER_UNIT};
-use crate::tensor::kernel::{self, Layout};
+use autodiff::tensor::kernel::{self, Layout};
+use table::{NUMBER_UNIT, Quantized, QuantizedColumn};
+
+use crate::family::protection::TableMatrix;
 
 /// Correlations are undone within blocks of so many inputs, as measured on at most so many rows.
 const BLOCK_INPUTS: usize = 256;
@@ -22,8 +24,8 @@ struct Block {
 
 impl Preconditioner {
     /// `curvature` is the loss's usual second derivative, and `means` are the inputs'.
-    pub(super) fn new(table: &Coded, means: &[f64], curvature: f64) -> Self {
-        let (selection, step) = (table.select_all(), table.training.div_ceil(SAMPLE_ROWS).max(1));
+    pub(super) fn new(table: &Quantized, means: &[f64], curvature: f64) -> Self {
+        let (selection, step) = (TableMatrix::all(&table), table.training.div_ceil(SAMPLE_ROWS).max(1));
         let rows = table.training.div_ceil(step);
         let block = |first: usize| {
             let inputs = first..means.len().min(first + BLOCK_INPUTS);
@@ -31,7 +33,7 @@ impl Preconditioner {
             for (input, entries) in inputs.clone().zip(sample.chunks_exact_mut(rows)) {
                 let (column, place) = selection.sources()[input];
                 column.write_input(place, 0..table.training, step, entries);
-                let unit = if matches!(column, CodedColumn::Numbers(_)) { NUMBER_UNIT } else { 1.0 };
+                let unit = if matches!(column, QuantizedColumn::Numbers(_)) { NUMBER_UNIT } else { 1.0 };
                 entries.iter_mut().for_each(|entry| *entry = *entry / unit - means[input]);
             }
             let mut hessian = kernel::matmul(Layout::TransposeRight, [size, rows, size], &sample, &sample);

@@ -1,9 +1,9 @@
 //! The seam between the learner of a linear model and the place where rows' scores and cotangents live.
 
 use async_trait::async_trait;
+use base::error::Result;
 
 use super::weights::Weights;
-use crate::base::error::Result;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 

@@ -2,12 +2,13 @@
 //!
 //! Values go row by row, with one for each score, and are numbered over the whole table.
 
+use base::node::NodeId;
+use base::random::Dither;
+use table::RowOrder;
+
 use super::grid::{COTANGENT_LIMIT, Grid};
-use crate::base::node::NodeId;
-use crate::base::random::Dither;
 use crate::family::Supervision;
 use crate::objective::{LossPoint, OneVsRest, RowWeights, Target};
-use crate::table::RowOrder;
 
 /// The table of the loss has its logits 1/64 apart, up to this size.
 const TABLE_BITS: u32 = 6;

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use autodiff::tensor::{Precision, Tensor};
+use base::error::Result;
+use base::node::NodeId;
 use serde::{Deserialize, Serialize};
+use table::{Prepared, Preprocessor, Quantized, Quantizer};
 
 use super::weights::{self, Weights};
 use super::{Linear, scoring};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
 use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
-use crate::table::{Coded, Coding, Encoding, Prepared};
-use crate::tensor::{Precision, Tensor};
 
 /// Each tensor has a row for each score. A party without inputs has no weights.
 const WEIGHTS: &str = "weights";
@@ -29,15 +29,15 @@ pub(super) struct Description {
     kind: String,
     #[serde(rename = "seats")]
     participants: Vec<Participant>,
-    pub(super) coding: Coding,
+    pub(super) coding: Quantizer,
 }
 
 impl Description {
-    pub(super) fn new(settings: &Linear, table: &Coded) -> Self {
+    pub(super) fn new(settings: &Linear, table: &Quantized) -> Self {
         Self { kind: settings.kind().into(), participants: settings.participants.clone(), coding: table.coding.clone() }
     }
 
-    pub(super) fn store(&self, Weights { values, offsets }: &Weights, table: &Coded) -> StoredShard {
+    pub(super) fn store(&self, Weights { values, offsets }: &Weights, table: &Quantized) -> StoredShard {
         let tensor =
             |rows: usize, values: &[f64]| Tensor::collect(Precision::F64, rows, values.len() / rows, values.to_vec());
         let parts =
@@ -69,7 +69,7 @@ impl StoredLinear {
         })
     }
 
-    pub(super) fn table(&self, setup: &Setup) -> Result<Arc<Coded>> {
+    pub(super) fn table(&self, setup: &Setup) -> Result<Arc<Quantized>> {
         let (scores, Weights { values, offsets }) = (separate_scores(setup.shape.outputs), &self.weights);
         Some(setup.coded())
             .filter(|table| offsets.len() == scores && values.len() == scores * table.inputs())
@@ -100,7 +100,7 @@ impl Scorer for StoredLinear {
         Ok(Box::new(Scoring { weights: self.weights.clone(), table: self.table(setup)? }))
     }
 
-    fn plain(&self, _: NodeId, encoding: &Encoding) -> Result<Option<PlainShard>> {
+    fn plain(&self, _: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
         let (coding, Weights { values, offsets }) = (&self.description.coding, &self.weights);
         let sum = |(score, offset): (usize, &f64)| {
             let inputs = values.len() / offsets.len();
@@ -114,7 +114,7 @@ impl Scorer for StoredLinear {
 
 struct Scoring {
     weights: Weights,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
 }
 
 #[async_trait(?Send)]

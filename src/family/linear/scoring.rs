@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::ranges;
+use table::Quantized;
+
 use super::weights::Weights;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::ranges;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::linear::{Reply, Request};
-use crate::table::Coded;
 
 /// The most scores that one request asks for, beside one row's.
 const REQUEST_VALUES: usize = 1 << 20;
@@ -18,7 +19,7 @@ const REQUEST_VALUES: usize = 1 << 20;
 pub(super) async fn margins(
     channels: &mut Channels<'_>,
     own: &Weights,
-    table: &Coded,
+    table: &Quantized,
     positions: Range<usize>,
 ) -> Result<Vec<f64>> {
     let (length, mut all) = ((REQUEST_VALUES / own.offsets.len()).max(1), Vec::new());
@@ -42,7 +43,7 @@ pub(super) async fn margins(
 }
 
 /// A worker's side of [`margins`]. It refuses any other request.
-pub(super) fn answer(channels: &mut Channels<'_>, request: &Request, own: &Weights, table: &Coded) -> Result<()> {
+pub(super) fn answer(channels: &mut Channels<'_>, request: &Request, own: &Weights, table: &Quantized) -> Result<()> {
     let positions = match *request {
         Request::Score { .. } if table.columns.is_empty() => 0..0,
         Request::Score { first, count } => first as usize..first as usize + count as usize,

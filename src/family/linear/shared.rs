@@ -4,22 +4,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use mpc::shares::{BitShares, Pair, Share, Table, signed_worths, unsigned_worths};
+use table::Quantized;
 
 use super::grid::{COTANGENT_BITS, Grid};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::{LOSS_BITS, Residuals};
 use super::weights::Weights;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::shares::{BitShares, Pair, Share, Table, signed_worths, unsigned_worths};
-use crate::family::protection::{Forecast, LOOKUP_VALUES, Sharing, batches, open, product_bytes, signed, start_bytes};
+use crate::family::protection::{
+    Forecast, LOOKUP_VALUES, Sharing, TableMatrix, batches, open, product_bytes, signed, start_bytes,
+};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::shares::Purpose;
 use crate::protocol::traffic::Traffic;
-use crate::table::Coded;
 
 pub(super) struct SharedLinear {
     sharing: Sharing,
@@ -35,7 +37,7 @@ pub(super) struct Labelled {
 }
 
 struct Rows {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     grid: Grid,
     labelled: Option<Labelled>,
 }
@@ -140,7 +142,7 @@ impl SharedLinear {
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.coded();
-        let sharing = Sharing::start(channels, &table.select_all(), other_inputs).await?;
+        let sharing = Sharing::start(channels, &TableMatrix::all(&table), other_inputs).await?;
         Ok(Self { sharing, other_inputs, rows: Rows { table, grid, labelled } })
     }
 
@@ -148,7 +150,7 @@ impl SharedLinear {
         let Rows { table, grid, .. } = &self.rows;
         let cotangents = self.rows.cotangents(&mut self.sharing.pair(channels), own).await?;
         let (matrix, inputs, bits) =
-            (table.select_all(), Vec::from_iter(0..self.other_inputs), grid.scale.result_bits());
+            (TableMatrix::all(&table), Vec::from_iter(0..self.other_inputs), grid.scale.result_bits());
         let [first, second] =
             self.sharing.products(channels, (&matrix, inputs), (&[&cotangents], own.offsets.len()), grid.scale).await?;
         let sums = open(channels, Purpose::OwnGradient, [&first, &second], bits).await?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::table::{Coded, CodedColumn, NUMBER_UNIT};
+use table::{NUMBER_UNIT, Quantized, QuantizedColumn};
 
 /// The terms of a worker's final score are whole numbers of this. Exact ones would tell far more of its row.
 const TERM_UNIT: f64 = 1.0 / 512.0;
@@ -25,16 +25,16 @@ impl Weights {
     }
 
     /// Row by row. Each score adds its columns in order, so its bits do not depend on the other rows.
-    pub(super) fn scores(&self, table: &Coded, positions: Range<usize>) -> Vec<f64> {
+    pub(super) fn scores(&self, table: &Quantized, positions: Range<usize>) -> Vec<f64> {
         self.sums(table, positions, |term| term)
     }
 
     /// The same, as a worker gives them for the finished model.
-    pub(super) fn rounded_scores(&self, table: &Coded, positions: Range<usize>) -> Vec<f64> {
+    pub(super) fn rounded_scores(&self, table: &Quantized, positions: Range<usize>) -> Vec<f64> {
         self.sums(table, positions, rounded)
     }
 
-    fn sums(&self, table: &Coded, positions: Range<usize>, round: impl Fn(f64) -> f64) -> Vec<f64> {
+    fn sums(&self, table: &Quantized, positions: Range<usize>, round: impl Fn(f64) -> f64) -> Vec<f64> {
         let (count, mut weights) = (self.offsets.len(), &self.values[..]);
         let (mut all, mut sums) = (vec![0.0; positions.len() * count], Vec::new());
         for (score, &offset) in self.offsets.iter().enumerate() {
@@ -57,20 +57,20 @@ pub(super) fn rounded(term: f64) -> f64 {
 
 /// Adds one column's term to the sum at each of some positions.
 pub(super) fn add_column(
-    column: &CodedColumn,
+    column: &QuantizedColumn,
     weights: &[f64],
     positions: Range<usize>,
     round: impl Fn(f64) -> f64,
     sums: &mut [f64],
 ) {
     match column {
-        CodedColumn::Numbers(numbers) => {
+        QuantizedColumn::Numbers(numbers) => {
             let weight = weights[0] / NUMBER_UNIT;
             sums.iter_mut()
                 .zip(&numbers[positions])
                 .for_each(|(sum, &number)| *sum += round(weight * f64::from(number)));
         }
-        CodedColumn::Bins { bins, .. } => {
+        QuantizedColumn::Bins { bins, .. } => {
             let weight = |bin: u8| weights.get(usize::from(bin)).copied().unwrap_or(0.0);
             sums.iter_mut().zip(&bins[positions]).for_each(|(sum, &bin)| *sum += round(weight(bin)));
         }
@@ -78,11 +78,11 @@ pub(super) fn add_column(
 }
 
 /// By input: a bin's share of the training rows. Numbers are centred already, so theirs is zero.
-pub(super) fn means(table: &Coded) -> Vec<f64> {
+pub(super) fn means(table: &Quantized) -> Vec<f64> {
     let mut means = Vec::new();
     for column in &table.columns {
         let mut counts = vec![0_u32; column.inputs()];
-        if let CodedColumn::Bins { bins, .. } = column {
+        if let QuantizedColumn::Bins { bins, .. } = column {
             bins[..table.training].iter().for_each(|&bin| counts[usize::from(bin)] += 1);
         }
         means.extend(counts.into_iter().map(|count| f64::from(count) / table.training as f64));
@@ -92,7 +92,7 @@ pub(super) fn means(table: &Coded) -> Vec<f64> {
 
 /// The loss's gradient in centred weights, by score and then by input. `sums` are Xᵀd, by input and then by score, and
 /// a cotangent of 1 is `unit` in d.
-pub(super) fn gradient(table: &Coded, means: &[f64], sums: &[i64], scores: usize, unit: f64) -> Vec<f64> {
+pub(super) fn gradient(table: &Quantized, means: &[f64], sums: &[i64], scores: usize, unit: f64) -> Vec<f64> {
     let mut gradient = Vec::with_capacity(sums.len());
     for score in 0..scores {
         let mut first = 0;
@@ -100,7 +100,7 @@ pub(super) fn gradient(table: &Coded, means: &[f64], sums: &[i64], scores: usize
             let inputs = first..first + column.inputs();
             first = inputs.end;
             let sum = |input: usize| sums[input * scores + score] as f64 / unit;
-            if let CodedColumn::Numbers(_) = column {
+            if let QuantizedColumn::Numbers(_) = column {
                 gradient.push(sum(inputs.start) / NUMBER_UNIT);
                 continue;
             }

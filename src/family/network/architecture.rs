@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use autodiff::circuit::file::CircuitFile;
+use autodiff::circuit::{Op, Wire};
+use autodiff::tensor::{Features, Precision};
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::random::Stream;
+use link::Role;
 use serde::{Deserialize, Serialize};
 
 use super::model::{ModelBuilder, PlannedModel, Rbf, SizedWire};
 use super::{custom, size};
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::circuit::file::CircuitFile;
-use crate::circuit::{Op, Wire};
 use crate::family::{ModelShape, Participant, Setup};
-use crate::link::Role;
-use crate::table::Features;
-use crate::tensor::Precision;
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 const WIDTH_LIMIT: usize = 8192;
@@ -98,7 +97,7 @@ pub(super) struct LocalInputs {
 impl LocalInputs {
     /// `weights` draws the initial weights.
     pub(super) fn new(setup: &Setup, precision: Precision, weights: Stream) -> Self {
-        let table = setup.prepared().map(|columns| (columns.features(precision), columns.width()));
+        let table = setup.prepared().map(|columns| (super::inputs::features(columns, precision), columns.width()));
         Self { node: setup.node, table, rbf: None, weights }
     }
 }

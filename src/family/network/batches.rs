@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::random::Stream;
+use base::random::Stream;
 
 /// Each epoch shuffles the training rows anew, and batches run on across epochs. A step's batch follows from its
 /// number.

@@ -4,13 +4,14 @@
 
 use std::path::Path;
 
+use autodiff::circuit::file::CircuitFile;
+use autodiff::circuit::{Circuit, CircuitError, Rows, Shape, Wire};
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+
 use super::architecture::LocalInputs;
 use super::model::ModelBuilder;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::circuit::file::CircuitFile;
-use crate::circuit::{Circuit, CircuitError, Rows, Shape, Wire};
 use crate::family::{ModelShape, Participant};
 
 /// Checks a circuit file, and returns it as it is stored with a model.

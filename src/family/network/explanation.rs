@@ -4,16 +4,16 @@
 //! first to last and last to first. With two parties that is the Shapley value, and with any number they add up.
 
 use async_trait::async_trait;
+use base::error::Result;
+use table::Profile;
 
 use super::StoredNetwork;
 use super::probes::{Probe, Probes};
-use crate::base::error::Result;
 use crate::family::Setup;
 use crate::family::explanation::{Explainer, Influence, Players, Subject, mean_size};
 use crate::objective::{margins_from_outputs, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
-use crate::table::Profile;
 
 /// About so many margins are computed for the importance of columns, and those of at least so many rows.
 const IMPORTANCE_VALUES: usize = 100_000;

@@ -1,16 +1,15 @@
 //! The coordinator's side of a job's network.
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use base::random::Stream;
 
 use super::batches::Batches;
 use super::coordinator::{self, Batch, Coordinator};
 use super::shard::Shard;
 use super::{Network, SCORING_CHUNK, local};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::family::Protect;
-use crate::family::{Learner, Setup, Step, Stopping, StoredShard, Supervision};
+use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::Objective;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::{Begin, Order};

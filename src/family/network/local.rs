@@ -1,14 +1,15 @@
 //! One node's shard of a job's network, built on its own columns. The coordinator and the workers do this alike.
 
+use autodiff::tensor::Features;
+use base::error::{Error, Result};
+use base::random::Stream;
+
 use super::architecture::LocalInputs;
 use super::model::Rbf;
 use super::shard::{Shard, UpdateSettings};
 use super::{Network, NetworkKind, size};
-use crate::base::error::{Error, Result};
-use crate::base::random::Stream;
 use crate::family::{Setup, StoredShard};
 use crate::protocol::network::Begin;
-use crate::table::Features;
 
 /// The most training rows that radial features are standardised on.
 const RBF_SAMPLE: usize = 4096;

@@ -5,6 +5,7 @@ mod batches;
 pub(crate) mod coordinator;
 mod custom;
 mod explanation;
+mod inputs;
 mod learner;
 mod local;
 pub(crate) mod model;
@@ -18,14 +19,14 @@ pub(crate) mod worker;
 
 pub(crate) use architecture::{Activation, Architecture, Layers, NetworkKind};
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 pub(crate) use scorer::StoredNetwork;
+use table::Prepared;
 pub(crate) use training::{Method, Training};
 
 use super::{Family, Inputs, Learner, Party, Setup, Supervision};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
-use crate::table::Prepared;
 
 /// Rows in one query that only scores.
 const SCORING_CHUNK: usize = 256;

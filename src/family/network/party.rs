@@ -1,11 +1,11 @@
 //! A worker's side of a job's network.
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 
 use super::worker::Worker;
 use super::{Network, local};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::{Party, Setup, StoredShard};
 use crate::protocol::channels::Channels;
 use crate::protocol::network::Reply;

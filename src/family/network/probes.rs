@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use crate::base::node::NodeId;
+use autodiff::tensor::{Features, Precision, Tensor};
+use base::node::NodeId;
+use table::Prepared;
+
 use crate::family::explanation::Subject;
-use crate::table::{Features, Prepared};
-use crate::tensor::{Precision, Tensor};
 
 /// Which inputs are left as they are.
 #[derive(Clone, Copy)]
@@ -84,7 +85,7 @@ impl Features for Probes {
         let (count, width) = (self.table.rows(), self.table.width());
         let inputs = |shift: usize| {
             let rows = Vec::from_iter(numbers.iter().map(|&number| ((number as usize + shift) % count) as u32));
-            self.table.batch(&rows, Precision::F64).to_vec()
+            super::inputs::batch(&self.table, &rows, Precision::F64).to_vec()
         };
         let (mut values, blanks) =
             (inputs(0), self.usual.as_ref().map_or_else(|| inputs(1), |usual| usual.repeat(numbers.len())));

@@ -4,6 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use autodiff::tensor::{Features, Tensor};
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::random::Stream;
+use table::{Prepared, Preprocessor};
 
 use super::architecture::LocalInputs;
 use super::coordinator::Coordinator;
@@ -11,10 +17,6 @@ use super::model::Rbf;
 use super::shard::Shard;
 use super::worker::Worker;
 use super::{Architecture, NetworkKind, SCORING_CHUNK};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
 use crate::family::explanation::Explainer;
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
 use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
@@ -22,8 +24,6 @@ use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::Begin;
 use crate::runtime::Responder;
-use crate::table::{Encoding, Features, Prepared};
-use crate::tensor::Tensor;
 
 #[derive(Clone)]
 pub(crate) struct StoredNetwork {
@@ -109,7 +109,7 @@ impl Scorer for StoredNetwork {
         Ok(self.worker(setup, None))
     }
 
-    fn plain(&self, _: NodeId, encoding: &Encoding) -> Result<Option<PlainShard>> {
+    fn plain(&self, _: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
         // Such a network has one tensor of weights at each party with columns, and a bias at the coordinator.
         let [weights, bias] = ["/output.weights", "/output.bias"].map(|ending| {
             let (_, tensor) = self.tensors.iter().find(|(name, _)| name.ends_with(ending))?;

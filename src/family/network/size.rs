@@ -2,14 +2,15 @@
 
 use std::fmt::Display;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::memory;
+use base::node::NodeId;
+
 use super::architecture::LocalInputs;
 use super::coordinator::query_window;
 use super::model::PlannedModel;
 use super::{Architecture, Method, Network, NetworkKind, SCORING_CHUNK};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::memory;
-use crate::base::node::NodeId;
 
 /// Checks a batch against the limits of a tape, and the parameters and tapes against this machine's memory.
 pub(super) fn check(network: &Network, own: &LocalInputs, model: &PlannedModel, batch: usize) -> Result<()> {

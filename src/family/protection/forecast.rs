@@ -1,10 +1,10 @@
 //! Telling a node's user, before training, what it will cost the node's links.
 
 use indicatif::{DecimalBytes, HumanCount};
+use mpc::sealed::{BLOCK_ROWS, HINT_BYTES, ROW_BYTES};
+use mpc::shares::Supply;
 
 use super::Protect;
-use crate::crypto::sealed::{BLOCK_ROWS, HINT_BYTES, ROW_BYTES};
-use crate::crypto::shares::Supply;
 use crate::protocol::channels::Channels;
 use crate::protocol::traffic::Traffic;
 

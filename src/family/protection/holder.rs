@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::{progress, secret};
+use mpc::random::SecretRandom;
+use mpc::sealed::{HINT_BYTES, Hints, Matrix, Opener, Ring, Scale, Sealer};
+
 use super::{Protect, check_memory, stretches};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::{progress, secret};
-use crate::crypto::random::SecretRandom;
-use crate::crypto::sealed::{HINT_BYTES, Hints, Matrix, Opener, Ring, Scale, Sealer};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 use crate::protocol::product::Product;

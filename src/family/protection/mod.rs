@@ -6,23 +6,25 @@
 
 mod forecast;
 mod holder;
+mod matrix;
 mod opening;
 mod owner;
 mod sharing;
 
 use std::ops::Range;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::memory;
 pub(super) use forecast::{Forecast, product_bytes, start_bytes};
 pub(super) use holder::{Holder, Vectors, own_products};
+use mpc::sealed::{BLOCK_ROWS, ROW_BYTES};
 pub(super) use opening::{open, signed};
 pub(super) use owner::Owner;
 use serde::Deserialize;
 pub(super) use sharing::{BATCH_VALUES, LOOKUP_VALUES, Sharing, batches, side_of, warn_of_few_rows};
 
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::memory;
-use crate::crypto::sealed::{BLOCK_ROWS, ROW_BYTES};
+pub(super) use self::matrix::TableMatrix;
 use crate::protocol::window::Window;
 
 /// The most inputs of one owner. Their hints take 1.6 GB.

@@ -1,7 +1,8 @@
 //! The one place where a shared value becomes a plain one. Its callers are the list of all that `both` opens.
 
-use crate::base::error::Result;
-use crate::crypto::shares::Share;
+use base::error::Result;
+use mpc::shares::Share;
+
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::shares::{Purpose, Shares};

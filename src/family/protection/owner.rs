@@ -1,11 +1,12 @@
 //! The end of the product that owns the matrix: a worker's, and under `both` the coordinator's too.
 
+use base::error::Result;
+use base::progress;
+use mpc::random::SecretRandom;
+use mpc::sealed::{Blinds, Matrix, Products, Ring, Scale};
+use mpc::shares::Share;
+
 use super::{Protect, Stretch, stretches};
-use crate::base::error::Result;
-use crate::base::progress;
-use crate::crypto::random::SecretRandom;
-use crate::crypto::sealed::{Blinds, Matrix, Products, Ring, Scale};
-use crate::crypto::shares::Share;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::product::Product;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::ranges;
+use mpc::sealed::{Matrix, Scale};
+use mpc::shares::{Pair, Share, Side, Supply};
+
 use super::{Holder, Owner, Protect, Vectors, own_products};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::ranges;
-use crate::crypto::sealed::{Matrix, Scale};
-use crate::crypto::shares::{Pair, Share, Side, Supply};
 use crate::protocol::channels::Channels;
 
 /// One step on shares takes about so many rows at once, and so many values in all. That bounds its memory.

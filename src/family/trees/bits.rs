@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use base::simd;
+use table::{BinOrder, Quantized, QuantizedColumn};
+
 use super::forest::{Forest, Split};
 use crate::protocol::trees::Condition;
-use crate::table::{BinOrder, Coded, CodedColumn};
-use crate::tensor::kernel;
 
 pub(super) fn words_for(rows: usize) -> usize {
     rows.div_ceil(64)
 }
 
 /// Whether a table has the column and the bin that a condition names.
-pub(super) fn fits(table: &Coded, Condition { column, bin, missing_left }: Condition) -> bool {
-    let Some(&CodedColumn::Bins { count, order, .. }) = table.columns.get(column as usize) else { return false };
+pub(super) fn fits(table: &Quantized, Condition { column, bin, missing_left }: Condition) -> bool {
+    let Some(&QuantizedColumn::Bins { count, order, .. }) = table.columns.get(column as usize) else { return false };
     let has_missing = order == BinOrder::AscendingThenMissing;
     usize::from(bin) + usize::from(has_missing) < count && (has_missing || !missing_left)
 }
@@ -28,14 +29,14 @@ pub(super) fn sends_left(condition: Condition, count: usize, order: BinOrder) ->
 }
 
 /// Appends the bits of a condition that [`fits`], for some positions.
-pub(super) fn append(table: &Coded, condition: Condition, positions: Range<usize>, words: &mut Vec<u64>) {
-    let CodedColumn::Bins { bins, count, order } = &table.columns[condition.column as usize] else {
+pub(super) fn append(table: &Quantized, condition: Condition, positions: Range<usize>, words: &mut Vec<u64>) {
+    let QuantizedColumn::Bins { bins, count, order } = &table.columns[condition.column as usize] else {
         unreachable!("the condition fits")
     };
     let is_left = sends_left(condition, *count, *order);
     let start = words.len();
     words.resize(start + words_for(positions.len()), 0);
-    kernel::vectorized(
+    simd::vectorized(
         #[inline(always)]
         || {
             for (word, bins) in words[start..].iter_mut().zip(bins[positions].chunks(64)) {
@@ -48,7 +49,7 @@ pub(super) fn append(table: &Coded, condition: Condition, positions: Range<usize
 }
 
 /// The same, as a byte for each row.
-pub(super) fn goes_left(table: &Coded, condition: Condition, positions: Range<usize>) -> Vec<u8> {
+pub(super) fn goes_left(table: &Quantized, condition: Condition, positions: Range<usize>) -> Vec<u8> {
     let mut words = Vec::new();
     append(table, condition, positions.clone(), &mut words);
     (0..positions.len()).map(|row| (words[row / 64] >> (row % 64)) as u8 & 1).collect()
@@ -75,11 +76,11 @@ impl Conditions {
         Self { distinct, of_split }
     }
 
-    pub(super) fn fit(&self, table: &Coded) -> bool {
+    pub(super) fn fit(&self, table: &Quantized) -> bool {
         self.distinct.iter().all(|&condition| fits(table, condition))
     }
 
-    pub(super) fn bits(&self, table: &Coded, positions: Range<usize>) -> Vec<u64> {
+    pub(super) fn bits(&self, table: &Quantized, positions: Range<usize>) -> Vec<u64> {
         let mut words = Vec::with_capacity(self.distinct.len() * words_for(positions.len()));
         self.distinct.iter().for_each(|&condition| append(table, condition, positions.clone(), &mut words));
         words

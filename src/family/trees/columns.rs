@@ -1,17 +1,18 @@
 //! What parties tell each other of their columns.
 
+use base::error::Result;
+use table::QuantizedColumn;
+
 use super::{Trees, monotone};
-use crate::base::error::Result;
 use crate::family::Setup;
 use crate::family::protection::INPUT_LIMIT;
 use crate::protocol::trees::ColumnShape;
-use crate::table::CodedColumn;
 
 /// Of a node's own columns.
 pub(super) fn shapes(settings: &Trees, setup: &Setup) -> Result<Vec<ColumnShape>> {
-    let shape = |column: &CodedColumn| match *column {
-        CodedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, direction: 0 }),
-        CodedColumn::Numbers(_) => None,
+    let shape = |column: &QuantizedColumn| match *column {
+        QuantizedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, direction: 0 }),
+        QuantizedColumn::Numbers(_) => None,
     };
     let mut shapes = Vec::from_iter(setup.coded().columns.iter().map_while(shape));
     monotone::direct(&mut shapes, &settings.terms[setup.node].monotone, setup).map(|()| shapes)

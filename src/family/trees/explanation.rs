@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 use rayon::prelude::*;
+use table::Quantized;
 
 use super::forest::{Forest, Split, Tree, children};
 use super::scoring::BitServer;
 use super::shapley::{self, Leaf, RowBits};
 use super::{DEPTH_LIMIT, StoredTrees};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::explanation::{Explainer, Influence, Players, Subject};
 use crate::family::{Setup, bad_shard};
 use crate::objective::separate_scores;
@@ -18,7 +19,6 @@ use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::explanation::{Reply, Request};
 use crate::runtime::Responder;
-use crate::table::Coded;
 
 /// The rows that one thread takes through all leaves, in words of 64.
 const THREAD_WORDS: usize = 32;
@@ -150,7 +150,7 @@ impl Explainer for StoredTrees {
 
 struct Explaining {
     forest: Arc<Forest>,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     shows_columns: bool,
     server: Option<BitServer>,
 }

@@ -1,11 +1,11 @@
 //! The trees of a model, as one node knows them: every tree's shape, and the conditions of its own splits.
 
+use autodiff::tensor::{Precision, Tensor};
+use base::node::NodeId;
 use bincode::{Decode, Encode};
 
-use crate::base::node::NodeId;
 use crate::protocol::encoding::List;
 use crate::protocol::trees::Condition;
-use crate::tensor::{Precision, Tensor};
 
 /// A tree's nodes go level by level. Node n has the children 2n + 1 and 2n + 2, and every level is whole.
 pub(super) fn children(node: usize) -> [usize; 2] {

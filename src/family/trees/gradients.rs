@@ -3,11 +3,12 @@
 //! A score is a whole number of 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and the row's table
 //! gives g and h at that point. Any loss fits this form, and so does a score that is held in shares.
 
+use base::random::Dither;
+use table::RowOrder;
+
 use super::split::{SplitRule, Totals, Widths};
-use crate::base::random::Dither;
 use crate::family::{Setup, Supervision};
 use crate::objective::{LossPoint, OneVsRest, RowWeights, Target};
-use crate::table::RowOrder;
 
 pub(super) const FINE_BITS: u32 = 9;
 const STEP_UNITS: f64 = (1 << FINE_BITS) as f64;

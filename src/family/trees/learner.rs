@@ -3,6 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use base::random::Stream;
+use table::{Quantized, RowOrder};
 
 use super::bits::Conditions;
 use super::forest::{Forest, Node, Split, Tree};
@@ -14,16 +18,12 @@ use super::scorer::{Description, Outputs};
 use super::shared::{Labelled, SharedTrees};
 use super::split::{Totals, Widths};
 use super::{Trees, columns, has_thin_leaves};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
 use crate::family::protection::Forecast;
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::trees::{ColumnShape, Reply, Request};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
-use crate::table::{Coded, RowOrder};
 
 const LEARNING_RATE: f64 = 0.1;
 const PENALTY: f64 = 1.0;
@@ -40,7 +40,7 @@ pub(super) struct TreeLearner {
     settings: Trees,
     depth: usize,
     outputs: usize,
-    own: Arc<Coded>,
+    own: Arc<Quantized>,
     order: RowOrder,
     validation_rows: usize,
     /// By node: how many columns it has.

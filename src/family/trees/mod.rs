@@ -19,14 +19,14 @@ mod shared;
 mod split;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
 pub(crate) use scorer::StoredTrees;
+use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
 use super::{Family, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
-use crate::table::{CodingPlan, Prepared};
 
 pub(crate) const KIND: &str = "trees";
 pub(crate) const DEPTH_LIMIT: usize = 10;
@@ -77,7 +77,7 @@ fn has_thin_leaves(depth: usize, training_rows: usize) -> bool {
 impl Family for Trees {
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], outputs: usize) -> Inputs {
         let bins = self.bins(node, outputs);
-        Inputs::fit_coding(&table, training, CodingPlan { bins: Some(bins), least_rows: 1, has_constant: false })
+        Inputs::fit_coding(&table, training, QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false })
     }
 
     async fn start_learner(

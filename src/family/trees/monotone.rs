@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::error::{Error, Result};
+use base::error::{Error, Result};
+use table::{BinOrder, find_name, fold_name, listed};
+
 use crate::family::Setup;
 use crate::protocol::trees::ColumnShape;
-use crate::table::{BinOrder, find_name, fold_name, listed};
 
 /// Gives the shapes of a node's own columns the directions that its section of the job names.
 pub(super) fn direct(shapes: &mut [ColumnShape], monotone: &BTreeMap<String, i8>, setup: &Setup) -> Result<()> {

@@ -47,8 +47,9 @@ impl Packing {
 
 #[cfg(test)]
 mod tests {
+    use mpc::sealed::Scale;
+
     use super::*;
-    use crate::crypto::sealed::Scale;
 
     #[test]
     fn the_worst_sums_of_the_most_rows_unpack() {

@@ -3,6 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use table::Quantized;
 
 use super::bits::Conditions;
 use super::forest::Forest;
@@ -11,22 +15,18 @@ use super::protection::WorkerProtection;
 use super::scorer::Description;
 use super::shared::SharedTrees;
 use super::{Trees, columns};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::family::{Party, Setup, StoredShard};
 use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::trees::{ColumnShape, Reply, Request};
 use crate::runtime::{Responder, Resumable, Snapshot, SnapshotWriter};
-use crate::table::Coded;
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 pub(super) struct TreeParty {
     description: Description,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     protection: Box<dyn WorkerProtection>,
     /// The trees in a round.
     scores: usize,

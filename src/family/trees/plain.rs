@@ -1,15 +1,16 @@
 //! Stored trees in plain numbers.
 
+use base::node::NodeId;
+use table::Preprocessor;
+
 use super::explanation::{gains, mean_values};
 use super::forest::{Split, Tree, children};
 use super::{StoredTrees, bits};
-use crate::base::node::NodeId;
 use crate::family::plain::{PlainNode, PlainPart, PlainShard, PlainSplit, PlainTrees};
 use crate::protocol::trees::Condition;
-use crate::table::Encoding;
 
 /// None if the shard's parts do not fit together.
-pub(super) fn shard(stored: &StoredTrees, own: NodeId, encoding: &Encoding) -> Option<PlainShard> {
+pub(super) fn shard(stored: &StoredTrees, own: NodeId, encoding: &Preprocessor) -> Option<PlainShard> {
     let (coding, outputs) = (&stored.description.coding, stored.description.outputs.as_ref());
     let unit = outputs.map_or(0.0, |outputs| outputs.unit);
     let left_bins = |condition: Condition| {

@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use async_trait::async_trait;
+use base::error::Result;
 
 use super::forest::{Forest, Split, Tree};
 use super::split::{SplitRule, Totals};
-use crate::base::error::Result;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::trees::Request;

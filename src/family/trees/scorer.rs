@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use mpc::shares::Supply;
 use serde::{Deserialize, Serialize};
+use table::{Prepared, Preprocessor, Quantized, Quantizer};
 
 use super::bits::Conditions;
 use super::forest::{Forest, Split};
 use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::shares::Supply;
 use crate::family::plain::PlainShard;
 use crate::family::protection::side_of;
 use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
@@ -20,7 +21,6 @@ use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::trees::Request;
 use crate::runtime::Responder;
-use crate::table::{Coded, Coding, Encoding, Prepared};
 
 const TENSOR: &str = "nodes";
 
@@ -32,7 +32,7 @@ pub(super) struct Description {
     participants: Vec<Participant>,
     /// Whose shard it is, as a place among them.
     node: u8,
-    pub(super) coding: Coding,
+    pub(super) coding: Quantizer,
     /// At the coordinator only.
     pub(super) outputs: Option<Outputs>,
 }
@@ -65,7 +65,7 @@ impl Outputs {
 }
 
 impl Description {
-    pub(super) fn new(settings: &Trees, node: NodeId, table: &Coded, outputs: Option<Outputs>) -> Self {
+    pub(super) fn new(settings: &Trees, node: NodeId, table: &Quantized, outputs: Option<Outputs>) -> Self {
         let (participants, coding) = (settings.participants.clone(), table.coding.clone());
         Self { kind: KIND.into(), participants, node: node.index() as u8, coding, outputs }
     }
@@ -128,9 +128,10 @@ impl StoredTrees {
         self.description.outputs.as_ref().filter(fits).ok_or_else(bad_shard)
     }
 
-    pub(super) fn table(&self, setup: &Setup) -> Result<Arc<Coded>> {
-        let is_whole =
-            |table: &Arc<Coded>| usize::from(self.description.node) == setup.node.index() && self.conditions.fit(table);
+    pub(super) fn table(&self, setup: &Setup) -> Result<Arc<Quantized>> {
+        let is_whole = |table: &Arc<Quantized>| {
+            usize::from(self.description.node) == setup.node.index() && self.conditions.fit(table)
+        };
         Some(setup.coded()).filter(is_whole).ok_or_else(bad_shard)
     }
 }
@@ -174,7 +175,7 @@ impl Scorer for StoredTrees {
         Ok(Box::new(Scoring { forest, table, scores, server, scored: 0 }))
     }
 
-    fn plain(&self, node: NodeId, encoding: &Encoding) -> Result<Option<PlainShard>> {
+    fn plain(&self, node: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
         plain::shard(self, node, encoding).map(Some).ok_or_else(bad_shard)
     }
 }
@@ -182,7 +183,7 @@ impl Scorer for StoredTrees {
 /// Either party's side. The transfers that are left over stay with the link.
 async fn on_shares(
     channels: &mut Channels<'_>,
-    model: (&Forest, &Coded),
+    model: (&Forest, &Quantized),
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
@@ -197,7 +198,7 @@ async fn on_shares(
 
 struct Scoring {
     forest: Arc<Forest>,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     scores: usize,
     /// None if it scores on shares.
     server: Option<BitServer>,

@@ -3,17 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::ranges;
 use rayon::prelude::*;
+use table::Quantized;
 
 use super::bits::{Conditions, words_for};
 use super::forest::{Forest, Split, children};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::ranges;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 use crate::protocol::trees::{Reply, Request};
-use crate::table::Coded;
 
 /// The most bits in one reply, unless that is under a word for each condition.
 const REPLY_BITS: usize = 1 << 27;
@@ -59,7 +59,7 @@ impl Router {
     pub(super) async fn bits(
         &self,
         channels: &mut Channels<'_>,
-        own: &Coded,
+        own: &Quantized,
         rows: Range<usize>,
     ) -> Result<Vec<Vec<u64>>> {
         let asked = channels.peers().filter(|&worker| self.counts[worker] > 0);
@@ -79,7 +79,7 @@ impl Router {
 pub(super) async fn leaf_sums(
     channels: &mut Channels<'_>,
     router: &Router,
-    own: &Coded,
+    own: &Quantized,
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
@@ -166,7 +166,7 @@ impl BitServer {
         channels: &mut Channels<'_>,
         request: &Request,
         forest: &Forest,
-        table: &Coded,
+        table: &Quantized,
     ) -> Result<()> {
         let reply = match (request, &self.listed) {
             (Request::ListConditions, _) => {

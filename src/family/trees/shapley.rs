@@ -3,10 +3,11 @@
 //! The game is that of Lundberg, Erion and Lee (2018). It is solved a leaf at a time, as in Yang's Fast TreeSHAP
 //! (2021): what a leaf gives each player depends only on which of the players on its path the row satisfies.
 
+use base::node::NodeId;
+
 use super::bits::words_for;
 use super::forest::{Tree, children};
 use super::scoring::Action;
-use crate::base::node::NodeId;
 
 /// One split on the way to a leaf.
 #[derive(Clone, Copy)]

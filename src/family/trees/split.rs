@@ -2,9 +2,10 @@
 
 use std::ops::{Add, Sub};
 
-use crate::crypto::sealed::Scale;
+use mpc::sealed::Scale;
+use table::BinOrder;
+
 use crate::protocol::trees::{ColumnShape, Condition};
-use crate::table::BinOrder;
 
 /// The bits after the leading one that a logarithm keeps.
 pub(super) const FRACTION_BITS: u32 = 5;

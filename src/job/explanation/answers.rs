@@ -1,10 +1,10 @@
 //! A worker's side of explaining. Its own copy of the job decides what it shows.
 
+use base::error::Result;
+use base::node::NodeId;
 use cotangent_verify::record::RunDigest;
 
 use super::Explainable;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::job::Job;
 use crate::job::filing::Explained;
 use crate::protocol::channels::Channels;

@@ -1,12 +1,13 @@
 //! The coordinator's side of explaining rows: which model is explained, among which players, and in what unit.
 
+use base::error::Result;
+use base::node::NodeId;
+use link::memory::Nobody;
+
 use super::Explainable;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::Protect;
 use crate::family::explanation::{EXPLAINED_VALUES, Players};
 use crate::job::Job;
-use crate::link::memory::Nobody;
 use crate::objective::{Target, metrics, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;

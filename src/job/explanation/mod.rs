@@ -4,21 +4,22 @@ mod answers;
 mod contributions;
 mod rows;
 
+use base::error::Result;
+use base::node::NodeId;
+use table::{MAX_COLUMNS, Prepared, Profile};
+
 pub(super) use self::answers::{answer, take_question};
 pub(crate) use self::contributions::strongest;
 pub(super) use self::contributions::{Contributions, REASONS, ScoredRows};
 pub(super) use self::rows::{Reasons, RowsToExplain, UNEXPLAINABLE};
 use super::Job;
 use super::summary::{ColumnImportance, PartyImportance};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::explanation::{Influence, Players, Subject};
 use crate::family::{self, Inputs, Scorer, Setup};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::explanation::{Question, Reply};
 use crate::protocol::session::Control;
-use crate::table::{MAX_COLUMNS, Prepared, Profile};
 
 /// The most rows that importance is measured on.
 pub(super) const SAMPLE_ROWS: usize = 1000;

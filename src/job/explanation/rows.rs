@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::files::{Access, Draft};
+use table::Ids;
+
 use super::contributions::{Contributions, ScoredRows, strongest};
-use crate::base::error::{Error, Result};
-use crate::base::files::{Access, Draft};
 use crate::job::Job;
 use crate::job::predictions::{CONTRIBUTIONS, first_cell, inner_cell};
 use crate::protocol::channels::Channels;
-use crate::table::Ids;
 
 /// Why trees under `both` may have no reasons.
 pub(in crate::job) const UNEXPLAINABLE: &str = "the partner has not set `explain`, and the model's folder has no alone.safetensors. One of the two is needed to explain trees.";

@@ -1,14 +1,15 @@
 //! The coordinator's part in scoring new rows.
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::files;
+use base::node::NodeId;
+use base::version::Version;
+
 use super::evaluation::Judged;
 use super::new_rows::{Checks, NewRows};
 use super::own_model::OwnModel;
 use super::{Loaded, Predict, Purpose, evaluation};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::node::NodeId;
-use crate::base::version::Version;
 use crate::family;
 use crate::job::explanation::{Reasons, RowsToExplain, ScoredRows};
 use crate::job::filing::{self, Filer};

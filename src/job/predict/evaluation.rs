@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use base::error::Result;
+use base::{files, progress};
+
 use super::Predict;
 use super::coordinator::Answers;
-use crate::base::error::Result;
-use crate::base::{files, progress};
 use crate::job::filing::{Filer, Models, ReportContent};
-use crate::job::predictions;
 use crate::job::shard_file::Shard;
-use crate::job::summary;
 use crate::job::summary::{Analysis, Evaluated, PartyImportance, Scored};
+use crate::job::{predictions, summary};
 use crate::objective::{Bands, Evaluation, Gain, Scores};
 
 /// The two models on the rows that were scored.

@@ -8,18 +8,19 @@ mod own_model;
 
 use std::path::{Path, PathBuf};
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::progress;
+use table::Prepared;
+
 use self::new_rows::NewRows;
 use super::explanation::{self, Explainable};
 use super::filing::{self, Filer, Report, ReportContent, WorkerAccount};
 use super::shard_file::{self, Shard};
 use super::{Job, rows};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::progress;
 use crate::family::{self, Inputs, Setup};
 use crate::runtime::{Roster, Session, Task};
-use crate::table::Prepared;
 
 /// What the coordinator does beside scoring. A worker's part is the same in each.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use crate::base::error::Result;
-use crate::base::progress;
-use crate::base::version::Version;
+use base::error::Result;
+use base::progress;
+use base::version::Version;
+use table::{Ids, Prepared, Preprocessor, Profile, Table};
+
 use crate::job::{Job, rows};
 use crate::objective::{Labels, Target};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::session::Control;
 use crate::runtime::Session;
-use crate::table::{Encoding, Ids, Prepared, Profile, Table};
 
 pub(super) struct NewRows {
     pub(super) ids: Ids,
@@ -42,7 +43,7 @@ impl NewRows {
     pub(super) async fn read(
         job: &Job,
         path: &Path,
-        (encoding, profile): (&Encoding, Option<&Profile>),
+        (encoding, profile): (&Preprocessor, Option<&Profile>),
         target: Option<&Target>,
         session: &mut Session<'_>,
     ) -> Result<Self> {

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use crate::base::error::Result;
+use base::error::Result;
+use link::memory::Nobody;
+use table::Prepared;
+
 use crate::family::{Scorer, Setup};
 use crate::job::Job;
 use crate::job::explanation::Explainable;
 use crate::job::shard_file::{self, Description};
-use crate::link::memory::Nobody;
 use crate::protocol::channels::Channels;
-use crate::table::Prepared;
 
 pub(super) struct OwnModel {
     scorer: Box<dyn Scorer>,

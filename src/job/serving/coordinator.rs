@@ -3,22 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::Result;
+use base::node::NodeId;
+use link::memory::Nobody;
 use serde_json::{Map, Value};
+use table::{Prepared, Preprocessor, request};
 
 use super::{Rows, ServedShard};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::{self, Scorer, Setup};
 use crate::job::explanation::{Contributions, Explainable, ScoredRows, UNEXPLAINABLE};
 use crate::job::shard_file::{self, Description};
 use crate::job::status::Status;
 use crate::job::{Job, filing};
-use crate::link::memory::Nobody;
 use crate::objective::{Target, metrics};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::serving::{Ask, Lookup};
-use crate::table::{Encoding, Prepared, request};
 
 /// The coordinator's part of the joint model, with its own model beside it.
 pub(crate) struct JointModel {
@@ -97,7 +97,7 @@ impl JointModel {
         self.shard.table.as_ref().expect("a coordinator has a table")
     }
 
-    fn encoding(&self) -> &Encoding {
+    fn encoding(&self) -> &Preprocessor {
         self.description().encoding.as_ref().expect("its table was read by it")
     }
 

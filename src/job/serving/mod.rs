@@ -7,6 +7,10 @@ mod worker;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base::error::Result;
+use base::node::NodeId;
+use table::{Ids, Layout, Prepared, Table};
+
 pub(crate) use self::coordinator::{Answer, Explanation, JointModel, Row};
 pub(crate) use self::usage::Usage;
 pub(crate) use self::worker::{HeldModels, answer_requests};
@@ -14,11 +18,8 @@ use super::Job;
 pub(crate) use super::explanation::strongest;
 use super::shard_file::{self, ALONE, Shard};
 pub(crate) use super::status::Status;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::{self, Inputs, Scorer, Setup};
 use crate::protocol::serving::RunHash;
-use crate::table::{Ids, Layout, Prepared, Table};
 
 /// A node's shard, and its table as that shard reads it.
 pub(crate) struct ServedShard {

@@ -6,14 +6,14 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use base::error::{Error, Result};
+use base::files::{self, Access};
+use base::node::NodeId;
+use base::secret;
+use base::sync::lock;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{Error, Result};
-use crate::base::files::{self, Access};
-use crate::base::node::NodeId;
-use crate::base::secret;
-use crate::base::sync::lock;
 use crate::job::Job;
 use crate::protocol::serving::Lookup;
 
@@ -240,8 +240,9 @@ impl Usage {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Lookup::{OverQuota, Served, Unavailable};
+
+    use super::*;
 
     fn admit(usage: &mut Usage, date: Date, ids: &[&str]) -> Vec<Lookup> {
         let mut lookups = vec![Served; ids.len()];

@@ -3,26 +3,26 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::sync::lock;
+use link::transport::IDLE;
 use smol::Timer;
 use smol::future::FutureExt;
+use table::Prepared;
 
 use super::{Rows, ServedShard, Usage};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::sync::lock;
 use crate::family::Setup;
 use crate::job::Job;
 use crate::job::explanation::{Explainable, take_question};
 use crate::job::filing::Explained;
-use crate::link::transport::IDLE;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::explanation::Question;
 use crate::protocol::serving::{Ask, BATCH_ROWS, Lookup, Notice, RunHash};
 use crate::protocol::session::Control;
 use crate::runtime::Responder;
-use crate::table::Prepared;
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 /// How often an idle worker looks whether its models have changed, or it is to leave.

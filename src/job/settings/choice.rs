@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::version::Version;
+
 use super::{ModelKind, ModelTable, OptimizerName, TrainTable};
-use crate::base::error::{Error, Result};
-use crate::base::version::Version;
 use crate::family::linear::Linear;
 use crate::family::network::{Layers, Method, Network, NetworkKind, Training};
 use crate::family::trees::Trees;

@@ -6,6 +6,7 @@ mod privacy;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use autodiff::tensor::Precision;
 pub(super) use choice::{Choice, Model};
 pub(super) use privacy::PrivacyTable;
 use serde::Deserialize;
@@ -13,7 +14,6 @@ use serde::Deserialize;
 use crate::family::network::Activation;
 use crate::family::trees::DEPTH_LIMIT;
 use crate::objective::ClassWeights;
-use crate::tensor::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
 use serde::Deserialize;
 
 use super::Model;
-use crate::base::error::{Error, Result};
 use crate::family::Protect;
 use crate::job::idle::IdleSettings;
 use crate::privacy::{LabelNoise, LabelSecret};

@@ -3,17 +3,18 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::progress;
+use base::stop::RemoveOnStop;
+use link::memory::Nobody;
+
 use super::columns;
 use super::fit::fit;
 use super::labelled::{self, LabelledRows};
-use crate::base::error::{Error, Result};
-use crate::base::progress;
-use crate::base::stop::RemoveOnStop;
 use crate::family::{Prior, Protect, Setup, StoredShard, Supervision};
 use crate::job::Job;
 use crate::job::shard_file::{self, ALONE};
 use crate::job::split::Parts;
-use crate::link::memory::Nobody;
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;

@@ -1,17 +1,18 @@
 //! What every party does with its own table once its ids are matched: prepare its columns.
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::progress;
+use base::version::Version;
+use table::{Ids, Prepared, Preprocessor, Profile};
+
 use super::inputs::OwnTable;
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::progress;
-use crate::base::version::Version;
 use crate::family::{Inputs, ModelShape, Protect, Setup};
 use crate::job::Job;
 use crate::job::explanation::SAMPLE_ROWS;
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
-use crate::table::{Encoding, Ids, Prepared, Profile};
 
 /// A party's aligned rows, ready for a model.
 pub(super) struct Columns {
@@ -20,7 +21,7 @@ pub(super) struct Columns {
     pub(super) lines: Option<Vec<u64>>,
     /// Each aligned row's place among the ids.
     pub(super) aligned: Vec<u32>,
-    pub(super) encoding: Encoding,
+    pub(super) encoding: Preprocessor,
     pub(super) profile: Option<Profile>,
     /// Some training rows, for the importance of columns.
     pub(super) sample: Prepared,
@@ -46,7 +47,7 @@ impl Columns {
         progress::doing("preparing its columns");
         let name = session.name();
         let training_in_table: Vec<u32> = training.iter().map(|&row| aligned[row as usize]).collect();
-        let encoding = Encoding::fit(&table, &training_in_table)?;
+        let encoding = Preprocessor::fit(&table, &training_in_table)?;
         let described = encoding.describe();
         if !described.is_empty() {
             tracing::info!("{name}: read its columns as {} inputs:\n  {}", encoding.width(), described.join("\n  "));

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::{files, progress};
 use serde_json::json;
 
 use super::fit::fit;
@@ -9,9 +12,6 @@ use super::inputs::{self, OwnTable};
 use super::labelled::LabelledRows;
 use super::results::{self, Account, Trained};
 use super::{Train, folds};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::{files, progress};
 use crate::family::{self, Learner, Protect, REFERENCE_PREFIX, StoredShard};
 use crate::job::explanation::Explainable;
 use crate::job::filing::{self, Filer};

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::progress::{self, Progress};
 use serde::{Deserialize, Serialize};
 
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::progress::{self, Progress};
 use crate::family::{Learner, Step, Stopping};
 use crate::job::summary::Point;
 use crate::privacy::{Attack, Findings};

@@ -1,11 +1,11 @@
 //! Cross-validation at the coordinator. The folds are trained one after another, before the model that is kept.
 
+use base::error::Result;
 use serde_json::json;
 
 use super::fit::fit;
 use super::labelled::LabelledRows;
 use super::{Train, columns, coordinator};
-use crate::base::error::Result;
 use crate::job::split::Split;
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use base::error::Result;
+use base::node::NodeId;
+use base::progress;
+use table::Table;
+
 use super::Train;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::progress;
 use crate::job::{Job, identity, shard_file};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{self, Checkpoints, Input};
-use crate::table::Table;
 
 pub(super) struct OwnTable<'a> {
     pub(super) path: &'a Path,

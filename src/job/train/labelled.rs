@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::node::NodeId;
+use table::{Table, Times};
+
 use super::columns::{self, Columns};
 use super::inputs::OwnTable;
 use super::weights;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::family::{ModelShape, Protect, Setup, Supervision};
 use crate::job::shard_file::{Description, Reference};
 use crate::job::split::{Parts, Split};
@@ -15,7 +17,6 @@ use crate::objective::{Evaluation, LabelTask, Labels, Target, row_weights};
 use crate::privacy::Occasion;
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
-use crate::table::{Table, Times};
 
 pub(super) struct LabelledRows {
     pub(super) columns: Columns,

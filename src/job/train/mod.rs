@@ -13,12 +13,12 @@ mod worker;
 
 use std::path::{Path, PathBuf};
 
+use base::error::Result;
 use cotangent_verify::record::Record;
 
 use super::Job;
 use super::filing::Report;
 use super::split::TRAIN;
-use crate::base::error::Result;
 use crate::family::Protect;
 use crate::privacy::{Draw, Occasion};
 use crate::runtime::checkpoint::{Checkpoints, NoCheckpoints, Supervisor};

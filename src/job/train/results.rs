@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use base::error::Result;
+use base::{files, progress};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
@@ -9,15 +11,11 @@ use super::columns::Columns;
 use super::fit::History;
 use super::labelled::LabelledRows;
 use super::{Train, baseline};
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::progress;
 use crate::job::filing::{Filer, Models, ReportContent};
 use crate::job::predictions::Headings;
 use crate::job::split::PART_NAMES;
-use crate::job::summary;
 use crate::job::summary::{Analysis, CrossValidation, PartyImportance, Spread, Summary};
-use crate::job::{identity, predictions};
+use crate::job::{identity, predictions, summary};
 use crate::objective::{Bands, Evaluation, Scores};
 use crate::privacy::Leak;
 use crate::protocol::encoding::List;

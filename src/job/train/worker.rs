@@ -1,10 +1,11 @@
 //! A worker's part in training, from its table to its shard.
 
+use base::error::Result;
+use base::node::NodeId;
+
 use super::Train;
 use super::columns::{self, Columns};
 use super::inputs::{self, OwnTable};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::family::{self, ModelShape, Setup};
 use crate::job::explanation::{self, Explainable};
 use crate::job::filing::{self, Filer, ReportContent, WorkerAccount};

@@ -10,12 +10,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
 use cotangent_verify::chain::Chain;
 use cotangent_verify::record::{Outcome, Record, RunDigest};
 pub(crate) use reopen::is_false_start;
-
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
 
 pub(crate) struct Log {
     /// None discards the records.

@@ -4,13 +4,13 @@ use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use base::cause::Cause;
+use base::error::{Error, Result};
 use cotangent_verify::chain::PREFIX;
 use cotangent_verify::record::Record;
 use serde_json::Value;
 
 use super::{Log, path_of};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
 use crate::runtime::UNDO_OR_RESTART;
 
 const LINE_LIMIT: u64 = 1 << 24;
@@ -24,7 +24,7 @@ pub(crate) fn is_false_start(path: &Path) -> bool {
         text.trim_matches('\0').is_empty() || text.starts_with(PREFIX) && !text.contains(r#"{"record":"segment""#)
     };
     let is_log = path.extension().is_some_and(|end| end == "log") && path.is_file();
-    is_log && unused() && crate::base::files::read_text(path, 1 << 20).is_ok_and(barren)
+    is_log && unused() && base::files::read_text(path, 1 << 20).is_ok_and(barren)
 }
 
 impl Log {

@@ -7,9 +7,10 @@ mod definition;
 mod sequence;
 mod traffic;
 
+use definition::Definition;
+
 use crate::fault::Fault;
 use crate::run::Run;
-use definition::Definition;
 
 pub(crate) const CHECKS: [&str; 5] = [
     "each node's data and the tables have the checksums of the definition and of the published datasets",

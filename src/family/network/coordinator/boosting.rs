@@ -1,10 +1,10 @@
 //! Boosting: the coordinator sends weights and weighted residuals, each node scores its best atom, and one atom moves.
 
+use base::error::Result;
+use base::node::NodeId;
+
 use super::{Batch, Coordinator};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::objective::Objective;
-use crate::objective::metrics;
+use crate::objective::{Objective, metrics};
 use crate::protocol::network::Order;
 
 pub(super) async fn round(

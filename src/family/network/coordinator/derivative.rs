@@ -1,9 +1,9 @@
 //! Checking the distributed pullback against finite differences.
 
+use base::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Coordinator;
-use crate::base::error::Result;
 use crate::objective::Objective;
 use crate::protocol::network::Order;
 

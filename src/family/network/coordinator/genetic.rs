@@ -1,7 +1,8 @@
 //! The genetic algorithm. It sends forward queries only, and its population lives in the nodes' first slots.
 
+use base::error::Result;
+
 use super::{Batch, Coordinator};
-use crate::base::error::Result;
 use crate::objective::Objective;
 use crate::protocol::encoding::List;
 use crate::protocol::network::{Child, Order};

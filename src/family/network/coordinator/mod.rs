@@ -10,15 +10,15 @@ mod pass;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use autodiff::tensor::Tensor;
+use base::error::Result;
+use base::node::NodeId;
 pub(crate) use optimizer::{Batch, Optimizer};
 pub(crate) use pass::query_window;
 
 use super::shard::Shard;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::{Begin, Order, Reply, Request};
-use crate::tensor::Tensor;
 
 /// The whole model, as the coordinator reaches it: its own shard, and its channels to the others.
 pub(crate) struct Coordinator<'a, 'c> {

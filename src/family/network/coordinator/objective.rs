@@ -1,7 +1,8 @@
 //! Taking the model's output to the objective, and its cotangent back.
 
+use base::error::Result;
+
 use super::Coordinator;
-use crate::base::error::Result;
 use crate::objective::Objective;
 
 /// The model's output on some rows, and its loss there.

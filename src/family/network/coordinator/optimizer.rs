@@ -1,8 +1,9 @@
 //! The choice of optimizer. Between steps, slot zero holds the model so far and the coordinator holds no state.
 
+use base::error::Result;
+use base::random::Stream;
+
 use super::{Coordinator, boosting, genetic};
-use crate::base::error::Result;
-use crate::base::random::Stream;
 use crate::objective::Objective;
 use crate::protocol::network::Order;
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Coordinator;
-use super::receive_number;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::circuit::{Plan, Rows, Tape};
+use autodiff::circuit::{Plan, Rows, Tape};
+use autodiff::tensor::Tensor;
+use base::error::{Error, Result};
+use base::node::NodeId;
+
+use super::{Coordinator, receive_number};
 use crate::protocol::encoding::{List, Packed};
 use crate::protocol::network::{Forward, NO_TAPE, Reply, Request};
-use crate::tensor::Tensor;
 
 /// How many forward-only queries may share one round trip.
 const QUERY_WINDOW: usize = 32;

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::circuit::{Builder, CircuitError, Op, Plan, Rows, Schedule, Shape, Wire};
-use crate::table::Features;
-use crate::tensor::{Precision, Tensor};
+use autodiff::circuit::{Builder, CircuitError, Op, Plan, Rows, Schedule, Shape, Wire};
+use autodiff::tensor::{Features, Precision, Tensor};
+use base::node::NodeId;
+use base::random::Stream;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {

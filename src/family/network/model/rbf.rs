@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use autodiff::circuit::{CircuitError, Op, Tape};
+use autodiff::tensor::{Precision, Real, Tensor, kernel, with_precision};
+use base::node::NodeId;
+use base::random::Stream;
+
 use super::builder::SizedWire;
 use super::{Model, ModelBuilder, Scaling};
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::circuit::{CircuitError, Op, Tape};
-use crate::tensor::{Precision, Real, Tensor, kernel, with_precision};
 
 /// The constants of one node's radial features.
 #[derive(Clone, Debug)]

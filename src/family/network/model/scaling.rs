@@ -1,6 +1,6 @@
 //! Standardising columns.
 
-use crate::tensor::Tensor;
+use autodiff::tensor::Tensor;
 
 /// A nearly constant column is not blown up to unit variance.
 const LEAST_DEVIATION: f64 = 0.05;

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use autodiff::tensor::{Real, Tensor, with_precision};
+use base::error::Result;
+use base::simd;
+
 use super::Values;
-use crate::base::error::Result;
 use crate::protocol::encoding::{List, Packed};
 use crate::runtime::{Snapshot, SnapshotWriter};
-use crate::tensor::{Real, Tensor, kernel, with_precision};
 
 /// How much of each of the two moments survives a step.
 const DECAYS: [f64; 2] = [0.9, 0.999];
@@ -59,7 +61,7 @@ impl Adam {
 fn update<T: Real>(values: &mut [T], gradient: &[T], [first, second]: [&mut [T]; 2], settings: [f64; 2]) {
     let ([rate, penalty], shares) = (settings.map(T::from_f64), DECAYS.map(|decay| T::from_f64(1.0 - decay)));
     let coordinates = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
-    kernel::vectorized(
+    simd::vectorized(
         #[inline(always)]
         || {
             for ((x, &g), (first, second)) in coordinates {

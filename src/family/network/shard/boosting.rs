@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Shard;
-use super::refusal;
-use crate::base::error::Result;
-use crate::circuit::Tape;
+use autodiff::circuit::Tape;
+use autodiff::tensor::{Real, with_precision};
+use base::error::Result;
+
+use super::{Shard, refusal};
 use crate::family::network::model::Layer;
-use crate::tensor::{Real, with_precision};
 
 /// This node's best atom, until the coordinator has chosen among the nodes.
 pub(super) struct Atom {

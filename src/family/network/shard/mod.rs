@@ -10,17 +10,18 @@ mod sgd;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use autodiff::circuit::{CircuitError, Plan, Tape};
+use autodiff::tensor::Tensor;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use base::random::Stream;
+
 use self::adam::Adam;
 use super::model::{Model, Parameter};
-use crate::base::cause::Cause;
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
-use crate::circuit::{CircuitError, Plan, Tape};
 use crate::protocol::encoding::{List, Packed};
 use crate::protocol::network::Order;
 use crate::runtime::{Snapshot, SnapshotWriter};
-use crate::tensor::Tensor;
 
 /// The error for a request that no correct coordinator makes.
 pub(crate) fn refusal(problem: impl Display) -> Error {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::refusal;
-use super::{Shard, Values};
-use crate::base::error::Result;
-use crate::base::random::Stream;
+use autodiff::tensor::Tensor;
+use base::error::Result;
+use base::random::Stream;
+
+use super::{Shard, Values, refusal};
 use crate::protocol::network::Child;
-use crate::tensor::Tensor;
 
 impl Shard {
     /// `blend`·a + (1 − `blend`)·b for two slots, plus `deviation`·N(0, 1 / fan-in) on each coordinate.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use autodiff::tensor::{Real, with_precision};
+use base::error::Result;
+use base::simd;
+
 use super::Shard;
-use crate::base::error::Result;
 use crate::family::network::model::Layer;
-use crate::tensor::{Real, kernel, with_precision};
 
 impl Shard {
     pub(super) fn descend(&mut self, rate: f64, frozen: bool) -> Result<()> {
@@ -18,7 +20,7 @@ impl Shard {
             with_precision!(gradient.precision(), T => {
                 let (rate, penalty) = (T::from_f64(rate), T::from_f64(penalty));
                 let pairs = value.values_mut::<T>().iter_mut().zip(gradient.values::<T>());
-                kernel::vectorized(#[inline(always)] || for (x, &g) in pairs {
+                simd::vectorized(#[inline(always)] || for (x, &g) in pairs {
                     *x -= rate * (g + penalty * *x);
                 });
             });

@@ -5,11 +5,11 @@ mod tapes;
 mod tests;
 
 use async_trait::async_trait;
+use base::error::{Error, Result};
+use base::node::NodeId;
 
 use self::tapes::{Open, Refusal, Store};
 use super::shard::{Shard, refusal};
-use crate::base::error::{Error, Result};
-use crate::base::node::NodeId;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{List, Packed};
 use crate::protocol::ledger::Ledger;

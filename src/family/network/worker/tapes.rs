@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::error::Error;
-use crate::circuit::Tape;
+use autodiff::circuit::Tape;
+use base::error::Error;
+
 use crate::family::network::shard::refusal;
 use crate::protocol::ledger::Ledger;
 

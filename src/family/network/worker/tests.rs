@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use autodiff::tensor::{Precision, Tensor};
+use base::error::Result;
+use base::node::NodeId;
+use base::random::Stream;
+
 use super::Worker;
 use super::tapes::TAPE_LIMIT;
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::base::random::Stream;
 use crate::family::network::model::ModelBuilder;
 use crate::family::network::shard::{Shard, UpdateSettings};
 use crate::protocol::encoding::{List, Packed, decode, encode};
 use crate::protocol::ledger::Ledger;
 use crate::protocol::network::{Begin, Forward, NO_TAPE, Order, Reply, Request};
-use crate::tensor::{Precision, Tensor};
 
 /// One weight on the column (1, 2, 3).
 fn line(_: &Begin) -> Result<Shard> {

@@ -8,6 +8,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use mpc::sealed::Scale;
+use table::Quantized;
 
 use self::histograms::Histograms;
 use self::vectors::LevelVectors;
@@ -20,22 +24,17 @@ use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scoring;
 use super::split::{Candidate, Totals, Widths};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::sealed::Scale;
-use crate::family::Protect;
-use crate::family::Setup;
-use crate::family::protection::{Forecast, Holder, Vectors, own_products, product_bytes, start_bytes};
+use crate::family::protection::{Forecast, Holder, TableMatrix, Vectors, own_products, product_bytes, start_bytes};
+use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::traffic::Traffic;
 use crate::protocol::trees::{ColumnShape, NodeView, Request};
-use crate::table::Coded;
 
 pub(super) struct OpenTrees {
-    own: Arc<Coded>,
+    own: Arc<Quantized>,
     training: Arc<[u32]>,
     /// The validation rows' positions.
     validation: Vec<u32>,
@@ -95,7 +94,7 @@ impl OpenTrees {
             channels.send(worker, &Request::Histograms { columns, vectors: vectors.count() as u32 })?;
         }
         let sent = self.holder.send(channels, &asked, &vectors, Scale::WIDEST).await?;
-        let own = self.own.select(columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
+        let own = TableMatrix::of(&self.own, columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
         let mut sums = vec![Vec::new(); histograms.len()];
         sums[NodeId::COORDINATOR] = own_products(&own, &vectors);
         sent.receive(channels).await?.into_iter().for_each(|(worker, products)| sums[worker] = products);

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use mpc::sealed::Scale;
+use table::Quantized;
 
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::sealed::Scale;
 use crate::family::Setup;
-use crate::family::protection::Owner;
+use crate::family::protection::{Owner, TableMatrix};
 use crate::family::trees::forest::{Forest, Node, Split};
 use crate::family::trees::protection::WorkerProtection;
 use crate::family::trees::scoring::BitServer;
@@ -16,12 +17,11 @@ use crate::family::trees::{bits, columns};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 use crate::protocol::trees::{NodeView, Reply, Request};
-use crate::table::Coded;
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 pub(in crate::family::trees) struct OpenWorker {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     owner: Owner,
     /// The most nodes that one level splits.
     widest_level: usize,
@@ -35,7 +35,7 @@ impl OpenWorker {
         depth: usize,
     ) -> Result<Self> {
         let table = setup.coded();
-        let owner = Owner::start(channels, setup.protect, &table.select_all()).await?;
+        let owner = Owner::start(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, owner, widest_level: 1 << (depth - 1), server: BitServer::default() })
     }
 
@@ -44,7 +44,7 @@ impl OpenWorker {
         if !are_known || !(1..=self.widest_level.max(2)).contains(&vectors) {
             return Err(channels.unexpected(COORDINATOR, "some of this worker's columns, and the vectors of one level"));
         }
-        let matrix = self.table.select(columns.iter().map(|&column| column as usize));
+        let matrix = TableMatrix::of(&self.table, columns.iter().map(|&column| column as usize));
         self.owner.multiply_for_holder(channels, &matrix, vectors, Scale::WIDEST).await
     }
 

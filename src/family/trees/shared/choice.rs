@@ -1,8 +1,9 @@
 //! Choosing each node's split on shares, by the score of [`SplitRule`], and opening just what each party needs of it.
 
-use crate::base::error::Result;
-use crate::crypto::sealed::Scale;
-use crate::crypto::shares::{Builder, Circuit, Pair, Share, Side, unsigned_worths};
+use base::error::Result;
+use mpc::sealed::Scale;
+use mpc::shares::{Builder, Circuit, Pair, Share, Side, unsigned_worths};
+
 use crate::family::protection::{batches, open, side_of, signed};
 use crate::family::trees::forest::Split;
 use crate::family::trees::packing::{H_BITS, Packing};
@@ -231,8 +232,9 @@ impl Chooser {
 
 #[cfg(test)]
 mod tests {
+    use mpc::shares::testing::{assert_congruent, computed, split};
+
     use super::*;
-    use crate::crypto::shares::tests::{assert_congruent, computed, split};
     use crate::family::trees::gradients::{AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_LIMITS};
 
     #[test]

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
+use mpc::sealed::Scale;
+use mpc::shares::{Pair, Selection, Share, Side};
+use table::Quantized;
+
 use super::choice::SharedCandidate;
-use crate::base::error::Result;
-use crate::crypto::sealed::Scale;
-use crate::crypto::shares::{Pair, Selection, Share, Side};
-use crate::family::protection::{Sharing, batches, side_of};
+use crate::family::protection::{Sharing, TableMatrix, batches, side_of};
 use crate::family::trees::forest::Split;
 use crate::family::trees::split::each_split;
 use crate::family::trees::{bits, columns};
 use crate::protocol::channels::Channels;
 use crate::protocol::trees::ColumnShape;
-use crate::table::Coded;
 
 /// A node that has rows.
 struct Branch {
@@ -23,7 +24,7 @@ struct Branch {
 }
 
 pub(super) struct Growing {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     /// By side: the columns that the tree considers, and the numbers of their bins.
     columns: [Vec<(u32, ColumnShape)>; 2],
     inputs: [Vec<usize>; 2],
@@ -41,7 +42,7 @@ fn subtract(sums: &mut [Share], parts: &[Share]) {
 
 impl Growing {
     pub(super) fn new(
-        table: Arc<Coded>,
+        table: Arc<Quantized>,
         shapes: &[Vec<ColumnShape>; 2],
         chosen: [Vec<u32>; 2],
         root: Vec<Share>,
@@ -127,7 +128,8 @@ impl Growing {
         vectors: &[&[Share]],
     ) -> Result<Vec<Vec<Share>>> {
         let (side, count) = (side_of(channels), vectors.len() * self.width);
-        let matrix = self.table.select(self.columns[side as usize].iter().map(|&(column, _)| column as usize));
+        let matrix =
+            TableMatrix::of(&self.table, self.columns[side as usize].iter().map(|&(column, _)| column as usize));
         let others = self.inputs[side.other() as usize].clone();
         let sums = sharing.products(channels, (&matrix, others), (vectors, self.width), Scale::WIDEST).await?.concat();
         let mut lefts = vec![Vec::new(); vectors.len()];

@@ -11,6 +11,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base::error::Result;
+use base::node::NodeId;
+use mpc::sealed::Scale;
+use mpc::shares::Share;
+use table::Quantized;
 
 use self::choice::{Chooser, Known};
 use self::growing::Growing;
@@ -23,24 +28,19 @@ use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
 use super::split::{Totals, Widths};
 use super::{Trees, columns, has_thin_leaves};
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::sealed::Scale;
-use crate::crypto::shares::Share;
 use crate::family::Setup;
-use crate::family::protection::{Sharing, check_memory, open, side_of, signed, warn_of_few_rows};
+use crate::family::protection::{Sharing, TableMatrix, check_memory, open, side_of, signed, warn_of_few_rows};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::shares::Purpose;
 use crate::protocol::trees::{ColumnShape, Request};
-use crate::table::Coded;
 
 const IMPOSSIBLE_TOTALS: &str = "broke the protocol: its shares give totals that no rows could have";
 
 pub(super) struct SharedTrees {
     sharing: Sharing,
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     /// By side.
     shapes: [Vec<ColumnShape>; 2],
     depth: usize,
@@ -68,7 +68,7 @@ impl SharedTrees {
         warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
 
         let other_inputs = columns::inputs_in(&shapes[side_of(channels).other() as usize]);
-        let sharing = Sharing::start(channels, &table.select_all(), other_inputs).await?;
+        let sharing = Sharing::start(channels, &TableMatrix::all(&table), other_inputs).await?;
         let scores = Scores::new(table.clone(), setup.shape.outputs, limits, labelled);
         Ok(Self { sharing, table, shapes, depth, packing, chooser, scores, tree: None })
     }

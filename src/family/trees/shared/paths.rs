@@ -8,21 +8,22 @@
 use std::mem::take;
 use std::ops::Range;
 
-use crate::base::error::Result;
-use crate::base::node::NodeId;
-use crate::crypto::shares::{Pair, Selection, Share, Side, Supply};
+use base::error::Result;
+use base::node::NodeId;
+use mpc::shares::{Pair, Selection, Share, Side, Supply};
+use table::Quantized;
+
 use crate::family::protection::{BATCH_VALUES, batches, open};
 use crate::family::trees::bits;
 use crate::family::trees::forest::{Forest, Split, Tree, children};
 use crate::protocol::channels::Channels;
 use crate::protocol::shares::Purpose;
 use crate::protocol::trees::Request;
-use crate::table::Coded;
 
 /// One party's way down some trees, for some rows.
 struct Walk<'a> {
     side: Side,
-    table: &'a Coded,
+    table: &'a Quantized,
     rows: Range<usize>,
     /// The score whose tree is being visited.
     score: usize,
@@ -103,7 +104,7 @@ impl Walk<'_> {
 /// By score and then by row: the sum of the leaves that the row reaches in that score's `trees`, modulo 2^`bits`.
 pub(super) async fn leaf_sums(
     pair: &mut Pair<'_>,
-    table: &Coded,
+    table: &Quantized,
     trees: &[&[&Tree]],
     positions: Range<usize>,
     bits: u32,
@@ -143,7 +144,7 @@ pub(super) async fn leaf_sums(
 pub(in crate::family::trees) async fn final_scores(
     channels: &mut Channels<'_>,
     supply: &mut Supply,
-    (forest, table): (&Forest, &Coded),
+    (forest, table): (&Forest, &Quantized),
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
@@ -165,7 +166,7 @@ pub(in crate::family::trees) async fn final_scores(
 pub(in crate::family::trees) fn positions_to_score(
     channels: &Channels<'_>,
     request: &Request,
-    table: &Coded,
+    table: &Quantized,
 ) -> Result<Range<usize>> {
     match *request {
         Request::Score { first, count }

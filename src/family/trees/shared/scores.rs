@@ -3,17 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use base::error::Result;
+use mpc::sealed::Scale;
+use mpc::shares::{BitShares, Pair, Share, TABLE_BITS, Table, signed_worths, unsigned_worths};
+use table::Quantized;
+
 use super::paths::leaf_sums;
-use crate::base::error::Result;
-use crate::crypto::sealed::Scale;
-use crate::crypto::shares::{BitShares, Pair, Share, TABLE_BITS, Table, signed_worths, unsigned_worths};
 use crate::family::protection::{LOOKUP_VALUES, batches};
 use crate::family::trees::forest::{Forest, Tree};
 use crate::family::trees::gradients::{FINE_BITS, Gradients, LOSS_BITS, Rounding, grid_point, h_bits};
 use crate::family::trees::packing::Packing;
 use crate::family::trees::split::Totals;
 use crate::objective::separate_scores;
-use crate::table::Coded;
 
 /// The grid wraps, so only so many bits of a score decide its point.
 const GRID_BITS: u32 = FINE_BITS + TABLE_BITS;
@@ -26,7 +27,7 @@ pub(in crate::family::trees) struct Labelled {
 }
 
 pub(super) struct Scores {
-    table: Arc<Coded>,
+    table: Arc<Quantized>,
     outputs: usize,
     limits: Totals,
     labelled: Option<Labelled>,
@@ -40,7 +41,7 @@ pub(super) fn entry_bits(limits: Totals) -> [u32; 2] {
 }
 
 impl Scores {
-    pub(super) fn new(table: Arc<Coded>, outputs: usize, limits: Totals, labelled: Option<Labelled>) -> Self {
+    pub(super) fn new(table: Arc<Quantized>, outputs: usize, limits: Totals, labelled: Option<Labelled>) -> Self {
         let mut scores = Self { table, outputs, limits, labelled, shares: Vec::new() };
         scores.reset();
         scores
@@ -59,7 +60,7 @@ impl Scores {
     async fn add(&mut self, pair: &mut Pair<'_>, score: usize, trees: &[&Tree]) -> Result<()> {
         // An amount's squared error needs the whole score.
         let held_out_bits = if self.outputs == 1 { u64::BITS } else { GRID_BITS };
-        let Coded { training, rows, .. } = *self.table;
+        let Quantized { training, rows, .. } = *self.table;
         for (positions, bits) in [(0..training, GRID_BITS), (training..rows, held_out_bits)] {
             let sums = leaf_sums(pair, &self.table, &[trees], positions.clone(), bits).await?.swap_remove(0);
             self.shares[score][positions].iter_mut().zip(sums).for_each(|(share, sum)| *share += sum);

@@ -1,0 +1,284 @@
+//! How a connection comes to carry a link: dialling, admission and refusal.
+
+use std::time::Duration;
+
+use base::cause::Cause;
+use base::error::Error;
+use base::node::NodeId;
+
+use super::{Action, Endpoint};
+use crate::Recovery;
+use crate::connection::{Connection, ConnectionId, Security, State};
+use crate::frame::{Fault, printable};
+use crate::handshake::{self, Answer, Call, Hello, Refusal};
+use crate::noise::Handshake;
+use crate::peer::Presence;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(10);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
+/// The most connections that have yet to be welcomed. One more evicts the oldest, so a newcomer always gets its turn.
+const STRANGER_LIMIT: usize = 64;
+/// The most warnings about strangers in one `WARNING_WINDOW`, so that they cannot fill a disk.
+const WARNING_LIMIT: u32 = 20;
+const WARNING_WINDOW: Duration = Duration::from_secs(60);
+
+pub(super) enum Side {
+    Listener,
+    Dialler { worker: usize, dial_at: Duration, backoff: Duration },
+}
+
+impl Side {
+    pub(super) fn dialler(worker: usize, now: Duration) -> Self {
+        Self::Dialler { worker, dial_at: now, backoff: FIRST_BACKOFF }
+    }
+
+    /// The node at this end.
+    pub(super) fn node(&self) -> NodeId {
+        match *self {
+            Self::Listener => NodeId::COORDINATOR,
+            Self::Dialler { worker, .. } => NodeId::worker(worker),
+        }
+    }
+
+    pub(super) fn back_off(&mut self, now: Duration) {
+        if let Self::Dialler { dial_at, backoff, .. } = self {
+            *dial_at = now + *backoff;
+            *backoff = (*backoff * 2).min(LONGEST_BACKOFF);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Warnings {
+    count: u32,
+    window_ends: Duration,
+    /// When a failure to accept may be reported again.
+    accept_error_at: Duration,
+}
+
+impl Warnings {
+    pub(super) fn turned_away(&mut self, address: &str, reason: &str, now: Duration) {
+        if now >= self.window_ends {
+            (self.count, self.window_ends) = (0, now + WARNING_WINDOW);
+        }
+        self.count = self.count.saturating_add(1);
+        if self.count <= WARNING_LIMIT {
+            let more =
+                if self.count == WARNING_LIMIT { " (more of these go unreported for up to a minute)" } else { "" };
+            tracing::warn!("turned away a connection with {address}: {reason}{more}");
+        }
+    }
+}
+
+impl Endpoint {
+    /// The listener has accepted a connection from `address`.
+    pub fn handle_accepted(&mut self, address: String, now: Duration) -> ConnectionId {
+        let mut strangers = self.connections.iter().filter(|(_, connection)| !connection.is_open());
+        if let Some((&oldest, _)) = strangers.next()
+            && 1 + strangers.count() >= STRANGER_LIMIT
+        {
+            self.handle_loss(oldest, "it had not greeted, and newer connections were waiting", now);
+        }
+        self.add(Connection::new(address, now))
+    }
+
+    /// The listener could not take a connection.
+    pub fn handle_accept_error(&mut self, reason: &str, now: Duration) {
+        if now >= self.warnings.accept_error_at {
+            self.warnings.accept_error_at = now + WARNING_WINDOW;
+            tracing::warn!("warning: cannot accept connections: {reason}. If this lasts, raise `ulimit -n`");
+        }
+    }
+
+    pub(super) fn dial_at(&self) -> Option<Duration> {
+        let Side::Dialler { dial_at, .. } = self.side else { return None };
+        (self.connections.is_empty() && !self.links[0].has_ended()).then_some(dial_at)
+    }
+
+    pub(super) fn dial(&mut self, now: Duration) {
+        let Side::Dialler { worker, .. } = self.side else { return };
+        self.links[0].dial += 1;
+        let mut connection = Connection::new(self.settings.address.clone(), now);
+        let call = match &self.settings.keys {
+            Some(keys) => {
+                let (handshake, first) = Handshake::initiate(&keys.secret);
+                connection.security = Security::Shaking(handshake);
+                Call::First(first)
+            }
+            None => self.hello(worker),
+        };
+        handshake::write(&call, &mut connection.writer);
+        let id = self.add(connection);
+        self.actions.push_back(Action::Dial(id));
+    }
+
+    pub(super) fn hello(&self, worker: usize) -> Call {
+        let (party, link) = (&self.settings.workers[worker], &self.links[0]);
+        Call::Hello(Hello {
+            name: party.name.clone(),
+            role: party.role,
+            job: self.settings.job.clone(),
+            incarnation: self.incarnation,
+            met: link.incarnation,
+            dial: link.dial,
+            received: link.stream.received(),
+        })
+    }
+
+    pub(super) fn read_greeting(&mut self, id: ConnectionId, body: &[u8], now: Duration) -> Result<(), Fault> {
+        match self.side {
+            Side::Listener => self.read_call(id, handshake::parse(body)?, now),
+            Side::Dialler { worker, .. } => self.read_reply(id, worker, handshake::parse(body)?, now),
+        }
+    }
+
+    pub(super) fn read_hello(&mut self, id: ConnectionId, hello: &Hello, now: Duration) -> Result<(), Fault> {
+        match self.admit(id, hello) {
+            Ok(peer) if hello.dial <= self.links[peer].dial => drop(self.discard(id)),
+            Ok(peer) => {
+                self.open(id, peer, hello.incarnation, hello.received)?;
+                self.links[peer].dial = hello.dial;
+                let received = self.links[peer].stream.received();
+                self.answer(id, &Answer::Welcome { incarnation: self.incarnation, received });
+            }
+            // It dials again, and finds this node's next attempt.
+            Err(Refusal::WorkerRestarted) if self.settings.recovery != Recovery::Impossible => drop(self.discard(id)),
+            // Not a stranger: it starts a new attempt of its own.
+            Err(refusal @ Refusal::CoordinatorRestarted) if self.settings.recovery != Recovery::Impossible => {
+                self.answer(id, &Answer::Refused(refusal));
+            }
+            Err(refusal) => self.refuse(id, Some(hello), refusal, now),
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse(&mut self, id: ConnectionId, hello: Option<&Hello>, refusal: Refusal, now: Duration) {
+        let connection = &self.connections[&id];
+        let key = connection.key().map(|key| format!(" with the key {key}")).unwrap_or_default();
+        let claim = hello.map(|hello| format!("it came as {} \"{}\"{key}, but ", hello.role, printable(&hello.name)));
+        self.warnings.turned_away(&connection.address, &format!("{}{refusal}", claim.unwrap_or_default()), now);
+        self.answer(id, &Answer::Refused(refusal));
+    }
+
+    fn admit(&mut self, id: ConnectionId, hello: &Hello) -> Result<usize, Refusal> {
+        let peer = hello.identify(&self.settings, self.connections[&id].key())?;
+        if hello.met.is_some_and(|met| met != self.incarnation) {
+            return Err(Refusal::CoordinatorRestarted);
+        }
+        let link = &self.links[peer];
+        // A long computation may hold up the next attempt past `patience`, but this worker came back in time.
+        let restarting = self.failure.as_ref().is_some_and(|error| error.cause() == Cause::NewAttempt);
+        if restarting && link.incarnation.is_some_and(|known| known != hello.incarnation) {
+            return Err(Refusal::WorkerRestarted);
+        }
+        if matches!(link.presence, Presence::Abandoned) {
+            return Err(Refusal::Abandoned);
+        }
+        if link.incarnation.is_none_or(|known| known == hello.incarnation) {
+            return Ok(peer);
+        }
+        if link.connection().is_some() || link.has_ended() {
+            return Err(Refusal::Taken);
+        }
+        let news = format!("{} came back as a new process", link.name);
+        if self.settings.recovery == Recovery::Impossible {
+            self.fail(Error::new(Cause::Restarted(link.node), format!("{news}: {}", Refusal::WorkerRestarted)));
+            self.abandon(peer);
+        } else {
+            self.fail(Error::new(Cause::NewAttempt, news));
+        }
+        Err(Refusal::WorkerRestarted)
+    }
+
+    fn answer(&mut self, id: ConnectionId, answer: &Answer) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        handshake::write(answer, &mut connection.writer);
+        if matches!(answer, Answer::Refused(_)) {
+            connection.state = State::Draining;
+        }
+    }
+
+    pub(super) fn read_answer(
+        &mut self,
+        id: ConnectionId,
+        worker: usize,
+        answer: Answer,
+        now: Duration,
+    ) -> Result<(), Fault> {
+        let refusal = match answer {
+            Answer::Welcome { incarnation, received }
+                if self.links[0].incarnation.is_none_or(|it| it == incarnation) =>
+            {
+                self.side = Side::dialler(worker, now);
+                return self.open(id, 0, incarnation, received);
+            }
+            Answer::Welcome { .. } => Refusal::CoordinatorRestarted,
+            Answer::Refused(refusal) => refusal,
+            Answer::Second(_) => return Err(Fault::Malformed("it answers a handshake that was not begun")),
+        };
+        match (&refusal, self.settings.recovery) {
+            (_, Recovery::Impossible) => {}
+            (Refusal::CoordinatorRestarted, _) => {
+                self.give_up(id, Error::new(Cause::NewAttempt, "the coordinator has started a new attempt"));
+                return Ok(());
+            }
+            // The coordinator has yet to notice that this node's earlier process is gone.
+            (Refusal::Taken, Recovery::Resuming | Recovery::Finished) => {
+                self.handle_loss(id, "another process holds this name", now);
+                return Ok(());
+            }
+            _ => {}
+        }
+        let (address, name) = (&self.settings.address, &self.settings.workers[worker].name);
+        let message = format!("the coordinator at {address} refused {name}: {refusal}");
+        self.give_up(id, Error::new(refusal.cause(), message));
+        Ok(())
+    }
+
+    fn open(&mut self, id: ConnectionId, peer: usize, incarnation: u64, received: u64) -> Result<(), Fault> {
+        let link = &mut self.links[peer];
+        link.stream.resume(received)?;
+        if link.incarnation.replace(incarnation).is_some() && !link.has_ended() && link.losses.was_reported() {
+            tracing::info!("reconnected with {}", link.name);
+        }
+        if let Presence::Connected(old) = std::mem::replace(&mut link.presence, Presence::Connected(id)) {
+            self.discard(old);
+        }
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.state = State::Open(peer);
+        }
+        Ok(())
+    }
+
+    pub(super) fn reject_greeting(&mut self, id: ConnectionId, fault: &Fault, now: Duration) {
+        let (address, version) = (&self.connections[&id].address, matches!(fault, Fault::Version(_)));
+        if matches!(self.side, Side::Dialler { .. }) {
+            // With keys, damage on the way must not end a run.
+            if self.settings.keys.is_some() && (!version || self.links[0].incarnation.is_some()) {
+                return self.distrust(id, &format!("it sent {fault}"), now);
+            }
+            let advice = if version { "Run the same release of cotangent on every node" } else { "Check the address" };
+            return self.give_up(id, Error::failed(format!("the server at {address} sent {fault}. {advice}")));
+        }
+        self.warnings.turned_away(address, &format!("it sent {fault}"), now);
+        if version {
+            self.answer(id, &Answer::Refused(Refusal::Version));
+        } else {
+            self.discard(id);
+        }
+    }
+
+    pub(super) fn lose_greeting(&mut self, address: &str, reason: &str, now: Duration) {
+        match self.side {
+            Side::Listener => self.warnings.turned_away(address, reason, now),
+            Side::Dialler { .. } => self.links[0].lose(format!("{address}: {reason}"), now),
+        }
+    }
+
+    /// Ends a worker's dialling for good.
+    fn give_up(&mut self, id: ConnectionId, error: Error) {
+        self.discard(id);
+        self.abandon(0);
+        self.fail(error);
+    }
+}

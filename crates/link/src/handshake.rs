@@ -1,0 +1,134 @@
+//! The greetings: a worker's hello and the coordinator's answer, and with keys the Noise messages before them.
+
+use base::cause::Cause;
+use bincode::{Decode, Encode};
+
+use super::JobDigest;
+use super::frame::{self, Fault, Writer};
+use super::noise::{First, Second, Third};
+use super::settings::{Role, Settings};
+use super::transport::LINK_VERSION;
+use crate::keys::PublicKey;
+
+/// Every version starts its greetings with this and its number, so any two versions can name their mismatch.
+const MAGIC: &[u8; 8] = b"COTANGNT";
+/// The most bytes in a worker's name.
+pub(super) const NAME_LIMIT: usize = 1024;
+
+/// A worker's greeting.
+#[derive(Clone, Debug, Encode, Decode)]
+pub(super) enum Call {
+    Hello(Hello),
+    First(First),
+    Third(Third),
+    /// In place of `Third`: the coordinator's key is not the one in this worker's job.
+    Distrust,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub(super) struct Hello {
+    pub(super) name: String,
+    pub(super) role: Role,
+    pub(super) job: JobDigest,
+    pub(super) incarnation: u64,
+    /// The incarnation of the coordinator that this worker has met, if any.
+    pub(super) met: Option<u64>,
+    /// Grows with each dial, so that a hello which was held up cannot displace a newer connection.
+    pub(super) dial: u64,
+    pub(super) received: u64,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub(super) enum Answer {
+    Welcome { incarnation: u64, received: u64 },
+    Refused(Refusal),
+    Second(Second),
+}
+
+/// Why the coordinator turns a worker away. The words read the same at both ends.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("the protocol versions differ. Run the same release of cotangent on every node")]
+    Version,
+    /// With a phrase that names the settings.
+    #[error("the jobs differ{}. Give every node the same job", frame::printable(.0))]
+    Job(String),
+    #[error("the coordinator's job has no worker of that name. Check the name against the job")]
+    Name,
+    #[error("the job gives that name the role {0}. Start the node with that role")]
+    Role(Role),
+    #[error("another process already holds that name. Start each worker once")]
+    Taken,
+    #[error("the worker has restarted, and this run keeps no checkpoints. Start every node again")]
+    WorkerRestarted,
+    #[error("the coordinator has restarted, and this run keeps no checkpoints. Start every node again")]
+    CoordinatorRestarted,
+    #[error("the coordinator has given up on that worker. Start every node again")]
+    Abandoned,
+    #[error("the coordinator's job does not list that key. Put the worker's public key in every copy of the job")]
+    UnknownKey,
+    #[error("the coordinator's job lists that key for another party. Give every node the same job")]
+    OthersKey,
+    #[error("the coordinator's job lists keys, and the worker's does not. Give every node the same job")]
+    KeyNeeded,
+    #[error("the worker's job lists keys, and the coordinator's does not. Give every node the same job")]
+    NoKeys,
+}
+
+impl Refusal {
+    /// Why the worker that was turned away stops.
+    pub(super) fn cause(&self) -> Cause {
+        match self {
+            Self::Version | Self::WorkerRestarted | Self::CoordinatorRestarted | Self::Abandoned => Cause::Refused,
+            Self::Job(_)
+            | Self::Name
+            | Self::Role(_)
+            | Self::Taken
+            | Self::UnknownKey
+            | Self::OthersKey
+            | Self::KeyNeeded
+            | Self::NoKeys => Cause::Misconfigured,
+        }
+    }
+}
+
+impl Hello {
+    /// Which of the job's workers this is.
+    pub(super) fn identify(&self, settings: &Settings, key: Option<PublicKey>) -> Result<usize, Refusal> {
+        let Settings { job, workers, keys, .. } = settings;
+        // The key comes first, so that a stranger learns nothing of the job.
+        let owner = keys
+            .as_ref()
+            .map(|keys| keys.listed.iter().position(|&it| Some(it) == key).ok_or(Refusal::UnknownKey))
+            .transpose()?;
+        let known = workers.iter().position(|worker| worker.name == self.name);
+        // Names and roles feed the job's digest, so they come first: theirs is the more exact reason.
+        let peer = known.ok_or(Refusal::Name)?;
+        if owner.is_some_and(|node| node != peer + 1) {
+            return Err(Refusal::OthersKey);
+        }
+        if workers[peer].role != self.role {
+            return Err(Refusal::Role(workers[peer].role));
+        }
+        job.difference(&self.job).map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
+    }
+}
+
+pub(super) fn preamble() -> Vec<u8> {
+    [&MAGIC[..], &LINK_VERSION.to_le_bytes()].concat()
+}
+
+pub(super) fn write(greeting: &impl Encode, writer: &mut Writer) {
+    writer.frame(|body| {
+        body.extend(preamble());
+        frame::encode(greeting, body);
+    });
+}
+
+pub(super) fn parse<T: Decode<()>>(body: &[u8]) -> Result<T, Fault> {
+    let (version, fields) = body.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(Fault::Foreign)?;
+    match u16::from_le_bytes(*version) {
+        LINK_VERSION => frame::decode(fields),
+        other => Err(Fault::Version(other)),
+    }
+}

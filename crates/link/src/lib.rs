@@ -1,0 +1,23 @@
+//! Bytes between nodes: frames, Noise, reconnection and transports.
+#![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
+
+mod address;
+mod connection;
+pub mod endpoint;
+mod frame;
+mod handshake;
+mod job_digest;
+pub mod keys;
+mod losses;
+pub mod memory;
+mod noise;
+mod peer;
+pub mod settings;
+mod sockets;
+mod stream;
+pub mod tcp;
+pub mod transport;
+
+pub use endpoint::{Action, ConnectionId, Endpoint};
+pub use job_digest::JobDigest;
+pub use settings::{Keys, LinkConfig, ListedKey, Node, Recovery, Role, Settings, Timeouts};

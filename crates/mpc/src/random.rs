@@ -1,0 +1,81 @@
+//! Cryptographic generators: AES-256 in counter mode (NIST SP 800-38A, section 6.5).
+
+use aes::Aes256;
+use aes::cipher::{KeyIvInit, StreamCipher};
+use base::error::Result;
+use base::secret;
+
+use super::Block;
+
+/// The bytes that a key expands to.
+pub(super) struct Keystream(ctr::Ctr64LE<Aes256>);
+
+impl Keystream {
+    pub(super) fn new(key: &[u8; 32]) -> Self {
+        Self(KeyIvInit::new(key.into(), &[0; 16].into()))
+    }
+
+    pub(super) fn words(&mut self, count: usize) -> Vec<u64> {
+        let mut bytes = vec![0; 8 * count];
+        self.0.apply_keystream(&mut bytes);
+        bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
+    }
+}
+
+/// The source of every secret, error and mask. Only the operating system can key one, and none can be copied or stored,
+/// so no draw is ever repeated.
+pub struct SecretRandom(Keystream);
+
+impl SecretRandom {
+    pub fn new() -> Result<Self> {
+        #[cfg(feature = "audit")]
+        if let Some(key) = super::spent::planted_key() {
+            return Ok(Self(Keystream::new(&key)));
+        }
+        Ok(Self(Keystream::new(&secret::random_bytes()?)))
+    }
+
+    pub fn bytes(&mut self) -> [u8; 32] {
+        let mut bytes = [0; 32];
+        self.0.0.apply_keystream(&mut bytes);
+        bytes
+    }
+
+    /// An independent generator, for another thread.
+    pub fn fork(&mut self) -> Self {
+        Self(Keystream::new(&self.bytes()))
+    }
+
+    pub(super) fn words(&mut self, count: usize) -> Vec<u64> {
+        self.0.words(count)
+    }
+
+    pub fn blocks(&mut self, count: usize) -> Vec<Block> {
+        let mut blocks = vec![0; count];
+        self.0.0.apply_keystream(bytemuck::cast_slice_mut(&mut blocks));
+        blocks
+    }
+
+    /// The numbers below `count` in a uniform order, by Fisher and Yates's shuffle.
+    pub fn order(&mut self, count: usize) -> Vec<u32> {
+        let (mut order, mut words) = (Vec::from_iter(0..count as u32), Vec::new());
+        for last in (1..count).rev() {
+            if words.is_empty() {
+                words = self.words(1024);
+            }
+            let word = words.pop().expect("it was just filled");
+            order.swap(last, ((u128::from(word) * (last as u128 + 1)) >> 64) as usize);
+        }
+        order
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// AES-256 of a zero block under a zero key, which is H in test case 13 of the GCM specification.
+    #[test]
+    fn the_keystream_is_aes_256() {
+        let bytes: Vec<u8> = super::Keystream::new(&[0; 32]).words(2).into_iter().flat_map(u64::to_le_bytes).collect();
+        assert_eq!(hex::encode(bytes), "dc95c078a2408989ad48a21492842087");
+    }
+}

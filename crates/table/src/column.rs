@@ -1,0 +1,153 @@
+//! One feature column, and how its cells become values.
+
+use std::collections::HashMap;
+
+use base::version::Version;
+use foldhash::fast::RandomState;
+
+use super::Decimal;
+use super::cell::{fold_category, quoted, truth};
+use super::markers::Markers;
+use super::number::{self, MAX_MAGNITUDE};
+use super::preprocessor::Fitted;
+use super::source::Cell;
+use super::survey::Reading;
+
+/// A text column with more different values than this is not kept.
+pub(super) const MAX_DISTINCT: usize = 50_000;
+/// So many ways to write a column's categories are remembered, each of at most so many bytes.
+const SPELLINGS_KEPT: usize = 1_000;
+const SPELLING_BYTES: usize = 100;
+
+pub(super) struct Column {
+    pub(super) name: String,
+    pub(super) reading: Reading,
+    /// A text cell's value is its category's code. Codes follow the file's order, so none may reach a result.
+    pub(super) codes: HashMap<String, u32>,
+    /// Some categories came too late for a code, and share the one after the last.
+    pub(super) overflowed: bool,
+    /// The job does not list it under `numeric`, which would vouch for its values.
+    pub(super) may_have_markers: bool,
+    /// Codes by cells as they are written, which saves folding each cell.
+    spellings: HashMap<String, u32, RandomState>,
+    version: Version,
+    /// What the job's `missing` read as here, so that they count in any spelling.
+    missing_values: Vec<f64>,
+    missing_categories: Vec<String>,
+    /// In training it held only 0 and 1, which may now be spelled as no and yes.
+    is_binary: bool,
+}
+
+impl Column {
+    pub(super) fn new(name: String, reading: Reading, markers: &Markers, version: Version) -> Self {
+        Self {
+            name,
+            missing_values: markers.values(&reading),
+            missing_categories: markers.categories(),
+            reading,
+            codes: HashMap::new(),
+            overflowed: false,
+            may_have_markers: true,
+            spellings: HashMap::default(),
+            version,
+            is_binary: false,
+        }
+    }
+
+    /// Readies it for rows that a model will score.
+    pub(super) fn expect(&mut self, fitted: &Fitted) {
+        // The model's categories get their codes first, so that no number of unseen ones can crowd them out.
+        fitted.categories().iter().for_each(|category| _ = self.code(category));
+        self.is_binary = fitted.is_binary();
+        // Only a currency may be new. Another unit, as in `45k` or `45%`, may change what the digits mean.
+        if let (Reading::Number { unit, .. }, Reading::Number { unit: trained, .. }) =
+            (&mut self.reading, &fitted.reading)
+            && self.version == Version::Two
+            && !number::is_currency(unit)
+        {
+            unit.clone_from(trained);
+        }
+    }
+
+    /// A cell's value, unless it is not of the column's kind. `category` is a buffer to reuse.
+    #[inline]
+    pub(super) fn value(&mut self, cell: Cell, category: &mut String) -> Option<f64> {
+        if matches!(self.reading, Reading::Text) {
+            return Some(self.code_of_cell(&cell.text(), category).into());
+        }
+        let is_truth = self.is_binary && self.version == Version::Two && matches!(self.reading, Reading::Number { .. });
+        let as_truth = || truth(cell.written).filter(|_| is_truth).map(f64::from);
+        let value = self.reading.cell_value(cell, self.version).or_else(as_truth)?;
+        Some(if self.missing_values.contains(&value) { f64::NAN } else { value })
+    }
+
+    /// Empties those of its values that the job calls missing.
+    pub(super) fn blank_markers<'a>(&self, values: impl Iterator<Item = &'a mut f64>) {
+        if !self.missing_values.is_empty() {
+            values.filter(|value| self.missing_values.contains(value)).for_each(|value| *value = f64::NAN);
+        }
+    }
+
+    /// By code.
+    pub(super) fn categories(&self) -> Vec<&str> {
+        let mut categories = vec![""; self.codes.len()];
+        self.codes.iter().for_each(|(category, &code)| categories[code as usize] = category);
+        categories
+    }
+
+    fn code_of_cell(&mut self, cell: &str, category: &mut String) -> u32 {
+        if let Some(&code) = self.spellings.get(cell) {
+            return code;
+        }
+        fold_category(cell, category);
+        if self.missing_categories.contains(category) {
+            category.clear();
+        }
+        let code = self.code(category);
+        if self.spellings.len() < SPELLINGS_KEPT && cell.len() <= SPELLING_BYTES {
+            self.spellings.insert(cell.into(), code);
+        }
+        code
+    }
+
+    fn code(&mut self, category: &str) -> u32 {
+        self.codes.get(category).copied().unwrap_or_else(|| {
+            let next = self.codes.len() as u32;
+            self.overflowed = self.codes.len() >= MAX_DISTINCT;
+            if !self.overflowed {
+                self.codes.insert(category.into(), next);
+            }
+            next
+        })
+    }
+}
+
+/// The message for a cell that is a number, but past the limit.
+pub(super) fn too_large(cell: &str, column: &str) -> Option<String> {
+    number::is_too_large(cell).then(|| {
+        let (cell, column) = (quoted(cell), quoted(column));
+        format!(
+            "{cell} in column {column} is over the limit of {MAX_MAGNITUDE:e} in size. Correct it, or change the unit."
+        )
+    })
+}
+
+pub(super) fn wrong_kind(column: &Column, cell: &str, trained: bool) -> String {
+    if let Some(message) = too_large(cell, &column.name) {
+        return message;
+    }
+    let (cell, name) = (quoted(cell), quoted(&column.name));
+    let kind = match column.reading {
+        Reading::Date { .. } => "a date",
+        Reading::Number { decimal: Some(Decimal::Comma), .. } => "a number with a decimal comma",
+        _ => "a number",
+    };
+    if trained {
+        format!("{cell} in column {name} is not {kind}, as the model expects. Correct or empty the cell.")
+    } else {
+        format!(
+            "{cell} in column {name} is not {kind}. \
+             Correct or empty the cell, or list the column under `categorical` or `ignore`."
+        )
+    }
+}

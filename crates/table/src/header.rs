@@ -1,0 +1,98 @@
+//! A table's column names, whatever its format: finding a column by name, and refusing a repeated name.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use base::error::{Error, Result};
+use base::version::Version;
+
+use super::Layout;
+use super::cell::{composed, find_name, fold_name, listed, quoted, trim};
+use super::source::{self, RowSource, error_at};
+
+pub const MAX_COLUMNS: usize = 20_000;
+
+/// What can be seen of a table without reading its rows.
+pub struct Outline {
+    /// In the file's order.
+    pub columns: Vec<String>,
+    /// The sheet that has them, if the file is a workbook with several.
+    pub sheet: Option<String>,
+}
+
+impl Outline {
+    /// The `id` and the `sheet` help to find the header.
+    pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>) -> Result<Self> {
+        let id = Vec::from_iter(id.map(String::from));
+        let layout = Layout { version: Version::Two, id, sheet: sheet.map(String::from), ..Layout::default() };
+        let Header { names, sheet, .. } = Header::new(path, &*source::open(path, &layout)?)?;
+        Ok(Self { columns: names.into_iter().filter(|name| !name.is_empty()).collect(), sheet })
+    }
+}
+
+pub(super) struct Header {
+    /// What messages call the table.
+    pub(super) path: PathBuf,
+    /// Empty for a column without a name.
+    pub(super) names: Vec<String>,
+    folded: Vec<String>,
+    /// By column: whether the source declares it to hold categories.
+    pub(super) categorical: Vec<bool>,
+    line: u64,
+    rows_searched: Option<usize>,
+    sheet: Option<String>,
+}
+
+impl Header {
+    pub(super) fn new(path: &Path, source: &dyn RowSource) -> Result<Self> {
+        let (count, line) = (source.names().width(), source.header_line());
+        if count > MAX_COLUMNS {
+            let message = format!("{count} columns are over the limit of {MAX_COLUMNS}. Remove some.");
+            return Err(error_at(path, line, message));
+        }
+        let names: Vec<String> = source.names().cells().map(|name| composed(trim(name)).into_owned()).collect();
+        let folded = names.iter().map(|name| fold_name(name)).collect();
+        let declared = BTreeSet::from_iter(source.categorical());
+        Ok(Self {
+            path: path.into(),
+            names,
+            folded,
+            categorical: source.names().cells().map(|name| declared.contains(name)).collect(),
+            line,
+            rows_searched: source.rows_searched(),
+            sheet: source.sheet().map(String::from),
+        })
+    }
+
+    /// Bad input at the header's line.
+    pub(super) fn error(&self, message: impl Display) -> Error {
+        error_at(&self.path, self.line, message)
+    }
+
+    /// The column with this name, or else the only one that differs from it just in case and spacing.
+    pub(super) fn column(&self, name: &str) -> Result<usize> {
+        find_name(self.names.iter().zip(&self.folded), name).ok_or_else(|| self.no_such_column(name))
+    }
+
+    pub(super) fn no_such_column(&self, name: &str) -> Error {
+        let found = listed(self.names.iter().map(String::as_str).filter(|name| !name.is_empty()));
+        let name =
+            quoted(name) + &self.sheet.as_ref().map(|sheet| format!(" on sheet {}", quoted(sheet))).unwrap_or_default();
+        let limit = self.rows_searched.map(|rows| format!(" The header must be among the first {rows} rows."));
+        let limit = limit.unwrap_or_default();
+        self.error(format!("there is no column {name}; found {found}. Correct the header or the job file.{limit}"))
+    }
+
+    /// Refuses a column in use whose name another has too.
+    pub(super) fn check_unique(&self, used: impl Iterator<Item = usize>) -> Result<()> {
+        let mut sorted: Vec<&String> = self.names.iter().collect();
+        sorted.sort_unstable();
+        for name in used.map(|column| &self.names[column]) {
+            if sorted.get(sorted.partition_point(|other| *other < name) + 1) == Some(&name) {
+                return Err(self.error(format!("two columns are named {}. Rename or remove one.", quoted(name))));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! A row's id, from its cells, and the checks on a table's ids.
+
+use std::path::Path;
+
+use base::error::Result;
+use base::version::Version;
+
+use super::Ids;
+use super::cell::{append, composed, is_among, quoted};
+use super::ids::Strings;
+use super::source::{Batch, error_at};
+
+const MAX_ID_BYTES: usize = 1024;
+
+/// Writes a row's id. Several cells are joined by `|`, and a `|` or `\` inside one gets a `\` before it.
+pub(super) fn read(
+    batch: &Batch,
+    row: usize,
+    columns: &[(usize, &str)],
+    id: &mut String,
+) -> std::result::Result<(), String> {
+    id.clear();
+    for &(place, name) in columns {
+        add(&batch.cell(row, place).text(), name, columns.len(), id)?;
+    }
+    Ok(())
+}
+
+/// Adds the cell of the column `name` to an id of so many `cells`.
+#[inline]
+pub(super) fn add(text: &str, name: &str, cells: usize, id: &mut String) -> std::result::Result<(), String> {
+    let cell = composed(text);
+    if cell.is_empty() {
+        return Err(format!("the id in column {} is empty. Give the row an id, or remove it.", quoted(name)));
+    }
+    if !id.is_empty() {
+        id.push('|');
+    }
+    match cells {
+        1 => append(id, &cell),
+        _ => id.push_str(&cell.replace('\\', "\\\\").replace('|', "\\|")),
+    }
+    if id.len() > MAX_ID_BYTES {
+        return Err(format!(
+            "the id is over the limit of {MAX_ID_BYTES} bytes. Check that `id` names the right column."
+        ));
+    }
+    Ok(())
+}
+
+/// Whether it is written as in `1.23457E+15`, or one of its cells is.
+fn is_scientific(id: &str) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_number = |cell: &str| match cell.split_once('+').map(|(start, power)| (start.as_bytes(), power)) {
+        Some(([b'1'..=b'9', b'e' | b'E'], power)) => power.len() == 2 && is_digits(power),
+        Some(([b'1'..=b'9', b'.' | b',', fraction @ .., b'e' | b'E'], power)) => {
+            fraction.iter().all(u8::is_ascii_digit) && !power.is_empty() && is_digits(power)
+        }
+        _ => false,
+    };
+    id.bytes().any(|byte| byte == b'+') && id.split('|').any(is_number)
+}
+
+/// The rows in the order of their ids, and the ids in that order.
+pub(super) fn sorted(path: &Path, ids: &Strings, lines: &[u64], version: Version) -> Result<(Vec<u32>, Ids)> {
+    let last = lines.len() - 1;
+    if is_among(ids.get(last), &["total", "totals", "grand total"]) {
+        return Err(error_at(path, lines[last], "the last row holds totals, not a record. Remove it."));
+    }
+    let rewritten = (0..lines.len()).find(|&row| is_scientific(ids.get(row))).map(|row| {
+        let problem = format!(
+            "id {} is in scientific notation: a spreadsheet has probably rewritten long ids as numbers, and lost \
+             their last digits. Export the table again, with its ids as text.",
+            quoted(ids.get(row))
+        );
+        error_at(path, lines[row], problem)
+    });
+    let order = ids.order();
+    let ids = ids.gather(&order);
+    let repeated = (1..order.len()).filter(|&at| ids.get(at - 1) == ids.get(at)).min_by_key(|&at| order[at]);
+    match (rewritten, repeated) {
+        (Some(problem), None) if version == Version::One => {
+            tracing::warn!("warning: {problem} A job of version 2 would refuse it.");
+        }
+        (Some(problem), _) => return Err(problem),
+        (None, Some(at)) => {
+            let (id, other) = (quoted(ids.get(at)), lines[order[at - 1] as usize]);
+            let message = format!(
+                "id {id} also appears on line {other}. Ids must be unique; remove or merge one row, \
+                 or list several columns as `id`."
+            );
+            return Err(error_at(path, lines[order[at] as usize], message));
+        }
+        (None, None) => {}
+    }
+    Ok((order, Ids(ids)))
+}

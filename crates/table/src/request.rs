@@ -1,0 +1,139 @@
+//! One row as JSON. Its cells are read by the rules of tables, but each by itself, so no request sways another.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::cell::{find_name, fold_category, fold_name, quoted, trim};
+use super::column::{Column, wrong_kind};
+use super::markers::Markers;
+use super::number::MAX_MAGNITUDE;
+use super::preprocessor::{Fitted, Inputs};
+use super::source::{Cell, INEXACT_FROM};
+use super::survey::{Conventions, Reading, Survey};
+use super::{Layout, Prepared, Preprocessor, id_cells};
+
+/// Messages quote the request, so they go only to whoever sent it.
+type Result<T> = std::result::Result<T, String>;
+
+/// Gives a cell its text, and its number if JSON has it as one.
+fn spell(value: &Value) -> Option<(Cow<'_, str>, Option<f64>)> {
+    Some(match value {
+        Value::Null => ("".into(), None),
+        Value::Bool(truth) => (truth.to_string().into(), None),
+        Value::String(text) => (trim(text).into(), None),
+        Value::Number(digits) => match digits.as_f64()? + 0.0 {
+            number if number.abs() < INEXACT_FROM => ("".into(), Some(number)),
+            number => (digits.to_string().into(), Some(number).filter(|number| number.abs() <= MAX_MAGNITUDE)),
+        },
+        Value::Array(_) | Value::Object(_) => return None,
+    })
+}
+
+/// An id as `predictions.csv` has it, or as a list of its cells.
+pub fn read_id(value: &Value, layout: &Layout) -> Result<String> {
+    let (cells, mut id) = (value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice), String::new());
+    if value.is_array() && cells.len() != layout.id.len() {
+        return Err(format!("`id` has {} cells, and the job's has {}", cells.len(), layout.id.len()));
+    }
+    for cell in cells {
+        let text: Cow<str> = match cell {
+            Value::String(text) if !trim(text).is_empty() => trim(text).into(),
+            Value::Number(number) if !number.is_f64() => number.to_string().into(),
+            _ => return Err("`id` must be a text that is not empty, or a whole number".into()),
+        };
+        id_cells::add(&text, "id", cells.len(), &mut id).map_err(|problem| format!("`id`: {problem}"))?;
+    }
+    Ok(id)
+}
+
+/// A request's columns, found by name as a table's are.
+struct Given<'a> {
+    columns: &'a Map<String, Value>,
+    /// Their names, once some name has not been found as it is. One that has been taken is empty.
+    folded: Vec<String>,
+}
+
+impl<'a> Given<'a> {
+    /// One column of the request cannot stand for two of the model whose names are alike.
+    fn take(&mut self, name: &str, encoding: &Preprocessor) -> Option<&'a Value> {
+        self.columns.get(name).or_else(|| {
+            self.folded.extend(self.columns.keys().skip(self.folded.len()).map(|key| fold_name(key)));
+            let place = find_name(self.columns.keys().zip(&self.folded), name)?;
+            self.folded[place].clear();
+            let (key, value) = self.columns.iter().nth(place)?;
+            encoding.used().all(|other| other.name != *key).then_some(value)
+        })
+    }
+}
+
+/// The values of a row of `table`, which was prepared with this `encoding`. Columns that the model does not use are
+/// ignored.
+pub fn read_row(
+    columns: &Map<String, Value>,
+    (layout, encoding): (&Layout, &Preprocessor),
+    table: &Prepared,
+) -> Result<Vec<f64>> {
+    let missing = [&layout.missing[..], &encoding.missing].concat();
+    let (markers, mut values) = (Markers::new(&missing), table.row(Prepared::ABSENT).to_vec());
+    let mut columns = Given { columns, folded: Vec::new() };
+    for (value, fitted) in values.iter_mut().zip(encoding.used()) {
+        let name = || quoted(&fitted.name);
+        let given = columns.take(&fitted.name, encoding);
+        let given = given.ok_or_else(|| format!("column {} is missing. Give null if it has no value.", name()))?;
+        let (written, number) =
+            spell(given).ok_or_else(|| format!("column {} must be one value, not several.", name()))?;
+        let cell = markers.blank(Cell { written: &written, number });
+        *value = match fitted.reading {
+            // A blank row has the code of unseen categories.
+            Reading::Text => code(cell, fitted, &markers, layout).unwrap_or(*value),
+            _ => amount(cell, fitted, &markers, layout)?,
+        };
+    }
+    Ok(values)
+}
+
+/// A model's own categories have the first codes, in their order.
+fn code(cell: Cell<'_>, fitted: &Fitted, markers: &Markers<'_>, layout: &Layout) -> Option<f64> {
+    let mut category = String::new();
+    fold_category(&cell.text(), &mut category);
+    if markers.categories().contains(&category) {
+        category.clear();
+    }
+    fitted.place(&category, layout.version).map(|place| place as f64)
+}
+
+/// How to read a cell of text. One cell cannot show a convention, so those of the job, or else of training, hold.
+fn reading(cell: Cell<'_>, fitted: &Fitted, layout: &Layout) -> Result<Reading> {
+    let mut stated =
+        Layout { version: layout.version, decimal: layout.decimal, dates: layout.dates, ..Layout::default() };
+    match fitted.reading {
+        Reading::Number { decimal, .. } => stated.decimal = stated.decimal.or(decimal),
+        Reading::Date { order } => stated.dates = stated.dates.or(order),
+        Reading::Text => {}
+    }
+    let mut survey = Survey::default();
+    survey.add(1, cell);
+    let reading = Conventions::new(&stated, true, &[]).reading(
+        Path::new("columns"),
+        &fitted.name,
+        &survey,
+        Some(&fitted.reading),
+    );
+    reading.map_err(|error| error.to_string())
+}
+
+fn amount(cell: Cell<'_>, fitted: &Fitted, markers: &Markers<'_>, layout: &Layout) -> Result<f64> {
+    let reading = if cell.written.is_empty() { fitted.reading.clone() } else { reading(cell, fitted, layout)? };
+    // Only an error needs the name.
+    let mut column = Column::new(String::new(), reading, markers, layout.version);
+    column.expect(fitted);
+    let Some(value) = column.value(cell, &mut String::new()) else {
+        column.name.clone_from(&fitted.name);
+        return Err(wrong_kind(&column, &cell.text(), true));
+    };
+    let is_marker =
+        matches!(&fitted.inputs, Inputs::Scaled { robust: Some(robust), .. } if robust.markers.contains(&value));
+    Ok(if is_marker { f64::NAN } else { value })
+}

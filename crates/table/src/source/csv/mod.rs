@@ -1,0 +1,105 @@
+//! Tables saved as text, with a separator between cells.
+
+mod detect;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::path::Path;
+use std::sync::Once;
+
+use base::error::{Error, Result};
+
+use self::detect::Dialect;
+use self::reader::RowReader;
+use self::text::TextFile;
+use super::batch::read_ahead;
+use super::{Batch, OpenBytes, Row, RowSource, Visit, error_at};
+use crate::Layout;
+
+pub(super) struct Csv {
+    file: TextFile,
+    dialect: Dialect,
+    garbling_warning: Once,
+}
+
+impl Csv {
+    pub(super) fn open(path: &Path, open_bytes: OpenBytes, layout: &Layout) -> Result<Self> {
+        let file = TextFile::new(path, open_bytes, layout)?;
+        let dialect = Dialect::detect(&file, layout.id.first().map(String::as_str))?;
+        Ok(Self { file, dialect, garbling_warning: Once::new() })
+    }
+
+    fn warn_of_garbling(&self, line: u64) {
+        self.garbling_warning.call_once(|| {
+            let (path, charset) = (self.file.path.display(), self.file.charset.name());
+            tracing::warn!(
+                "warning: {path}:{line}: some characters are lost when it is read as {charset}, here and perhaps below. \
+                 Correct them, or set `encoding` for this party."
+            );
+        });
+    }
+
+    fn ragged_row(&self, line: u64, width: usize) -> Error {
+        let message = format!(
+            "this row has {width} cells, but the header on line {} has {}. \
+             Add the missing cells, or put quotes around a cell that holds a {:?}.",
+            self.dialect.header_line,
+            self.dialect.header.width(),
+            char::from(self.dialect.separator)
+        );
+        error_at(&self.file.path, line, message)
+    }
+}
+
+impl RowSource for Csv {
+    fn names(&self) -> &Row {
+        &self.dialect.header
+    }
+
+    fn header_line(&self) -> u64 {
+        self.dialect.header_line
+    }
+
+    fn rows_searched(&self) -> Option<usize> {
+        self.dialect.rows_searched
+    }
+
+    fn favours_decimal_point(&self) -> bool {
+        self.dialect.separator == b','
+    }
+
+    fn expected_rows(&self) -> Result<usize> {
+        self.file.count_lines().map_err(|error| Error::reading(&self.file.path, error))
+    }
+
+    fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
+        let Dialect { separator, header_line, header, .. } = &self.dialect;
+        let named = (0..header.width()).rfind(|&column| header.is_filled(column)).map_or(0, |last| last + 1);
+        let mut reader = RowReader::open(&self.file, *separator)?;
+        let (mut row, mut first_width) = (Row::default(), None);
+        let fill = |batch: &mut Batch| {
+            while !batch.is_full()
+                && let Some(line) = reader.next(&mut row)?
+            {
+                if line <= *header_line {
+                    continue;
+                }
+                // Some exports end only the rows, or only the header, with a separator. They do so on every row.
+                let width = row.width();
+                let regular = width == *first_width.get_or_insert(width) && width >= named;
+                let padded = || regular && !(named..width).any(|column| row.is_filled(column));
+                if width != header.width() && !padded() {
+                    return Err(self.ragged_row(line, width));
+                }
+                if row.is_garbled() {
+                    self.warn_of_garbling(line);
+                }
+                batch.push_row(line, &row, places);
+            }
+            Ok(())
+        };
+        read_ahead(places.len(), fill, visit)
+    }
+}
