@@ -39,7 +39,7 @@ fn align(tables: &[Option<Ids>]) -> Vec<Vec<String>> {
     let results = memory::run(names.len(), 1, |node, mut transport| {
         Box::pin(async move {
             let Some(ids) = &tables[node] else { return Ok(None) };
-            let channels = &mut Channels::new(&mut transport, node, names);
+            let channels = &mut Channels::new(&mut transport, node, names, &Default::default());
             let rows = match node {
                 NodeId::COORDINATOR => at_coordinator(channels, ids, has_table).await?,
                 _ => at_worker(channels, ids).await?,
@@ -63,7 +63,7 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
     let (names, own) = (&["bank".to_owned()], &ids(["a", "b"]));
     let results = memory::run(1, 1, |node, mut transport| {
         Box::pin(async move {
-            let mut channels = Channels::new(&mut transport, node, names);
+            let mut channels = Channels::new(&mut transport, node, names, &Default::default());
             if node.index() != honest {
                 script.iter().try_for_each(|message| channels.send(NodeId::at(honest), message))?;
                 return channels.flush().map(|()| Vec::new());

@@ -7,11 +7,10 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use base::node::NodeId;
-use base::version::Version;
 use mpc::random::SecretRandom;
 use mpc::transfer::base::Offer;
 use mpc::transfer::{extension, silent};
-use table::{Layout, Table};
+use table::{Layout, Table, Version};
 
 /// Makes `batches` batches of at least `size` random transfers, from nothing, with a thread for each side. Gives the
 /// bytes that crossed.
@@ -49,6 +48,7 @@ pub fn record_views(job: &Path, out: &Path, views: &mut impl Write) -> io::Resul
 /// Reads a table whose id is `id`, as a job of version 2 would, and gives how many rows it has.
 pub fn load_table(path: &Path) -> io::Result<usize> {
     let layout = Layout { version: Version::Two, id: vec!["id".into()], ..Layout::default() };
-    let table = Table::read(path, &layout, None).map_err(|error| io::Error::other(error.to_string()))?;
+    let table =
+        Table::read(path, &layout, None, &Default::default()).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(table.ids().len())
 }

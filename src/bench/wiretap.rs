@@ -99,9 +99,10 @@ impl Transport for Tapped<'_, '_> {
 pub(crate) fn run(task: &impl Task, tap: &mut Tap<'_>) -> Result<()> {
     let tap = &RefCell::new(tap);
     let ended = memory::run(task.roster().workers.len(), 0, |node, inner| {
-        Box::pin(
-            async move { runtime::run(task, node, &mut Tapped { inner, node, tap }, &mut Log::discarding()).await },
-        )
+        Box::pin(async move {
+            runtime::run(task, node, &mut Tapped { inner, node, tap }, &mut Log::discarding(), &Default::default())
+                .await
+        })
     });
     ended.map(drop)
 }

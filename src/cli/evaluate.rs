@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::Result;
 use base::files;
 
@@ -28,9 +29,9 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let options = vec![launch::option("--evaluate", &arguments.model)];
-    let out = launch::score((&arguments.job, &arguments.tables), "evaluate", arguments.out, options)?;
+    let out = launch::score((&arguments.job, &arguments.tables), "evaluate", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json)
 }
 

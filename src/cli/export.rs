@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base::context::RunContext;
 use base::error::Result;
 
 use crate::export::{self, PointScale};
@@ -30,8 +31,8 @@ fn positive(text: &str) -> std::result::Result<f64, &'static str> {
     text.parse().ok().filter(|&number| number > 0.0 && number <= 1e9).ok_or("it must be above 0, and at most 1e9")
 }
 
-pub(super) fn run(Arguments { model, to, points, odds, pdo }: Arguments) -> Result<()> {
-    let notes = export::write(&model, &to, PointScale { points, odds, pdo })?;
+pub(super) fn run(Arguments { model, to, points, odds, pdo }: Arguments, context: &RunContext) -> Result<()> {
+    let notes = export::write(&model, &to, PointScale { points, odds, pdo }, &context.stop)?;
     tracing::info!("The model is in {}. It shows every party's columns, cuts and weights.", to.display());
     notes.iter().for_each(|note| tracing::info!("{note}"));
     Ok(())

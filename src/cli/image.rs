@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 
 use crate::guest::{self, Image};
@@ -36,14 +37,14 @@ pub(crate) struct Arguments {
     out: PathBuf,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<()> {
+pub(crate) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let Arguments { guest, files, job, unpack, init, modules, out } = arguments;
     match (guest.zip(files), job, unpack, init) {
         (Some((guest, files)), _, _, Some(init)) => Image::gather(&guest, &files, &init, &modules)?.save(&out),
         (_, Some(job), _, Some(init)) => {
-            guest::pack_job(&Job::read(&job)?, &init, &modules, &super::launch::folder(Some(out), "image")?)
+            guest::pack_job(&Job::read(&job)?, &init, &modules, &super::launch::folder(Some(out), "image")?, context)
         }
-        (_, _, Some(capture), _) => guest::unpack(&capture, &out),
+        (_, _, Some(capture), _) => guest::unpack(&capture, &out, &context.stop),
         _ => Err(Error::input("give a guest's folder, --job or --unpack. See --help.")),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base::context::RunContext;
 use base::error::Result;
 
 use crate::job::init::{self, Hints};
@@ -42,14 +43,14 @@ pub(super) struct Arguments {
     job: PathBuf,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let Arguments { labels, partners, label, id, sheet, address, add, name, key, job } = arguments;
     let (hints, file) = (Hints { ids: id, label, address, name, keys: key, sheets: sheet }, job.display());
     let Some(labels) = labels else {
-        init::add(&job, &add.expect("one of the two is required"), &hints)?;
+        init::add(&job, &add.expect("one of the two is required"), &hints, context)?;
         return super::print(&format!("Added the party to {file}. Every party needs the new file.\n"));
     };
-    init::create(&job, &labels, &partners, &hints)?;
+    init::create(&job, &labels, &partners, &hints, context)?;
     let next =
         if partners.is_empty() { "each partner runs `cotangent init --add TABLE`" } else { "run `cotangent train`" };
     super::print(&format!("Wrote {file}. Next, {next} on it.\n"))

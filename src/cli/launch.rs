@@ -5,13 +5,12 @@ use std::io::{BufRead, BufReader, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use autodiff::tensor::kernel::threads;
 use base::cause::Cause;
 use base::error::{Error, Result};
-use base::stop::{self, RemoveOnStop};
+use base::stop::{Pending, Stop, Unfinished};
 use link::Node;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
@@ -43,7 +42,7 @@ impl Drop for Running<'_> {
 /// A folder for the nodes' inputs, removed when dropped or when the process is stopped.
 pub(super) struct Scratch {
     folder: tempfile::TempDir,
-    _unfinished: RemoveOnStop,
+    _unfinished: Unfinished,
 }
 
 impl Scratch {
@@ -52,10 +51,10 @@ impl Scratch {
     }
 }
 
-pub(super) fn scratch() -> Result<Scratch> {
+pub(super) fn scratch(stop: &Stop) -> Result<Scratch> {
     let folder = tempfile::Builder::new().prefix("cotangent-").tempdir();
     let folder = folder.map_err(|error| Error::writing(&std::env::temp_dir(), error))?;
-    Ok(Scratch { _unfinished: RemoveOnStop::new(folder.path()), folder })
+    Ok(Scratch { _unfinished: stop.guard(folder.path()), folder })
 }
 
 /// The folder for a new run: `chosen` if nothing would be lost there, or else the first free `runs/TASK-NUMBER`.
@@ -95,44 +94,45 @@ pub(super) fn score(
     task: &str,
     out: Option<PathBuf>,
     mut options: Vec<OsString>,
+    stop: &Stop,
 ) -> Result<PathBuf> {
     let job = tables.read_job(path)?;
     job.links.check_secrets()?;
     let out = folder(out, task)?;
     options.extend(tables.options());
-    run(&parties(&job.scoring_roster(), path), &out, &options).map(|()| out)
+    run(&parties(&job.scoring_roster(), path), &out, &options, stop).map(|()| out)
 }
 
 /// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.
-pub(super) fn run(nodes: &[Configured], out: &Path, options: &[OsString]) -> Result<()> {
-    signals::HAS_CHILDREN.store(true, Relaxed);
+pub(super) fn run(nodes: &[Configured], out: &Path, options: &[OsString], stop: &Stop) -> Result<()> {
+    stop.set(Pending::Children, true);
     // The workers compute at the same time, so they divide this machine's cores.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = |share: usize| std::env::var_os(threads::VARIABLE).unwrap_or(share.clamp(1, 1024).to_string().into());
     let mut coordinator = start(&nodes[0], "127.0.0.1:0", out, options, &threads(cores))?;
-    let address = announced_address(&mut coordinator.1);
+    let address = announced_address(&mut coordinator.1, stop);
     let mut options = options.to_vec();
-    if address.is_none() && !stop::is_requested() && coordinator.1.wait().is_ok_and(|status| status.success()) {
+    if address.is_none() && !stop.is_requested() && coordinator.1.wait().is_ok_and(|status| status.success()) {
         // It had no need of the workers, which now only check their own files.
         options.push("--alone".into());
     } else if address.is_none() {
-        return wait(vec![coordinator]);
+        return wait(vec![coordinator], stop);
     }
     let (mut running, address) = (vec![coordinator], address.as_deref().unwrap_or("127.0.0.1:0"));
     for node in &nodes[1..] {
         running.push(start(node, address, out, &options, &threads(cores / (nodes.len() - 1)))?);
     }
-    wait(running)?;
-    signals::HAS_CHILDREN.store(false, Relaxed);
+    wait(running, stop)?;
+    stop.set(Pending::Children, false);
     Ok(())
 }
 
 /// None if the coordinator ends without opening its port, or if this process is told to stop first.
-fn announced_address(coordinator: &mut Child) -> Option<String> {
+fn announced_address(coordinator: &mut Child, stop: &Stop) -> Option<String> {
     let announcement = coordinator.stdout.take().expect("its output is piped");
     let pause = Timespec::try_from(10 * POLL).expect("it is short");
     while poll(&mut [PollFd::new(&announcement, PollFlags::IN)], Some(&pause)).unwrap_or(0) == 0 {
-        if stop::is_requested() {
+        if stop.is_requested() {
             return None;
         }
     }
@@ -164,11 +164,11 @@ fn start<'a>(
         .map_err(|error| Error::failed(format!("cannot start {}: {error}", node.name)))
 }
 
-fn wait(mut running: Vec<Running<'_>>) -> Result<()> {
+fn wait(mut running: Vec<Running<'_>>, stop: &Stop) -> Result<()> {
     let (mut failures, mut deadline, mut stopping): (Vec<(&Node, ExitStatus)>, _, _) = (Vec::new(), None, false);
     while !running.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         std::thread::sleep(POLL);
-        if stop::is_requested() && !std::mem::replace(&mut stopping, true) {
+        if stop.is_requested() && !std::mem::replace(&mut stopping, true) {
             running.iter().for_each(|Running(_, child)| _ = kill_process(Pid::from_child(child), Signal::TERM));
         }
         running.retain_mut(|Running(node, child)| {

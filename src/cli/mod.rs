@@ -19,12 +19,14 @@ mod tables;
 mod train;
 mod verify;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use autodiff::tensor::kernel;
+use base::cause::Cause;
+use base::console::Console;
+use base::context::RunContext;
 use base::error::{Error, Result};
-use base::stderr;
 use clap::Parser;
 
 use self::status::Statuses;
@@ -64,57 +66,66 @@ enum Command {
 
 /// Runs the `cotangent` program.
 pub fn main() -> ExitCode {
+    // A guest's console is a terminal in name only: it is read back from a file.
+    let console = Console::new(std::io::stderr().is_terminal() && !guest::is_guest());
+    let context = RunContext::new(console.clone());
     tracing_subscriber::fmt()
-        .with_writer(stderr::Messages::WRITER)
+        .with_writer(move || console.clone())
         .without_time()
         .with_target(false)
         .with_level(false)
         .init();
     if guest::is_guest() {
-        // A guest's console is a terminal in name only: it is read back from a file.
-        base::progress::use_lines_only();
-        guest::run(|boot| {
+        return guest::run(|boot| {
             let arguments = std::iter::once("cotangent".to_owned()).chain(boot.arguments);
             let Command::Node(arguments) = Command::parse_from(arguments) else { unreachable!("a guest runs a node") };
-            conclude(node::run(arguments, Some(boot.log)), Statuses::USUAL) == ExitCode::SUCCESS
+            node::run(arguments, Some(boot.log), &context).inspect_err(say).is_ok()
         });
     }
     let command = Command::parse();
-    let statuses = match &command {
-        Command::Node(arguments) => arguments.statuses,
-        Command::Train(arguments) => arguments.statuses,
-        _ => Statuses::USUAL,
-    };
-    conclude(run(command), statuses)
+    let stop = context.stop.clone();
+    signals::supervise(&stop, move || status_of(command, &context)).inspect_err(say).unwrap_or(ExitCode::FAILURE)
 }
 
-fn run(command: Command) -> Result<()> {
-    signals::listen()?;
+fn status_of(command: Command, context: &RunContext) -> ExitCode {
+    let (statuses, is_launched) = match &command {
+        Command::Node(arguments) => (arguments.statuses, arguments.launched),
+        Command::Train(arguments) => (arguments.statuses, false),
+        _ => (Statuses::USUAL, false),
+    };
+    let Err(error) = run(command, context) else { return ExitCode::SUCCESS };
+    // The node that failed says why on the same terminal, and the launcher does so for a stop.
+    let is_said = is_launched && (error.is_relayed() || error.cause() == Cause::Interrupted);
+    if !is_said {
+        say(&error);
+    }
+    ExitCode::from(statuses.of(&error))
+}
+
+fn run(command: Command, context: &RunContext) -> Result<()> {
     kernel::check_environment().map_err(Error::input)?;
     if matches!(command, Command::Node(_) | Command::Serve(_) | Command::Verify(_) | Command::Pullback(_)) {
         kernel::threads::start().map_err(Error::failed)?;
     }
     match command {
-        Command::Study(arguments) => study::run(arguments),
-        Command::Node(arguments) => node::run(arguments, None),
-        Command::Init(arguments) => init::run(arguments),
-        Command::Train(arguments) => train::run(arguments),
-        Command::Predict(arguments) => predict::run(arguments),
-        Command::Evaluate(arguments) => evaluate::run(arguments),
-        Command::Serve(arguments) => serve::run(arguments),
-        Command::Export(arguments) => export::run(arguments),
+        Command::Study(arguments) => study::run(arguments, context),
+        Command::Node(arguments) => node::run(arguments, None, context),
+        Command::Init(arguments) => init::run(arguments, context),
+        Command::Train(arguments) => train::run(arguments, context),
+        Command::Predict(arguments) => predict::run(arguments, context),
+        Command::Evaluate(arguments) => evaluate::run(arguments, context),
+        Command::Serve(arguments) => serve::run(arguments, context),
+        Command::Export(arguments) => export::run(arguments, context),
         Command::Keygen(arguments) => keygen::run(arguments),
-        Command::Verify(arguments) => verify::run(arguments),
-        Command::Pullback(arguments) => pullback::run(arguments),
-        Command::Image(arguments) => image::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments, context),
+        Command::Pullback(arguments) => pullback::run(arguments, context),
+        Command::Image(arguments) => image::run(arguments, context),
         Command::Completions(arguments) => completions::run(arguments),
     }
 }
 
-fn conclude(result: Result<()>, statuses: Statuses) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    stderr::say(&format!("error: {error}").replace('\n', "\\n"));
-    ExitCode::from(statuses.of(&error))
+fn say(error: &Error) {
+    tracing::error!("error: {}", error.to_string().replace('\n', "\\n"));
 }
 
 /// Writes a result to standard output. A reader that has left, as `head` does, is no error.

@@ -3,21 +3,22 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Relaxed;
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
+use base::files;
 use base::node::NodeId;
-use base::{files, progress};
+use base::stop::Pending;
 use cotangent_verify::record::Record;
 use link::tcp::Tcp;
 use link::{LinkConfig, Recovery, Role, Settings};
 use serde::Deserialize;
 
+use super::serve;
 use super::status::Statuses;
 use super::supervisor::Process;
 use super::tables::Tables;
-use super::{serve, signals};
 use crate::guest;
 use crate::job::{Job, Predict, Purpose, Train};
 use crate::pullback::Placed;
@@ -74,7 +75,7 @@ pub(super) struct Arguments {
     key: Option<PathBuf>,
     /// Announce the port on standard output, and leave the last words to the launcher
     #[arg(long, hide = true)]
-    launched: bool,
+    pub(super) launched: bool,
     /// Resume without the coordinator, which has finished
     #[arg(long, hide = true, requires = "resume")]
     alone: bool,
@@ -113,9 +114,10 @@ impl Arguments {
     }
 
     /// Which node this is, and the settings of its links to each address. There is at least one.
-    fn join(&self, roster: &Roster, links: &LinkConfig) -> Result<(NodeId, Vec<Settings>)> {
+    fn join(&self, roster: &Roster, links: &LinkConfig, context: &RunContext) -> Result<(NodeId, Vec<Settings>)> {
         let in_config = |error: Error| error.within(self.config.display());
         let node = roster.find(self.role, self.name.as_deref()).map_err(in_config)?;
+        let context = context.for_node(&roster.node(node).name);
         let mut addresses = BTreeSet::from_iter(&self.address);
         addresses.extend(links.address.iter().filter(|_| self.address.is_empty()));
         if addresses.len() > 1 && (self.serve.is_none() || node.is_coordinator()) {
@@ -124,7 +126,7 @@ impl Arguments {
         if self.replicas.is_some() && node.is_coordinator() {
             return Err(Error::input("--replicas is for a worker. Start each replica of the coordinator by itself"));
         }
-        let settings = |address: &str| roster.settings(links, node, address.into(), self.key.as_deref());
+        let settings = |address: &str| roster.settings(links, node, address.into(), self.key.as_deref(), &context);
         if addresses.is_empty() {
             return Err(in_config(Error::input("set `address = \"HOST:PORT\"` under [coordinator]")));
         }
@@ -135,19 +137,20 @@ impl Arguments {
 }
 
 /// A guest passes the serial port that carries its log.
-pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
+pub(super) fn run(arguments: Arguments, serial: Option<File>, context: &RunContext) -> Result<()> {
     if arguments.launched {
-        signals::LAST_WORDS.get_or_init(|| None);
+        context.stop.choose_last_words(None);
     }
     let keys: toml::Table = files::read_toml(&arguments.config)?;
     if let Some(model) = &arguments.serve {
         let job = arguments.tables.read_job(&arguments.config)?;
-        let (node, links) = arguments.join(&job.serving_roster(), &job.links)?;
-        return serve::run_node(job, node, [model, &arguments.out], links, &arguments.http);
+        let (node, links) = arguments.join(&job.serving_roster(), &job.links, context)?;
+        let context = &links[0].context.clone();
+        return serve::run_node(job, node, [model, &arguments.out], links, &arguments.http, context);
     }
     arguments.http.check_unused()?;
     if keys.contains_key("study") || keys.contains_key("pullback") {
-        return run_prepared(&arguments, serial);
+        return run_prepared(&arguments, serial, context);
     }
     let job = arguments.tables.read_job(&arguments.config)?;
     let (out, explain) = (&arguments.out, arguments.explain);
@@ -156,9 +159,15 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
     let scoring = scoring.or(arguments.evaluate.as_ref().map(|model| (model, Purpose::Evaluate)));
     match scoring {
         Some((model, purpose)) => {
-            run_task(&Predict::new(&job, model, out, purpose, job_page::page), job.links.clone(), &arguments, serial)?;
+            run_task(
+                &Predict::new(&job, model, out, purpose, job_page::page),
+                job.links.clone(),
+                &arguments,
+                serial,
+                context,
+            )?;
         }
-        None => train(&job, &arguments, serial)?,
+        None => train(&job, &arguments, serial, context)?,
     }
     let shown = match scoring {
         _ if !arguments.is_coordinator() || arguments.launched => Ok(()),
@@ -167,26 +176,27 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>) -> Result<()> {
         Some(_) => super::predict::show_results(out, false, explain),
     };
     // The run is over and its files are written, so a restart would mend nothing.
-    let _ = shown.inspect_err(|error| tracing::warn!("warning: the results are not shown: {error}"));
+    let _ = shown.inspect_err(|error| context.warn(format_args!("the results are not shown: {error}")));
     Ok(())
 }
 
-fn train(job: &Job, arguments: &Arguments, serial: Option<File>) -> Result<()> {
+fn train(job: &Job, arguments: &Arguments, serial: Option<File>, context: &RunContext) -> Result<()> {
     if !arguments.launched {
-        job.warn_of_idle_settings();
+        job.warn_of_idle_settings(context);
     }
-    signals::LAST_WORDS.get_or_init(|| Some(STOPPED));
+    context.stop.choose_last_words(Some(STOPPED));
     // A guest has no disk for checkpoints.
-    let supervisor: &dyn Supervisor = if serial.is_some() { &NoCheckpoints } else { &Process::new() };
+    let supervisor: &dyn Supervisor =
+        if serial.is_some() { &NoCheckpoints } else { &Process::new(context.stop.clone()) };
     let task = Train::new(job, &arguments.out, supervisor, job_page::page);
-    run_task(&task, job.links.clone(), arguments, serial).inspect_err(|error| {
-        if error.cause() == Cause::Interrupted {
+    run_task(&task, job.links.clone(), arguments, serial, context).inspect_err(|error| {
+        if error.cause() == Cause::Interrupted && !arguments.launched {
             tracing::warn!("{STOPPED}");
         }
     })
 }
 
-fn run_prepared(arguments: &Arguments, serial: Option<File>) -> Result<()> {
+fn run_prepared(arguments: &Arguments, serial: Option<File>, context: &RunContext) -> Result<()> {
     if !arguments.tables.is_empty() || arguments.predict.is_some() || arguments.evaluate.is_some() {
         return Err(Error::input("--data, --lines, --predict and --evaluate are for a job, and this is not one")
             .within(arguments.config.display()));
@@ -195,26 +205,35 @@ fn run_prepared(arguments: &Arguments, serial: Option<File>) -> Result<()> {
     let links = LinkConfig { address: Some(coordinator.address), plaintext, timeouts, keys: Vec::new() };
     let path = |prepared: Prepared| files::folder_of(&arguments.config).join(prepared.definition);
     match (study, pullback) {
-        (Some(study), None) => run_task(&Study::read(&path(study))?, links, arguments, serial),
-        (None, Some(pullback)) => run_task(&Placed::read(&path(pullback), &arguments.out)?, links, arguments, serial),
+        (Some(study), None) => run_task(&Study::read(&path(study))?, links, arguments, serial, context),
+        (None, Some(pullback)) => {
+            run_task(&Placed::read(&path(pullback), &arguments.out)?, links, arguments, serial, context)
+        }
         _ => Err(Error::input("it has both [study] and [pullback]").within(arguments.config.display())),
     }
 }
 
-fn run_task(task: &impl Task, links: LinkConfig, arguments: &Arguments, serial: Option<File>) -> Result<()> {
+fn run_task(
+    task: &impl Task,
+    links: LinkConfig,
+    arguments: &Arguments,
+    serial: Option<File>,
+    context: &RunContext,
+) -> Result<()> {
     let in_config = |error: Error| error.within(arguments.config.display());
     if arguments.resume && !task.can_resume() {
         return Err(in_config(Error::input("only a job's training keeps checkpoints. Start again without --resume.")));
     }
     let roster = task.roster();
-    let (node, mut settings) = arguments.join(&roster, &links)?;
+    let (node, mut settings) = arguments.join(&roster, &links, context)?;
     let (name, mut settings) = (roster.node(node).name, settings.swap_remove(0));
+    let context = &settings.context.clone();
     let mut announce = arguments.launched;
     let mut connect = |recovery| {
         settings.recovery = recovery;
         let open = node.place().map_or_else(|| Tcp::listen(&settings), |worker| Tcp::dial(&settings, worker));
         let transport = open.map_err(in_config)?;
-        signals::HAS_PEERS.store(true, Relaxed);
+        context.stop.set(Pending::Peers, true);
         if let Some(address) = transport.local_address().filter(|_| std::mem::take(&mut announce)) {
             settings.address = address.to_string();
             super::print(&format!("{address}\n"))?;
@@ -224,22 +243,17 @@ fn run_task(task: &impl Task, links: LinkConfig, arguments: &Arguments, serial: 
     let Some(port) = serial else {
         // Launched nodes share a terminal, where the coordinator speaks for all.
         if node.is_coordinator() || !arguments.launched {
-            progress::break_silences(name.clone());
+            context.activity.break_silences(name.clone());
         }
         let start = match (arguments.alone, arguments.resume) {
             (true, _) => Start::Alone,
             (false, true) => Start::Resume,
             (false, false) => Start::Afresh,
         };
-        return match smol::block_on(runtime::run_in_folder(task, node, &arguments.out, start, connect)) {
-            // The node that failed says why on the same terminal, and the launcher does so for a stop.
-            Err(error) if arguments.launched && (error.is_relayed() || error.cause() == Cause::Interrupted) => {
-                std::process::exit(arguments.statuses.of(&error).into())
-            }
-            result => result.map_err(|error| error.within(name)),
-        };
+        let run = runtime::run_in_folder(task, node, &arguments.out, start, context, connect);
+        return smol::block_on(run).map_err(|error| error.within(name));
     };
     let (mut transport, mut log) = (connect(Recovery::Impossible)?, Log::on_serial_port(port));
-    smol::block_on(runtime::run(task, node, &mut transport, &mut log)).map_err(|error| error.within(name))?;
+    smol::block_on(runtime::run(task, node, &mut transport, &mut log, context)).map_err(|error| error.within(name))?;
     guest::frame_counts().map_or(Ok(()), |(sent, received)| log.write(&Record::Frames { sent, received }))
 }

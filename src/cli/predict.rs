@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::Result;
 use base::files;
 
@@ -31,10 +32,10 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let mut options = vec![launch::option("--predict", &arguments.model)];
     options.extend(arguments.explain.then(|| "--explain".into()));
-    let out = launch::score((&arguments.job, &arguments.tables), "predict", arguments.out, options)?;
+    let out = launch::score((&arguments.job, &arguments.tables), "predict", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json, arguments.explain)
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use autodiff::circuit::file::CircuitFile;
 use autodiff::circuit::{CircuitError, Pullback};
 use autodiff::tensor::{Precision, Tensor};
+use base::context::RunContext;
 use base::error::{Error, Result};
 use serde_json::json;
 
@@ -33,7 +34,7 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let refuse = |error: CircuitError| Error::input(error).within(arguments.circuit.display());
     let mut file = CircuitFile::read(&arguments.circuit)?;
     file.precision = arguments.precision.unwrap_or(file.precision);
@@ -44,11 +45,12 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     }
     let (inputs, seeds) = (problem.inputs().map_err(refuse)?, problem.seeds().map_err(refuse)?);
     let result = if arguments.place.is_some() || problem.file.wires().any(|(_, on)| on.is_some()) {
-        let scratch = launch::scratch()?;
+        let scratch = launch::scratch(&context.stop)?;
         launch::run(
             &pullback::prepare(&problem, &placement, arguments.schedule, scratch.path())?,
             scratch.path(),
             &[],
+            &context.stop,
         )?;
         pullback::gather(&problem, &placement, scratch.path())?
     } else {

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
+use base::files;
 use base::node::NodeId;
-use base::{files, stop};
+use base::stop::Pending;
 use link::Settings;
 
-use super::signals;
 use crate::job::Job;
-use crate::serve::{self, Coordinator, Listener, Token, Worker};
+use crate::serve::{Coordinator, Listener, Token, Worker};
 
 /// How long a coordinator waits for its workers before it takes requests. They dial at least once a second.
 const REMOTE_WORKERS: Duration = Duration::from_secs(3);
@@ -66,8 +66,8 @@ impl Http {
 }
 
 /// Prints its address once it takes requests.
-fn answer(listener: Listener, coordinator: Coordinator, wait: Duration) -> Result<()> {
-    signals::HAS_WORK_TO_SAVE.store(true, Relaxed);
+fn answer(listener: Listener, coordinator: Coordinator, wait: Duration, context: &RunContext) -> Result<()> {
+    context.stop.set(Pending::Work, true);
     coordinator.await_partners(wait);
     super::print(&format!("http://{}\n", listener.address()))?;
     coordinator.serve(listener);
@@ -75,18 +75,19 @@ fn answer(listener: Listener, coordinator: Coordinator, wait: Duration) -> Resul
 }
 
 /// Every party in this process, over loopback.
-pub(super) fn run(Arguments { job: path, model, out, http }: Arguments) -> Result<()> {
-    serve::reload_on_hangup()?;
+pub(super) fn run(Arguments { job: path, model, out, http }: Arguments, context: &RunContext) -> Result<()> {
     let job = Arc::new(Job::read(&path)?);
     let (roster, out) = (job.serving_roster(), out.unwrap_or_else(|| files::folder_of(&path).join("runs/serve")));
-    let links = |node, address: String| roster.settings(&job.links, node, address, None);
+    let links =
+        |node, address: String| roster.settings(&job.links, node, address, None, &context.for_node(job.name(node)));
     let (listener, coordinator) = http.start(&job, &model, links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
     let start = |node| {
-        let replicas = vec![links(node, coordinator.address.to_string())?];
-        Worker::start(&job, node, [&model, &out], replicas).map_err(|error| error.within(job.name(node)))
+        let replica = links(node, coordinator.address.to_string())?;
+        let context = replica.context.clone();
+        Worker::start(&job, node, [&model, &out], vec![replica], &context).map_err(|error| error.within(job.name(node)))
     };
     let workers = roster.ids().skip(1).map(start).collect::<Result<Vec<_>>>()?;
-    answer(listener, coordinator, LOCAL_WORKERS)?;
+    answer(listener, coordinator, LOCAL_WORKERS, context)?;
     workers.iter().for_each(Worker::begin_leaving);
     workers.into_iter().try_for_each(Worker::leave)
 }
@@ -98,18 +99,18 @@ pub(super) fn run_node(
     [model, out]: [&Path; 2],
     mut links: Vec<Settings>,
     http: &Http,
+    context: &RunContext,
 ) -> Result<()> {
-    serve::reload_on_hangup()?;
     let job = Arc::new(job);
     if node.is_coordinator() {
         let (listener, coordinator) = http.start(&job, model, links.swap_remove(0))?;
-        return answer(listener, coordinator, REMOTE_WORKERS);
+        return answer(listener, coordinator, REMOTE_WORKERS, context);
     }
     http.check_unused()?;
     let in_node = |error: Error| error.within(job.name(node));
-    let worker = Worker::start(&job, node, [model, out], links).map_err(in_node)?;
-    signals::HAS_WORK_TO_SAVE.store(true, Relaxed);
-    while !stop::is_requested() && !worker.has_failed() {
+    let worker = Worker::start(&job, node, [model, out], links, context).map_err(in_node)?;
+    context.stop.set(Pending::Work, true);
+    while !context.stop.is_requested() && !worker.has_failed() {
         std::thread::sleep(Duration::from_millis(20));
     }
     worker.leave().map_err(in_node)

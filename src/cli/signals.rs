@@ -1,13 +1,16 @@
 //! Ctrl-C and SIGTERM, in every command. A container's PID 1 would ignore them without a handler.
+//!
+//! The command runs on a thread of its own. The main thread waits for it, and ends the process by returning.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use base::error::{Error, Result};
-use base::{stderr, stop};
+use base::stop::{Pending, Stop};
+use base::sync::spawn;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
@@ -19,56 +22,74 @@ const GOODBYE_WAIT: Duration = Duration::from_secs(1);
 const CHILDREN_WAIT: Duration = Duration::from_secs(8);
 /// How long the last message may take, since nobody may be reading.
 const MESSAGE_WAIT: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(5);
+/// As much as a main thread usually has.
+const STACK_BYTES: usize = 8 << 20;
+/// Rust's own status for a panic.
+const PANICKED: u8 = 101;
 
 /// If this variable is 1, the process ends when its standard input does, and so cannot outlive whatever started it.
 pub(super) const WATCH_STDIN: &str = "COTANGENT_WATCH_STDIN";
 
-/// What a stop waits for. The main thread ends the process sooner if it can.
-pub(super) static HAS_WORK_TO_SAVE: AtomicBool = AtomicBool::new(false);
-pub(super) static HAS_PEERS: AtomicBool = AtomicBool::new(false);
-pub(super) static HAS_CHILDREN: AtomicBool = AtomicBool::new(false);
+enum Event {
+    Finished(ExitCode),
+    Signal,
+    InputClosed,
+}
 
-/// What the process says when it is cut short, if it is not the usual. None is silence.
-pub(super) static LAST_WORDS: OnceLock<Option<&'static str>> = OnceLock::new();
-
-pub(super) fn listen() -> Result<()> {
-    let cannot = |error| Error::failed(format!("cannot listen for signals: {error}"));
+/// Gives the `command`'s status, or a failure if it had to be cut short.
+pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send + 'static) -> Result<ExitCode> {
+    let (sender, events) = mpsc::channel();
     // With SIGXFSZ caught, a file size limit is an error like a full disk.
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ]).map_err(cannot)?;
-    let listener = move || {
-        signals.forever().find(|&signal| signal != SIGXFSZ);
-        wind_down()
-    };
+    let signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ]);
+    let mut signals = signals.map_err(|error| Error::failed(format!("cannot listen for signals: {error}")))?;
+    let on_signal = sender.clone();
+    spawn("signals", move || {
+        signals.forever().find(|&signal| signal != SIGXFSZ).map(|_| on_signal.send(Event::Signal))
+    })?;
     if std::env::var_os(WATCH_STDIN).is_some_and(|value| value == "1") {
-        thread::Builder::new().spawn(end_with_stdin).map_err(cannot)?;
+        let on_close = sender.clone();
+        spawn("standard input", move || {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            on_close.send(Event::InputClosed)
+        })?;
     }
-    thread::Builder::new().name("signals".into()).spawn(listener).map(drop).map_err(cannot)
+    let run =
+        move || sender.send(Event::Finished(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(PANICKED.into())));
+    let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
+    started.map_err(|error| Error::failed(format!("cannot start a thread for the command: {error}")))?;
+
+    let last_event = match events.recv().ok() {
+        Some(Event::Signal) => wind_down(stop, &events),
+        other => other,
+    };
+    if let Some(Event::Finished(status)) = last_event {
+        return Ok(status);
+    }
+    stop.remove_unfinished();
+    Ok(ExitCode::FAILURE)
 }
 
-fn end_with_stdin() {
-    let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-    stop::exit()
+/// Gives the command time to end by itself. None if it did not.
+fn wind_down(stop: &Stop, events: &Receiver<Event>) -> Option<Event> {
+    stop.request();
+    let wait_for = |pending, longest| wait_while(events, longest, || stop.waits_for(pending));
+    let event = wait_for(Pending::Work, WORK_WAIT);
+    stop.make_urgent();
+    let event = event.or_else(|| wait_for(Pending::Peers, GOODBYE_WAIT));
+    event.or_else(|| wait_for(Pending::Children, CHILDREN_WAIT)).or_else(|| {
+        let words = stop.last_words()?;
+        let speaker = spawn("last words", move || tracing::error!("{words}")).ok()?;
+        wait_while(events, MESSAGE_WAIT, || !speaker.is_finished())
+    })
 }
 
-fn wind_down() {
-    stop::request();
-    wait_while(WORK_WAIT, || HAS_WORK_TO_SAVE.load(Relaxed));
-    stop::make_urgent();
-    wait_while(GOODBYE_WAIT, || HAS_PEERS.load(Relaxed));
-    if HAS_CHILDREN.load(Relaxed) {
-        thread::sleep(CHILDREN_WAIT);
-    }
-    if let Some(words) = LAST_WORDS.get().copied().unwrap_or(Some("error: it was told to stop"))
-        && let Ok(speaker) = thread::Builder::new().spawn(|| stderr::say(words))
-    {
-        wait_while(MESSAGE_WAIT, || !speaker.is_finished());
-    }
-    stop::exit()
-}
-
-fn wait_while(longest: Duration, condition: impl Fn() -> bool) {
+fn wait_while(events: &Receiver<Event>, longest: Duration, condition: impl Fn() -> bool) -> Option<Event> {
     let started = Instant::now();
     while condition() && started.elapsed() < longest {
-        thread::sleep(Duration::from_millis(5));
+        if let Ok(event) = events.recv_timeout(POLL) {
+            return Some(event);
+        }
     }
+    None
 }

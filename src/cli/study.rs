@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::Result;
 use base::files::{self, Access};
+use base::stop::Stop;
 use cotangent_verify::Run;
 use link::{Node, Role};
 
@@ -39,33 +41,38 @@ pub(super) struct Arguments {
     collect: Option<PathBuf>,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let Arguments { quick, out, json, config, print_config, prepare, collect: logs } = arguments;
     if print_config {
         return super::print(Definition::PAPER);
     }
     if let Some(logs) = logs {
-        return collect(&logs, json);
+        return collect(&logs, json, &context.stop);
     }
     let definition = config.map_or_else(|| Ok(Definition::paper()), |path| Definition::read(&path))?;
     let definition = if quick { definition.quick() } else { definition };
     if prepare.is_some() {
         return study::prepare(definition, &launch::folder(prepare, "study")?);
     }
-    let (out, scratch) = (launch::folder(out, "study")?, launch::scratch()?);
+    let (out, scratch) = (launch::folder(out, "study")?, launch::scratch(&context.stop)?);
     study::prepare(definition, scratch.path())?;
     let nodes = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature]
         .map(|role| (Node { name: role.to_string(), role }, scratch.path().join(role.to_string()).join("node.toml")));
-    launch::run(&nodes, &out, &[])?;
-    collect(&out, json)
+    launch::run(&nodes, &out, &[], &context.stop)?;
+    collect(&out, json, &context.stop)
 }
 
-fn collect(folder: &Path, json: bool) -> Result<()> {
+fn collect(folder: &Path, json: bool, stop: &Stop) -> Result<()> {
     let run = Run::read(folder).map_err(error_of)?;
     let summary = StudyResults::of(&run, &run.check_logs().map_err(error_of)?)?;
     let summary_json = super::json(&summary);
-    files::write_atomic(&folder.join(summary::FILE_NAME), Access::Usual, summary_json.as_bytes())?;
-    files::write_atomic(&folder.join("report.html"), Access::Usual, report::study_page::page(&summary).as_bytes())?;
+    files::write_atomic(&folder.join(summary::FILE_NAME), Access::Usual, summary_json.as_bytes(), stop)?;
+    files::write_atomic(
+        &folder.join("report.html"),
+        Access::Usual,
+        report::study_page::page(&summary).as_bytes(),
+        stop,
+    )?;
     super::print(&if json { summary_json } else { report::study::text(&summary) })?;
     tracing::info!("The logs verify. They, summary.json and report.html are in {}", folder.display());
     Ok(())

@@ -1,12 +1,10 @@
 //! The clock and the signals of a real node.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use base::stop;
+use base::stop::{Pending, Stop};
 
-use super::signals;
 use crate::runtime::checkpoint::Supervisor;
 
 /// The least time between checkpoints.
@@ -15,14 +13,15 @@ const LEAST_GAP: Duration = Duration::from_millis(500);
 const GAP_FACTOR: u32 = 60;
 
 pub(super) struct Process {
+    stop: Stop,
     due: Cell<Instant>,
     /// When the checkpoint in the making was called for.
     asked: Cell<Instant>,
 }
 
 impl Process {
-    pub(super) fn new() -> Self {
-        Self { due: Instant::now().into(), asked: Instant::now().into() }
+    pub(super) fn new(stop: Stop) -> Self {
+        Self { stop, due: Instant::now().into(), asked: Instant::now().into() }
     }
 }
 
@@ -37,10 +36,10 @@ impl Supervisor for Process {
     }
 
     fn wants_stop(&self) -> bool {
-        stop::is_requested()
+        self.stop.is_requested()
     }
 
     fn set_training(&self, training: bool) {
-        signals::HAS_WORK_TO_SAVE.store(training, Relaxed);
+        self.stop.set(Pending::Work, training);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 
@@ -31,9 +32,9 @@ pub(super) struct Arguments {
     pub(super) statuses: Statuses,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let job = arguments.tables.read_job(&arguments.job)?;
-    job.warn_of_idle_settings();
+    job.warn_of_idle_settings(context);
     job.links.check_secrets()?;
     let nodes = launch::parties(&job.training_roster(), &arguments.job);
     let (out, mut options) = match arguments.out {
@@ -41,7 +42,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         out => (launch::folder(out, "train")?, Vec::new()),
     };
     options.extend(arguments.tables.options());
-    launch::run(&nodes, &out, &options).map_err(|error| {
+    launch::run(&nodes, &out, &options, &context.stop).map_err(|error| {
         let advice = format!("Once the cause is gone, go on from the last checkpoint with --resume --out {out:?}.");
         if error.is_bad_input() || error.cause().is_divergence() {
             error

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use cotangent_verify::{Fault, Report, Run};
 use serde_json::json;
@@ -34,9 +35,9 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let folders: Vec<PathBuf> = [&arguments.run].into_iter().chain(&arguments.other).cloned().collect();
-    let verdict = check(&folders, &arguments);
+    let verdict = check(&folders, &arguments, context);
     if arguments.json {
         super::print(&super::json(&match &verdict {
             Ok(reports) => json!({"ok": true, "digest": reports[0].digest, "runs": reports}),
@@ -56,7 +57,7 @@ pub(super) fn error_of(fault: Fault) -> Error {
     if fault.is_input() { Error::input(fault) } else { Error::failed(fault) }
 }
 
-fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
+fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Result<Vec<Report>> {
     let runs = folders.iter().map(|folder| Run::read(folder).map_err(error_of)).collect::<Result<Vec<_>>>()?;
     let mut reports = runs.iter().map(|run| run.check().map_err(error_of)).collect::<Result<Vec<_>>>()?;
     runs[1..].iter().try_for_each(|other| runs[0].compare(other)).map_err(error_of)?;
@@ -65,7 +66,7 @@ fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
         let is_study = runs[0].coordinator().start().task == "study";
         for (at, report) in reports.iter_mut().enumerate() {
             let compared =
-                if is_study && at > 0 { Vec::new() } else { replay_run(&runs[at], &folders[at], arguments)? };
+                if is_study && at > 0 { Vec::new() } else { replay_run(&runs[at], &folders[at], arguments, context)? };
             report.checks.push("a replay from the data gives the same records".into());
             report.checks.extend(compared.iter().map(|what| format!("the replay gives the same {what}")));
         }
@@ -74,15 +75,22 @@ fn check(folders: &[PathBuf], arguments: &Arguments) -> Result<Vec<Report>> {
 }
 
 /// Gives the results that it found to be the same, beside the records.
-fn replay_run(run: &Run, folder: &Path, arguments: &Arguments) -> Result<Vec<String>> {
-    let (start, scratch) = (run.coordinator().start(), super::launch::scratch()?);
+fn replay_run(run: &Run, folder: &Path, arguments: &Arguments, context: &RunContext) -> Result<Vec<String>> {
+    let (start, scratch) = (run.coordinator().start(), super::launch::scratch(&context.stop)?);
     let (job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
     match (start.task.as_str(), &job, &arguments.model) {
         // A study's results follow from its logs, and have been checked against them.
-        ("study", ..) => return replay(&Study::logged(&start.definition)?, run, &out).map(|()| Vec::new()),
-        ("train", Some(job), _) => replay(&Train::replaying(job, run.coordinator(), &out, job_page::page), run, &out)?,
+        ("study", ..) => return replay(&Study::logged(&start.definition)?, run, &out, context).map(|()| Vec::new()),
+        ("train", Some(job), _) => {
+            replay(&Train::replaying(job, run.coordinator(), &out, job_page::page), run, &out, context)?
+        }
         ("predict", Some(job), Some(model)) => {
-            replay(&Predict::new(job, model, &out, job::replay::purpose_of(folder), job_page::page), run, &out)?;
+            replay(
+                &Predict::new(job, model, &out, job::replay::purpose_of(folder), job_page::page),
+                run,
+                &out,
+                context,
+            )?;
         }
         _ => {
             return Err(Error::input(
@@ -93,10 +101,10 @@ fn replay_run(run: &Run, folder: &Path, arguments: &Arguments) -> Result<Vec<Str
     job::replay::compare_results(folder, run.coordinator(), &out)
 }
 
-fn replay(task: &impl Task, run: &Run, folder: &Path) -> Result<()> {
+fn replay(task: &impl Task, run: &Run, folder: &Path, context: &RunContext) -> Result<()> {
     let roster = task.roster();
     let logs = roster.ids().map(|node| Log::create(folder, &roster.node(node).name)).collect::<Result<_>>()?;
-    runtime::run_in_memory(task, 0, logs).map_err(|error| error.within("the replay failed"))?;
+    runtime::run_in_memory(task, 0, logs, context).map_err(|error| error.within("the replay failed"))?;
     run.compare(&Run::read(folder).map_err(error_of)?)
         .map_err(|fault| Error::failed(fault).within("the replay disagrees"))
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use base::error::{Error, Result};
 use base::files::{self, Access};
+use base::stop::Stop;
 use serde_json::Value;
 use table::PlainColumn;
 
@@ -21,7 +22,7 @@ const VERSION_KEY: &str = "cotangent_export";
 const VERSION: u32 = 1;
 
 /// Gives what the reader of the file must know beside it.
-pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale) -> Result<Vec<String>> {
+pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale, stop: &Stop) -> Result<Vec<String>> {
     check_replaceable(path)?;
     let model = WholeModel::open(folder)?;
     let (document, notes) = match model.parties.first() {
@@ -32,7 +33,7 @@ pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale) -> Result<Vec
     };
     let damaged =
         || Error::input("its shards do not fit together. Copy them from the run again.").within(folder.display());
-    files::write_atomic(path, Access::Private, (document.ok_or_else(damaged)? + "\n").as_bytes())?;
+    files::write_atomic(path, Access::Private, (document.ok_or_else(damaged)? + "\n").as_bytes(), stop)?;
     Ok(notes)
 }
 

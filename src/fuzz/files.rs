@@ -6,12 +6,11 @@ use std::path::Path;
 
 use autodiff::circuit::file::CircuitFile;
 use base::node::NodeId;
-use base::version::Version;
 use cotangent_verify::Run;
 use cotangent_verify::chain::Chain;
 use cotangent_verify::record::{Record, RunDigest};
 use link::keys::SecretKey;
-use table::{Layout, Preprocessor, Table};
+use table::{Layout, Preprocessor, Table, Version};
 
 use super::Verdict;
 use super::models::Model;
@@ -87,7 +86,7 @@ pub(super) fn table(input: &[u8], folder: &Path) -> Verdict {
 fn table_of_version(input: &[u8], folder: &Path, version: Version) -> Verdict {
     let (path, layout) = (folder.join("t.csv"), Layout { version, ..Layout::with_id("id") });
     fs::write(&path, input).unwrap();
-    let table = Table::read(&path, &layout, None)?;
+    let table = Table::read(&path, &layout, None, &Default::default())?;
     let rows: Vec<u32> = (0..table.ids().len() as u32).collect();
     let encoding = Preprocessor::fit(&table, &rows[..rows.len() - rows.len() / 4])?;
     std::hint::black_box((encoding.describe(), encoding.warnings()));
@@ -95,7 +94,8 @@ fn table_of_version(input: &[u8], folder: &Path, version: Version) -> Verdict {
         return Err("no column is usable".into());
     }
     let stored: Preprocessor = serde_json::from_value(serde_json::json!(encoding)).expect("an encoding can be stored");
-    let again = Table::read(&path, &layout, Some(&stored)).expect("a model can read its own training table");
+    let again = Table::read(&path, &layout, Some(&stored), &Default::default())
+        .expect("a model can read its own training table");
     let [trained, predicted] = [(table, encoding), (again, stored)].map(|(table, encoding)| {
         let (_, prepared) = table.prepare(&rows, &encoding);
         let mut inputs = vec![0.0; rows.len() * prepared.width()];
@@ -156,21 +156,21 @@ pub(super) fn small_file(input: &[u8], folder: &Path) -> Verdict {
     match name {
         "job.toml" => {
             let job = Job::read(&write(bytes))?;
-            job.warn_of_idle_settings();
+            job.warn_of_idle_settings(&Default::default());
             std::hint::black_box([job.training_roster(), job.scoring_roster(), job.serving_roster()]);
         }
         "study.toml" => drop(Definition::read(&write(bytes))?),
         "manifest.toml" => drop(guest::Manifest::read(&write(bytes))?),
         "party.key" => _ = SecretKey::read(&write(bytes))?,
-        "labels.secret" => drop(LabelSecret { path: write(bytes) }.read()?),
+        "labels.secret" => drop(LabelSecret { path: write(bytes) }.read(&Default::default())?),
         "bank.served" | "bank.usage.json" => {
             write(bytes);
-            let mut usage = Usage::open(&Model::trained(0).job(0), NodeId::at(1), folder)?;
+            let mut usage = Usage::open(&Model::trained(0).job(0), NodeId::at(1), folder, &Default::default())?;
             usage.admit(Usage::today(), &["r1"], &mut [Lookup::Served]);
         }
         "outputs" => {
             let capture = [b"cotangent-outputs/1\n", bytes, blake3::hash(bytes).as_bytes()].concat();
-            guest::unpack(&write(&capture), folder)?;
+            guest::unpack(&write(&capture), folder, &Default::default())?;
         }
         _ => return Err("no reader has that name".into()),
     }

@@ -20,6 +20,7 @@ fn settings(node: u8, keyed: bool) -> Settings {
         keys: keyed.then(|| Keys { secret: secret(node), listed: vec![secret(0).public(), secret(1).public()] }),
         job: JobDigest::default(),
         workers: vec![Node { name: "bank".into(), role: Role::WorkerFeature }],
+        context: Default::default(),
         recovery: Recovery::Fresh,
         timeouts: Timeouts::default(),
     }

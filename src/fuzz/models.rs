@@ -96,7 +96,7 @@ pub(super) fn predict(job: &Job, model: &Path, out: &Path, purpose: Purpose, tap
 }
 
 async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Result<()> {
-    let model = JointModel::load(job, model)?;
+    let model = JointModel::load(job, model, &Default::default())?;
     channels.takes_notices = true;
     channels.await_notice(channels.only_peer(), "name its models").await?;
     for wants_reasons in [false, true] {
@@ -109,13 +109,19 @@ async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Resu
 /// Serves a batch without reasons, and one with them.
 pub(super) fn serve(job: &Job, model: &Path, out: &Path, tap: &mut Tap<'_>) -> Verdict {
     let worker = NodeId::at(1);
-    let models = &Mutex::new(HeldModels::new(job, ServedShard::load(job, worker, model)?, 1));
-    let usage = &Mutex::new(Usage::open(job, worker, out)?);
+    let models = &Mutex::new(HeldModels::new(
+        job,
+        ServedShard::load(job, worker, model, &Default::default())?,
+        1,
+        &Default::default(),
+    ));
+    let usage = &Mutex::new(Usage::open(job, worker, out, &Default::default())?);
     let (tap, is_answered) = (&RefCell::new(tap), &Cell::new(false));
     let ended = memory::run(1, 0, |node, inner| {
         Box::pin(async move {
             let mut transport = Tapped { inner, node, tap };
-            let channels = &mut Channels::new(&mut transport, node, &job.serving_roster().worker_names());
+            let channels =
+                &mut Channels::new(&mut transport, node, &job.serving_roster().worker_names(), &Default::default());
             if node == worker {
                 return answer_requests(job, (models, usage), 0, channels, || false).await;
             }
@@ -132,7 +138,7 @@ pub(super) fn request(input: &[u8], _: &Path) -> Verdict {
     let (&[model, route], body) = input.split_first_chunk().ok_or("too short")?;
     let model = Model::trained(model);
     let job = model.job(0);
-    let joint = JointModel::load(&job, model.folder())?;
+    let joint = JointModel::load(&job, model.folder(), &Default::default())?;
     let (json, binary) = body.split_at(body.iter().position(|&byte| byte == 0).unwrap_or(body.len()));
     let inference = (route & 1 == 1).then(|| binary.get(1..).unwrap_or_default());
     Ok(crate::serve::respond_alone(job, joint, json, inference)?)

@@ -95,7 +95,7 @@ pub(super) fn shard(input: &[u8], folder: &Path) -> Verdict {
         2 => models::serve(&job, folder, folder, tap),
         _ => {
             let scale = PointScale { points: 600.0, odds: 50.0, pdo: 20.0 };
-            Ok(export::write(folder, &folder.join("export.json"), scale).map(drop)?)
+            Ok(export::write(folder, &folder.join("export.json"), scale, &Default::default()).map(drop)?)
         }
     }
 }

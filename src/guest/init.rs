@@ -3,13 +3,16 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use base::error::{Error, Result};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, finit_module, reboot};
 
 use super::manifest::Manifest;
+use super::serial::Ports;
 use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS, network, outputs, serial};
 
 /// What a guest's node is started with.
@@ -29,18 +32,17 @@ pub(crate) fn is_guest() -> bool {
 }
 
 /// Runs `node`, which says whether it succeeded, and powers the machine off. Call it only if [`is_guest`].
-pub(crate) fn run(node: impl FnOnce(Boot) -> bool) -> ! {
-    // A hook, unlike catching, also sees a panic on another thread.
-    let print_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        print_panic(panic);
-        power_off(false)
-    }));
-    let succeeded = bring_up().and_then(|(manifest, log)| run_node(&manifest, log, node)).unwrap_or_else(|error| {
+pub(crate) fn run(node: impl FnOnce(Boot) -> bool) -> ExitCode {
+    let mut ports = None;
+    let run = || bring_up(&mut ports).and_then(|(manifest, log)| run_node(&manifest, log, node));
+    // A panic has printed its message already.
+    let succeeded = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or(Ok(false)).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         false
     });
-    power_off(succeeded)
+    power_off(succeeded, ports);
+    // The kernel panics when PID 1 exits, which stops QEMU as well.
+    ExitCode::FAILURE
 }
 
 fn run_node(manifest: &Manifest, log: File, node: impl FnOnce(Boot) -> bool) -> Result<bool> {
@@ -57,12 +59,13 @@ fn run_node(manifest: &Manifest, log: File, node: impl FnOnce(Boot) -> bool) -> 
     Ok(succeeded)
 }
 
-/// Returns the port for the log.
-fn bring_up() -> Result<(Manifest, File)> {
+/// Returns the port for the log. The `ports` are set as soon as they are open, so that a failure can be sent too.
+fn bring_up(ports: &mut Option<Ports>) -> Result<(Manifest, File)> {
     for (kind, target) in [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")] {
         mount(kind, target, kind, MountFlags::NOSUID, None).map_err(cannot(format!("mount {target}")))?;
     }
-    let log = serial::connect().map_err(cannot("open its two serial ports"))?;
+    let (opened, log) = serial::connect().map_err(cannot("open its two serial ports"))?;
+    *ports = Some(opened);
     let root = Path::new("/");
     let manifest = Manifest::read(&root.join(MANIFEST))?;
     load_modules(&root.join(MODULES)).map_err(cannot("load a module; is it this kernel's own, and uncompressed?"))?;
@@ -83,12 +86,10 @@ fn load_modules(folder: &Path) -> io::Result<()> {
     paths.iter().try_for_each(|path| Ok(finit_module(File::open(path)?, c"", 0)?))
 }
 
-fn power_off(succeeded: bool) -> ! {
+fn power_off(succeeded: bool, ports: Option<Ports>) {
     // QEMU exits with 0 however the guest fared, so qemu/boot reads this line instead.
     let _ = writeln!(io::stderr(), "guest: {}", if succeeded { "finished" } else { "failed" });
     network::drain();
-    serial::drain();
+    serial::drain(ports);
     let _ = reboot(RebootCommand::PowerOff);
-    // The kernel panics when PID 1 exits, which stops QEMU as well.
-    std::process::exit(1)
 }

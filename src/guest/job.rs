@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files::{self, Access};
 use base::node::NodeId;
@@ -24,9 +25,9 @@ fn address(node: NodeId) -> Ipv4Addr {
 }
 
 /// Writes `NODE.cpio` for each party into the folder `out`, and `guests.txt` with a line `MIB/NAME` for each.
-pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path) -> Result<()> {
+pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path, context: &RunContext) -> Result<()> {
     let (roster, coordinator) = (job.training_roster(), format!("{}:{PORT}", address(NodeId::COORDINATOR)));
-    let everyone = roster.ids().map(|node| job.files_of(node, &coordinator)).collect::<Result<Vec<_>>>()?;
+    let everyone = roster.ids().map(|node| job.files_of(node, &coordinator, context)).collect::<Result<Vec<_>>>()?;
     let size = |(_, path): &(_, PathBuf)| Ok(path.metadata().map_err(|error| Error::reading(path, error))?.len());
     let sizes =
         everyone.iter().map(|own_files| own_files.files.iter().map(size).sum()).collect::<Result<Vec<u64>>>()?;
@@ -38,5 +39,5 @@ pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path) 
         let memory_mib = BASE_MIB + (OWN_FACTOR * own + OTHERS_FACTOR * (total - own)) / (1 << 20);
         list += &format!("{memory_mib}/{}\n", party.name);
     }
-    files::write_atomic(&out.join("guests.txt"), Access::Usual, list.as_bytes())
+    files::write_atomic(&out.join("guests.txt"), Access::Usual, list.as_bytes(), &context.stop)
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use base::error::{Error, Result};
 use base::files::{self, Access};
+use base::stop::Stop;
 use cpio::newc;
 
 use super::image::Image;
@@ -54,7 +55,7 @@ pub(super) fn send(folder: &Path, mut port: impl Write) -> Result<()> {
 }
 
 /// Writes the files that a guest sent to `capture` into `folder`, over none that is there.
-pub(crate) fn unpack(capture: &Path, folder: &Path) -> Result<()> {
+pub(crate) fn unpack(capture: &Path, folder: &Path, stop: &Stop) -> Result<()> {
     let bytes = files::read_bytes(capture, SIZE_LIMIT)?;
     let entries = parse(&bytes).map_err(|error| Error::failed(error).within(capture.display()))?;
     entries.into_iter().try_for_each(|(name, content)| {
@@ -62,7 +63,7 @@ pub(crate) fn unpack(capture: &Path, folder: &Path) -> Result<()> {
         if path.exists() {
             return Err(Error::input(format!("{}: it already exists. Choose another --out.", path.display())));
         }
-        files::write_atomic(&path, Access::Private, &content)
+        files::write_atomic(&path, Access::Private, &content, stop)
     })
 }
 

@@ -2,24 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 use rustix::termios::{OptionalActions, tcdrain, tcgetattr, tcsetattr};
 
-struct Ports {
+pub(super) struct Ports {
     log: File,
     console: File,
     relay: JoinHandle<io::Result<u64>>,
 }
 
-/// Global, since the panic hook drains the ports too.
-static PORTS: Mutex<Option<Ports>> = Mutex::new(None);
-
 /// Sends stdout and stderr to the second port, and returns the first.
-pub(super) fn connect() -> io::Result<File> {
+pub(super) fn connect() -> io::Result<(Ports, File)> {
     let (log, console) = (open("/dev/ttyS0")?, open("/dev/ttyS1")?);
     // A serial port counts as a terminal, but its far end is a file. Behind a pipe the node prints plain lines.
     let (mut reader, writer) = io::pipe()?;
@@ -27,10 +23,7 @@ pub(super) fn connect() -> io::Result<File> {
     let relay = thread::Builder::new().spawn(move || io::copy(&mut reader, &mut port))?;
     redirect_output(&writer)?;
     let for_node = log.try_clone()?;
-    if let Ok(mut ports) = PORTS.lock() {
-        *ports = Some(Ports { log, console, relay });
-    }
-    Ok(for_node)
+    Ok((Ports { log, console, relay }, for_node))
 }
 
 /// The third port. Closing it waits only so long for its last bytes, so drain it first.
@@ -39,9 +32,9 @@ pub(super) fn results_port() -> io::Result<File> {
 }
 
 /// Waits until every byte has left the machine. Errors are dropped, as there is nowhere left to report them.
-pub(super) fn drain() {
+pub(super) fn drain(ports: Option<Ports>) {
     let _ = io::stdout().flush();
-    if let Some(ports) = PORTS.lock().ok().and_then(|mut ports| ports.take()) {
+    if let Some(ports) = ports {
         // This closes the pipe's last writers, so the relay ends.
         if redirect_output(&ports.console).is_ok() {
             let _ = ports.relay.join();

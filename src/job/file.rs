@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 use base::node::NodeId;
-use base::version::Version;
 use link::{LinkConfig, Node, Timeouts};
 use serde::Deserialize;
+use table::Version;
 
 use super::identity;
 use super::idle::IdleSettings;
@@ -133,9 +134,8 @@ impl Job {
         Ok(())
     }
 
-    /// Version 1 accepts settings that have no effect.
-    pub(crate) fn warn_of_idle_settings(&self) {
-        self.idle.0.iter().for_each(|setting| tracing::warn!("warning: {}: {setting}", self.path.display()));
+    pub(crate) fn warn_of_idle_settings(&self, context: &RunContext) {
+        self.idle.0.iter().for_each(|setting| context.warn(format_args!("{}: {setting}", self.path.display())));
     }
 
     pub(crate) fn training_roster(&self) -> Roster {
@@ -158,33 +158,30 @@ impl Job {
     }
 
     /// Tells a node's user what this level of protection gives away of that node's own.
-    pub(super) fn warn_of_exposure(&self, node: NodeId) {
-        let (name, level) = (self.name(node), self.protect.name());
+    pub(super) fn warn_of_exposure(&self, node: NodeId, context: &RunContext) {
+        let level = self.protect.name();
         if node.is_coordinator() && self.protect == Protect::None && self.label_noise.is_none() {
             let advice = if self.model.is_network() { "See `label_epsilon`, or use trees" } else { "Remove `protect`" };
-            tracing::warn!(
-                "{name}: warning: the labels are not protected: workers can read them from their cotangents. {advice}."
-            );
+            context.warn(format_args!(
+                "the labels are not protected: workers can read them from their cotangents. {advice}."
+            ));
         } else if self.exposes_table_of(node) {
             let what = match self.model {
                 Model::Network(_) => "sees its output on every row",
                 Model::Trees(_) => "can rebuild which bin each of its values is in",
                 Model::Linear(_) => "can rebuild its standardised columns",
             };
-            tracing::warn!(
-                "{name}: warning: its table is not protected: with `protect = \"{level}\"`, the coordinator {what}."
-            );
+            context.warn(format_args!(
+                "its table is not protected: with `protect = \"{level}\"`, the coordinator {what}."
+            ));
         }
     }
 
     /// Tells a worker's user if scoring with this model gives more away than it need.
-    pub(super) fn warn_of_split_bits(&self, node: NodeId, scorer: &dyn Scorer) {
+    pub(super) fn warn_of_split_bits(&self, node: NodeId, scorer: &dyn Scorer, context: &RunContext) {
         if self.exposes_table_of(node) && scorer.has_split_bits() {
-            tracing::warn!(
-                "{}: warning: its table is not protected: with `protect = \"{}\"`, the coordinator gets its splits' bit for each row.",
-                self.name(node),
-                self.protect.name()
-            );
+            context.warn(format_args!("its table is not protected: with `protect = \"{}\"`, the coordinator gets its splits' bit for each row.",
+                self.protect.name()));
         }
     }
 

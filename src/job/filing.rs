@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use base::context::RunContext;
 use base::error::Result;
 use base::files::{self, Access};
 use base::node::NodeId;
-use base::stderr;
-use base::version::Version;
 use serde_json::Value;
-use table::Preprocessor;
+use table::{Preprocessor, Version};
 
 use super::summary::{Evaluated, Summary};
 use super::{Job, identity, shard_file};
@@ -99,13 +98,20 @@ pub(super) struct Filer<'a> {
     node: NodeId,
     report: Report,
     files: Vec<SourceFile>,
+    context: RunContext,
 }
 
 impl<'a> Filer<'a> {
     /// It comes just before the node reads its table, so that the checksum is of what was read.
-    pub(super) fn begin(job: &'a Job, node: NodeId, report: Report) -> Self {
+    pub(super) fn begin(job: &'a Job, node: NodeId, report: Report, context: &RunContext) -> Self {
         let table = job.parties[node].data.iter().map(|path| SourceFile::new("table", path));
-        Self { job, node, report, files: [SourceFile::new("job", &job.path)].into_iter().chain(table).collect() }
+        Self {
+            job,
+            node,
+            report,
+            context: context.clone(),
+            files: [SourceFile::new("job", &job.path)].into_iter().chain(table).collect(),
+        }
     }
 
     /// Writes it in `out`. The node's shard is in the folder `model`.
@@ -116,19 +122,19 @@ impl<'a> Filer<'a> {
         settings: BTreeMap<String, String>,
         encoding: Option<&Preprocessor>,
     ) -> Result<()> {
-        let Self { job, node, report, mut files } = self;
+        let Self { job, node, report, mut files, context } = self;
         files.push(SourceFile::new("model shard", &shard_file::path(model, job.name(node))));
         let columns = encoding.map(Preprocessor::describe).unwrap_or_default();
-        let page = report(&Filing { findings, files, settings, columns, warnings: stderr::warnings() });
+        let page = report(&Filing { findings, files, settings, columns, warnings: context.warnings() });
         let name = if node.is_coordinator() { "report.html".into() } else { format!("{}.report.html", job.name(node)) };
-        files::write_atomic(&out.join(name), Access::Private, page.as_bytes())
+        files::write_atomic(&out.join(name), Access::Private, page.as_bytes(), &context.stop)
     }
 }
 
-pub(super) fn warn_of_reweighting() {
-    tracing::warn!(
-        "coordinator: warning: the model is trained with weights that change the classes' shares, so its probabilities are \
-         not calibrated. Use them to rank rows, and not as chances"
+pub(super) fn warn_of_reweighting(context: &RunContext) {
+    context.warn(
+        "the model is trained with weights that change the classes' shares, so its probabilities are \
+         not calibrated. Use them to rank rows, and not as chances",
     );
 }
 

@@ -9,8 +9,8 @@
 
 use autodiff::tensor::Precision;
 use base::files;
-use base::version::Version;
 use serde_json::{Value, json};
+use table::Version;
 
 use super::Job;
 use super::settings::Model;

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use autodiff::circuit::WORKER_LIMIT;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files::{self, Access};
 use link::keys::{PublicKey, SecretKey};
@@ -56,7 +57,11 @@ impl Hints {
         (keys == 0 || keys == tables).then_some(()).ok_or_else(refuse)
     }
 
-    fn headers<'a>(&self, tables: impl Iterator<Item = &'a Path> + Clone) -> Result<Vec<Header<'a>>> {
+    fn headers<'a>(
+        &self,
+        tables: impl Iterator<Item = &'a Path> + Clone,
+        context: &RunContext,
+    ) -> Result<Vec<Header<'a>>> {
         let (workbooks, given) = (tables.clone().filter(|path| is_workbook(path)).count(), self.sheets.len());
         if given != 0 && given != workbooks {
             return Err(Error::input(format!(
@@ -68,7 +73,8 @@ impl Hints {
             // Only a workbook's header is searched for by the id, which also tells its sheets apart.
             let hints = is_workbook(path).then(|| (self.ids.first().map(String::as_str), sheets.next()));
             let (id, sheet) = hints.unwrap_or_default();
-            let Outline { columns, sheet } = Outline::read(path, id.and_then(|id| id.split(',').next()), sheet)?;
+            let Outline { columns, sheet } =
+                Outline::read(path, id.and_then(|id| id.split(',').next()), sheet, context)?;
             Ok(Header { path, columns, sheet })
         };
         tables.map(read).collect()
@@ -93,10 +99,16 @@ impl Hints {
 }
 
 /// Writes a new job.
-pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hints) -> Result<()> {
+pub(crate) fn create(
+    job: &Path,
+    labels: &Path,
+    partners: &[PathBuf],
+    hints: &Hints,
+    context: &RunContext,
+) -> Result<()> {
     check_count(partners.len())?;
     hints.check_keys(1 + partners.len())?;
-    let mut partners = hints.headers([labels].into_iter().chain(partners.iter().map(PathBuf::as_path)))?;
+    let mut partners = hints.headers([labels].into_iter().chain(partners.iter().map(PathBuf::as_path)), context)?;
     let own = partners.remove(0);
     if let Some(id) = hints.ids.iter().find(|id| partners.iter().chain([&own]).all(|table| table.find_id(id).is_none()))
     {
@@ -146,7 +158,7 @@ pub(crate) fn create(job: &Path, labels: &Path, partners: &[PathBuf], hints: &Hi
 }
 
 /// Appends one worker to a job, reading no other party's table.
-pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
+pub(crate) fn add(job: &Path, table: &Path, hints: &Hints, context: &RunContext) -> Result<()> {
     let mut text = files::read_text(job, files::CONFIG_LIMIT)?;
     let (names, id) = file::outline(&text, job)?;
     check_count(names.len() + 1)?;
@@ -157,7 +169,7 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
         let problem = format!("a party is already named {name:?}. Choose another with --name.");
         return Err(Error::input(problem).within(job.display()));
     }
-    let header = hints.headers([table].into_iter())?.remove(0);
+    let header = hints.headers([table].into_iter(), context)?.remove(0);
     if let Some(id) = hints.ids.iter().find(|id| header.find_id(id).is_none()) {
         return Err(header.refuse(format!("there is no column {id:?}"), "--id"));
     }
@@ -170,7 +182,7 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints) -> Result<()> {
     file::outline(&text, job)?;
     let target = job.canonicalize().map_err(|error| Error::reading(job, error))?;
     let permissions = target.metadata().map_err(|error| Error::reading(job, error))?.permissions();
-    files::write_atomic(&target, Access::Private, text.as_bytes())?;
+    files::write_atomic(&target, Access::Private, text.as_bytes(), &context.stop)?;
     std::fs::set_permissions(&target, permissions).map_err(|error| Error::writing(job, error))
 }
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use autodiff::circuit::WORKER_LIMIT;
 use base::error::{Error, Result};
-use base::version::Version;
 use link::keys::PublicKey;
 use link::{ListedKey, Role};
 use serde::Deserialize;
-use table::{self, DateOrder, Decimal, Layout};
+use table::{self, DateOrder, Decimal, Layout, Version};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 

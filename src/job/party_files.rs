@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base::context::RunContext;
 use base::error::Result;
 use base::files;
 use base::node::NodeId;
@@ -19,7 +20,7 @@ pub(crate) struct PartyFiles {
 
 impl Job {
     /// The files of `node`, for a coordinator at `address` on a network that may carry plaintext.
-    pub(crate) fn files_of(&self, node: NodeId, address: &str) -> Result<PartyFiles> {
+    pub(crate) fn files_of(&self, node: NodeId, address: &str, context: &RunContext) -> Result<PartyFiles> {
         let (mut job, mut files): (Table, _) = (files::read_toml(&self.path)?, Vec::new());
         // A file keeps its name, so that messages about it make sense. The folders keep equal names apart.
         let mut take = |table: Option<&mut Value>, key: &str, source: PathBuf| {
@@ -41,7 +42,7 @@ impl Job {
         if let Some(noise) = self.label_noise.as_ref().filter(|_| node.is_coordinator()) {
             // The secret is made now, since the party's machine may forget its own.
             take(job.get_mut("privacy"), "secret", noise.secret.create_if_absent()?.to_owned());
-            noise.secret.read()?;
+            noise.secret.read(context)?;
             if noise.secret.draws_path().exists() {
                 take(None, "secret", noise.secret.draws_path());
             }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use base::error::Result;
 use base::files::{self, Access};
+use base::stop::Stop;
 
 use super::explanation::REASONS;
 use crate::objective::{Target, metrics};
@@ -98,6 +99,7 @@ fn write_reasons(file: &mut dyn Write, reasons: &[(usize, f64)], players: &[Stri
 
 pub(super) fn write<'a>(
     folder: &Path,
+    stop: &Stop,
     target: &Target,
     Headings { remark, has_alone, has_lines, players }: Headings<'_>,
     lines: impl Iterator<Item = Line<'a>>,
@@ -121,7 +123,7 @@ pub(super) fn write<'a>(
         values.iter().try_for_each(|value| write!(file, ",{value:?}"))
     };
     let line_heading = if has_lines { ",line" } else { "" };
-    files::write_atomic_with(&folder.join(FILE_NAME), Access::Private, |file| {
+    files::write_atomic_with(&folder.join(FILE_NAME), Access::Private, stop, |file| {
         writeln!(file, "id{},{remark}{own_headings}{reason_headings}{line_heading}", headings(""))?;
         for line in lines {
             file.write_all(first_cell(line.id).as_bytes())?;

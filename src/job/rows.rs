@@ -3,10 +3,8 @@
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::progress;
-use base::version::Version;
 use cotangent_verify::record::Record;
-use table::Ids;
+use table::{Ids, Version};
 
 use super::Job;
 use crate::align;
@@ -27,7 +25,7 @@ pub(super) async fn align_new(job: &Job, ids: &Ids, session: &mut Session<'_>) -
 }
 
 async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
-    progress::doing("matching ids");
+    session.context().activity.begin("matching ids");
     let (node, channels) = (session.node(), &mut session.channels);
     let rows = if node.is_coordinator() {
         let has_table: Vec<bool> = job.participants.iter().map(|party| party.has_table).collect();
@@ -59,11 +57,11 @@ async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Sessi
     }
     tracing::info!("{name}: {matched} of its {total} rows matched");
     if matched == 0 {
-        tracing::warn!("{name}: warning: no id is shared, so every row is unmatched. {}", advice());
+        session.context().warn(format_args!("no id is shared, so every row is unmatched. {}", advice()));
     } else if 5 * matched < 3 * total {
-        tracing::warn!("{name}: warning: the overlap is poor. {}", advice());
+        session.context().warn(format_args!("the overlap is poor. {}", advice()));
     } else if let Some(count) = ids.unmatched_with_zeros(&rows) {
-        tracing::warn!("{name}: warning: none of its {count} ids with leading zeros matched. {}", advice());
+        session.context().warn(format_args!("none of its {count} ids with leading zeros matched. {}", advice()));
     }
     Ok(rows)
 }

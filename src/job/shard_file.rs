@@ -10,6 +10,7 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::files::{self, Access};
 use base::node::NodeId;
+use base::stop::Stop;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
@@ -122,7 +123,7 @@ pub(crate) fn checksum(description: &RawValue, tensors: &BTreeMap<String, Tensor
     hasher.finalize().to_string()
 }
 
-pub(super) fn save(folder: &Path, description: Description, shard: StoredShard) -> Result<()> {
+pub(super) fn save(folder: &Path, description: Description, shard: StoredShard, stop: &Stop) -> Result<()> {
     let path = path(folder, &description.party);
     let views = shard.tensors.iter().map(|(name, tensor)| {
         let dtype = if tensor.precision() == Precision::F32 { Dtype::F32 } else { Dtype::F64 };
@@ -142,6 +143,7 @@ pub(super) fn save(folder: &Path, description: Description, shard: StoredShard) 
         &path,
         Access::Private,
         &file.map_err(|error| Error::writing(&path, std::io::Error::other(error)))?,
+        stop,
     )
 }
 

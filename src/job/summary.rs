@@ -1,5 +1,6 @@
 //! What a run found: `summary.json`, and the matter of its report.
 
+use base::context::RunContext;
 use base::stability::is_shift;
 use serde::{Deserialize, Serialize};
 
@@ -111,13 +112,14 @@ impl Analysis {
         bands: Option<&Bands>,
         reweighted: bool,
         importance: Vec<PartyImportance>,
+        context: &RunContext,
     ) -> Self {
         let stability = bands.and_then(|bands| bands.stability_of_ranking(model.ranking()));
         let rows = [bands.map_or(0, |bands| bands.rows.iter().sum()), model.labels.len()];
         if let Some(index) = stability.filter(|&index| is_shift(index, rows)) {
-            tracing::warn!(
-                "coordinator: warning: the scores have shifted since the validation rows: their stability index is {index:.2}"
-            );
+            context.warn(format_args!(
+                "the scores have shifted since the validation rows: their stability index is {index:.2}"
+            ));
         }
         Self {
             positive: model.positive.map(|class| model.target.classes()[class].clone()),

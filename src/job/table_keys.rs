@@ -1,7 +1,7 @@
 //! The values of those keys on reading a table that may be written in several ways.
 
-use base::text::Charset;
 use serde::Deserialize;
+use table::Charset;
 
 /// A party's `id`.
 #[derive(Clone, Debug, Deserialize)]

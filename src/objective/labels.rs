@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
-use base::version::Version;
 use serde::Deserialize;
-use table::{Table, fold_name, is_among, listed, truth};
+use table::{Table, Version, fold_name, is_among, listed, truth};
 
 use super::Target;
 
@@ -79,7 +79,7 @@ pub(super) fn find_class(classes: &[String], text: &str) -> Option<usize> {
 }
 
 /// Refuses a missing label. Some words for one may also be a class, and get a warning.
-fn check_present(table: &Table, column: &str) -> Result<()> {
+fn check_present(table: &Table, column: &str, context: &RunContext) -> Result<()> {
     const ALWAYS: [&str; 7] = ["", "na", "n/a", "#n/a", "nan", "null", "?"];
     const FROM_VERSION_2: [&str; 9] = ["\\n", "<na>", "nat", "n.a.", ".", "(null)", "<null>", "[null]", "nil"];
     const DOUBTFUL: [&str; 3] = ["none", "missing", "-"];
@@ -99,9 +99,9 @@ fn check_present(table: &Table, column: &str) -> Result<()> {
         let (place, text) = (table.place(row), table.text(column, row));
         let advice =
             if later.is_some() { "A job of version 2 would refuse it" } else { "If it is unknown, remove such rows" };
-        tracing::warn!(
-            "warning: {place}: the label {text:?} counts as a class, but may stand for a missing one. {advice}."
-        );
+        context.warn(format_args!(
+            "{place}: the label {text:?} counts as a class, but may stand for a missing one. {advice}."
+        ));
     }
     Ok(())
 }
@@ -112,9 +112,9 @@ impl Labels {
     }
 
     /// Reads every row's label.
-    pub(crate) fn read(table: &Table, column: &str, task: Option<LabelTask>) -> Result<Self> {
+    pub(crate) fn read(table: &Table, column: &str, task: Option<LabelTask>, context: &RunContext) -> Result<Self> {
         let texts = || (0..table.ids().len()).map(|row| table.text(column, row));
-        check_present(table, column)?;
+        check_present(table, column, context)?;
         let mut spellings = BTreeSet::new();
         texts().take_while(|text| !spellings.insert(*text) || spellings.len() <= 4 * CLASS_LIMIT).for_each(drop);
         let distinct: BTreeMap<String, &str> = spellings.iter().rev().map(|&text| (key(text), text)).collect();
@@ -145,9 +145,9 @@ impl Labels {
     }
 
     /// Reads every row's label as one that a trained model predicts.
-    pub(crate) fn read_for(table: &Table, column: &str, target: &Target) -> Result<Self> {
+    pub(crate) fn read_for(table: &Table, column: &str, target: &Target, context: &RunContext) -> Result<Self> {
         let Target::Classes(classes) = target else { return Ok(Self::new(None, table.numbers(column)?)) };
-        check_present(table, column)?;
+        check_present(table, column, context)?;
         let mut places = BTreeMap::new();
         let place = |row: usize| {
             let text = table.text(column, row);

@@ -1,5 +1,6 @@
 //! Label differential privacy, by randomized response.
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::random::Stream;
 use cotangent_verify::record::{Outcome, Record};
@@ -53,6 +54,7 @@ impl LabelNoise {
         column: &str,
         ids: impl Iterator<Item = &'a str>,
         occasion: Occasion,
+        context: &RunContext,
     ) -> Result<Labels> {
         let Some(classes) = &labels.classes else {
             let problem = "`label_epsilon` protects classes, not the amounts of regression. \
@@ -62,7 +64,7 @@ impl LabelNoise {
         if occasion == Occasion::NewRun {
             self.secret.create_if_absent()?;
         }
-        let secret = self.secret.read()?;
+        let secret = self.secret.read(context)?;
         let rows = ids.zip(labels.values.iter().map(|&class| class as usize));
         let responses = if occasion == Occasion::Repeat(Draw::First) {
             let draws = |id, class: usize| Stream::secret(&secret, &json!([column, id, classes[class]]).to_string());
@@ -70,7 +72,7 @@ impl LabelNoise {
         } else {
             let (key, order) = self.key(&secret, column, classes);
             if occasion == Occasion::NewRun {
-                self.secret.note_draw(&blake3::hash(&key).to_hex(), self.epsilon);
+                self.secret.note_draw(&blake3::hash(&key).to_hex(), self.epsilon, context);
             }
             let mut ranks = vec![0; order.len()];
             order.iter().enumerate().for_each(|(rank, &class)| ranks[class] = rank);

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files::{self, Access};
 use base::secret::{self, Created};
@@ -36,7 +37,7 @@ impl LabelSecret {
         Ok(&self.path)
     }
 
-    pub(crate) fn read(&self) -> Result<[u8; 32]> {
+    pub(crate) fn read(&self, context: &RunContext) -> Result<[u8; 32]> {
         let path = self.path.display();
         if !self.path.exists() {
             return Err(Error::reading(&self.path, "this run's label secret is missing. Put it back."));
@@ -47,31 +48,29 @@ impl LabelSecret {
             || Error::input(format!("{path}: it is not a label secret of version 1. Restore it from a backup."));
         let secret = secret.ok_or_else(damaged)?;
         if let Some(remedy) = secret::remedy_if_open(&self.path)? {
-            tracing::warn!(
-                "coordinator: warning: other users have access to {path}, which undoes the noise. Run: {remedy}"
-            );
+            context.warn(format_args!("other users have access to {path}, which undoes the noise. Run: {remedy}"));
         }
         Ok(secret)
     }
 
     /// Lists a draw, and warns if it is a new one after others.
-    pub(super) fn note_draw(&self, name: &str, epsilon: f64) {
+    pub(super) fn note_draw(&self, name: &str, epsilon: f64, context: &RunContext) {
         let (list, path) = (self.draws_path(), self.path.display());
         let known = files::read_text(&list, files::CONFIG_LIMIT).ok().filter(|text| text.starts_with(DRAWS_HEADING));
         match known.as_deref() {
             Some(known) if known.lines().any(|line| line == name) => return,
             Some(DRAWS_HEADING) => {}
-            Some(_) => tracing::warn!(
-                "coordinator: warning: an earlier run had another ε, label column, set of classes or secret, so this one \
+            Some(_) => context.warn(format_args!(
+                "an earlier run had another ε, label column, set of classes or secret, so this one \
                  draws its label noise afresh and spends ε = {epsilon} again"
-            ),
-            None => tracing::warn!(
-                "coordinator: warning: {path} has no list of its draws. If it was used with version 0.1.0 or with other \
+            )),
+            None => context.warn(format_args!(
+                "{path} has no list of its draws. If it was used with version 0.1.0 or with other \
                  settings, this run draws its label noise afresh and spends ε = {epsilon} again"
-            ),
+            )),
         }
         let text = format!("{}{name}\n", known.as_deref().unwrap_or(DRAWS_HEADING));
         // Where the folder is read-only, the only cost is that the warning comes again.
-        let _ = files::write_atomic(&list, Access::Private, text.as_bytes());
+        let _ = files::write_atomic(&list, Access::Private, text.as_bytes(), &context.stop);
     }
 }

@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::future::poll_fn;
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use link::memory::Nobody;
@@ -38,6 +39,7 @@ struct Peer {
 pub(crate) struct Channels<'a> {
     transport: &'a mut dyn Transport,
     own: NodeId,
+    pub(crate) context: RunContext,
     /// The workers' names.
     workers: Vec<String>,
     /// In the transport's order.
@@ -63,12 +65,13 @@ fn counted_bytes(message: &[u8]) -> u64 {
 
 impl<'a> Channels<'a> {
     /// The channels of node `own`, in a run whose workers have these names.
-    pub(crate) fn new(transport: &'a mut dyn Transport, own: NodeId, workers: &[String]) -> Self {
+    pub(crate) fn new(transport: &'a mut dyn Transport, own: NodeId, workers: &[String], context: &RunContext) -> Self {
         let count = if own.is_coordinator() { workers.len() } else { 1 };
         let peers = (0..count).map(|_| Peer::default()).collect();
         Self {
             transport,
             own,
+            context: context.clone(),
             workers: workers.to_vec(),
             peers,
             traffic: Traffic::default(),
@@ -79,8 +82,9 @@ impl<'a> Channels<'a> {
     }
 
     /// Those of a coordinator without workers.
-    pub(crate) fn alone(nobody: &'a mut Nobody) -> Self {
-        Self::new(nobody, NodeId::COORDINATOR, &[])
+    pub(crate) fn alone(context: &RunContext) -> Self {
+        // `Nobody` has no size, so nothing is allocated or lost.
+        Self::new(Box::leak(Box::new(Nobody)), NodeId::COORDINATOR, &[], context)
     }
 
     pub(crate) fn own(&self) -> NodeId {

@@ -69,7 +69,7 @@ impl Placement {
         let precision = inputs.first().map(Tensor::precision).unwrap_or_default();
         let nodes = Nodes::new(circuit, schedule, self.0.clone(), workers, precision);
         let task = Together { nodes, inputs, seeds, shares: RefCell::new(vec![None; workers + 1]) };
-        runtime::run_in_memory(&task, arrival, (0..=workers).map(|_| Log::discarding()).collect())
+        runtime::run_in_memory(&task, arrival, (0..=workers).map(|_| Log::discarding()).collect(), &Default::default())
             .map_err(as_circuit_error)?;
         let shares = task.shares.into_inner().into_iter().flatten().collect();
         Ok(merge(circuit, &self.0, shares).expect("every node stored its share"))

@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use link::Recovery;
@@ -31,6 +32,7 @@ pub(crate) async fn run_in_folder<T: Transport>(
     node: NodeId,
     out: &Path,
     mut start: Start,
+    context: &RunContext,
     mut connect: impl FnMut(Recovery) -> Result<T>,
 ) -> Result<()> {
     let roster = task.roster();
@@ -49,7 +51,7 @@ pub(crate) async fn run_in_folder<T: Transport>(
                 "the coordinator has finished, but this party's finished log is not here. Put its files back.";
             return Err(Error::input(problem).within(out.display()));
         }
-        if log.is_continued() && resume_alone(task, node, &mut log).await? || start == Start::Alone {
+        if log.is_continued() && resume_alone(task, node, &mut log, context).await? || start == Start::Alone {
             return Ok(());
         }
         // The coordinator ends last. A worker that has ended may still be needed, if it was never released.
@@ -62,16 +64,16 @@ pub(crate) async fn run_in_folder<T: Transport>(
         if recovery == Recovery::Finished {
             tracing::info!("{name}: staying for up to `patience`, in case the coordinator still needs it");
         }
-        match run(task, node, &mut connect(recovery)?, &mut log).await {
+        match run(task, node, &mut connect(recovery)?, &mut log, context).await {
             Err(error) if error.cause() == Cause::NewAttempt => {
                 tracing::warn!("{name}: {error}; going back to a checkpoint")
             }
             // A coordinator that has failed will need this worker again, but one that is gone may well have finished.
             Err(error) if !error.is_bad_input() && !error.is_relayed() && log.has_ended() => {
-                tracing::warn!(
-                    "{name}: warning: its shard is stored, but it was never released ({error}). If the coordinator has \
+                context.warn(format_args!(
+                    "its shard is stored, but it was never released ({error}). If the coordinator has \
                      not finished, start both again with --resume."
-                );
+                ));
                 return Ok(());
             }
             result => return result,
@@ -80,9 +82,10 @@ pub(crate) async fn run_in_folder<T: Transport>(
     }
 }
 
-async fn resume_alone(task: &impl Task, node: NodeId, log: &mut Log) -> Result<bool> {
+async fn resume_alone(task: &impl Task, node: NodeId, log: &mut Log, context: &RunContext) -> Result<bool> {
     let (mut nobody, workers) = (Nobody, task.roster().worker_names());
-    let is_complete = task.resume_alone(&mut Session::new(Channels::new(&mut nobody, node, &workers), log)).await?;
+    let is_complete =
+        task.resume_alone(&mut Session::new(Channels::new(&mut nobody, node, &workers, context), log)).await?;
     log.skip_to(LogPosition::default());
     Ok(is_complete)
 }

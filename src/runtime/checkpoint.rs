@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
+use base::stop::Stop;
 use bincode::{Decode, Encode};
 
 use super::log::{Log, LogPosition};
@@ -101,7 +103,13 @@ fn read(path: &Path) -> Result<(Header, Snapshot)> {
 
 impl<'a> Checkpoints<'a> {
     /// Finds a party's checkpoints that are whole and that its log bears out.
-    pub(crate) fn open(folder: &Path, party: &str, log: &Log, supervisor: &'a dyn Supervisor) -> Self {
+    pub(crate) fn open(
+        folder: &Path,
+        party: &str,
+        log: &Log,
+        supervisor: &'a dyn Supervisor,
+        context: &RunContext,
+    ) -> Self {
         let paths = std::array::from_fn(|at| folder.join(format!("{party}.{at}.checkpoint")));
         let mut found = Self {
             supervisor,
@@ -120,7 +128,7 @@ impl<'a> Checkpoints<'a> {
                     found.inherited = true;
                 }
                 Ok(_) => {}
-                Err(error) => tracing::warn!("{party}: warning: passing over {error}"),
+                Err(error) => context.warn(format_args!("passing over {error}")),
             }
         }
         found
@@ -144,12 +152,13 @@ impl<'a> Checkpoints<'a> {
         &mut self,
         log: &mut Log,
         position: Position,
+        stop: &Stop,
         fill: impl FnOnce(&mut SnapshotWriter<'_>) -> Result<()>,
     ) -> Result<()> {
         let segments = position.segments;
         let header = Header { inputs: self.inputs, log: log.sync()?, position };
         let oldest = (0..KEPT).min_by_key(|&at| self.segments[at]).expect("some are kept");
-        snapshot::write(&self.paths[oldest], MAGIC, |snapshot| {
+        snapshot::write(&self.paths[oldest], MAGIC, stop, |snapshot| {
             snapshot.put(&header);
             self.earlier_models.iter().for_each(|models| snapshot.put(models));
             fill(snapshot)

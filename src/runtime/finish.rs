@@ -10,7 +10,7 @@ use bincode::{Decode, Encode};
 
 use super::Session;
 use super::checkpoint::{Checkpoints, Inputs};
-use super::log::{Log, LogPosition};
+use super::log::LogPosition;
 use super::snapshot::{self, Snapshot};
 
 /// Starts every file. Its digit is the format's version.
@@ -44,19 +44,19 @@ impl<Pending: Encode + Decode<()>> Finished<Pending> {
             return Ok(());
         }
         let (log, segments, inputs) = (session.log.sync()?, session.segments, checkpoints.inputs);
-        snapshot::write(&path(folder, session.name()), HEADING, |snapshot| {
+        snapshot::write(&path(folder, session.name()), HEADING, &session.context().stop, |snapshot| {
             snapshot.put(&Finished { log, segments, inputs, table, pending });
             Ok(())
         })
     }
 
     /// The party's record, if it is whole and its log bears it out.
-    pub(crate) fn find(folder: &Path, party: &str, log: &Log) -> Option<Self> {
-        let path = Some(path(folder, party)).filter(|path| path.exists())?;
+    pub(crate) fn find(folder: &Path, session: &Session<'_>) -> Option<Self> {
+        let path = Some(path(folder, session.name())).filter(|path| path.exists())?;
         let read = |mut snapshot: Snapshot| snapshot.take::<Self>().map_err(|error| error.within(path.display()));
         let found = Snapshot::read(&path, HEADING).and_then(read);
-        let found = found.inspect_err(|error| tracing::warn!("{party}: warning: passing over {error}"));
-        found.ok().filter(|finished| log.covers(finished.log))
+        let found = found.inspect_err(|error| session.context().warn(format_args!("passing over {error}")));
+        found.ok().filter(|finished| session.log.covers(finished.log))
     }
 
     /// Takes a session to where the record was made, and holds its inputs to what they were.

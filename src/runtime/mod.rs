@@ -13,6 +13,7 @@ use std::future::poll_fn;
 
 pub(crate) use attempts::{Start, run_in_folder};
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
 use cotangent_verify::record::Record;
@@ -49,9 +50,15 @@ pub(crate) trait Task {
 }
 
 /// Runs one node to its end. If it fails, its log and its peers are told the cause, and nothing else.
-pub(crate) async fn run(task: &impl Task, node: NodeId, transport: &mut dyn Transport, log: &mut Log) -> Result<()> {
+pub(crate) async fn run(
+    task: &impl Task,
+    node: NodeId,
+    transport: &mut dyn Transport,
+    log: &mut Log,
+    context: &RunContext,
+) -> Result<()> {
     let workers = task.roster().worker_names();
-    let result = task.run(&mut Session::new(Channels::new(transport, node, &workers), log)).await;
+    let result = task.run(&mut Session::new(Channels::new(transport, node, &workers, context), log)).await;
     let failure = result.as_ref().err().map(|error| error.failure(node));
     if let Some(failure) = failure {
         if failure.cause == Cause::NewAttempt {
@@ -68,11 +75,12 @@ pub(crate) async fn run(task: &impl Task, node: NodeId, transport: &mut dyn Tran
 }
 
 /// Runs every node on this thread, with no socket. `arrival` seeds the order in which packets arrive.
-pub(crate) fn run_in_memory(task: &impl Task, arrival: u64, mut logs: Vec<Log>) -> Result<()> {
+pub(crate) fn run_in_memory(task: &impl Task, arrival: u64, mut logs: Vec<Log>, context: &RunContext) -> Result<()> {
     let mut logs = logs.iter_mut();
     memory::run(task.roster().workers.len(), arrival, |node, mut transport| {
         let log = logs.next().expect("each node has a log");
-        Box::pin(async move { run(task, node, &mut transport, log).await })
+        let context = context.for_node(&task.roster().node(node).name);
+        Box::pin(async move { run(task, node, &mut transport, log, &context).await })
     })
     .map(drop)
 }

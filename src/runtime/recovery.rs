@@ -3,7 +3,6 @@
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::progress;
 use cotangent_verify::record::Record;
 
 use super::checkpoint::{Checkpoints, Position};
@@ -32,11 +31,16 @@ impl Session<'_> {
         progress: Vec<u8>,
     ) -> Result<()> {
         let links = self.channels.peers().map(|peer| self.channels.ledger(peer).position()).collect();
-        checkpoints.save(self.log, Position { segments: self.segments, links }, |snapshot| {
-            model.snapshot(snapshot)?;
-            snapshot.put(&List(progress));
-            Ok(())
-        })
+        checkpoints.save(
+            self.log,
+            Position { segments: self.segments, links },
+            &self.channels.context.stop,
+            |snapshot| {
+                model.snapshot(snapshot)?;
+                snapshot.put(&List(progress));
+                Ok(())
+            },
+        )
     }
 
     /// Goes to the checkpoint after `segments` segments, and returns the training loop's state there. Zero is the
@@ -63,7 +67,7 @@ impl Session<'_> {
             self.note_resumed(model.steps())?;
         }
         checkpoints.supervisor.set_training(true);
-        progress::doing("training");
+        self.context().activity.begin("training");
         Ok(progress)
     }
 
@@ -154,8 +158,9 @@ impl Session<'_> {
     ) -> Result<Control> {
         let coordinator = NodeId::COORDINATOR;
         self.list_checkpoints(checkpoints)?;
+        let activity = self.context().activity.clone();
         loop {
-            match self.serve_until_control(model, |model| progress::at_step(model.steps())).await? {
+            match self.serve_until_control(model, |model| activity.at_step(model.steps())).await? {
                 Control::Resume { segments } => drop(self.go_to(checkpoints, model, segments)?),
                 Control::Checkpoint => {
                     self.save(checkpoints, model, Vec::new())?;

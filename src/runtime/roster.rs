@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use cotangent_verify::record::{Record, Start};
@@ -52,10 +53,11 @@ impl Roster {
         node: NodeId,
         address: String,
         key: Option<&Path>,
+        context: &RunContext,
     ) -> Result<Settings> {
         let (keys, &LinkConfig { plaintext, timeouts, .. }) = (links.keys_of(node, key)?, links);
         let (job, workers, recovery) = (self.job(), self.workers.clone(), Recovery::Impossible);
-        Ok(Settings { address, plaintext, keys, job, workers, recovery, timeouts })
+        Ok(Settings { address, plaintext, keys, job, workers, recovery, timeouts, context: context.clone() })
     }
 
     pub(crate) fn node(&self, id: NodeId) -> Node {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
 use cotangent_verify::record::{End, Protected, Record, RunDigest, Segment};
@@ -37,6 +38,10 @@ impl<'a> Session<'a> {
 
     pub(crate) fn node(&self) -> NodeId {
         self.channels.own()
+    }
+
+    pub(crate) fn context(&self) -> &RunContext {
+        &self.channels.context
     }
 
     /// This node's name.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use base::error::{Error, Result};
 use base::files::{self, Access};
+use base::stop::Stop;
 use bincode::{Decode, Encode};
 
 use crate::protocol::encoding;
@@ -44,10 +45,11 @@ impl SnapshotWriter<'_> {
 pub(super) fn write(
     path: &Path,
     heading: &[u8],
+    stop: &Stop,
     fill: impl FnOnce(&mut SnapshotWriter<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut refusal = None;
-    let written = files::write_atomic_with(path, Access::Private, |file| {
+    let written = files::write_atomic_with(path, Access::Private, stop, |file| {
         file.write_all(heading)?;
         let file = io::BufWriter::with_capacity(1 << 16, Checksummed { file, hasher: blake3::Hasher::new() });
         let mut writer = SnapshotWriter { file, outcome: Ok(()) };
@@ -107,7 +109,7 @@ mod tests {
         let (folder, part) =
             (tempfile::tempdir().unwrap(), Packed::new(Tensor::filled(Precision::F64, 1024, 1024, 0.5)));
         let path = folder.path().join("large");
-        write(&path, b"test\n", |writer| {
+        write(&path, b"test\n", &Stop::default(), |writer| {
             (0..PARTS).for_each(|_| writer.put(&part));
             Ok(())
         })

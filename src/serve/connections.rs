@@ -7,7 +7,6 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use base::error::{Error, Result};
-use base::stop;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -115,7 +114,7 @@ impl Listener {
             }
         };
         let last_call = async {
-            until(stop::is_requested).await;
+            until(|| service.context.stop.is_requested()).await;
             after(LAST_CALL).await;
         };
         smol::block_on(executor.run(last_call.or(accept)));
@@ -141,7 +140,7 @@ async fn converse(
         } else {
             routes.respond(request).await
         };
-        if is_extra || stop::is_requested() {
+        if is_extra || routes.is_stopping() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         due.set(Instant::now() + IDLE);

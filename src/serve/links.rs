@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::Error;
 use link::{Recovery, Settings, Timeouts};
 
@@ -25,13 +26,13 @@ pub(super) struct Failures {
 
 impl Failures {
     /// It returns when it is time to begin again.
-    pub(super) fn note(&mut self, name: &str, error: &Error) {
+    pub(super) fn note(&mut self, name: &str, error: &Error, context: &RunContext) {
         let is_usual = matches!(error.cause(), Cause::NewAttempt | Cause::Lost(_) | Cause::LeftEarly(_));
         let message = error.to_string();
         if is_usual {
             tracing::info!("{name}: a link has ended, and is opened again");
         } else if message != self.last {
-            tracing::warn!("{name}: warning: {message}. It goes on trying");
+            context.warn(format_args!("{message}. It goes on trying"));
         } else {
             std::thread::sleep(PAUSE);
         }

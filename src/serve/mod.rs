@@ -22,9 +22,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::{stop, sync};
+use base::sync;
 use link::Settings;
 
 pub(crate) use self::connections::Listener;
@@ -33,13 +34,13 @@ use self::partners::Partners;
 use self::service::Service;
 pub(crate) use self::token::Token;
 use self::watch::Watch;
-pub(crate) use self::watch::reload_on_hangup;
 pub(crate) use self::worker::Worker;
 use crate::job::Job;
 use crate::job::serving::JointModel;
 
 pub(crate) struct Coordinator {
     job: Arc<Job>,
+    context: RunContext,
     partners: Arc<Partners>,
     metrics: Arc<Metrics>,
     /// Where workers dial it.
@@ -52,53 +53,57 @@ fn load(
     folder: &Path,
     current: &JointModel,
     has_new_table: bool,
+    context: &RunContext,
 ) -> Result<(JointModel, Option<JointModel>)> {
-    let newest = JointModel::load(job, folder)?;
+    let newest = JointModel::load(job, folder, context)?;
     if newest.shard.rows() == 0 && current.shard.rows() > 0 {
         return Err(Error::input("its table is now missing or empty. Restore it, or restart to serve without one"));
     }
     let is_due = has_new_table && newest.shard.run != current.shard.run;
-    let older = is_due.then(|| watch::for_older("coordinator", current.shard.digest(), current.reread(job)));
+    let older = is_due.then(|| watch::for_older(context, current.shard.digest(), current.reread(job, context)));
     Ok((newest, older.flatten()))
 }
 
 impl Coordinator {
     /// Loads the `model`, and opens the port for workers. They have the `deadline` for each answer.
     pub(crate) fn start(job: &Arc<Job>, model: &Path, links: Settings, deadline: Duration) -> Result<Self> {
-        let (mut watch, folder) = (Watch::new(job, NodeId::COORDINATOR, model), model.to_owned());
-        let (first, metrics) = (JointModel::load(job, model)?, Arc::new(Metrics::new()));
+        let context = links.context.clone();
+        let (mut watch, folder) = (Watch::new(job, NodeId::COORDINATOR, model, &context)?, model.to_owned());
+        let (first, metrics) = (JointModel::load(job, model, &context)?, Arc::new(Metrics::new()));
         let (partners, address) = Partners::start(job.clone(), first, links, deadline, metrics.clone())?;
         let (own_job, own_partners) = (job.clone(), partners.clone());
+        let own_context = context.clone();
         let reload = move || loop {
             std::thread::sleep(watch::PERIOD);
-            if let Some((newest, older)) =
-                watch.reload(|has_new_table| load(&own_job, &folder, &own_partners.model(), has_new_table))
+            if let Some((newest, older)) = watch
+                .reload(|has_new_table| load(&own_job, &folder, &own_partners.model(), has_new_table, &own_context))
             {
                 own_partners.offer(newest, older);
             }
         };
         sync::spawn::<()>("model's files", reload)?;
-        Ok(Self { job: job.clone(), partners, metrics, address })
+        Ok(Self { job: job.clone(), context, partners, metrics, address })
     }
 
     /// Gives the workers a moment to connect, so that a new replica's first answers are as good as the rest.
     pub(crate) fn await_partners(&self, longest: Duration) {
         let started = Instant::now();
-        while !self.partners.are_up() && started.elapsed() < longest && !stop::is_requested() {
+        while !self.partners.are_up() && started.elapsed() < longest && !self.context.stop.is_requested() {
             std::thread::sleep(Duration::from_millis(5));
         }
     }
 
     /// Answers requests until the process is told to stop, and then those that have begun.
     pub(crate) fn serve(self, listener: Listener) {
-        listener.serve(&Service::new(self.job, self.partners, self.metrics));
+        listener.serve(&Service::new(self.job, self.partners, self.metrics, self.context));
     }
 }
 
 /// For the fuzzer: answers a `body` without workers. With a `binary` part, it is an inference request.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn respond_alone(job: Job, model: JointModel, body: &[u8], binary: Option<&[u8]>) -> Result<()> {
-    let service = Service::new(job.into(), Partners::new(model, Duration::ZERO).0, Metrics::new().into());
+    let service =
+        Service::new(job.into(), Partners::new(model, Duration::ZERO).0, Metrics::new().into(), RunContext::default());
     let mut headers = hyper::HeaderMap::new();
     headers.insert(inference::JSON_LENGTH.parse::<hyper::header::HeaderName>().unwrap(), body.len().into());
     let response = match binary {

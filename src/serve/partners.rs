@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
 use base::sync::{lock, spawn};
@@ -142,11 +143,12 @@ impl Talker {
         let (mut first, mut failures) = (Some(first), Failures::default());
         loop {
             let transport = first.take().map_or_else(|| Tcp::listen(settings), Ok);
-            let Err(error) = transport.and_then(|mut transport| smol::block_on(self.talk(&mut transport)));
+            let Err(error) =
+                transport.and_then(|mut transport| smol::block_on(self.talk(&mut transport, &settings.context)));
             self.set_up(false);
             lock(&self.partners.state).busy_since = None;
             while self.take(Duration::ZERO).is_some() {}
-            failures.note("coordinator", &error);
+            failures.note("coordinator", &error, &settings.context);
         }
     }
 
@@ -154,8 +156,9 @@ impl Talker {
         lock(&self.partners.state).are_up = are_up;
     }
 
-    async fn talk(&mut self, transport: &mut Tcp) -> Result<std::convert::Infallible> {
-        let channels = &mut Channels::new(transport, NodeId::COORDINATOR, &self.job.serving_roster().worker_names());
+    async fn talk(&mut self, transport: &mut Tcp, context: &RunContext) -> Result<std::convert::Infallible> {
+        let channels =
+            &mut Channels::new(transport, NodeId::COORDINATOR, &self.job.serving_roster().worker_names(), context);
         channels.takes_notices = true;
         for worker in channels.peers() {
             channels.await_notice(worker, "name its models").await?;
@@ -197,10 +200,8 @@ impl Talker {
             return Ok(model);
         }
         if run.is_none() {
-            tracing::warn!(
-                "coordinator: warning: a worker's shard is from another run than {}, so rows are `unavailable`. Give every party the shard of one run",
-                model.shard.digest()
-            );
+            channels.context.warn(format_args!("a worker's shard is from another run than {}, so rows are `unavailable`. Give every party the shard of one run",
+                model.shard.digest()));
         } else if !self.partners.are_up() {
             self.ask_for_nothing(channels, &model).await?;
         }

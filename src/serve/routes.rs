@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use base::stop;
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
@@ -119,6 +118,10 @@ impl<'a> Routes<'a> {
         response
     }
 
+    pub(super) fn is_stopping(&self) -> bool {
+        self.service.context.stop.is_requested()
+    }
+
     pub(super) fn refuse(&self, refusal: Refusal) -> hyper::Response<Held> {
         self.service.metrics.count_response(refusal.0, None);
         refusal.into_response().map(|body| self.bodies.hold(body))
@@ -150,7 +153,7 @@ impl<'a> Routes<'a> {
             Route::Score => score::respond(service, &self.bodies.read(body).await?.bytes).await?,
             Route::Infer => inference::respond(service, &head.headers, &self.bodies.read(body).await?.bytes).await?,
             Route::Live => json_response(StatusCode::OK, &json!({"live": true})),
-            Route::Ready if stop::is_requested() => return Err(Refusal::overloaded("this server is stopping")),
+            Route::Ready if self.is_stopping() => return Err(Refusal::overloaded("this server is stopping")),
             Route::Ready => json_response(StatusCode::OK, &json!({"name": inference::NAME, "ready": true})),
             Route::Server => json_response(StatusCode::OK, &inference::server()),
             Route::Model => json_response(StatusCode::OK, &inference::model(&service.partners.model())),

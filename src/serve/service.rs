@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base::stop;
+use base::context::RunContext;
+use base::stop::Stop;
 use hyper::StatusCode;
 use smol::Timer;
 use smol::future::FutureExt;
@@ -21,6 +22,7 @@ const REQUEST_ROWS: usize = 1000;
 
 pub(super) struct Service {
     job: Arc<Job>,
+    pub(super) context: RunContext,
     pub(super) partners: Arc<Partners>,
     pub(super) metrics: Arc<Metrics>,
     recent: RefCell<Recent>,
@@ -35,15 +37,15 @@ pub(super) fn check_count(rows: usize) -> Result<(), Refusal> {
 }
 
 /// Ends when an answer is `due`, or sooner if the process must stop.
-async fn late<T>(due: Instant) -> Option<T> {
+async fn late<T>(due: Instant, stop: &Stop) -> Option<T> {
     const CHECK: Duration = Duration::from_secs(1);
-    while Timer::at(due.min(Instant::now() + CHECK)).await < due && !stop::is_requested() {}
+    while Timer::at(due.min(Instant::now() + CHECK)).await < due && !stop.is_requested() {}
     None
 }
 
 impl Service {
-    pub(super) fn new(job: Arc<Job>, partners: Arc<Partners>, metrics: Arc<Metrics>) -> Self {
-        Self { job, partners, metrics, recent: RefCell::default() }
+    pub(super) fn new(job: Arc<Job>, partners: Arc<Partners>, metrics: Arc<Metrics>, context: RunContext) -> Self {
+        Self { job, context, partners, metrics, recent: RefCell::default() }
     }
 
     pub(super) fn metrics_text(&self) -> String {
@@ -80,14 +82,14 @@ impl Service {
         }
         let (mut all, mut is_late) = (Vec::new(), false);
         for (number, (reply, rows)) in (1..).zip(parts) {
-            let late = late(began + number * self.partners.deadline);
+            let late = late(began + number * self.partners.deadline, &self.context.stop);
             let answers = match reply.filter(|reply| !reply.is_empty() || !is_late) {
                 Some(reply) => async { reply.recv().await.ok() }.or(late).await,
                 None => None,
             };
             is_late |= answers.is_none();
             let mut answers = answers.unwrap_or_else(|| vec![Answer::without_score(Status::Unavailable); rows.len()]);
-            let alone = model.answer_alone(&self.job, &Vec::from_iter(&*rows), &mut answers);
+            let alone = model.answer_alone(&self.job, &Vec::from_iter(&*rows), &mut answers, &self.context);
             alone.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
             self.recent.borrow_mut().add(model, &rows, &answers);
             all.extend(answers);

@@ -9,6 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use base::sync::{lock, spawn};
@@ -28,6 +29,7 @@ const LEAVING: Duration = Duration::from_secs(1);
 struct Shared {
     job: Arc<Job>,
     node: NodeId,
+    context: RunContext,
     models: Mutex<HeldModels>,
     usage: Mutex<Usage>,
     is_leaving: AtomicBool,
@@ -49,13 +51,21 @@ impl Worker {
         node: NodeId,
         [model, out]: [&Path; 2],
         replicas: Vec<Settings>,
+        context: &RunContext,
     ) -> Result<Self> {
-        let (mut watch, folder) = (Watch::new(job, node, model), model.to_owned());
-        let first = ServedShard::load(job, node, model)?;
-        let usage = Mutex::new(Usage::open(job, node, out)?);
+        let (mut watch, folder) = (Watch::new(job, node, model, context)?, model.to_owned());
+        let first = ServedShard::load(job, node, model, context)?;
+        let usage = Mutex::new(Usage::open(job, node, out, context)?);
         say_loaded(job.name(node), &first);
-        let models = Mutex::new(HeldModels::new(job, first, replicas.len()));
-        let shared = Arc::new(Shared { job: job.clone(), node, models, usage, is_leaving: false.into() });
+        let models = Mutex::new(HeldModels::new(job, first, replicas.len(), context));
+        let shared = Arc::new(Shared {
+            job: job.clone(),
+            node,
+            context: context.clone(),
+            models,
+            usage,
+            is_leaving: false.into(),
+        });
 
         let [for_files, for_counts] = [shared.clone(), shared.clone()];
         let reload = move || loop {
@@ -102,12 +112,13 @@ impl Shared {
 
     fn reload(&self, watch: &mut Watch, folder: &Path) {
         let load = |has_new_table: bool| {
-            let (newest, held) = (ServedShard::load(&self.job, self.node, folder)?, lock(&self.models).all());
+            let (newest, held) =
+                (ServedShard::load(&self.job, self.node, folder, &self.context)?, lock(&self.models).all());
             let older = held.iter().filter(|held| has_new_table && held.run != newest.run);
             Ok((
-                Vec::from_iter(
-                    older.filter_map(|held| watch::for_older(self.name(), held.digest(), held.reread(&self.job))),
-                ),
+                Vec::from_iter(older.filter_map(|held| {
+                    watch::for_older(&self.context, held.digest(), held.reread(&self.job, &self.context))
+                })),
                 newest,
             ))
         };
@@ -124,7 +135,7 @@ impl Shared {
     fn keep_saving(&self) {
         let mut failures = Failures::default();
         while !self.is_leaving.load(Relaxed) {
-            Usage::save(&self.usage).unwrap_or_else(|error| failures.note(self.name(), &error));
+            Usage::save(&self.usage).unwrap_or_else(|error| failures.note(self.name(), &error, &self.context));
             thread::sleep(Duration::from_secs(1));
         }
     }
@@ -143,14 +154,15 @@ impl Shared {
                 Err(error) if error.cause() == Cause::Misconfigured && lock(&self.models).is_unused() => {
                     return Err(error);
                 }
-                Err(error) => failures.note(self.name(), &error),
+                Err(error) => failures.note(self.name(), &error, &self.context),
             }
         }
         Ok(())
     }
 
     async fn answer(&self, replica: usize, transport: &mut Tcp) -> Result<()> {
-        let mut channels = Channels::new(transport, self.node, &self.job.serving_roster().worker_names());
+        let mut channels =
+            Channels::new(transport, self.node, &self.job.serving_roster().worker_names(), &self.context);
         let is_leaving = || self.is_leaving.load(Relaxed);
         serving::answer_requests(&self.job, (&self.models, &self.usage), replica, &mut channels, is_leaving).await?;
         poll_fn(|context| transport.poll_close(context, None)).await;

@@ -89,6 +89,7 @@ impl<'a> World<'a> {
                     keys: keys.clone(),
                     job: digest.clone(),
                     workers: workers.clone(),
+                    context: Default::default(),
                     recovery,
                     timeouts: TIMEOUTS,
                 }))
@@ -98,6 +99,7 @@ impl<'a> World<'a> {
                 NodeId::at(node),
                 out,
                 if resume { Start::Resume } else { Start::Afresh },
+                &Default::default(),
                 connect,
             )
             .await

@@ -5,7 +5,6 @@ use std::ops::Range;
 use autodiff::tensor::{Precision, Tensor};
 use base::error::Result;
 use base::node::NodeId;
-use base::progress::Progress;
 use base::random::Stream;
 
 use super::definition::{Method, ModelKind, Workload};
@@ -37,7 +36,7 @@ struct Trial<'a> {
 /// `classes` holds each workload's labels.
 pub(super) async fn run(session: &mut Session<'_>, definition: &Definition, classes: &[Vec<f64>]) -> Result<()> {
     let methods: usize = definition.workloads.iter().map(|workload| workload.optimizers.len()).sum();
-    let mut progress = Progress::new((methods * definition.seeds.len()) as u64);
+    let mut progress = session.context().activity.progress((methods * definition.seeds.len()) as u64);
     let mut table = Vec::new();
     for (model, (workload, classes)) in definition.workloads.iter().zip(classes).enumerate() {
         let labels: Vec<usize> = classes.iter().map(|&class| class as usize).collect();

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, Result};
-use super::stop::RemoveOnStop;
-use super::text;
+use super::stop::{Stop, Unfinished};
 
 /// The most bytes in a config file.
 pub const CONFIG_LIMIT: u64 = 1 << 20;
@@ -41,21 +40,18 @@ fn read_within(file: File, limit: u64) -> std::io::Result<Option<Vec<u8>>> {
     }
 }
 
-/// Text with its line ends made `\n`.
+/// UTF-8 text, without a byte order mark, and with its line ends made `\n`.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    Ok(decode(&read_bytes(path, limit)?).0)
-}
-
-fn decode(bytes: &[u8]) -> (String, text::Choice) {
-    let choice = text::choose_for_settings(bytes);
-    let (text, ..) = choice.charset.decode(bytes);
-    (if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }, choice)
+    let text = String::from_utf8(read_bytes(path, limit)?).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        Error::input(format!("{}:{line}: this is not UTF-8. Save the file as UTF-8.", path.display()))
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let (text, choice) = decode(&read_bytes(path, CONFIG_LIMIT)?);
-    choice.warn(path, "save it as UTF-8");
-    parse_toml(&text, path)
+    parse_toml(&read_text(path, CONFIG_LIMIT)?, path)
 }
 
 /// An error names the line and quotes it, so it shows the key as well as what was expected.
@@ -98,23 +94,24 @@ pub enum Access {
     Private,
 }
 
-pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+pub fn write_json(path: &Path, value: &impl serde::Serialize, stop: &Stop) -> Result<()> {
     let text = serde_json::to_string_pretty(value).expect("it has only string keys") + "\n";
-    write_atomic(path, Access::Usual, text.as_bytes())
+    write_atomic(path, Access::Usual, text.as_bytes(), stop)
 }
 
 /// Writes a file durably. A crash leaves the old file or the new one, never a part.
-pub fn write_atomic(path: &Path, access: Access, bytes: &[u8]) -> Result<()> {
-    write_atomic_with(path, access, |file| file.write_all(bytes))
+pub fn write_atomic(path: &Path, access: Access, bytes: &[u8], stop: &Stop) -> Result<()> {
+    write_atomic_with(path, access, stop, |file| file.write_all(bytes))
 }
 
 /// Like [`write_atomic`], for contents that are streamed.
 pub fn write_atomic_with(
     path: &Path,
     access: Access,
+    stop: &Stop,
     fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
 ) -> Result<()> {
-    let mut draft = Draft::begin(path, access)?;
+    let mut draft = Draft::begin(path, access, stop)?;
     draft.append(fill)?;
     draft.finish()
 }
@@ -124,14 +121,14 @@ pub struct Draft {
     path: PathBuf,
     partial: PathBuf,
     file: BufWriter<File>,
-    _unfinished: RemoveOnStop,
+    _unfinished: Unfinished,
 }
 
 impl Draft {
-    pub fn begin(path: &Path, access: Access) -> Result<Self> {
+    pub fn begin(path: &Path, access: Access, stop: &Stop) -> Result<Self> {
         // A fixed name, so that what a crash leaves is used up by the next attempt.
         let partial = path.with_added_extension("partial");
-        let _unfinished = RemoveOnStop::new(&partial);
+        let _unfinished = stop.guard(&partial);
         let file = std::fs::create_dir_all(folder_of(path)).and_then(|()| create(&partial, access));
         let file = BufWriter::with_capacity(1 << 16, file.map_err(|error| Error::writing(path, error))?);
         Ok(Self { path: path.into(), partial, file, _unfinished })

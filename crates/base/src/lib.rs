@@ -1,7 +1,9 @@
-//! What every other layer uses: errors, node ids, files, text, secrets, randomness, progress and stopping.
+//! What every other layer uses: errors, node ids, files, secrets, randomness and the context of a run.
 #![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
 
 pub mod cause;
+pub mod console;
+pub mod context;
 pub mod error;
 pub mod files;
 pub mod memory;
@@ -12,8 +14,6 @@ pub mod ranges;
 pub mod secret;
 pub mod simd;
 pub mod stability;
-pub mod stderr;
+
 pub mod stop;
 pub mod sync;
-pub mod text;
-pub mod version;

@@ -1,39 +1,40 @@
 //! Progress on standard error: a bar on a terminal, and otherwise a line at each tenth and after any long silence.
 
 use std::fmt::{self, Display};
-use std::io::IsTerminal;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
-use super::stderr;
-use super::sync::lock;
+use crate::console::Console;
+use crate::sync::lock;
 
 /// The silence after which a node says what it is doing. It grows with a tenth of the time so far.
 const SHORTEST_SILENCE: Duration = Duration::from_secs(4);
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
-static ACTIVITY: Mutex<Option<Activity>> = Mutex::new(None);
-static BAR_IS_SHOWN: AtomicBool = AtomicBool::new(false);
-static LINES_ONLY: AtomicBool = AtomicBool::new(false);
-
-/// Draws no bars from now on, for a terminal that is only read back from a file.
-pub fn use_lines_only() {
-    LINES_ONLY.store(true, Relaxed);
+/// What a process is doing just now. Clones share their state.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    console: Console,
+    state: Arc<Mutex<State>>,
 }
 
-#[derive(Clone, Copy)]
-struct Activity {
+#[derive(Clone, Copy, Debug, Default)]
+struct State {
+    phase: Option<Phase>,
+    shows_bar: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Phase {
     what: &'static str,
     step: Option<u64>,
     /// The least time that is left, and the most.
     left: Option<[Duration; 2]>,
 }
 
-impl Display for Activity {
+impl Display for Phase {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.what)?;
         self.step.map_or(Ok(()), |step| write!(formatter, ", step {step}"))?;
@@ -45,54 +46,69 @@ impl Display for Activity {
     }
 }
 
-/// Notes what this node has begun, such as "matching ids".
-pub fn doing(what: &'static str) {
-    *lock(&ACTIVITY) = Some(Activity { what, step: None, left: None });
-}
+impl Activity {
+    pub(crate) fn on(console: Console) -> Self {
+        Self { console, state: Arc::default() }
+    }
 
-/// Notes how many steps of its activity this node has taken.
-pub fn at_step(step: u64) {
-    lock(&ACTIVITY).iter_mut().for_each(|activity| activity.step = Some(step));
-}
+    /// Notes what this node has begun, such as "matching ids".
+    pub fn begin(&self, what: &'static str) {
+        lock(&self.state).phase = Some(Phase { what, step: None, left: None });
+    }
 
-/// Notes the least and the most time that its activity will still take, unless it is over.
-pub fn expect(left: Option<[Duration; 2]>) {
-    lock(&ACTIVITY).iter_mut().for_each(|activity| activity.left = left);
-}
+    /// Notes how many steps of that this node has taken.
+    pub fn at_step(&self, step: u64) {
+        lock(&self.state).phase.iter_mut().for_each(|phase| phase.step = Some(step));
+    }
 
-/// From now on, says what node `name` is doing whenever it has printed nothing for a while.
-pub fn break_silences(name: String) {
-    let started = Instant::now();
-    // Without the thread, a run is only quieter.
-    let _ = std::thread::Builder::new().spawn(move || {
-        let (mut messages, mut silent_since) = (stderr::messages(), started);
-        loop {
-            std::thread::sleep(Duration::from_millis(500));
-            let is_due = silent_since.elapsed() > (started.elapsed() / 10).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
-            let current = *lock(&ACTIVITY);
-            if let Some(activity) = current.filter(|_| is_due && !BAR_IS_SHOWN.load(Relaxed)) {
-                stderr::say(&format!("{name}: {activity} ({} s so far)", started.elapsed().as_secs()));
+    /// Notes the least and the most time that it will still take, unless it is over.
+    pub fn expect(&self, left: Option<[Duration; 2]>) {
+        lock(&self.state).phase.iter_mut().for_each(|phase| phase.left = left);
+    }
+
+    /// From now on, says what node `name` is doing whenever it has printed nothing for a while.
+    pub fn break_silences(&self, name: String) {
+        let Self { console, state } = self.clone();
+        let started = Instant::now();
+        // Without the thread, a run is only quieter.
+        let _ = std::thread::Builder::new().spawn(move || {
+            let (mut messages, mut silent_since) = (console.messages(), started);
+            loop {
+                std::thread::sleep(Duration::from_millis(500));
+                let is_due = silent_since.elapsed() > (started.elapsed() / 10).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
+                let State { phase, shows_bar } = *lock(&state);
+                if let Some(phase) = phase.filter(|_| is_due && !shows_bar) {
+                    tracing::info!("{name}: {phase} ({} s so far)", started.elapsed().as_secs());
+                }
+                if messages != console.messages() {
+                    (messages, silent_since) = (console.messages(), Instant::now());
+                }
             }
-            if messages != stderr::messages() {
-                (messages, silent_since) = (stderr::messages(), Instant::now());
-            }
-        }
-    });
-}
+        });
+    }
 
-fn bar(total: u64) -> ProgressBar {
-    let doing = |_: &ProgressState, line: &mut dyn fmt::Write| {
-        lock(&ACTIVITY).inspect(|activity| _ = write!(line, "{activity}  "));
-    };
-    let style = ProgressStyle::with_template("{bar:28} {percent:>3}% {elapsed:>4}  {doing}{wide_msg}");
-    let style = style.expect("the template is well formed").with_key("doing", doing);
-    let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(250));
-    BAR_IS_SHOWN.store(true, Relaxed);
-    bar
+    /// Shows how much of some `total` is done, for as long as the result lives.
+    pub fn progress(&self, total: u64) -> Progress {
+        let bar = self.console.draws_bars.then(|| self.bar(total));
+        Progress { activity: self.clone(), bar, stage: String::new(), done: 0, total: total.max(1) }
+    }
+
+    fn bar(&self, total: u64) -> ProgressBar {
+        let state = self.state.clone();
+        let doing = move |_: &ProgressState, line: &mut dyn fmt::Write| {
+            lock(&state).phase.inspect(|phase| _ = write!(line, "{phase}  "));
+        };
+        let style = ProgressStyle::with_template("{bar:28} {percent:>3}% {elapsed:>4}  {doing}{wide_msg}");
+        let style = style.expect("the template is well formed").with_key("doing", doing);
+        let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(250));
+        lock(&self.state).shows_bar = true;
+        bar
+    }
 }
 
 pub struct Progress {
+    activity: Activity,
     bar: Option<ProgressBar>,
     stage: String,
     done: u64,
@@ -100,11 +116,6 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(total: u64) -> Self {
-        let bar = (std::io::stderr().is_terminal() && !LINES_ONLY.load(Relaxed)).then(|| bar(total));
-        Self { bar, stage: String::new(), done: 0, total: total.max(1) }
-    }
-
     /// Says what is being done now.
     pub fn show(&mut self, stage: &str) {
         stage.clone_into(&mut self.stage);
@@ -123,11 +134,10 @@ impl Progress {
         self.done += amount;
         match &self.bar {
             Some(bar) => bar.set_position(self.done),
-            // The test harness does not capture these lines, and the simulator would print thousands.
-            None if cfg!(test) => {}
+
             None if self.done * 10 / self.total > tenths => {
-                let doing = lock(&ACTIVITY).map(|activity| format!("{activity}, ")).unwrap_or_default();
-                stderr::say(&format!("{:>3}%  {doing}{}", self.done * 100 / self.total, self.stage));
+                let doing = lock(&self.activity.state).phase.map(|phase| format!("{phase}, ")).unwrap_or_default();
+                tracing::info!("{:>3}%  {doing}{}", self.done * 100 / self.total, self.stage);
             }
             None => {}
         }
@@ -136,6 +146,6 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        BAR_IS_SHOWN.store(false, Relaxed);
+        lock(&self.activity.state).shows_bar = false;
     }
 }

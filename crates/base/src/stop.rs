@@ -1,67 +1,103 @@
-//! A request to stop this process, and the files that must not outlast it.
+//! A request to stop this process, what it must wait for, and the files that must not outlast it.
 //!
 //! A request first lets training reach a checkpoint. It then turns urgent, which fails any wait for a peer.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::cause::Cause;
-use super::error::{Error, Result};
-use super::sync::lock;
+use crate::cause::Cause;
+use crate::error::{Error, Result};
+use crate::sync::lock;
 
-static REQUESTED: AtomicBool = AtomicBool::new(false);
-static URGENT: AtomicBool = AtomicBool::new(false);
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// Clones share their state.
+#[derive(Clone, Debug, Default)]
+pub struct Stop(Arc<State>);
 
-pub fn request() {
-    REQUESTED.store(true, Relaxed);
+#[derive(Debug, Default)]
+struct State {
+    is_requested: AtomicBool,
+    is_urgent: AtomicBool,
+    /// By [`Pending`].
+    pending: [AtomicBool; 3],
+    last_words: OnceLock<Option<&'static str>>,
+    unfinished: Mutex<Vec<PathBuf>>,
 }
 
-pub fn is_requested() -> bool {
-    REQUESTED.load(Relaxed)
+/// What a stop gives some time to.
+#[derive(Clone, Copy)]
+pub enum Pending {
+    /// A checkpoint to write, or requests to answer.
+    Work,
+    /// Peers to say goodbye to.
+    Peers,
+    /// Nodes that this process has started.
+    Children,
 }
 
-pub fn make_urgent() {
-    URGENT.store(true, Relaxed);
-}
+impl Stop {
+    pub fn request(&self) {
+        self.0.is_requested.store(true, Relaxed);
+    }
 
-pub fn is_urgent() -> bool {
-    URGENT.load(Relaxed)
-}
+    pub fn is_requested(&self) -> bool {
+        self.0.is_requested.load(Relaxed)
+    }
 
-/// Fails once stopping is urgent.
-pub fn check() -> Result<()> {
-    if is_urgent() { Err(interrupted()) } else { Ok(()) }
-}
+    pub fn make_urgent(&self) {
+        self.0.is_urgent.store(true, Relaxed);
+    }
 
-pub fn interrupted() -> Error {
-    Error::new(Cause::Interrupted, Cause::Interrupted.describe(&[]))
-}
+    /// Fails once stopping is urgent.
+    pub fn check(&self) -> Result<()> {
+        if self.0.is_urgent.load(Relaxed) {
+            return Err(Error::new(Cause::Interrupted, Cause::Interrupted.describe(&[])));
+        }
+        Ok(())
+    }
 
-/// A file or folder that is removed if the process is stopped while this lives.
-pub struct RemoveOnStop(PathBuf);
+    pub fn set(&self, pending: Pending, is_pending: bool) {
+        self.0.pending[pending as usize].store(is_pending, Relaxed);
+    }
 
-impl RemoveOnStop {
-    pub fn new(path: &Path) -> Self {
-        lock(&UNFINISHED).push(path.to_owned());
-        Self(path.to_owned())
+    pub fn waits_for(&self, pending: Pending) -> bool {
+        self.0.pending[pending as usize].load(Relaxed)
+    }
+
+    /// Chooses what the process says if it is cut short. None is silence. The first choice stands.
+    pub fn choose_last_words(&self, words: Option<&'static str>) {
+        self.0.last_words.get_or_init(|| words);
+    }
+
+    pub fn last_words(&self) -> Option<&'static str> {
+        self.0.last_words.get().copied().unwrap_or(Some("error: it was told to stop"))
+    }
+
+    /// The file or folder is removed if the process is cut short while the result lives.
+    pub fn guard(&self, path: &Path) -> Unfinished {
+        lock(&self.0.unfinished).push(path.to_owned());
+        Unfinished { stop: self.clone(), path: path.to_owned() }
+    }
+
+    /// The last step before the process is cut short.
+    pub fn remove_unfinished(&self) {
+        let paths = lock(&self.0.unfinished);
+        for path in paths.iter() {
+            let _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+        }
+        // The lock is never released, so that no other thread begins a new file.
+        std::mem::forget(paths);
     }
 }
 
-impl Drop for RemoveOnStop {
+pub struct Unfinished {
+    stop: Stop,
+    path: PathBuf,
+}
+
+impl Drop for Unfinished {
     fn drop(&mut self) {
-        lock(&UNFINISHED).retain(|path| *path != self.0);
+        lock(&self.stop.0.unfinished).retain(|path| *path != self.path);
     }
-}
-
-/// Removes what is unfinished, and ends the process with status 1.
-pub fn exit() -> ! {
-    // The lock is held to the end, so that no other thread begins a new file.
-    let paths = lock(&UNFINISHED);
-    for path in paths.iter() {
-        let _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
-    }
-    std::process::exit(1)
 }

@@ -9,16 +9,16 @@ use smol::Async;
 use super::settings::Settings;
 
 /// Many systems resolve their own name to loopback, where no other machine can reach a listener.
-pub(super) fn warn_if_unreachable(address: &str, bound: SocketAddr) {
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']).to_lowercase();
+pub(super) fn warn_if_unreachable(Settings { address, context, .. }: &Settings, bound: SocketAddr) {
+    let host = address.rsplit_once(':').map_or(&address[..], |(host, _)| host).trim_matches(['[', ']']).to_lowercase();
     let asks_for_loopback = host.parse::<IpAddr>().is_ok() || host == "localhost" || host.ends_with(".localhost");
     if bound.ip().to_canonical().is_loopback() && !asks_for_loopback {
-        tracing::warn!(
-            "warning: {host} resolves to the loopback address {} here, so other machines cannot connect. To let them, \
+        context.warn(format_args!(
+            "{host} resolves to the loopback address {} here, so other machines cannot connect. To let them, \
              start this node with --address 0.0.0.0:{}",
             bound.ip(),
             bound.port()
-        );
+        ));
     }
 }
 

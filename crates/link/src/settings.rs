@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use base::context::RunContext;
 use base::error::{self, Error};
 use base::node::NodeId;
 
@@ -162,4 +163,5 @@ pub struct Settings {
     pub workers: Vec<Node>,
     pub recovery: Recovery,
     pub timeouts: Timeouts,
+    pub context: RunContext,
 }

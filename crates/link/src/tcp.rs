@@ -14,8 +14,9 @@ use std::time::{Duration, Instant};
 
 use base::cause::Failure;
 use base::error::{Error, Result};
+use base::secret;
+use base::stop::Stop;
 use base::sync::{lock, spawn};
-use base::{secret, stop};
 use rustix::process::{Resource, getrlimit};
 use smol::Timer;
 use smol::future::FutureExt;
@@ -43,6 +44,7 @@ pub struct Tcp {
     stand_in: Option<JoinHandle<()>>,
     local_address: Option<SocketAddr>,
     alarm: Alarm,
+    stop: Stop,
 }
 
 struct Shared {
@@ -69,9 +71,9 @@ impl Tcp {
             Error::failed(format!("cannot listen on {address}: {error}. Set `address` to a free port of this machine"))
         })?;
         let local_address = listener.get_ref().local_addr().ok();
-        local_address.inspect(|&bound| address::warn_if_unreachable(&settings.address, bound));
+        local_address.inspect(|&bound| address::warn_if_unreachable(settings, bound));
         let endpoint = Endpoint::listener(settings, incarnation()?, Duration::ZERO);
-        Self::start(Sockets::new(endpoint, Source::Listener(listener)), local_address)
+        Self::start(Sockets::new(endpoint, Source::Listener(listener)), local_address, &settings.context.stop)
     }
 
     /// Starts dialling the coordinator as worker number `worker`, and returns without waiting for it.
@@ -83,7 +85,7 @@ impl Tcp {
         check_descriptors(1)?;
         let source = Source::Dialler { address: Address::check(settings)?, dialling: None };
         let endpoint = Endpoint::dialler(settings, worker, incarnation()?, Duration::ZERO);
-        Self::start(Sockets::new(endpoint, source), None)
+        Self::start(Sockets::new(endpoint, source), None, &settings.context.stop)
     }
 
     /// The address that the coordinator listens on. A worker has none.
@@ -91,7 +93,7 @@ impl Tcp {
         self.local_address
     }
 
-    fn start(sockets: Sockets, local_address: Option<SocketAddr>) -> Result<Self> {
+    fn start(sockets: Sockets, local_address: Option<SocketAddr>, stop: &Stop) -> Result<Self> {
         let shared = Arc::new(Mutex::new(Shared {
             sockets,
             epoch: Instant::now(),
@@ -100,8 +102,15 @@ impl Tcp {
             dropped: false,
         }));
         let theirs = Arc::clone(&shared);
-        let stand_in = spawn("links", move || stand_in(&theirs))?;
-        Ok(Self { shared, stand_in: Some(stand_in), local_address, alarm: Alarm { timer: Timer::never(), at: None } })
+        let their_stop = stop.clone();
+        let stand_in = spawn("links", move || stand_in(&theirs, &their_stop))?;
+        Ok(Self {
+            shared,
+            stand_in: Some(stand_in),
+            local_address,
+            alarm: Alarm { timer: Timer::never(), at: None },
+            stop: stop.clone(),
+        })
     }
 }
 
@@ -119,7 +128,7 @@ impl Transport for Tcp {
     fn poll_receive(&mut self, context: &mut Context<'_>, peer: usize, why: &'static str) -> Poll<Result<Vec<u8>>> {
         let mut shared = lock(&self.shared);
         shared.serve(context, &mut self.alarm, |sockets, first, now| {
-            let received = stop::check().and_then(|()| sockets.endpoint.receive(peer, why, now)).transpose();
+            let received = self.stop.check().and_then(|()| sockets.endpoint.receive(peer, why, now)).transpose();
             let connection = sockets.endpoint.connection(peer).filter(|_| first && received.is_none());
             if connection.is_some_and(|id| sockets.nap(id, NAP, now)) {
                 return sockets.endpoint.receive(peer, why, now).transpose();
@@ -203,7 +212,7 @@ impl Alarm {
     }
 }
 
-fn stand_in(shared: &Mutex<Shared>) {
+fn stand_in(shared: &Mutex<Shared>, stop: &Stop) {
     loop {
         let mut shared = lock(shared);
         if shared.dropped {
@@ -218,7 +227,7 @@ fn stand_in(shared: &Mutex<Shared>) {
                 sleeper.wake();
             }
         }
-        if let Some(sleeper) = shared.sleeper.take_if(|_| stop::is_urgent()) {
+        if let Some(sleeper) = shared.sleeper.take_if(|_| stop.check().is_err()) {
             sleeper.wake();
         }
         drop(shared);

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use base::error::Result;
-use base::version::Version;
 
 use super::cell::{is_missing, quoted};
 use super::markers::Markers;
 use super::read::Wanted;
 use super::source::RowSource;
 use super::survey::{Codes, Reading, Survey};
+use crate::version::Version;
 
 /// Fixes the reading of those `wanted` columns that hold codes, unless the job or the model already has.
 pub(super) fn settle(

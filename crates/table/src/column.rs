@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use base::version::Version;
 use foldhash::fast::RandomState;
 
 use super::Decimal;
@@ -12,6 +11,7 @@ use super::number::{self, MAX_MAGNITUDE};
 use super::preprocessor::Fitted;
 use super::source::Cell;
 use super::survey::Reading;
+use crate::version::Version;
 
 /// A text column with more different values than this is not kept.
 pub(super) const MAX_DISTINCT: usize = 50_000;

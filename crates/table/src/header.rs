@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
-use base::version::Version;
 
 use super::Layout;
 use super::cell::{composed, find_name, fold_name, listed, quoted, trim};
 use super::source::{self, RowSource, error_at};
+use crate::version::Version;
 
 pub const MAX_COLUMNS: usize = 20_000;
 
@@ -23,7 +24,7 @@ pub struct Outline {
 
 impl Outline {
     /// The `id` and the `sheet` help to find the header.
-    pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>) -> Result<Self> {
+    pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>, _context: &RunContext) -> Result<Self> {
         let id = Vec::from_iter(id.map(String::from));
         let layout = Layout { version: Version::Two, id, sheet: sheet.map(String::from), ..Layout::default() };
         let Header { names, sheet, .. } = Header::new(path, &*source::open(path, &layout)?)?;

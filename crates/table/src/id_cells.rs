@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use base::error::Result;
-use base::version::Version;
 
 use super::Ids;
 use super::cell::{append, composed, is_among, quoted};
 use super::ids::Strings;
 use super::source::{Batch, error_at};
+use crate::version::Version;
 
 const MAX_ID_BYTES: usize = 1024;
 

@@ -1,9 +1,8 @@
 //! What a job says about a table.
 
-use base::text::Charset;
-use base::version::Version;
-
 use super::{DateOrder, Decimal};
+use crate::charset::Charset;
+use crate::version::Version;
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {

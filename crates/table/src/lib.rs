@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
 
 mod cell;
+mod charset;
 mod codes;
 mod column;
 mod date;
@@ -31,8 +32,10 @@ mod survey;
 mod tests;
 mod times;
 mod verbatim;
+mod version;
 
 pub use cell::{find_name, fold_name, is_among, listed, truth};
+pub use charset::Charset;
 pub use date::DateOrder;
 pub use header::{MAX_COLUMNS, Outline};
 pub use ids::Ids;
@@ -47,3 +50,4 @@ pub use quantizer::{BinOrder, NUMBER_LIMIT, NUMBER_UNIT, Quantizer, QuantizerPla
 pub use read::Table;
 pub use source::{is_text, is_workbook};
 pub use times::Times;
+pub use version::Version;

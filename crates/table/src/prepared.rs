@@ -7,14 +7,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use base::version::Version;
-
 use super::cell::quoted;
 use super::fingerprint::Fingerprint;
 use super::preprocessor::{Fitted, Inputs};
 use super::robust::Robust;
 use super::sample::evenly;
 use super::{Ids, Preprocessor, Table};
+use crate::version::Version;
 
 #[derive(Clone)]
 pub(super) struct Scaled {

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use base::error::{Error, Result};
-use base::version::Version;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{quoted, truth};
@@ -13,6 +12,7 @@ use super::robust::{self, Robust};
 use super::statistics::ColumnStatistics;
 use super::survey::Reading;
 use super::{DateOrder, Decimal};
+use crate::version::Version;
 
 /// The commonest categories of a column get an input each; the rest share one.
 const MAX_CATEGORIES: usize = 100;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::Result;
-use base::version::Version;
 
 use super::cell::{fold_name, is_missing, quoted};
 use super::column::{Column, too_large};
@@ -16,6 +16,7 @@ use super::source::{self, Cell, RowSource, error_at};
 use super::survey::{Conventions, Reading, Survey};
 use super::verbatim::Verbatim;
 use super::{Layout, Preprocessor, codes, id_cells};
+use crate::version::Version;
 
 /// Rows are numbered in the order of their ids.
 pub struct Table {
@@ -122,7 +123,7 @@ impl Table {
     }
 
     /// With `stored`, only its columns are read, and each as the kind that it was in training.
-    pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>) -> Result<Self> {
+    pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, _context: &RunContext) -> Result<Self> {
         let source = source::open(path, layout)?;
         Self::from_source(path, &*source, layout, stored)
     }

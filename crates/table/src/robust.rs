@@ -1,6 +1,5 @@
 //! How version 2 keeps markers, outliers and heavy tails from spoiling a column of numbers. See docs/tables.md.
 
-use base::version::Version;
 use serde::{Deserialize, Serialize};
 
 use super::cell::quoted;
@@ -8,6 +7,7 @@ use super::column::Column;
 use super::sample::evenly;
 use super::survey::Reading;
 use super::{Table, date};
+use crate::version::Version;
 
 /// The most training rows that markers and outliers are judged from.
 const SAMPLE_ROWS: usize = 20_000;

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use base::error::Result;
-use base::version::Version;
 use serde::{Deserialize, Serialize};
 
 use super::Layout;
@@ -11,6 +10,7 @@ use super::cell::{is_missing, quoted};
 use super::date::{self, DateOrder};
 use super::number::{self, Decimal};
 use super::source::{Cell, error_at};
+use crate::version::Version;
 
 /// How a column's cells become values. A convention is `None` where no cell depends on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ fn read(bytes: impl AsRef<[u8]>, layout: &Layout, stored: Option<&Preprocessor>)
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("t.csv");
     std::fs::write(&path, bytes).unwrap();
-    Table::read(&path, layout, stored)
+    Table::read(&path, layout, stored, &Default::default())
 }
 
 fn all(table: &Table) -> Vec<u32> {
@@ -172,6 +172,10 @@ fn the_header_is_found_without_knowing_the_id() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for above in ["", "Report, May;;\n;;\n", "# Exported: today\n", "Details;Values;\n", "sep=;\n"] {
         std::fs::write(&file, format!("{above}key;x;y\na;1,5;2,5\nb;3,5;4,5\n")).unwrap();
-        assert_eq!(Outline::read(file.path(), None, None).unwrap().columns, ["key", "x", "y"], "{above}");
+        assert_eq!(
+            Outline::read(file.path(), None, None, &Default::default()).unwrap().columns,
+            ["key", "x", "y"],
+            "{above}"
+        );
     }
 }

@@ -21,13 +21,12 @@ pub(super) fn label_readers(
     });
     let readers = channels.peers().zip(inputs).filter(|(_, count)| 2 * **count >= (training.len() - commonest).max(1));
     let warn = |(worker, count): (NodeId, &usize)| {
-        tracing::warn!(
-            "{}: warning: {} has {count} inputs for {} training rows, so assume that it can work out the labels from its \
+        channels.context.warn(format_args!(
+            "{} has {count} inputs for {} training rows, so assume that it can work out the labels from its \
              own gradients. Trees send it none",
-            channels.name(channels.own()),
             channels.name(worker),
             training.len()
-        );
+        ));
         worker
     };
     readers.map(warn).collect()

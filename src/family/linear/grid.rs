@@ -91,11 +91,10 @@ impl Grid {
         let scores = stretches(0..table.training, 1).flat_map(|rows| weights.scores(table, rows));
         let clamped = scores.filter(|score| score.abs() > f64::from(SCORE_LIMIT)).count();
         if clamped > 0 {
-            tracing::warn!(
-                "{}: warning: its part of the score was clamped in {clamped} training rows, so the fit is poorer than it \
-                 could be. That happens when two parties hold nearly the same column",
-                channels.name(channels.own())
-            );
+            channels.context.warn(format_args!(
+                "its part of the score was clamped in {clamped} training rows, so the fit is poorer than it \
+                 could be. That happens when two parties hold nearly the same column"
+            ));
         }
     }
 

@@ -64,7 +64,8 @@ impl NetworkLearner {
 
 /// Each worker answers the job's terms by saying whether it is exposed.
 async fn exposed(network: &Network, channels: &mut Channels<'_>, setup: &Setup) -> Result<Vec<NodeId>> {
-    let mut exposed = Vec::from_iter(local::check_exposure(network, setup)?.then_some(NodeId::COORDINATOR));
+    let mut exposed =
+        Vec::from_iter(local::check_exposure(network, setup, &channels.context)?.then_some(NodeId::COORDINATOR));
     for worker in channels.peers() {
         // Nothing uses this number, but digests cover it.
         coordinator::receive_number(channels, worker, "prepare its columns").await?;

@@ -1,6 +1,7 @@
 //! One node's shard of a job's network, built on its own columns. The coordinator and the workers do this alike.
 
 use autodiff::tensor::Features;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::random::Stream;
 
@@ -53,8 +54,7 @@ pub(super) fn is_output_as_wide(network: &Network, setup: &Setup) -> Result<bool
 /// Whether others could approximate this node's features from its outputs. If so, its user is warned.
 ///
 /// One-hot inputs make a table wide but hide nothing, so the output is held against its numbers alone, if it has any.
-pub(super) fn check_exposure(network: &Network, setup: &Setup) -> Result<bool> {
-    let name = &network.architecture.participants[setup.node].name;
+pub(super) fn check_exposure(network: &Network, setup: &Setup, context: &RunContext) -> Result<bool> {
     let (columns, kind) = match setup.prepared().map_or((0, 0), |columns| columns.column_counts()) {
         (0, categories) => (categories, "categories"),
         (numbers, _) => (numbers, "numbers"),
@@ -62,10 +62,10 @@ pub(super) fn check_exposure(network: &Network, setup: &Setup) -> Result<bool> {
     let outputs = network.architecture.output_width(setup.node, setup.shape)?;
     let exposed = (1..=outputs).contains(&columns);
     if exposed {
-        tracing::warn!(
-            "{name}: warning: its output ({outputs} numbers a row) is at least as wide as its input's {columns} \
+        context.warn(format_args!(
+            "its output ({outputs} numbers a row) is at least as wide as its input's {columns} \
              columns of {kind}, so its features can be approximated from it"
-        );
+        ));
     }
     Ok(exposed)
 }

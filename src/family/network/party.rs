@@ -20,7 +20,8 @@ pub(super) struct NetworkParty {
 impl NetworkParty {
     pub(super) fn start(network: &Network, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
         channels.send(NodeId::COORDINATOR, &Reply::Number(local::is_output_as_wide(network, setup)?.into()))?;
-        channels.send(NodeId::COORDINATOR, &Control::Exposed(local::check_exposure(network, setup)?))?;
+        channels
+            .send(NodeId::COORDINATOR, &Control::Exposed(local::check_exposure(network, setup, &channels.context)?))?;
         let (settings, setup) = (network.clone(), setup.clone());
         let worker = Worker::new(setup.node, move |begin| local::shard(&settings, &setup, begin));
         Ok(Self { network: network.clone(), worker })

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use base::error::Result;
 use base::node::NodeId;
-use base::{progress, secret};
+use base::secret;
 use mpc::random::SecretRandom;
 use mpc::sealed::{HINT_BYTES, Hints, Matrix, Opener, Ring, Scale, Sealer};
 
@@ -75,7 +75,7 @@ impl Holder {
         let count: usize = inputs.iter().sum();
         let advice = "Lower `bins`, or have them `ignore` some columns";
         check_memory(count * HINT_BYTES, &format!("the hints for the other parties' {count} inputs"), advice)?;
-        progress::doing("taking hints");
+        channels.context.activity.begin("taking hints");
         let mut contributions = vec![random.bytes()];
         for owner in channels.peers() {
             let Product::Contribution(bytes) = channels.receive(owner, "add to the seed").await? else {

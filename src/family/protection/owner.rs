@@ -1,7 +1,6 @@
 //! The end of the product that owns the matrix: a worker's, and under `both` the coordinator's too.
 
 use base::error::Result;
-use base::progress;
 use mpc::random::SecretRandom;
 use mpc::sealed::{Blinds, Matrix, Products, Ring, Scale};
 use mpc::shares::Share;
@@ -46,7 +45,7 @@ impl Owner {
             Product::Contributions(all) if all.0.contains(&contribution) => Ring::new(&all.0, matrix.rows()),
             _ => return Err(channels.unexpected(holder, "a seed with this node's part in it")),
         };
-        progress::doing("making its hints");
+        channels.context.activity.begin("making its hints");
         let mut blinds = Blinds::default();
         while let Some(hints) = blinds.next_hints(&ring, matrix, HINTS_AT_ONCE, &mut random) {
             channels.send(holder, &Product::Hints(Bulk(hints)))?;

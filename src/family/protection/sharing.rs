@@ -30,11 +30,8 @@ pub(in crate::family) fn side_of(channels: &Channels<'_>) -> Side {
 /// Both nodes say so when the sums that the coordinator learns are over too few rows.
 pub(in crate::family) fn warn_of_few_rows(channels: &Channels<'_>, are_too_few: bool) {
     if are_too_few {
-        tracing::warn!(
-            "{}: warning: the training rows are too few to hide in this model's sums, so the coordinator may work out some of {}'s table",
-            channels.name(channels.own()),
-            channels.name(NodeId::worker(0))
-        );
+        channels.context.warn(format_args!("the training rows are too few to hide in this model's sums, so the coordinator may work out some of {}'s table",
+            channels.name(NodeId::worker(0))));
     }
 }
 

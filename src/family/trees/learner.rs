@@ -76,10 +76,9 @@ impl TreeLearner {
         let order = RowOrder::new(&setup.training, own.rows);
         let gradients = Arc::new(Gradients::new(supervision, setup, &order, settings.seed));
         if channels.peers().len() > 0 && gradients.is_coarse(own.training) {
-            tracing::warn!(
-                "{}: warning: a few labels lie so far from the rest that trees can hardly tell the rest apart. Correct or \
+            channels.context.warn(
+                "a few labels lie so far from the rest that trees can hardly tell the rest apart. Correct or \
                  cap them, or train on the labels' logarithm",
-                channels.name(channels.own())
             );
         }
         let (mut shapes, depth) =

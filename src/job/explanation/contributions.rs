@@ -1,8 +1,8 @@
 //! The coordinator's side of explaining rows: which model is explained, among which players, and in what unit.
 
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
-use link::memory::Nobody;
 
 use super::Explainable;
 use crate::family::Protect;
@@ -104,7 +104,7 @@ impl<'a> Contributions<'a> {
         {
             let margins = Vec::from_iter(rows.iter().map(|&row| self.margin_of(row)));
             let mut values = match alone.as_ref().filter(|_| self.absent.is_some()) {
-                Some(alone) => self.beside_alone(alone, rows, &margins).await?,
+                Some(alone) => self.beside_alone(alone, rows, &margins, &channels.context).await?,
                 None => {
                     channels.broadcast(&Control::Explain(Question::Rows(List(rows.into()))))?;
                     joint.scorer.contributions(channels, &joint.subject(Some(rows))?, &self.players, &margins).await?
@@ -131,9 +131,14 @@ impl<'a> Contributions<'a> {
     }
 
     /// The own model's contributions, and then what is left of the joint model's margin.
-    async fn beside_alone(&self, alone: &Explainable<'_>, rows: &[u32], margins: &[usize]) -> Result<Vec<f64>> {
-        let mut nobody = Nobody;
-        let channels = &mut Channels::alone(&mut nobody);
+    async fn beside_alone(
+        &self,
+        alone: &Explainable<'_>,
+        rows: &[u32],
+        margins: &[usize],
+        context: &RunContext,
+    ) -> Result<Vec<f64>> {
+        let channels = &mut Channels::alone(context);
         let own = alone.scorer.contributions(channels, &alone.subject(Some(rows))?, &self.players, margins).await?;
         let mut all = Vec::new();
         for ((own, &row), &margin) in own.chunks_exact(1 + self.players.count()).zip(rows).zip(margins) {

@@ -35,9 +35,9 @@ impl RowsToExplain<'_> {
     /// Writes the contributions in `out`.
     pub(in crate::job) async fn explain(&self, job: &Job, channels: &mut Channels<'_>, out: &Path) -> Result<Reasons> {
         if !self.rows.joint.scorer.knows_means(self.rows.joint.profile) {
-            tracing::warn!(
-                "coordinator: warning: the shards lack the categories' shares in training, so contributions are measured \
-                 from a row in no category, and not from an average one. A model from a new job of version 2 has them"
+            channels.context.warn(
+                "the shards lack the categories' shares in training, so contributions are measured \
+                 from a row in no category, and not from an average one. A model from a new job of version 2 has them",
             );
         }
         let contributions =
@@ -47,8 +47,10 @@ impl RowsToExplain<'_> {
                 "coordinator: {partner} has not set `explain`, so its effect is one number beside the own model's reasons"
             );
         }
-        let (mut file, mut rows) =
-            (Draft::begin(&out.join(CONTRIBUTIONS), Access::Private)?, vec![Vec::new(); self.aligned.len()]);
+        let (mut file, mut rows) = (
+            Draft::begin(&out.join(CONTRIBUTIONS), Access::Private, &channels.context.stop)?,
+            vec![Vec::new(); self.aligned.len()],
+        );
         file.append(|file| self.write_heading(file, &contributions.names))?;
         let write = |row: u32, margin: usize, values: &[f64]| {
             rows[row as usize] = strongest(&values[1..]);

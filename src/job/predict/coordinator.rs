@@ -1,10 +1,11 @@
 //! The coordinator's part in scoring new rows.
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 use base::node::NodeId;
-use base::version::Version;
+use table::Version;
 
 use super::evaluation::Judged;
 use super::new_rows::{Checks, NewRows};
@@ -43,18 +44,19 @@ pub(super) async fn run(task: &Predict<'_>, shard: Shard, session: &mut Session<
         || family::bad_shard().within(shard_file::path(&task.model, job.name(NodeId::COORDINATOR)).display());
     let target = &shard.description.target.clone().ok_or_else(incomplete)?;
     let positive = shard.description.positive(job, target)?;
-    let filer = (task.purpose == Purpose::Evaluate).then(|| Filer::begin(job, NodeId::COORDINATOR, task.report));
+    let filer = (task.purpose == Purpose::Evaluate)
+        .then(|| Filer::begin(job, NodeId::COORDINATOR, task.report, session.context()));
     let loaded = task.load(shard, session).await?;
     let (rows, description) = (loaded.rows.as_ref().ok_or_else(incomplete)?, &loaded.shard.description);
     let is_reweighted = description.is_reweighted(job);
     if is_reweighted {
-        filing::warn_of_reweighting();
+        filing::warn_of_reweighting(session.context());
     }
     // Plain scoring in version 1 keeps the columns that it had.
     let wants_own_model = job.version == Version::Two || task.purpose != Purpose::Score;
     let own_model = if wants_own_model { OwnModel::open(job, &task.model, description, &rows.table)? } else { None };
     let alone = match &own_model {
-        Some(model) => Some(target.predictions(model.score(rows.ids.len()).await?)),
+        Some(model) => Some(target.predictions(model.score(rows.ids.len(), session.context()).await?)),
         None => None,
     };
 
@@ -83,14 +85,15 @@ pub(super) async fn run(task: &Predict<'_>, shard: Shard, session: &mut Session<
     }
     session.finish_workers().await?;
 
+    let context = session.context();
     let judge = || filer.is_some().then(|| Judged::new(&answers));
-    let (counts, judged) = rayon::join(|| answers.write(task, reasons.as_ref()), judge);
+    let (counts, judged) = rayon::join(|| answers.write(task, reasons.as_ref(), context), judge);
     let [scored, unmatched, invalid] = counts?;
     let (digest, model) = (session.log.digest().hex(), description.run.clone());
     let summary = Scored { version: 1, digest, model, scored, unmatched, invalid, warnings: checks.warned };
     match filer.zip(judged) {
-        Some((filer, judged)) => evaluation::write(task, &loaded.shard, judged, (summary, importance), filer)?,
-        None => files::write_json(&task.out.join(summary::FILE_NAME), &summary)?,
+        Some((filer, judged)) => evaluation::write(task, &loaded.shard, judged, (summary, importance), filer, context)?,
+        None => files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)?,
     }
     session.end()
 }
@@ -143,7 +146,7 @@ impl Answers<'_> {
     }
 
     /// Writes `predictions.csv`, and counts the rows that are `ok`, `unmatched` and `invalid`.
-    fn write(&self, task: &Predict<'_>, reasons: Option<&Reasons>) -> Result<[usize; 3]> {
+    fn write(&self, task: &Predict<'_>, reasons: Option<&Reasons>, context: &RunContext) -> Result<[usize; 3]> {
         let (rows, width, mut counts) = (self.rows, self.target.outputs(), [0; Status::ALL.len()]);
         let mut aligned = rows.aligned.iter().zip(0..).peekable();
         let mut scored = self.scored.iter().peekable();
@@ -171,7 +174,7 @@ impl Answers<'_> {
             has_lines: rows.lines.is_some(),
             players: reasons.map(|it| &it.names[..]),
         };
-        predictions::write(&task.out, self.target, headings, (0..rows.ids.len()).map(line))?;
+        predictions::write(&task.out, &context.stop, self.target, headings, (0..rows.ids.len()).map(line))?;
         Ok([Status::Ok, Status::Unmatched, Status::Invalid].map(|status| counts[status as usize]))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::Result;
-use base::{files, progress};
+use base::files;
 
 use super::Predict;
 use super::coordinator::Answers;
@@ -45,12 +46,13 @@ pub(super) fn write(
     Judged { joint, alone, scores, gain, is_reweighted }: Judged<'_>,
     (scoring, importance): (Scored, Vec<PartyImportance>),
     filer: Filer<'_>,
+    context: &RunContext,
 ) -> Result<()> {
-    progress::doing("writing its report");
+    context.activity.begin("writing its report");
     let reference = description.reference.as_ref();
     let stored = reference.filter(|reference| reference.positive == joint.positive).and_then(|it| it.bands.clone());
     let bands = stored.or_else(|| bands_in(&task.model, &joint));
-    let analysis = Analysis::of(&joint, bands.as_ref(), is_reweighted, importance);
+    let analysis = Analysis::of(&joint, bands.as_ref(), is_reweighted, importance, context);
     if analysis.stability.is_none() {
         tracing::info!("coordinator: the model has no scores of validation rows, so stability is not measured");
     }
@@ -70,7 +72,7 @@ pub(super) fn write(
         ReportContent::Evaluation(&summary, Models { joint: &joint, alone: alone.as_ref(), bands: bands.as_ref() });
     let settings = reference.map(|reference| reference.settings.clone()).unwrap_or_default();
     filer.write([&task.out, &task.model], findings, settings, description.encoding.as_ref())?;
-    files::write_json(&task.out.join(summary::FILE_NAME), &summary)
+    files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)
 }
 
 /// The deciles of the validation rows in a model's `predictions.csv`, for the same score as in `like`. A released shard

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::progress;
 use table::Prepared;
 
 use self::new_rows::NewRows;
@@ -74,13 +73,13 @@ impl<'a> Predict<'a> {
             }
             rows = Some(new);
         }
-        progress::doing("scoring");
+        session.context().activity.begin("scoring");
         Ok(Loaded { setup: description.setup(job, node, inputs), shard, rows, table })
     }
 
     async fn at_worker(&self, shard: Shard, session: &mut Session<'_>) -> Result<()> {
         let (job, node) = (self.job, session.node());
-        let filer = Filer::begin(job, node, self.report);
+        let filer = Filer::begin(job, node, self.report, session.context());
         let loaded = self.load(shard, session).await?;
         let Shard { description, scorer, .. } = &loaded.shard;
         if rows::receive_terms(session).await?.model != description.run_hash() {
@@ -88,7 +87,7 @@ impl<'a> Predict<'a> {
             let path = shard_file::path(&self.model, session.name());
             return Err(Error::new(Cause::ShardOfOtherRun, problem).within(path.display()));
         }
-        job.warn_of_split_bits(node, &**scorer);
+        job.warn_of_split_bits(node, &**scorer, session.context());
         let control = session.serve_part(&mut *scorer.responder(&loaded.setup)?).await?;
         let (digest, explained) = explanation::answer(job, &loaded.explainable(), control, session).await?;
         let account = WorkerAccount {

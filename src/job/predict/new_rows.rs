@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use base::error::Result;
-use base::progress;
-use base::version::Version;
-use table::{Ids, Prepared, Preprocessor, Profile, Table};
+use table::{Ids, Prepared, Preprocessor, Profile, Table, Version};
 
 use crate::job::{Job, rows};
 use crate::objective::{Labels, Target};
@@ -47,16 +45,19 @@ impl NewRows {
         target: Option<&Target>,
         session: &mut Session<'_>,
     ) -> Result<Self> {
-        progress::doing("reading its table");
+        session.context().activity.begin("reading its table");
         let name = job.name(session.node());
         let party = &job.parties[session.node()];
         let label = party.label.as_ref().zip(target);
         let layout = party.layout(job.version, Vec::from_iter(label.map(|(column, _)| column.clone())));
-        let table = Table::read(path, &layout, Some(encoding))?;
-        let labels = label.map(|(column, target)| Labels::read_for(&table, column, target)).transpose()?;
+        let table = Table::read(path, &layout, Some(encoding), session.context())?;
+        let labels =
+            label.map(|(column, target)| Labels::read_for(&table, column, target, session.context())).transpose()?;
         let invalid = table.invalid();
         if let count @ 1.. = invalid.iter().filter(|&&is_invalid| is_invalid).count() {
-            tracing::warn!("{name}: warning: {count} of its rows have a cell that cannot be read, and are not scored");
+            session
+                .context()
+                .warn(format_args!("{count} of its rows have a cell that cannot be read, and are not scored"));
         }
         let aligned = rows::align_new(job, table.ids(), session).await?;
         let all = Vec::from_iter(0..invalid.len() as u32);
@@ -66,7 +67,7 @@ impl NewRows {
         // The profile is of matched rows, and a worker's other rows may be of other people altogether.
         let compared = if aligned.is_empty() && session.node().is_coordinator() { &all } else { &aligned };
         let differences = profile.map(|profile| profile.differences(&prepared, compared)).unwrap_or_default();
-        differences.iter().for_each(|difference| tracing::warn!("{name}: warning: {difference}."));
+        differences.iter().for_each(|difference| session.context().warn(format_args!("{difference}.")));
         if profile.is_none() && job.version == Version::Two {
             tracing::info!("{name}: its shard has no profile, so the new rows are not compared with those of training");
         }
@@ -89,9 +90,9 @@ impl NewRows {
                     invalid.0.into_iter().for_each(|place| checks.invalid[place as usize] = true);
                     if has_warning {
                         let name = job.name(worker);
-                        tracing::warn!(
-                            "coordinator: warning: the new rows of {name} are unlike those of training. Its own node says how."
-                        );
+                        channels.context.warn(format_args!(
+                            "the new rows of {name} are unlike those of training. Its own node says how."
+                        ));
                         checks.warned.push(name.into());
                     }
                 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::Result;
-use link::memory::Nobody;
 use table::Prepared;
 
 use crate::family::{Scorer, Setup};
@@ -27,8 +27,8 @@ impl OwnModel {
     }
 
     /// Its outputs on the table's `rows`.
-    pub(super) async fn score(&self, rows: usize) -> Result<Vec<f64>> {
-        self.scorer.score(&mut Channels::alone(&mut Nobody), &self.setup, rows).await
+    pub(super) async fn score(&self, rows: usize, context: &RunContext) -> Result<Vec<f64>> {
+        self.scorer.score(&mut Channels::alone(context), &self.setup, rows).await
     }
 
     /// On the same rows as the `joint` model.

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
-use link::memory::Nobody;
 use serde_json::{Map, Value};
 use table::{Prepared, Preprocessor, request};
 
@@ -73,24 +73,29 @@ impl Answer {
 }
 
 impl JointModel {
-    pub(crate) fn load(job: &Job, folder: &Path) -> Result<Self> {
-        let shard = ServedShard::load(job, NodeId::COORDINATOR, folder)?;
+    pub(crate) fn load(job: &Job, folder: &Path, context: &RunContext) -> Result<Self> {
+        let shard = ServedShard::load(job, NodeId::COORDINATOR, folder, context)?;
         let description = &shard.shard.description;
         let target = description.target.clone().ok_or_else(family::bad_shard)?;
         if description.is_reweighted(job) {
-            filing::warn_of_reweighting();
+            filing::warn_of_reweighting(context);
         }
         let (alone, positive) =
             (shard_file::load_alone(job, folder, description)?.map(Arc::from), description.positive(job, &target)?);
         let model = Self { shard, alone, target, positive };
         model
-            .answer_alone(job, &[&model.blank_row()], &mut [Answer::without_score(Status::Unavailable)])
+            .answer_alone(job, &[&model.blank_row()], &mut [Answer::without_score(Status::Unavailable)], context)
             .map(|()| model)
     }
 
     /// The same model, with the table as it is now.
-    pub(crate) fn reread(&self, job: &Job) -> Result<Self> {
-        Ok(Self { shard: self.shard.reread(job)?, alone: self.alone.clone(), target: self.target.clone(), ..*self })
+    pub(crate) fn reread(&self, job: &Job, context: &RunContext) -> Result<Self> {
+        Ok(Self {
+            shard: self.shard.reread(job, context)?,
+            alone: self.alone.clone(),
+            target: self.target.clone(),
+            ..*self
+        })
     }
 
     fn table(&self) -> &Rows {
@@ -180,12 +185,17 @@ impl JointModel {
     }
 
     /// Gives the own model's score to each of the rows whose answer has none, if that model is there.
-    pub(crate) fn answer_alone(&self, job: &Job, rows: &[&Row], answers: &mut [Answer]) -> Result<()> {
+    pub(crate) fn answer_alone(
+        &self,
+        job: &Job,
+        rows: &[&Row],
+        answers: &mut [Answer],
+        context: &RunContext,
+    ) -> Result<()> {
         let left = Vec::from_iter((0..rows.len()).filter(|&at| answers[at].values.is_none()));
         let Some(scorer) = self.alone.as_deref().filter(|_| !left.is_empty()) else { return Ok(()) };
-        let (table, mut nobody) = (self.gather(rows.iter().copied()), Nobody);
-        let (setup, channels) =
-            (self.description().setup_alone(job, scorer, &table)?, &mut Channels::alone(&mut nobody));
+        let table = self.gather(rows.iter().copied());
+        let (setup, channels) = (self.description().setup_alone(job, scorer, &table)?, &mut Channels::alone(context));
         let work = async {
             let outputs = &scorer.score(channels, &setup, rows.len()).await?;
             let joint = self.explainable(scorer, &setup, &table);

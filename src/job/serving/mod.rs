@@ -7,6 +7,7 @@ mod worker;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
 use table::{Ids, Layout, Prepared, Table};
@@ -45,16 +46,16 @@ pub(crate) fn files(job: &Job, node: NodeId, folder: &Path) -> Vec<PathBuf> {
 }
 
 impl ServedShard {
-    pub(crate) fn load(job: &Job, node: NodeId, folder: &Path) -> Result<Self> {
-        Self::read_table(job, node, shard_file::load_for(job, folder, node)?.into())
+    pub(crate) fn load(job: &Job, node: NodeId, folder: &Path, context: &RunContext) -> Result<Self> {
+        Self::read_table(job, node, shard_file::load_for(job, folder, node)?.into(), context)
     }
 
     /// The same shard, with the table as it is now.
-    pub(crate) fn reread(&self, job: &Job) -> Result<Self> {
-        Self::read_table(job, self.node, self.shard.clone())
+    pub(crate) fn reread(&self, job: &Job, context: &RunContext) -> Result<Self> {
+        Self::read_table(job, self.node, self.shard.clone(), context)
     }
 
-    fn read_table(job: &Job, node: NodeId, shard: Arc<Shard>) -> Result<Self> {
+    fn read_table(job: &Job, node: NodeId, shard: Arc<Shard>, context: &RunContext) -> Result<Self> {
         let (layout, mut rows) = (job.parties[node].layout(job.version, Vec::new()), None);
         if let Some(path) = &job.parties[node].data {
             let encoding = shard.description.encoding.as_ref().ok_or_else(family::bad_shard)?;
@@ -62,7 +63,7 @@ impl ServedShard {
                 tracing::info!("coordinator: there is no {}, so each request must give its columns", path.display());
                 Table::empty(&layout, encoding)
             } else {
-                Table::read(path, &layout, Some(encoding))?
+                Table::read(path, &layout, Some(encoding), context)?
             };
             let invalid = table.invalid();
             let (ids, values) = table.prepare(&Vec::from_iter(0..invalid.len() as u32), encoding);

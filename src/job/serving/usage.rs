@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files::{self, Access};
 use base::node::NodeId;
@@ -60,6 +61,7 @@ pub(crate) struct Usage {
     totals: Totals,
     totals_path: PathBuf,
     is_saved: bool,
+    context: RunContext,
     _lock: File,
 }
 
@@ -68,7 +70,7 @@ fn record(tag: u64, times: u32) -> impl Iterator<Item = u8> {
 }
 
 /// The lock lasts as long as the file is open.
-fn take_lock(path: &Path, name: &str) -> Result<File> {
+fn take_lock(path: &Path, name: &str, context: &RunContext) -> Result<File> {
     let folder = files::folder_of(path);
     let file = std::fs::create_dir_all(folder).and_then(|()| File::create(path));
     let file = file.map_err(|error| Error::writing(path, error))?;
@@ -81,7 +83,7 @@ fn take_lock(path: &Path, name: &str) -> Result<File> {
         }
         Err(TryLockError::Error(error)) => {
             let path = path.display();
-            tracing::warn!("{name}: warning: cannot lock {path}: {error}. Run only one worker from this folder");
+            context.warn(format_args!("cannot lock {path}: {error}. Run only one worker from this folder"));
         }
     }
     Ok(file)
@@ -115,15 +117,21 @@ impl Usage {
     }
 
     /// Goes on from the counts in the folder `out`, which no other process may use meanwhile.
-    pub(crate) fn open(job: &Job, node: NodeId, out: &Path) -> Result<Self> {
+    pub(crate) fn open(job: &Job, node: NodeId, out: &Path, context: &RunContext) -> Result<Self> {
         let terms = &job.parties[node];
-        Self::open_named(out, job.name(node), terms.quota.unwrap_or(u64::MAX), terms.repeats.unwrap_or(DEFAULT_REPEATS))
+        Self::open_named(
+            out,
+            job.name(node),
+            terms.quota.unwrap_or(u64::MAX),
+            terms.repeats.unwrap_or(DEFAULT_REPEATS),
+            context,
+        )
     }
 
-    fn open_named(out: &Path, name: &str, quota: u64, repeats: u32) -> Result<Self> {
+    fn open_named(out: &Path, name: &str, quota: u64, repeats: u32, context: &RunContext) -> Result<Self> {
         let [lock_path, journal_path, totals_path] =
             ["lock", "served", "usage.json"].map(|end| out.join(format!("{name}.{end}")));
-        let _lock = take_lock(&lock_path, name)?;
+        let _lock = take_lock(&lock_path, name, context)?;
         let unknown = |path: &Path| {
             let problem = "it is damaged, or from a later version. Restore it, or move it away to count from zero.";
             Error::input(problem).within(path.display())
@@ -152,6 +160,7 @@ impl Usage {
             totals,
             totals_path,
             is_saved: false,
+            context: context.clone(),
             _lock,
         };
         usage.write_anew().map(|()| usage)
@@ -162,7 +171,7 @@ impl Usage {
         let mut bytes = [format!("{FIRST_LINE}{date}").as_bytes(), key].concat();
         bytes.extend(times.iter().flat_map(|(&tag, &times)| record(tag, times)));
         self.journal = None;
-        files::write_atomic(path, Access::Private, &bytes)?;
+        files::write_atomic(path, Access::Private, &bytes, &self.context.stop)?;
         self.journal = Some(File::options().append(true).open(path).map_err(|error| Error::writing(path, error))?);
         self.records = times.len();
         Ok(())
@@ -183,7 +192,7 @@ impl Usage {
         let is_working = self.journal.is_some();
         if let Err(error) = self.count(date, ids, lookups) {
             if is_working {
-                tracing::warn!("warning: no row is served until its count can be stored: {error}");
+                self.context.warn(format_args!("no row is served until its count can be stored: {error}"));
             }
             self.journal = None;
             lookups.fill(Lookup::Unavailable);
@@ -229,11 +238,12 @@ impl Usage {
         }
         let (totals, journal) = (usage.totals.clone(), usage.journal.as_ref().map(File::try_clone));
         let (totals_path, journal_path) = (usage.totals_path.clone(), usage.journal_path.clone());
+        let stop = usage.context.stop.clone();
         drop(usage);
         let synced = journal.into_iter().try_for_each(|journal| journal?.sync_data());
         let saved = synced
             .map_err(|error| Error::writing(&journal_path, error))
-            .and_then(|()| files::write_json(&totals_path, &totals));
+            .and_then(|()| files::write_json(&totals_path, &totals, &stop));
         saved.inspect_err(|_| lock(shared).is_saved = false)
     }
 }
@@ -253,7 +263,10 @@ mod tests {
     #[test]
     fn a_new_day_counts_from_zero_and_an_old_one_does_not() {
         let (folder, today) = (tempfile::tempdir().unwrap(), Usage::today());
-        let (tomorrow, usage) = (today.tomorrow().unwrap(), &mut Usage::open_named(folder.path(), "w", 3, 2).unwrap());
+        let (tomorrow, usage) = (
+            today.tomorrow().unwrap(),
+            &mut Usage::open_named(folder.path(), "w", 3, 2, &RunContext::default()).unwrap(),
+        );
         assert_eq!(admit(usage, today, &["a", "a", "a", "b", "c"]), [Served, Served, OverQuota, Served, OverQuota]);
         assert_eq!(admit(usage, tomorrow, &["a", "a"]), [Served; 2]);
         assert_eq!(admit(usage, today, &["a", "b", "c"]), [OverQuota, Served, OverQuota]);
@@ -263,7 +276,7 @@ mod tests {
     #[test]
     fn nothing_is_served_or_billed_while_the_disk_is_full() {
         let (folder, today) = (tempfile::tempdir().unwrap(), Usage::today());
-        let usage = Mutex::new(Usage::open_named(folder.path(), "w", 1, 1).unwrap());
+        let usage = Mutex::new(Usage::open_named(folder.path(), "w", 1, 1, &RunContext::default()).unwrap());
         lock(&usage).journal = Some(File::options().write(true).open("/dev/full").unwrap());
         assert_eq!(admit(&mut lock(&usage), today, &["a"]), [Unavailable]);
         Usage::save(&usage).unwrap();
@@ -277,7 +290,7 @@ mod tests {
         for name in ["shop.served", "shop.usage.json"] {
             std::fs::copy(stored.join(name), folder.path().join(name)).unwrap();
         }
-        let usage = &mut Usage::open_named(folder.path(), "shop", 4, 2).unwrap();
+        let usage = &mut Usage::open_named(folder.path(), "shop", 4, 2, &RunContext::default()).unwrap();
         let date = usage.day.date;
         assert_eq!(admit(usage, date, &["L001", "L002", "L003"]), [OverQuota, Served, OverQuota]);
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use base::cause::Cause;
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use base::sync::lock;
@@ -39,8 +40,8 @@ pub(crate) struct HeldModels {
 }
 
 impl HeldModels {
-    pub(crate) fn new(job: &Job, first: ServedShard, replicas: usize) -> Self {
-        job.warn_of_split_bits(first.node, &*first.shard.scorer);
+    pub(crate) fn new(job: &Job, first: ServedShard, replicas: usize, context: &RunContext) -> Self {
+        job.warn_of_split_bits(first.node, &*first.shard.scorer, context);
         Self { shards: vec![first.into()], in_use: vec![None; replicas] }
     }
 
@@ -92,7 +93,7 @@ struct Drift {
 }
 
 impl Drift {
-    fn add(&mut self, job: &Job, served: &ServedShard, rows: &[u32]) {
+    fn add(&mut self, served: &ServedShard, rows: &[u32], context: &RunContext) {
         let Some((profile, table)) = served.shard.description.profile.as_ref().zip(served.table.as_ref()) else {
             return;
         };
@@ -100,10 +101,7 @@ impl Drift {
         if self.rows.len() >= DRIFT_ROWS {
             let differences = profile.differences(&table.values, &std::mem::take(&mut self.rows));
             for difference in differences.iter().filter(|_| !self.has_drifted) {
-                tracing::warn!(
-                    "{}: warning: among the rows that it served lately, {difference}.",
-                    job.name(served.node)
-                );
+                context.warn(format_args!("among the rows that it served lately, {difference}."));
             }
             self.has_drifted = !differences.is_empty();
         }
@@ -180,7 +178,7 @@ impl Batch {
             .zip(&lookups)
             .filter(|(_, it)| **it != Lookup::Served)
             .for_each(|(row, _)| *row = Prepared::ABSENT);
-        drift.add(job, &served, &rows);
+        drift.add(&served, &rows, &channels.context);
         channels.send(COORDINATOR, &Notice::Found { rows: List(lookups), has_drifted: drift.has_drifted })?;
 
         let table = served.table.as_ref().map(|table| table.values.select(&rows));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use base::error::{Error, Result};
-use base::version::Version;
+use table::Version;
 
 use super::{ModelKind, ModelTable, OptimizerName, TrainTable};
 use crate::family::linear::Linear;

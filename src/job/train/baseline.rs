@@ -3,10 +3,9 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
-use base::progress;
-use base::stop::RemoveOnStop;
-use link::memory::Nobody;
+use base::stop::Stop;
 
 use super::columns;
 use super::fit::fit;
@@ -28,38 +27,37 @@ pub(super) async fn evaluate<'a>(
     rows: &'a LabelledRows,
     out: &Path,
     digest: &str,
+    context: &RunContext,
 ) -> Option<(Evaluation<'a>, Vec<Scores>)> {
-    progress::doing("training the label holder's own model, for comparison");
+    context.activity.begin("training the label holder's own model, for comparison");
     let all = async {
         let (setup, mut folds) = (rows.setup(job, Protect::None), Vec::new());
         for parts in rows.folds.iter().map(|fold| fold.parts()) {
             let setup = columns::fold_setup(job, &setup, Some(&rows.columns), &parts.train);
-            folds.push(rows.evaluation(train(job, rows, &setup, &parts).await?.0, &parts.test).scores());
+            folds.push(rows.evaluation(train(job, rows, &setup, &parts, context).await?.0, &parts.test).scores());
         }
-        Ok((train(job, rows, &setup, &rows.parts).await?, folds))
+        Ok((train(job, rows, &setup, &rows.parts, context).await?, folds))
     };
-    let ((predictions, shard), folds) = once_or_twice(out, all)
+    let ((predictions, shard), folds) = once_or_twice(out, &context.stop, all)
         .await
         .inspect_err(|error| {
-            tracing::warn!(
-                "coordinator: warning: the model on its own columns failed, so nothing is compared: {error}"
-            );
+            context.warn(format_args!("the model on its own columns failed, so nothing is compared: {error}"));
         })
         .ok()?;
     if job.keeps_own_model()
-        && let Err(error) = shard_file::save(out, rows.description(digest, ALONE, None), shard)
+        && let Err(error) = shard_file::save(out, rows.description(digest, ALONE, None), shard, &context.stop)
     {
-        tracing::warn!("coordinator: warning: the model on its own columns is not stored: {error}");
+        context.warn(format_args!("the model on its own columns is not stored: {error}"));
     }
     Some((rows.evaluation(predictions, &rows.parts.test), folds))
 }
 
 /// Gives up on work that has twice ended its process, as running out of memory does. A file in `out` has a byte for
 /// each attempt that is under way or was cut off.
-async fn once_or_twice<T>(out: &Path, work: impl Future<Output = Result<T>>) -> Result<T> {
+async fn once_or_twice<T>(out: &Path, stop: &Stop, work: impl Future<Output = Result<T>>) -> Result<T> {
     let path = out.join("baseline.attempts");
     let attempts = path.metadata().map_or(0, |file| file.len() as usize);
-    let _unfinished = RemoveOnStop::new(&path);
+    let _unfinished = stop.guard(&path);
     let result = if attempts < 2 {
         // Without the count, the work is only tried more often.
         let _ = std::fs::write(&path, ".".repeat(attempts + 1));
@@ -72,14 +70,20 @@ async fn once_or_twice<T>(out: &Path, work: impl Future<Output = Result<T>>) -> 
 }
 
 /// Gives its predictions for the test rows, and the model.
-async fn train(job: &Job, rows: &LabelledRows, setup: &Setup, parts: &Parts) -> Result<(Vec<f64>, StoredShard)> {
+async fn train(
+    job: &Job,
+    rows: &LabelledRows,
+    setup: &Setup,
+    parts: &Parts,
+    context: &RunContext,
+) -> Result<(Vec<f64>, StoredShard)> {
     let LabelledRows { truth, target, .. } = rows;
     if !rows.columns.has_features() || !job.keeps_own_model() && parts.test.is_empty() {
         let prior = truth.prior(&parts.train);
         return Ok((prior.repeat(parts.test.len()), Prior::shard(&prior, target)));
     }
-    let (mut nobody, mut log) = (Nobody, Log::discarding());
-    let mut session = Session::new(Channels::alone(&mut nobody), &mut log);
+    let mut log = Log::discarding();
+    let mut session = Session::new(Channels::alone(context), &mut log);
     let class_weights = &labelled::class_weights(job, truth, &parts.train)?;
     let supervision =
         Supervision { labels: truth, class_weights, kept: 1.0, ..rows.supervision(job, &parts.validation) };

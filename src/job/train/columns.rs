@@ -3,9 +3,7 @@
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::progress;
-use base::version::Version;
-use table::{Ids, Prepared, Preprocessor, Profile};
+use table::{Ids, Prepared, Preprocessor, Profile, Version};
 
 use super::inputs::OwnTable;
 use crate::family::{Inputs, ModelShape, Protect, Setup};
@@ -44,7 +42,7 @@ impl Columns {
         session: &Session<'_>,
         checkpoints: &mut Checkpoints<'_>,
     ) -> Result<Self> {
-        progress::doing("preparing its columns");
+        session.context().activity.begin("preparing its columns");
         let name = session.name();
         let training_in_table: Vec<u32> = training.iter().map(|&row| aligned[row as usize]).collect();
         let encoding = Preprocessor::fit(&table, &training_in_table)?;
@@ -52,7 +50,7 @@ impl Columns {
         if !described.is_empty() {
             tracing::info!("{name}: read its columns as {} inputs:\n  {}", encoding.width(), described.join("\n  "));
         }
-        encoding.warnings().iter().for_each(|warning| tracing::warn!("{name}: warning: {warning}"));
+        encoding.warnings().iter().for_each(|warning| session.context().warn(warning));
         if encoding.width() == 0 && !session.node().is_coordinator() {
             return Err(
                 Error::new(Cause::NoUsableColumn, "it has no usable column beside its id").within(path.display())
@@ -74,7 +72,7 @@ impl Columns {
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
         let for_folds = job.folds.map(|_| prepared.clone());
         let inputs = job.model.family().inputs(session.node(), prepared, training, outputs);
-        inputs.warnings().iter().for_each(|warning| tracing::warn!("{name}: warning: {warning}"));
+        inputs.warnings().iter().for_each(|warning| session.context().warn(warning));
         Ok(Self { ids, lines, aligned, encoding, profile, sample, fingerprint, inputs, for_folds })
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use base::context::RunContext;
 use base::error::Result;
+use base::files;
 use base::node::NodeId;
-use base::{files, progress};
 use serde_json::json;
 
 use super::fit::fit;
@@ -25,8 +26,8 @@ use crate::protocol::session::{Control, Terms};
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
 
-fn read_table<'a>(task: &Train<'a>, checkpoints: &mut Checkpoints<'_>) -> Result<OwnTable<'a>> {
-    Ok(OwnTable::read(task.job, NodeId::COORDINATOR, checkpoints)?.expect("a checked job gives it a table"))
+fn read_table<'a>(task: &Train<'a>, checkpoints: &mut Checkpoints<'_>, context: &RunContext) -> Result<OwnTable<'a>> {
+    Ok(OwnTable::read(task.job, NodeId::COORDINATOR, checkpoints, context)?.expect("a checked job gives it a table"))
 }
 
 pub(super) async fn run(
@@ -35,8 +36,8 @@ pub(super) async fn run(
     checkpoints: &mut Checkpoints<'_>,
     occasion: Occasion,
 ) -> Result<()> {
-    let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report);
-    let own = read_table(task, checkpoints)?;
+    let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
+    let own = read_table(task, checkpoints, session.context())?;
     let fingerprint = own.fingerprint;
     let rows = LabelledRows::prepare(task.job, own, None, occasion, session, checkpoints).await?;
     let trained = train(task, &rows, session, checkpoints).await?;
@@ -47,7 +48,7 @@ pub(super) async fn run(
 
 /// Says whether the run is over, after writing the results of a joint model that was already stored.
 pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) -> Result<bool> {
-    let finished = Finished::<Trained>::find(&task.out, session.name(), session.log);
+    let finished = Finished::<Trained>::find(&task.out, session);
     if finished.is_none() && !session.log.has_ended() {
         return Ok(false);
     }
@@ -56,8 +57,8 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
     match finished {
         Some(Finished { table: fingerprint, pending: Some(trained), .. }) if !session.log.has_ended() => {
             tracing::info!("coordinator: the joint model is stored, so it finishes without the workers");
-            let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report);
-            let own = read_table(task, checkpoints)?;
+            let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
+            let own = read_table(task, checkpoints, session.context())?;
             own.check_unchanged(fingerprint)?;
             let aligned = Some(trained.aligned.0.clone());
             let rows = LabelledRows::prepare(task.job, own, aligned, occasion, session, checkpoints).await?;
@@ -98,7 +99,7 @@ async fn train(
     let history = fit(&mut *learner, &mut attack, session, Some(checkpoints)).await?;
     task.supervisor.set_training(false);
 
-    progress::doing("scoring");
+    session.context().activity.begin("scoring");
     let predictions = predict(task, rows, &mut *learner, &mut session.channels).await?;
     session.mark()?;
     // Workers learn the run's digest, so the logged scores must not depend on true labels either.
@@ -121,7 +122,7 @@ async fn train(
     let settings = filing::training_settings(job, &learner.settings());
     let reference =
         (!job.is_as_released() || rows.positive.is_some()).then(|| reference(rows, &predictions, settings.clone()));
-    shard_file::save(&task.out, rows.description(&digest, session.name(), reference), shard)?;
+    shard_file::save(&task.out, rows.description(&digest, session.name(), reference), shard, &session.context().stop)?;
     let leak = attack
         .conclude(session.channels.worker_names(), rows.kept(job))
         .filter(|_| task.reported_protect == Protect::None);
@@ -180,7 +181,7 @@ async fn conclude(
     session: &mut Session<'_>,
     checkpoints: &Checkpoints<'_>,
 ) -> Result<()> {
-    results::write(task, rows, trained, filer).await?;
+    results::write(task, rows, trained, filer, session.context()).await?;
     session.end()?;
     Finished::<Trained>::save(&task.out, session, checkpoints, fingerprint, None)
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use base::cause::Cause;
 use base::error::{Error, Result};
-use base::progress::{self, Progress};
+use base::progress::Activity;
 use serde::{Deserialize, Serialize};
 
 use crate::family::{Learner, Step, Stopping};
@@ -48,9 +48,9 @@ struct Pace {
 
 impl Pace {
     /// Shows the time from the step `reached` to each of two `last_steps`.
-    fn show(self, reached: u32, last_steps: [u32; 2]) {
+    fn show(self, reached: u32, last_steps: [u32; 2], activity: &Activity) {
         let each = self.since.elapsed() / (reached - self.first_step);
-        progress::expect(Some(last_steps.map(|last| each.saturating_mul(last.saturating_sub(reached)))));
+        activity.expect(Some(last_steps.map(|last| each.saturating_mul(last.saturating_sub(reached)))));
     }
 }
 
@@ -70,7 +70,7 @@ pub(super) async fn fit(
         }
         session.channels.traffic = history.traffic.unwrap_or(session.channels.traffic);
         attack.findings = history.findings.clone();
-        progress = Some(Progress::new(1000));
+        progress = Some(session.context().activity.progress(1000));
     }
     let pace = progress.is_some().then(|| Pace { since: Instant::now(), first_step: history.step });
     while !history.is_done(stopping) && !learner.is_exhausted() {
@@ -81,7 +81,7 @@ pub(super) async fn fit(
         session.mark()?;
         session.log.outcome("progress", &point)?;
         if history.is_done(stopping) || learner.is_exhausted() {
-            progress::expect(None);
+            session.context().activity.expect(None);
         }
         if let Some(progress) = &mut progress {
             progress.show(
@@ -114,8 +114,8 @@ async fn period(
         let step = Step { number, stalls: history.stalls, attack };
         let loss = learner.step(&mut session.channels, step).await.map_err(|error| as_divergence(error, number))?;
         (reached, total) = (number + 1, total.zip(loss).map(|(total, loss)| total + loss));
-        progress::at_step(reached.into());
-        pace.inspect(|pace| pace.show(reached, history.last_steps(stopping)));
+        session.context().activity.at_step(reached.into());
+        pace.inspect(|pace| pace.show(reached, history.last_steps(stopping), &session.context().activity));
         if learner.has_converged() {
             break;
         }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
-use base::progress;
 use table::Table;
 
 use super::Train;
@@ -21,11 +21,16 @@ pub(super) struct OwnTable<'a> {
 impl<'a> OwnTable<'a> {
     /// None for a party without a table. The ids are pinned before they are matched, so that the party whose table
     /// changed is the one to say so.
-    pub(super) fn read(job: &'a Job, node: NodeId, checkpoints: &mut Checkpoints<'_>) -> Result<Option<Self>> {
+    pub(super) fn read(
+        job: &'a Job,
+        node: NodeId,
+        checkpoints: &mut Checkpoints<'_>,
+        context: &RunContext,
+    ) -> Result<Option<Self>> {
         let party = &job.parties[node];
         let Some(path) = &party.data else { return Ok(None) };
-        progress::doing("reading its table");
-        let table = Table::read(path, &party.layout(job.version, party.special_columns()), None)?;
+        context.activity.begin("reading its table");
+        let table = Table::read(path, &party.layout(job.version, party.special_columns()), None, context)?;
         checkpoints.pin(
             Input::Ids,
             table.ids().fingerprint(),
@@ -60,18 +65,18 @@ pub(super) fn check_finished(
 ) -> Result<()> {
     let (job, shard) = (task.job, shard_file::path(&task.out, session.name()));
     if !shard.exists() {
-        tracing::warn!("{}: warning: its shard is no longer at {}", session.name(), shard.display());
+        session.context().warn(format_args!("its shard is no longer at {}", shard.display()));
     }
     let Some(path) = &job.parties[session.node()].data else { return Ok(()) };
     let unchecked = |why| {
-        let (name, path) = (session.name(), path.display());
-        tracing::warn!("{name}: warning: its finished model may not be one of {path} as it is now: {why}");
+        let path = path.display();
+        session.context().warn(format_args!("its finished model may not be one of {path} as it is now: {why}"));
         Ok(())
     };
     if !path.exists() {
         return unchecked("the file is gone");
     }
-    match OwnTable::read(job, session.node(), checkpoints)?.zip(fingerprint) {
+    match OwnTable::read(job, session.node(), checkpoints, session.context())?.zip(fingerprint) {
         Some((table, fingerprint)) => table.check_unchanged(fingerprint),
         None => unchecked("the run has no record of its values that can be checked without the partners"),
     }

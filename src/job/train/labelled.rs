@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use table::{Table, Times};
@@ -54,10 +55,15 @@ fn choose_split(
     }
 }
 
-fn apply_weights(weights: &[f64], parts: &Parts, truth: &mut Labels) -> std::result::Result<(), String> {
+fn apply_weights(
+    weights: &[f64],
+    parts: &Parts,
+    truth: &mut Labels,
+    context: &RunContext,
+) -> std::result::Result<(), String> {
     truth.weigh(weights, &parts.train).map_err(|problem| format!("the `weight` {problem}"))?;
-    weights::warn_if_uneven(truth, &parts.train, "training");
-    weights::warn_if_uneven(truth, &parts.validation, "validation");
+    weights::warn_if_uneven(truth, &parts.train, "training", context);
+    weights::warn_if_uneven(truth, &parts.validation, "validation", context);
     Ok(())
 }
 
@@ -72,9 +78,10 @@ impl LabelledRows {
         checkpoints: &mut Checkpoints<'_>,
     ) -> Result<Self> {
         let (party, path, table) = (&job.parties[NodeId::COORDINATOR], own.path, &mut own.table);
+        let context = &session.context().clone();
         let label = party.label.as_ref().expect("a checked job has one");
         let task = party.task.or(table.is_categorical(label).then_some(LabelTask::Classification));
-        let truth = Labels::read(table, label, task)?;
+        let truth = Labels::read(table, label, task, context)?;
         let given_split = party.split.as_ref().map(|column| Split::read(table, column)).transpose()?;
         let weights = party.weight.as_ref().map(|column| row_weights::read(table, column)).transpose()?;
         let times = party.time.as_ref().map(|column| table.times(column)).transpose()?;
@@ -87,7 +94,7 @@ impl LabelledRows {
         let (mut truth, times) = (truth.select(&aligned), times.map(|times| times.select(&aligned)));
         let ids = aligned.iter().map(|&row| table.ids().get(row as usize));
         let mut labels = match &job.label_noise {
-            Some(noise) => noise.randomize(&truth, label, ids, occasion)?,
+            Some(noise) => noise.randomize(&truth, label, ids, occasion, context)?,
             None => truth.clone(),
         };
         let in_table = |problem: &str| Error::input(problem).within(path.display());
@@ -99,7 +106,7 @@ impl LabelledRows {
         }
         if let Some(weights) = weights {
             let weights = Vec::from_iter(aligned.iter().map(|&row| weights[row as usize]));
-            apply_weights(&weights, &parts, &mut truth).map_err(|problem| in_table(&problem))?;
+            apply_weights(&weights, &parts, &mut truth, context).map_err(|problem| in_table(&problem))?;
             labels.row_weights.clone_from(&truth.row_weights);
         }
         let folds = folds(job, &split, times.as_ref(), &labels).map_err(|error| error.within(path.display()))?;
@@ -111,12 +118,12 @@ impl LabelledRows {
         let refuse = |problem| Error::input(format!("the label {label:?} {problem}")).within(path.display());
         let target = labels.target(&parts.train).map_err(refuse)?;
         let class_weights = class_weights(job, &labels, &parts.train)?;
-        describe(label, &target, &parts);
-        warn_of_labels(table, &truth, &aligned, &parts.train);
+        describe(label, &target, &parts, context);
+        warn_of_labels(table, &truth, &aligned, &parts.train, context);
         let (positive, is_reweighted) =
             (job.positive(&target)?, weights::move_probabilities(&truth, &class_weights, &parts.train));
         if is_reweighted {
-            filing::warn_of_reweighting();
+            filing::warn_of_reweighting(context);
         }
         let columns = Columns::prepare(job, own, aligned, &parts.train, target.outputs(), session, checkpoints)?;
         Ok(Self { columns, truth, labels, class_weights, target, split, parts, positive, is_reweighted, times, folds })
@@ -212,30 +219,28 @@ fn pin(
     checkpoints.pin(Input::RandomizedLabels, labels.fingerprint(&split.0), "the label secret or the split has")
 }
 
-fn describe(label: &str, target: &Target, parts: &Parts) {
+fn describe(label: &str, target: &Target, parts: &Parts, context: &RunContext) {
     match target {
         Target::Classes(classes) => tracing::info!("coordinator: the label {label:?} has {} classes", classes.len()),
         Target::Amount { .. } => tracing::info!("coordinator: the label {label:?} is an amount, so this is regression"),
     }
     if parts.validation.is_empty() {
-        tracing::warn!("coordinator: warning: there are no validation rows, so nothing guards against overfitting");
+        context.warn("there are no validation rows, so nothing guards against overfitting");
     }
 }
 
 /// Names each class that cannot be learned, and each column that gives the label away.
-fn warn_of_labels(table: &Table, truth: &Labels, aligned: &[u32], training: &[u32]) {
+fn warn_of_labels(table: &Table, truth: &Labels, aligned: &[u32], training: &[u32], context: &RunContext) {
     for (class, share) in truth.classes.iter().flatten().zip(truth.prior(training)) {
         if share == 0.0 {
-            tracing::warn!(
-                "coordinator: warning: no training row has the class {class:?}, so the model cannot learn it"
-            );
+            context.warn(format_args!("no training row has the class {class:?}, so the model cannot learn it"));
         }
     }
     let rows = Vec::from_iter(training.iter().map(|&row| (aligned[row as usize], truth.values[row as usize])));
     for column in table.giveaways(&rows, truth.classes.is_some()) {
-        tracing::warn!(
-            "coordinator: warning: column {column:?} alone gives nearly every label. If it is known only after the \
+        context.warn(format_args!(
+            "column {column:?} alone gives nearly every label. If it is known only after the \
              outcome, list it under `ignore`"
-        );
+        ));
     }
 }

@@ -83,7 +83,7 @@ impl<'a> Train<'a> {
     }
 
     fn checkpoints(&self, session: &Session<'_>) -> Checkpoints<'a> {
-        Checkpoints::open(&self.out, session.name(), session.log, self.supervisor)
+        Checkpoints::open(&self.out, session.name(), session.log, self.supervisor, session.context())
     }
 }
 
@@ -108,7 +108,7 @@ impl Task for Train<'_> {
         self.supervisor.set_training(false);
         let occasion = self.begin(session)?;
         if self.replayed_draw.is_none() {
-            self.job.warn_of_exposure(session.node());
+            self.job.warn_of_exposure(session.node(), session.context());
         }
         let checkpoints = &mut self.checkpoints(session);
         if session.node().is_coordinator() {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use base::context::RunContext;
 use base::error::Result;
-use base::{files, progress};
+use base::files;
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
@@ -67,12 +68,18 @@ impl Trained {
     }
 }
 
-pub(super) async fn write(task: &Train<'_>, rows: &LabelledRows, trained: &Trained, filer: Filer<'_>) -> Result<()> {
+pub(super) async fn write(
+    task: &Train<'_>,
+    rows: &LabelledRows,
+    trained: &Trained,
+    filer: Filer<'_>,
+    context: &RunContext,
+) -> Result<()> {
     let (job, predictions) = (task.job, &trained.predictions.0);
     let Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings } =
         trained.account()?;
-    write_predictions(task, rows, predictions)?;
-    let (alone, folds_alone) = baseline::evaluate(job, rows, &task.out, &digest).await.unzip();
+    write_predictions(task, rows, predictions, context)?;
+    let (alone, folds_alone) = baseline::evaluate(job, rows, &task.out, &digest, context).await.unzip();
 
     let evaluate = |part| Evaluation::of(&rows.target, predictions, &rows.truth.values, part).about(rows.positive);
     let (validation, test) = (evaluate(&rows.parts.validation), evaluate(&rows.parts.test));
@@ -98,18 +105,18 @@ pub(super) async fn write(task: &Train<'_>, rows: &LabelledRows, trained: &Train
         exposed,
         label_readers,
         curve: history.curve,
-        analysis: Analysis::of(&test, bands.as_ref(), rows.is_reweighted, importance),
+        analysis: Analysis::of(&test, bands.as_ref(), rows.is_reweighted, importance, context),
         periods: rows.times.as_ref().map(|times| parts.map(|part| times.span(part))),
         folds: job.folds.map(|_| CrossValidation { joint: Spread::of(folds), alone: folds_alone.map(Spread::of) }),
     };
     let findings =
         ReportContent::Training(&summary, Models { joint: &test, alone: alone.as_ref(), bands: bands.as_ref() });
     filer.write([&task.out, &task.out], findings, settings, Some(&rows.columns.encoding))?;
-    files::write_json(&task.out.join(summary::FILE_NAME), &summary)
+    files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)
 }
 
-fn write_predictions(task: &Train<'_>, rows: &LabelledRows, predictions: &[f64]) -> Result<()> {
-    progress::doing("writing its predictions");
+fn write_predictions(task: &Train<'_>, rows: &LabelledRows, predictions: &[f64], context: &RunContext) -> Result<()> {
+    context.activity.begin("writing its predictions");
     let Columns { ids, lines, aligned, .. } = &rows.columns;
     let scored = aligned.iter().zip(predictions.chunks_exact(rows.target.outputs())).zip(&rows.split.0);
     let scored = scored.map(|((&row, values), &part)| predictions::Line {
@@ -121,5 +128,5 @@ fn write_predictions(task: &Train<'_>, rows: &LabelledRows, predictions: &[f64])
         in_table: lines.as_ref().map(|lines| lines[row as usize]),
     });
     let headings = Headings { remark: "split", has_lines: lines.is_some(), ..Headings::default() };
-    predictions::write(&task.out, &rows.target, headings, scored)
+    predictions::write(&task.out, &context.stop, &rows.target, headings, scored)
 }

@@ -1,5 +1,7 @@
 //! What the coordinator's user should know of the weights of rows and classes.
 
+use base::context::RunContext;
+
 use crate::job::split::Parts;
 use crate::objective::Labels;
 
@@ -25,15 +27,15 @@ pub(super) fn check_parts(labels: &Labels, parts: &Parts) -> Result<(), String> 
 }
 
 /// By Kish's effective sample size.
-pub(super) fn warn_if_uneven(labels: &Labels, rows: &[u32], part: &str) {
+pub(super) fn warn_if_uneven(labels: &Labels, rows: &[u32], part: &str, context: &RunContext) {
     let weights = || rows.iter().map(|&row| labels.row_weight(row));
     let (sum, squares) = (weights().sum::<f64>(), weights().map(|weight| weight * weight).sum::<f64>());
     let (rows, share) = (rows.len(), sum * sum / squares / rows.len() as f64);
     if share < LEAST_EFFECTIVE_SHARE {
-        tracing::warn!(
-            "coordinator: warning: a few rows carry most of the `weight`, so the {rows} {part} rows are worth about {:.0} \
+        context.warn(format_args!(
+            "a few rows carry most of the `weight`, so the {rows} {part} rows are worth about {:.0} \
              equal ones. Check or cap the largest weights",
             share * rows as f64
-        );
+        ));
     }
 }

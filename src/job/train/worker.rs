@@ -18,8 +18,8 @@ use crate::runtime::{Finished, Session};
 
 pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints: &mut Checkpoints<'_>) -> Result<()> {
     let (job, node) = (task.job, session.node());
-    let filer = Filer::begin(job, node, task.report);
-    let own = OwnTable::read(job, node, checkpoints)?;
+    let filer = Filer::begin(job, node, task.report, session.context());
+    let own = OwnTable::read(job, node, checkpoints, session.context())?;
     let fingerprint = own.as_ref().map_or([0; 32], |own| own.fingerprint);
     let aligned = match &own {
         Some(own) => Some(rows::align(job, own.table.ids(), session).await?),
@@ -58,7 +58,7 @@ pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints
     let (run, name) = (digest.hex(), session.name().into());
     let description =
         Description { run, party: name, shape, encoding: encoding.clone(), profile, target: None, reference: None };
-    shard_file::save(&task.out, description, party.shard()?)?;
+    shard_file::save(&task.out, description, party.shard()?, &session.context().stop)?;
     filer.write(
         [&task.out, &task.out],
         ReportContent::Worker(&account),
@@ -116,7 +116,7 @@ pub(super) fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) -> Resul
     if !session.log.has_ended() {
         return Ok(false);
     }
-    let finished = Finished::<Unreleased>::find(&task.out, session.name(), session.log);
+    let finished = Finished::<Unreleased>::find(&task.out, session);
     let checkpoints = &mut task.checkpoints(session);
     finished.iter().for_each(|finished| finished.restore(session, checkpoints));
     inputs::check_finished(task, session, checkpoints, finished.as_ref().map(|finished| finished.table))?;

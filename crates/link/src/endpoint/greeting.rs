@@ -86,7 +86,7 @@ impl Endpoint {
     pub fn handle_accept_error(&mut self, reason: &str, now: Duration) {
         if now >= self.warnings.accept_error_at {
             self.warnings.accept_error_at = now + WARNING_WINDOW;
-            tracing::warn!("warning: cannot accept connections: {reason}. If this lasts, raise `ulimit -n`");
+            tracing::warn!("cannot accept connections: {reason}. If this lasts, raise `ulimit -n`");
         }
     }
 

@@ -22,6 +22,7 @@ fn settings(workers: usize) -> Settings {
         address: "127.0.0.1:0".into(),
         plaintext: false,
         keys: None,
+        context: Default::default(),
         recovery: crate::Recovery::Impossible,
         job: JobDigest::default(),
         workers,

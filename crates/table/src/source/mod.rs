@@ -19,7 +19,6 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use base::error::{Error, Result};
-use base::version::Version;
 
 pub(super) use self::batch::{Batch, Cell, INEXACT_FROM};
 use self::csv::Csv;
@@ -27,6 +26,7 @@ use self::parquet::Parquet;
 pub(super) use self::row::Row;
 use self::workbook::Sheet;
 use super::Layout;
+use crate::version::Version;
 
 const MAX_ROW_BYTES: usize = 16 << 20;
 

@@ -13,7 +13,7 @@ fn sample(name: &str) -> PathBuf {
 fn read(bytes: &[u8]) -> Result<Table> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    Table::read(file.path(), &Layout::with_id("id"), None)
+    Table::read(file.path(), &Layout::with_id("id"), None, &Default::default())
 }
 
 #[test]

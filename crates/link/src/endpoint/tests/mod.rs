@@ -23,6 +23,7 @@ fn settings() -> Settings {
         address: "memory:1".into(),
         plaintext: false,
         keys: None,
+        context: Default::default(),
         recovery: crate::Recovery::Impossible,
         job: JobDigest::default(),
         workers,

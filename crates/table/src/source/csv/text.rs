@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use base::error::{Error, Result};
-use base::text::{self, Charset};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::Layout;
+use crate::charset::{self, Charset};
 use crate::source::{MAX_ROW_BYTES, OpenBytes};
 
 pub(super) const CHUNK_BYTES: usize = 1 << 16;
@@ -23,7 +23,7 @@ impl TextFile {
     pub(super) fn new(path: &Path, open_bytes: OpenBytes, layout: &Layout) -> Result<Self> {
         let assumed = || {
             let choice =
-                text::choose(|| open_bytes(path), layout.version).map_err(|error| Error::reading(path, error))?;
+                charset::choose(|| open_bytes(path), layout.version).map_err(|error| Error::reading(path, error))?;
             choice.warn(path, "set `encoding` for this party");
             Result::Ok(choice.charset)
         };

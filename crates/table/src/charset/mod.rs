@@ -41,16 +41,6 @@ pub fn choose<R: Read>(open: impl Fn() -> io::Result<R>, version: Version) -> io
     Ok(Choice { charset, detected, is_marked: marked.is_some() })
 }
 
-/// The same for a whole file of settings, which says its own version.
-pub(super) fn choose_for_settings(bytes: &[u8]) -> Choice {
-    let first = choose(|| Ok(bytes), Version::One).expect("memory can be read");
-    if first.charset != first.detected && released::is_of_version_2(&first.charset.decode(bytes).0) {
-        Choice { charset: first.detected, ..first }
-    } else {
-        first
-    }
-}
-
 fn detect(file: impl Read) -> io::Result<Charset> {
     let (mut file, mut line, mut sample) = (BufReader::with_capacity(1 << 16, file), Vec::new(), Vec::new());
     while sample.len() < SAMPLE_BYTES {

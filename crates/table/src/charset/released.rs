@@ -27,9 +27,3 @@ pub(super) fn charset(mut file: impl Read) -> io::Result<Charset> {
     }
     Ok(if bytes.is_empty() { UTF_8 } else { WINDOWS_1252 })
 }
-
-/// The rest of the text may be garbled, so each line is read by itself.
-pub(super) fn is_of_version_2(settings: &str) -> bool {
-    let mut lines = settings.split(['\r', '\n']).filter_map(|line| line.parse::<toml::Table>().ok());
-    lines.any(|line| line.get("version") == Some(&2.into()))
-}

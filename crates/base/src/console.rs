@@ -1,0 +1,57 @@
+//! Standard error, for every message to the user.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Also takes the messages of `tracing`, which writes each in one piece.
+#[derive(Clone, Debug, Default)]
+pub struct Console {
+    messages: Arc<AtomicU64>,
+    pub(crate) draws_bars: bool,
+}
+
+impl Console {
+    /// Without bars, progress is a line now and then.
+    pub fn new(draws_bars: bool) -> Self {
+        Self { messages: Arc::default(), draws_bars }
+    }
+
+    /// Prints a message in one write, so that lines from several nodes do not mix. A closed or full stream ends nothing.
+    pub fn say(&self, message: &str) {
+        self.messages.fetch_add(1, Relaxed);
+        let _ = io::stderr().write_all((printable(message) + "\n").as_bytes());
+    }
+
+    /// How many messages have been printed.
+    pub(crate) fn messages(&self) -> u64 {
+        self.messages.load(Relaxed)
+    }
+}
+
+/// Messages quote files and peers, whose text must neither steer the terminal nor pass for a message of its own.
+/// So a line break stays only before an indented line.
+fn printable(message: &str) -> String {
+    let mut text = String::with_capacity(message.len());
+    for (at, letter) in message.char_indices() {
+        match letter {
+            '\n' if message[at..].starts_with("\n  ") => text.push(letter),
+            '\n' => text.push_str("\\n"),
+            _ if letter.is_control() => text.push('\u{fffd}'),
+            _ => text.push(letter),
+        }
+    }
+    text
+}
+
+impl Write for Console {
+    fn write(&mut self, message: &[u8]) -> io::Result<usize> {
+        self.say(String::from_utf8_lossy(message).trim_end_matches('\n'));
+        Ok(message.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

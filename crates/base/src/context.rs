@@ -1,0 +1,50 @@
+//! What a run needs of the process around it: somewhere to warn, to show progress, and to hear that it must stop.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex};
+
+use crate::console::Console;
+use crate::progress::Activity;
+use crate::stop::Stop;
+use crate::sync::lock;
+
+/// So many different warnings are kept for a report.
+const WARNINGS_KEPT: usize = 200;
+
+/// `main` makes one context and hands it down. Clones share their state.
+#[derive(Clone, Debug, Default)]
+pub struct RunContext {
+    pub stop: Stop,
+    pub activity: Activity,
+    /// The node that is speaking, once that is known.
+    node: Option<Arc<str>>,
+    warnings: Arc<Mutex<Vec<String>>>,
+}
+
+impl RunContext {
+    pub fn new(console: Console) -> Self {
+        Self { activity: Activity::on(console), ..Self::default() }
+    }
+
+    /// The context of one node. It stops with the process, and has warnings of its own.
+    pub fn for_node(&self, name: &str) -> Self {
+        Self { node: Some(name.into()), warnings: Arc::default(), ..self.clone() }
+    }
+
+    /// Prints a warning, and keeps it for the node's report.
+    pub fn warn(&self, warning: impl Display) {
+        let warning = warning.to_string();
+        match &self.node {
+            Some(name) => tracing::warn!("{name}: warning: {warning}"),
+            None => tracing::warn!("warning: {warning}"),
+        }
+        let mut kept = lock(&self.warnings);
+        if kept.len() < WARNINGS_KEPT && !kept.contains(&warning) {
+            kept.push(warning);
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.warnings).clone()
+    }
+}
