@@ -160,7 +160,8 @@ pub fn free_address() -> String {
 
 /// The ids of a process's children.
 pub fn children(parent: u32) -> Vec<u32> {
-    let listed = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap_or_default();
+    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+    let listed = String::from_iter(threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))));
     listed.split_whitespace().map(|id| id.parse().unwrap()).collect()
 }
 
