@@ -10,7 +10,7 @@ use base::node::NodeId;
 use mpc::random::SecretRandom;
 use mpc::transfer::base::Offer;
 use mpc::transfer::{extension, silent};
-use table::{Layout, Table, Version};
+use table::{Layout, Table};
 
 /// Makes `batches` batches of at least `size` random transfers, from nothing, with a thread for each side. Gives the
 /// bytes that crossed.
@@ -47,7 +47,7 @@ pub fn record_views(job: &Path, out: &Path, views: &mut impl Write) -> io::Resul
 
 /// Reads a table whose id is `id`, as a job of version 2 would, and gives how many rows it has.
 pub fn load_table(path: &Path) -> io::Result<usize> {
-    let layout = Layout { version: Version::Two, id: vec!["id".into()], ..Layout::default() };
+    let layout = Layout { id: vec!["id".into()], ..Layout::default() };
     let table =
         Table::read(path, &layout, None, &Default::default()).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(table.ids().len())

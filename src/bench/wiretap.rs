@@ -14,7 +14,7 @@ use crate::job::{Job, Train};
 use crate::protocol::alignment::Alignment;
 use crate::protocol::product::Product;
 use crate::protocol::serving::{Ask, Notice};
-use crate::protocol::session::{Control, Mark, Terms};
+use crate::protocol::session::{Control, Mark, Opening};
 use crate::protocol::shares::Shares;
 use crate::protocol::traffic::Turn;
 use crate::protocol::{Message, encoding, explanation, linear, network, trees};
@@ -35,7 +35,7 @@ pub(crate) fn message_length(bytes: &[u8], to: NodeId) -> std::result::Result<us
         length::<Control>,
         length::<Alignment>,
         length::<Mark>,
-        length::<Terms>,
+        length::<Opening>,
         length::<Product>,
         length::<Shares>,
     ];

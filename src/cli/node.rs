@@ -181,9 +181,6 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>, context: &RunConte
 }
 
 fn train(job: &Job, arguments: &Arguments, serial: Option<File>, context: &RunContext) -> Result<()> {
-    if !arguments.launched {
-        job.warn_of_idle_settings(context);
-    }
     context.stop.choose_last_words(Some(STOPPED));
     // A guest has no disk for checkpoints.
     let supervisor: &dyn Supervisor =

@@ -25,7 +25,9 @@ impl Tables {
         for given in &self.data {
             let parts = given.split_once('=').filter(|(_, file)| !file.is_empty());
             let parts = parts.ok_or_else(|| Error::input("write it as PARTY=FILE"));
-            let replaced = parts.and_then(|(party, file)| job.replace_table(party, file.as_ref()));
+            let replaced = parts.and_then(|(party, file)| {
+                job.replace_table(job.scoring_roster().find(None, Some(party))?, file.as_ref())
+            });
             replaced.map_err(|error| error.within(format!("--data {given}")))?;
         }
         Ok(job)

@@ -34,7 +34,6 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let job = arguments.tables.read_job(&arguments.job)?;
-    job.warn_of_idle_settings(context);
     job.links.check_secrets()?;
     let nodes = launch::parties(&job.training_roster(), &arguments.job);
     let (out, mut options) = match arguments.out {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::job::{self, Job, Predict, Train};
 use crate::report::job_page;
-use crate::runtime::log::Log;
+use crate::runtime::log::{Log, RELEASE};
 use crate::runtime::{self, Task};
 use crate::study::Study;
 
@@ -35,17 +35,27 @@ pub(super) struct Arguments {
     json: bool,
 }
 
+#[derive(serde::Serialize)]
+struct Checked {
+    #[serde(flatten)]
+    report: Report,
+    /// Why a replay that was asked for was not made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_replayed: Option<String>,
+}
+
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let folders: Vec<PathBuf> = [&arguments.run].into_iter().chain(&arguments.other).cloned().collect();
     let verdict = check(&folders, &arguments, context);
     if arguments.json {
         super::print(&super::json(&match &verdict {
-            Ok(reports) => json!({"ok": true, "digest": reports[0].digest, "runs": reports}),
+            Ok(runs) => json!({"ok": true, "digest": runs[0].report.digest, "runs": runs}),
             Err(error) => json!({"ok": false, "error": error.to_string()}),
         }))?;
     } else if let Ok(reports) = &verdict {
-        for (folder, report) in folders.iter().zip(reports) {
-            super::print(&format!("{}\n{report}\n", folder.display()))?;
+        for (folder, Checked { report, not_replayed }) in folders.iter().zip(reports) {
+            let excuse = String::from_iter(not_replayed.iter().map(|why| format!("  not replayed: {why}\n")));
+            super::print(&format!("{}\n{report}\n{excuse}", folder.display()))?;
         }
         super::print(if reports.len() > 1 { "The two runs agree.\n" } else { "The run is consistent.\n" })?;
     }
@@ -57,14 +67,28 @@ pub(super) fn error_of(fault: Fault) -> Error {
     if fault.is_input() { Error::input(fault) } else { Error::failed(fault) }
 }
 
-fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Result<Vec<Report>> {
+fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Result<Vec<Checked>> {
     let runs = folders.iter().map(|folder| Run::read(folder).map_err(error_of)).collect::<Result<Vec<_>>>()?;
-    let mut reports = runs.iter().map(|run| run.check().map_err(error_of)).collect::<Result<Vec<_>>>()?;
+    let check = |run: &Run| run.check().map(|report| Checked { report, not_replayed: None }).map_err(error_of);
+    let mut reports = runs.iter().map(check).collect::<Result<Vec<_>>>()?;
     runs[1..].iter().try_for_each(|other| runs[0].compare(other)).map_err(error_of)?;
     if arguments.replay {
         // Two studies that agree need only one replay. Two jobs may differ in their level of protection.
         let is_study = runs[0].coordinator().start().task == "study";
-        for (at, report) in reports.iter_mut().enumerate() {
+        for (at, Checked { report, not_replayed }) in reports.iter_mut().enumerate() {
+            let is_job = ["train", "predict"].contains(&report.task.as_str());
+            if let Some(releases) =
+                job::earlier::other_releases(&folders[at], runs[at].coordinator()).filter(|_| is_job)
+            {
+                let releases = releases.join(", and then ");
+                let why = format!(
+                    "its logs say that it was made by release {}. This is {RELEASE}, which replays only its own jobs.",
+                    releases.escape_debug()
+                );
+                context.warn(format_args!("{} was not replayed: {why}", folders[at].display()));
+                *not_replayed = Some(why);
+                continue;
+            }
             let compared =
                 if is_study && at > 0 { Vec::new() } else { replay_run(&runs[at], &folders[at], arguments, context)? };
             report.checks.push("a replay from the data gives the same records".into());
@@ -98,7 +122,7 @@ fn replay_run(run: &Run, folder: &Path, arguments: &Arguments, context: &RunCont
             ));
         }
     }
-    job::replay::compare_results(folder, run.coordinator(), &out)
+    job::replay::compare_results(folder, &out)
 }
 
 fn replay(task: &impl Task, run: &Run, folder: &Path, context: &RunContext) -> Result<()> {

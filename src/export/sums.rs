@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use table::{Bin, PlainColumn, Scaling};
 
 use super::{VERSION, VERSION_KEY};
+use crate::family::FamilyKind;
 use crate::family::plain::{PlainPart, WeightedSum};
 use crate::job::WholeModel;
 
@@ -60,8 +61,10 @@ pub(super) fn document(model: &WholeModel, scale: PointScale) -> Option<Value> {
     let link = match model.target.outputs() {
         1 => "identity",
         2 => "logistic",
-        _ if model.is_network => "softmax",
-        _ => "normalised-logistic",
+        _ => match model.family {
+            FamilyKind::Network => "softmax",
+            FamilyKind::Trees | FamilyKind::Linear => "normalised-logistic",
+        },
     };
     let mut document = json!({VERSION_KEY: VERSION, "kind": model.kind, "model": model.run, "link": link});
     if model.kind == "scorecard" && classes[0].is_some() {

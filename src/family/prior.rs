@@ -8,6 +8,7 @@ use table::Prepared;
 
 use super::explanation::{Explainer, Influence, Players, Subject};
 use super::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::FamilyKind;
 use crate::objective::Target;
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
@@ -37,6 +38,10 @@ impl Prior {
 
 #[async_trait(?Send)]
 impl Scorer for Prior {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Linear
+    }
+
     fn kind(&self) -> &str {
         KIND
     }

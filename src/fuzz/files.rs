@@ -20,7 +20,7 @@ use crate::job::Job;
 use crate::job::serving::Usage;
 use crate::privacy::LabelSecret;
 use crate::protocol::encoding::{self, List, Packed};
-use crate::protocol::serving::Lookup;
+use crate::protocol::serving::Status;
 use crate::pullback::Problem;
 use crate::runtime::Snapshot;
 use crate::runtime::checkpoint::{Header, MAGIC};
@@ -71,7 +71,7 @@ pub(super) fn log(input: &[u8], folder: &Path) -> Verdict {
         assert!(run.compare(&run).is_ok(), "a run differs from itself");
         run.check().map(|report| report.to_string())
     });
-    let reopened = first.map(|start| Log::reopen(folder, NODES[0], &Record::Start(start)));
+    let reopened = first.map(|start| Log::reopen(folder, NODES[0], &Record::Start(start), |identity| identity));
     checked?;
     Ok(reopened.transpose().map(drop)?)
 }
@@ -156,7 +156,6 @@ pub(super) fn small_file(input: &[u8], folder: &Path) -> Verdict {
     match name {
         "job.toml" => {
             let job = Job::read(&write(bytes))?;
-            job.warn_of_idle_settings(&Default::default());
             std::hint::black_box([job.training_roster(), job.scoring_roster(), job.serving_roster()]);
         }
         "study.toml" => drop(Definition::read(&write(bytes))?),
@@ -166,7 +165,7 @@ pub(super) fn small_file(input: &[u8], folder: &Path) -> Verdict {
         "bank.served" | "bank.usage.json" => {
             write(bytes);
             let mut usage = Usage::open(&Model::trained(0).job(0), NodeId::at(1), folder, &Default::default())?;
-            usage.admit(Usage::today(), &["r1"], &mut [Lookup::Served]);
+            usage.admit(Usage::today(), &["r1"], &mut [Status::Ok]);
         }
         "outputs" => {
             let capture = [b"cotangent-outputs/1\n", bytes, blake3::hash(bytes).as_bytes()].concat();

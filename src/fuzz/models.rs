@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::Verdict;
 use crate::bench::wiretap::{self, Tap, Tapped};
 use crate::job::filing::Report;
-use crate::job::serving::{HeldModels, JointModel, ServedShard, Usage, answer_requests};
+use crate::job::serving::{HeldModels, ServedModel, ServedShard, Usage, answer_requests};
 use crate::job::{Job, Predict, Purpose};
 use crate::protocol::channels::Channels;
 
@@ -96,7 +96,7 @@ pub(super) fn predict(job: &Job, model: &Path, out: &Path, purpose: Purpose, tap
 }
 
 async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Result<()> {
-    let model = JointModel::load(job, model, &Default::default())?;
+    let model = ServedModel::load(job, model, &Default::default())?;
     channels.takes_notices = true;
     channels.await_notice(channels.only_peer(), "name its models").await?;
     for wants_reasons in [false, true] {
@@ -109,12 +109,7 @@ async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Resu
 /// Serves a batch without reasons, and one with them.
 pub(super) fn serve(job: &Job, model: &Path, out: &Path, tap: &mut Tap<'_>) -> Verdict {
     let worker = NodeId::at(1);
-    let models = &Mutex::new(HeldModels::new(
-        job,
-        ServedShard::load(job, worker, model, &Default::default())?,
-        1,
-        &Default::default(),
-    ));
+    let models = &Mutex::new(HeldModels::new(ServedShard::load(job, worker, model, &Default::default())?, 1));
     let usage = &Mutex::new(Usage::open(job, worker, out, &Default::default())?);
     let (tap, is_answered) = (&RefCell::new(tap), &Cell::new(false));
     let ended = memory::run(1, 0, |node, inner| {
@@ -138,7 +133,7 @@ pub(super) fn request(input: &[u8], _: &Path) -> Verdict {
     let (&[model, route], body) = input.split_first_chunk().ok_or("too short")?;
     let model = Model::trained(model);
     let job = model.job(0);
-    let joint = JointModel::load(&job, model.folder(), &Default::default())?;
+    let joint = ServedModel::load(&job, model.folder(), &Default::default())?;
     let (json, binary) = body.split_at(body.iter().position(|&byte| byte == 0).unwrap_or(body.len()));
     let inference = (route & 1 == 1).then(|| binary.get(1..).unwrap_or_default());
     Ok(crate::serve::respond_alone(job, joint, json, inference)?)

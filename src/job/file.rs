@@ -1,36 +1,37 @@
 //! The job file, which all parties share. docs/jobs.md describes it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use base::context::RunContext;
+use autodiff::circuit::WORKER_LIMIT;
 use base::error::{Error, Result};
 use base::files;
 use base::node::NodeId;
-use link::{LinkConfig, Node, Timeouts};
+use link::{LinkConfig, Timeouts};
 use serde::Deserialize;
-use table::Version;
 
-use super::identity;
-use super::idle::IdleSettings;
-use super::parties::{self, PartyTable};
-use super::settings::{Choice, Model, ModelTable, PrivacyTable, TrainTable};
-use super::shard_file::ALONE;
-use crate::family::{Participant, Protect, Scorer};
+use super::idle::refuse_idle;
+use super::names::{ALONE, file_form};
+use super::roles::{Coordinator, TableFile, Worker};
+use super::sections::{self, Section};
+use super::settings::{Choice, ModelTable, PrivacyTable, TrainTable};
+use super::terms::Terms;
+use crate::family::{Family, Participant, PartyTerms};
 use crate::objective::{ClassWeights, Target};
 use crate::privacy::LabelNoise;
-use crate::runtime::Roster;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct JobFile {
+    /// It selects nothing, but a later format's would be refused.
     version: Option<u32>,
     #[serde(default)]
     seed: u64,
     #[serde(default)]
     plaintext: bool,
-    coordinator: PartyTable,
+    coordinator: Section,
     #[serde(default)]
-    worker: Vec<PartyTable>,
+    worker: Vec<Section>,
     #[serde(default)]
     model: ModelTable,
     #[serde(default)]
@@ -42,24 +43,21 @@ struct JobFile {
 }
 
 /// A checked job.
-#[derive(Clone, Debug)]
 pub(crate) struct Job {
     pub(super) path: PathBuf,
-    pub(super) version: Version,
+
     pub(super) seed: u64,
-    /// By node, what the file says of each party. Their paths are ready to open.
-    pub(super) parties: Vec<PartyTable>,
+    pub(super) coordinator: Coordinator,
+    workers: Vec<Worker>,
     /// By node.
     pub(super) participants: Vec<Participant>,
-    pub(super) model: Model,
-    pub(super) protect: Protect,
+    pub(super) model: Box<dyn Family + Send + Sync>,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) folds: Option<usize>,
     pub(super) label_noise: Option<LabelNoise>,
     pub(crate) links: LinkConfig,
     /// Whether the predictions give each row's line in the coordinator's table. The command line decides it.
     pub(crate) lists_lines: bool,
-    idle: IdleSettings,
 }
 
 /// The workers' names and the coordinator's id columns, in a job that may be unfinished.
@@ -71,137 +69,91 @@ pub(super) fn outline(text: &str, path: &Path) -> Result<(Vec<String>, Vec<Strin
     ))
 }
 
+fn check_participants(participants: &[Participant]) -> Result<()> {
+    let workers = participants.len() - 1;
+    if !(1..=WORKER_LIMIT).contains(&workers) {
+        return Err(Error::input(format!(
+            "it has {workers} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}. `cotangent init --add TABLE` adds one."
+        )));
+    }
+    let mut names = BTreeSet::new();
+    match participants.iter().find(|party| !names.insert(file_form(&party.name))) {
+        Some(party) => Err(Error::input(format!("two parties are named {:?}. Give each its own `name`.", party.name))),
+        None => Ok(()),
+    }
+}
+
 impl Job {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::check(files::read_toml(path)?, path).map_err(|error| error.within(path.display()))
     }
 
     fn check(file: JobFile, path: &Path) -> Result<Self> {
-        let JobFile { version, seed, plaintext, coordinator, worker, model, train, privacy, timeouts } = file;
-        let version = match version {
-            None | Some(1) => Version::One,
-            Some(2) => Version::Two,
-            Some(other) => {
-                return Err(Error::input(format!("`version` is {other}, and this program reads versions 1 and 2")));
-            }
-        };
+        let JobFile { version, seed, plaintext, model, train, privacy, timeouts, .. } = file;
+        if let Some(other) = version.filter(|version| !(1..=2).contains(version)) {
+            return Err(Error::input(format!("`version` is {other}, and this program reads versions 1 and 2")));
+        }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let mut parties: Vec<PartyTable> = [coordinator].into_iter().chain(worker).collect();
-        let participants = parties::participants(&parties)?;
-        let mut idle = IdleSettings::default();
-        parties.iter().for_each(|party| party.find_idle(&mut idle));
-        let terms = Vec::from_iter(parties.iter().map(PartyTable::terms));
-        let model =
-            Choice { version, model: &model, train: &train, participants: &participants, terms: &terms, seed, folder }
-                .make(&mut idle)?;
-        let protect = privacy.protect(&model, participants.len() - 1)?;
-        let label_noise = privacy.label_noise(folder, &mut idle)?;
-        let keys = parties::listed_keys(&parties, &participants, folder).map_err(Error::input)?;
-        if !keys.is_empty() {
-            idle.add(&[("plaintext", plaintext)], "when the parties have keys");
+        let checked = file.coordinator.coordinator(folder, privacy.protect());
+        let (first, coordinator) = checked.map_err(|error| error.within("[coordinator]"))?;
+        let (mut participants, mut workers) = (vec![first], Vec::new());
+        for (number, section) in (1..).zip(&file.worker) {
+            let checked = section.worker(folder, privacy.protect());
+            let (participant, worker) = checked.map_err(|error| error.within(format!("[[worker]] {number}")))?;
+            participants.push(participant);
+            workers.push(worker);
         }
-        if let (Version::Two, Some(setting)) = (version, idle.0.first()) {
-            return Err(Error::input(setting));
-        }
-        let address = parties[NodeId::COORDINATOR].address.clone();
-        for party in &mut parties {
-            party.data = party.data.as_ref().map(|data| folder.join(data));
-        }
+        check_participants(&participants)?;
+
+        let settings = [&coordinator.settings].into_iter().chain(workers.iter().map(|worker| &worker.settings));
+        let terms = &Vec::from_iter(settings.cloned());
+        let model = Choice { model: &model, train: &train, participants: &participants, terms, seed, folder }.make()?;
+        coordinator.terms.check_level(model.family(), workers.len())?;
+        let sections = Vec::from_iter([&file.coordinator].into_iter().chain(&file.worker));
+        let keys = sections::listed_keys(&sections, &participants, folder).map_err(Error::input)?;
+        refuse_idle(&[("plaintext", plaintext && !keys.is_empty())], "when the parties have keys")?;
         Ok(Self {
             path: path.to_owned(),
-            version,
             seed,
-            parties,
+            coordinator,
+            workers,
             participants,
             model,
-            protect,
             class_weights: train.class_weights(),
             folds: train.folds,
-            label_noise,
-            links: LinkConfig { address, plaintext, timeouts, keys },
+            label_noise: privacy.label_noise(folder)?,
+            links: LinkConfig { address: file.coordinator.address, plaintext, timeouts, keys },
             lists_lines: false,
-            idle,
         })
     }
 
-    /// From now on, the party `name` reads the table at `path`.
-    pub(crate) fn replace_table(&mut self, name: &str, path: &Path) -> Result<()> {
-        let node = self.scoring_roster().find(None, Some(name))?;
-        if !self.participants[node].has_table {
-            return Err(Error::input(format!("{name} has no table in the job")));
-        }
-        self.parties[node.index()].replace_table(path);
-        Ok(())
+    pub(super) fn table(&self, node: NodeId) -> Option<&TableFile> {
+        node.place().map_or(Some(&self.coordinator.table), |place| self.workers[place].table.as_ref())
     }
 
-    pub(crate) fn warn_of_idle_settings(&self, context: &RunContext) {
-        self.idle.0.iter().for_each(|setting| context.warn(format_args!("{}: {setting}", self.path.display())));
+    pub(super) fn settings(&self, node: NodeId) -> &PartyTerms {
+        node.place().map_or(&self.coordinator.settings, |place| &self.workers[place].settings)
     }
 
-    pub(crate) fn training_roster(&self) -> Roster {
-        let protect = Some(self.protect.name());
-        Roster { task: "train", definition: identity::of_training(self), workers: self.workers(), protect }
+    pub(super) fn terms(&self, node: NodeId) -> &Terms {
+        node.place().map_or(&self.coordinator.terms, |place| &self.workers[place].terms)
     }
 
-    pub(crate) fn scoring_roster(&self) -> Roster {
-        // Rows are scored in the same way at the other two levels.
-        let protect = (self.protect == Protect::Both).then(|| self.protect.name());
-        Roster { task: "predict", definition: identity::of_scoring(self), workers: self.workers(), protect }
-    }
-
-    pub(crate) fn serving_roster(&self) -> Roster {
-        Roster { task: "serve", ..self.scoring_roster() }
-    }
-
-    fn workers(&self) -> Vec<Node> {
-        self.participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role }).collect()
-    }
-
-    /// Tells a node's user what this level of protection gives away of that node's own.
-    pub(super) fn warn_of_exposure(&self, node: NodeId, context: &RunContext) {
-        let level = self.protect.name();
-        if node.is_coordinator() && self.protect == Protect::None && self.label_noise.is_none() {
-            let advice = if self.model.is_network() { "See `label_epsilon`, or use trees" } else { "Remove `protect`" };
-            context.warn(format_args!(
-                "the labels are not protected: workers can read them from their cotangents. {advice}."
-            ));
-        } else if self.exposes_table_of(node) {
-            let what = match self.model {
-                Model::Network(_) => "sees its output on every row",
-                Model::Trees(_) => "can rebuild which bin each of its values is in",
-                Model::Linear(_) => "can rebuild its standardised columns",
-            };
-            context.warn(format_args!(
-                "its table is not protected: with `protect = \"{level}\"`, the coordinator {what}."
-            ));
-        }
-    }
-
-    /// Tells a worker's user if scoring with this model gives more away than it need.
-    pub(super) fn warn_of_split_bits(&self, node: NodeId, scorer: &dyn Scorer, context: &RunContext) {
-        if self.exposes_table_of(node) && scorer.has_split_bits() {
-            context.warn(format_args!("its table is not protected: with `protect = \"{}\"`, the coordinator gets its splits' bit for each row.",
-                self.protect.name()));
-        }
-    }
-
-    fn exposes_table_of(&self, node: NodeId) -> bool {
-        !node.is_coordinator() && self.participants[node].has_table && self.protect != Protect::Both
+    /// From now on, `node` reads the table at `path`.
+    pub(crate) fn replace_table(&mut self, node: NodeId, path: &Path) -> Result<()> {
+        let table = node.place().map_or(Some(&mut self.coordinator.table), |place| self.workers[place].table.as_mut());
+        let name = &self.participants[node].name;
+        table.map(|table| table.replace(path)).ok_or_else(|| Error::input(format!("{name} has no table in the job")))
     }
 
     /// Whether training stores the label holder's own model. A worker may have taken its name.
     pub(super) fn keeps_own_model(&self) -> bool {
-        self.participants.iter().all(|party| parties::file_form(&party.name) != ALONE)
-    }
-
-    /// Whether it is a job that the first release could train. Its shards then keep their bytes.
-    pub(super) fn is_as_released(&self) -> bool {
-        self.version == Version::One && self.model.is_network()
+        self.participants.iter().all(|party| file_form(&party.name) != ALONE)
     }
 
     /// The place of the class that it calls `positive`, if it does.
     pub(super) fn positive(&self, target: &Target) -> Result<Option<usize>> {
-        let found = self.parties[NodeId::COORDINATOR].positive().map(|name| target.find_positive(&name));
+        let found = self.coordinator.positive.as_ref().map(|name| target.find_positive(name));
         found.transpose().map_err(|problem| Error::input(problem).within(self.path.display()))
     }
 

@@ -8,14 +8,16 @@ use base::context::RunContext;
 use base::error::Result;
 use base::files::{self, Access};
 use base::node::NodeId;
+use cotangent_verify::record::RunDigest;
 use serde_json::Value;
-use table::{Preprocessor, Version};
+use table::Preprocessor;
 
 use super::summary::{Evaluated, Summary};
 use super::{Job, identity, shard_file};
-use crate::family::Protect;
+use crate::family::{FamilyKind, Protect, Scorer};
 use crate::objective::{Bands, Evaluation};
 use crate::protocol::traffic::Traffic;
+use crate::runtime::Session;
 
 /// Makes a report's HTML.
 pub(crate) type Report = fn(&Filing<'_>) -> String;
@@ -49,7 +51,7 @@ pub(crate) struct WorkerAccount {
     pub(crate) name: String,
     pub(crate) digest: String,
     pub(crate) kind: String,
-    pub(crate) is_network: bool,
+    pub(crate) family: FamilyKind,
     pub(crate) protect: Protect,
     /// The rows of its table, and those that every party holds. None without a table.
     pub(crate) rows: Option<[usize; 2]>,
@@ -58,6 +60,30 @@ pub(crate) struct WorkerAccount {
     pub(crate) folds: usize,
     pub(crate) traffic: Traffic,
     pub(crate) explained: Explained,
+}
+
+impl WorkerAccount {
+    /// That of a worker which has neither a table nor trained.
+    pub(super) fn new(
+        job: &Job,
+        scorer: &dyn Scorer,
+        digest: RunDigest,
+        explained: Explained,
+        session: &Session<'_>,
+    ) -> Self {
+        Self {
+            name: session.name().into(),
+            digest: digest.hex(),
+            kind: scorer.kind().into(),
+            family: scorer.family(),
+            protect: job.terms(session.node()).protect,
+            rows: None,
+            training_rows: None,
+            folds: 0,
+            traffic: session.channels.traffic,
+            explained,
+        }
+    }
 }
 
 /// What a worker gave to explain the model.
@@ -93,7 +119,7 @@ impl SourceFile {
 }
 
 /// A node's report in the making.
-pub(super) struct Filer<'a> {
+pub(super) struct ReportDraft<'a> {
     job: &'a Job,
     node: NodeId,
     report: Report,
@@ -101,10 +127,10 @@ pub(super) struct Filer<'a> {
     context: RunContext,
 }
 
-impl<'a> Filer<'a> {
+impl<'a> ReportDraft<'a> {
     /// It comes just before the node reads its table, so that the checksum is of what was read.
     pub(super) fn begin(job: &'a Job, node: NodeId, report: Report, context: &RunContext) -> Self {
-        let table = job.parties[node].data.iter().map(|path| SourceFile::new("table", path));
+        let table = job.table(node).map(|table| SourceFile::new("table", &table.path));
         Self {
             job,
             node,
@@ -114,17 +140,27 @@ impl<'a> Filer<'a> {
         }
     }
 
+    pub(super) fn write_for_worker(
+        self,
+        folders: [&Path; 2],
+        account: &WorkerAccount,
+        preprocessor: Option<&Preprocessor>,
+    ) -> Result<()> {
+        let settings = worker_settings(self.job, self.node);
+        self.write(folders, ReportContent::Worker(account), settings, preprocessor)
+    }
+
     /// Writes it in `out`. The node's shard is in the folder `model`.
     pub(super) fn write(
         self,
         [out, model]: [&Path; 2],
         findings: ReportContent<'_>,
         settings: BTreeMap<String, String>,
-        encoding: Option<&Preprocessor>,
+        preprocessor: Option<&Preprocessor>,
     ) -> Result<()> {
         let Self { job, node, report, mut files, context } = self;
         files.push(SourceFile::new("model shard", &shard_file::path(model, job.name(node))));
-        let columns = encoding.map(Preprocessor::describe).unwrap_or_default();
+        let columns = preprocessor.map(Preprocessor::describe).unwrap_or_default();
         let page = report(&Filing { findings, files, settings, columns, warnings: context.warnings() });
         let name = if node.is_coordinator() { "report.html".into() } else { format!("{}.report.html", job.name(node)) };
         files::write_atomic(&out.join(name), Access::Private, page.as_bytes(), &context.stop)
@@ -142,7 +178,7 @@ pub(super) fn warn_of_reweighting(context: &RunContext) {
 fn add_settings(settings: &mut BTreeMap<String, String>, prefix: &str, object: &Value) {
     for (key, value) in object.as_object().into_iter().flatten() {
         match (key.as_str(), value) {
-            (_, Value::Null) | ("parties" | "seats" | "own_hidden", _) => {}
+            (_, Value::Null) | ("parties" | "version" | "own_hidden", _) => {}
             ("landmarks", count) if count == 0 => {}
             ("model" | "train" | "privacy", table) => add_settings(settings, prefix, table),
             (_, value) => {
@@ -155,9 +191,9 @@ fn add_settings(settings: &mut BTreeMap<String, String>, prefix: &str, object: &
 
 /// The settings that shaped a model, by key. Those of the `learner` include its defaults.
 pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, String> {
-    let (mut settings, own) = (BTreeMap::new(), &job.parties[NodeId::COORDINATOR]);
+    let (mut settings, own) = (BTreeMap::new(), &job.coordinator);
     let keys = serde_json::json!({
-        "version": if job.version == Version::One { 1 } else { 2 },
+
         "label": own.label,
         "split": own.split,
         "time": own.time,
@@ -168,22 +204,22 @@ pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, 
         .into_iter()
         .for_each(|object| add_settings(&mut settings, "", object));
     settings.remove("min_leaf");
-    NodeId::all(job.parties.len() - 1).for_each(|node| settings.extend(party_settings(job, node)));
+    NodeId::all(job.participants.len() - 1).for_each(|node| settings.extend(party_settings(job, node)));
     settings
 }
 
 /// The terms in a party's section that shape its part of the model.
 fn party_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
-    let (mut settings, terms) = (BTreeMap::new(), job.parties[node].terms());
-    let monotone = Some(terms.monotone).filter(|monotone| !monotone.is_empty());
+    let (mut settings, terms) = (BTreeMap::new(), job.settings(node));
+    let monotone = Some(&terms.monotone).filter(|monotone| !monotone.is_empty());
     let keys = serde_json::json!({"bins": terms.bins, "hidden": terms.hidden, "min_leaf": terms.min_leaf, "monotone": monotone});
     add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
     settings
 }
 
 /// The same, with the terms that only a worker's own node reads.
-pub(super) fn worker_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
-    let (mut settings, own) = (party_settings(job, node), &job.parties[node]);
+fn worker_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
+    let (mut settings, own) = (party_settings(job, node), job.terms(node));
     let keys = serde_json::json!({"explain": own.explain, "min_overlap": own.min_overlap});
     add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
     settings

@@ -1,27 +1,15 @@
 //! Settings that a job gives, but that its other settings leave without effect.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
-#[derive(Clone, Debug)]
-pub(super) struct IdleSetting {
-    key: &'static str,
-    /// Completes "`KEY` has no effect ...".
-    why: String,
+use base::error::{Error, Result};
+
+/// The first of some keys that is given. Each comes with whether it is.
+pub(super) fn first_given<'a>(keys: &[(&'a str, bool)]) -> Option<&'a str> {
+    keys.iter().find(|(_, is_given)| *is_given).map(|(key, _)| *key)
 }
 
-impl Display for IdleSetting {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "`{}` has no effect {}. Remove it.", self.key, self.why)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct IdleSettings(pub(super) Vec<IdleSetting>);
-
-impl IdleSettings {
-    /// Lists those of the `keys` that are given. Each comes with whether it is.
-    pub(super) fn add(&mut self, keys: &[(&'static str, bool)], why: impl Display) {
-        let given = keys.iter().filter(|(_, is_given)| *is_given);
-        self.0.extend(given.map(|&(key, _)| IdleSetting { key, why: why.to_string() }));
-    }
+/// Refuses any of the `keys` that is given. `why` completes "has no effect ...".
+pub(super) fn refuse_idle(keys: &[(&str, bool)], why: impl Display) -> Result<()> {
+    first_given(keys).map_or(Ok(()), |key| Err(Error::input(format!("`{key}` has no effect {why}. Remove it."))))
 }

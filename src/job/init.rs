@@ -12,10 +12,10 @@ use link::keys::{PublicKey, SecretKey};
 use table::{Outline, fold_name, is_workbook, listed};
 
 use super::file;
-use super::parties::{self, NAME_LIMIT, file_form, is_part_of_word};
+use super::names::{self, ALONE, NAME_LIMIT, file_form, is_part_of_word};
 use crate::runtime::COORDINATOR_NAME;
 
-/// The version of the jobs that it writes.
+/// The version of the format that it writes.
 const VERSION: u32 = 2;
 const LABEL_NAMES: [&str; 5] = ["label", "target", "y", "class", "outcome"];
 const ID_WORDS: [&str; 4] = ["id", "uuid", "guid", "key"];
@@ -34,7 +34,7 @@ const SETTINGS: &str = r#"
 # epochs = COUNT               # for a network: at most so many passes over the rows
 
 [privacy]
-# protect = "labels"           # quicker than "both", the default for one worker, but shows its table to the coordinator
+# protect = "labels"           # shows the workers' tables to the coordinator. The default, "both", takes one worker, and no network
 # label_epsilon = 3.0          # also randomizes the labels
 "#;
 
@@ -144,7 +144,7 @@ pub(crate) fn create(
              # ignore = [\"COLUMN\"]          # any party may have this, and `categorical` or `numeric`\n";
     text += SETTINGS;
     text += "\n# The partners. Each can add itself with `cotangent init --add TABLE`.\n";
-    let mut taken = vec![COORDINATOR_NAME.to_owned(), super::shard_file::ALONE.to_owned()];
+    let mut taken = vec![COORDINATOR_NAME.to_owned(), ALONE.to_owned()];
     for (table, partner) in (1..).zip(&partners) {
         let stem = name_after(partner.path);
         let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
@@ -154,6 +154,7 @@ pub(crate) fn create(
         taken.push(file_form(&name));
     }
     tracing::info!("{COORDINATOR_NAME}: the id is {} and the label is {label:?}", listed(id.iter().copied()));
+    warn_of_several(partners.len(), &text, context);
     write_new(job, &text)
 }
 
@@ -164,7 +165,7 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints, context: &RunContext)
     check_count(names.len() + 1)?;
     hints.check_keys(1)?;
     let name = hints.name.clone().unwrap_or_else(|| name_after(table));
-    parties::check_name(&name).map_err(Error::input)?;
+    names::check_name(&name).map_err(Error::input)?;
     if names.iter().map(String::as_str).chain([COORDINATOR_NAME]).any(|taken| file_form(taken) == file_form(&name)) {
         let problem = format!("a party is already named {name:?}. Choose another with --name.");
         return Err(Error::input(problem).within(job.display()));
@@ -180,10 +181,21 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints, context: &RunContext)
     text += &hints.key(0, job, &name)?;
     // An inline `worker = [...]` cannot be extended.
     file::outline(&text, job)?;
+    warn_of_several(names.len() + 1, &text, context);
     let target = job.canonicalize().map_err(|error| Error::reading(job, error))?;
     let permissions = target.metadata().map_err(|error| Error::reading(job, error))?.permissions();
     files::write_atomic(&target, Access::Private, text.as_bytes(), &context.stop)?;
     std::fs::set_permissions(&target, permissions).map_err(|error| Error::writing(job, error))
+}
+
+/// The choice to show the partners' tables is left to people, so a job with several does not train as it is written.
+fn warn_of_several(workers: usize, job: &str, context: &RunContext) {
+    if workers > 1 && !job.lines().any(|line| line.trim_start().starts_with("protect")) {
+        context.warn(
+            "with several partners, only the labels can be hidden, and the coordinator can rebuild the partners' bins or \
+             columns. To agree to that, write `protect = \"labels\"` under [privacy].",
+        );
+    }
 }
 
 struct Header<'a> {

@@ -1,24 +1,30 @@
 //! A user's job: its file, and training, storing and scoring a model of any family on the parties' own tables.
 
+mod description;
+pub(crate) mod earlier;
 mod explanation;
 mod file;
 pub(crate) mod filing;
 mod identity;
 mod idle;
 pub(crate) mod init;
-mod parties;
+mod names;
 mod party_files;
 mod predict;
 pub(crate) mod predictions;
 pub(crate) mod replay;
+mod roles;
 mod rows;
+mod scoring;
+mod sections;
 pub(crate) mod serving;
 mod settings;
 pub(crate) mod shard_file;
 mod split;
-mod status;
+
 pub(crate) mod summary;
 mod table_keys;
+mod terms;
 mod train;
 mod whole_model;
 

@@ -28,8 +28,8 @@ impl Job {
             set(table, key, &path);
             files.push((path, source));
         };
-        if let Some(table) = &self.parties[node].data {
-            take(party_table(&mut job, node), "data", table.clone());
+        if let Some(table) = self.table(node) {
+            take(party_table(&mut job, node), "data", table.path.clone());
         }
         if let Some(key) = self.links.keys.get(node.index()) {
             self.links.keys_of(node, None)?;

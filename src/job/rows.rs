@@ -1,30 +1,38 @@
 //! Matching a party's rows with the other parties', and telling its user how that went.
 
+use std::path::Path;
+
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use cotangent_verify::record::Record;
-use table::{Ids, Version};
+use table::Ids;
 
 use super::Job;
 use crate::align;
-use crate::protocol::session::Terms;
+use crate::protocol::session::Opening;
 use crate::runtime::Session;
 
 /// What a worker waits for the coordinator to do, once it has its own aligned rows.
 pub(super) const OPENING: &str = "align its rows and open the job";
 
 /// This node's rows that every party holds, in the order of their ids. There is at least one.
-pub(super) async fn align(job: &Job, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
-    align_at_least(1, job, ids, session).await
+pub(super) async fn align(job: &Job, path: &Path, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
+    align_at_least(1, job, path, ids, session).await
 }
 
-/// The same for rows to score, of which version 2 needs none.
-pub(super) async fn align_new(job: &Job, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
-    align_at_least(usize::from(job.version == Version::One), job, ids, session).await
+/// The same for rows to score, of which there may be none.
+pub(super) async fn align_new(job: &Job, path: &Path, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
+    align_at_least(0, job, path, ids, session).await
 }
 
-async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
+async fn align_at_least(
+    needed: usize,
+    job: &Job,
+    path: &Path,
+    ids: &Ids,
+    session: &mut Session<'_>,
+) -> Result<Vec<u32>> {
     session.context().activity.begin("matching ids");
     let (node, channels) = (session.node(), &mut session.channels);
     let rows = if node.is_coordinator() {
@@ -41,7 +49,7 @@ async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Sessi
     channels.flush()?;
     let (name, matched, total) = (job.name(node), rows.len(), ids.len());
     session.log.write(&Record::Aligned { rows: total as u64, matched: matched as u64 })?;
-    let file = job.parties[node].data.as_deref().expect("a party with ids has a table").display();
+    let file = path.display();
     let advice = || {
         format!(
             "The ids in {file} look like this: {}. Ids are text, so 007 is not 7; compare with your partners'.",
@@ -51,10 +59,7 @@ async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Sessi
     if matched < needed {
         return Err(Error::new(Cause::NoOverlap, format!("{}. {}", Cause::NoOverlap.describe(&[]), advice())));
     }
-    if let Some(least) = job.parties[node].min_overlap.filter(|&least| matched < least) {
-        let problem = format!("only {matched} of its {total} rows are shared, and its `min_overlap` is {least}");
-        return Err(Error::new(Cause::TooFewShared, format!("{problem}. {}", advice())));
-    }
+    job.terms(node).check_overlap(matched, total, advice)?;
     tracing::info!("{name}: {matched} of its {total} rows matched");
     if matched == 0 {
         session.context().warn(format_args!("no id is shared, so every row is unmatched. {}", advice()));
@@ -67,6 +72,6 @@ async fn align_at_least(needed: usize, job: &Job, ids: &Ids, session: &mut Sessi
 }
 
 /// At a worker, waits for the coordinator to open the job on the aligned rows.
-pub(super) async fn receive_terms(session: &mut Session<'_>) -> Result<Terms> {
+pub(super) async fn receive_opening(session: &mut Session<'_>) -> Result<Opening> {
     session.channels.receive(NodeId::COORDINATOR, OPENING).await
 }

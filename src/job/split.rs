@@ -4,7 +4,7 @@ use base::error::{Error, Result};
 use base::random::Stream;
 use table::Table;
 
-use super::summary::Rows;
+use super::summary::RowCounts;
 use crate::objective::Labels;
 
 pub(super) const PART_NAMES: [&str; 3] = ["train", "validation", "test"];
@@ -30,8 +30,8 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn counts(&self) -> Rows {
-        Rows { train: self.train.len(), validation: self.validation.len(), test: self.test.len() }
+    pub(super) fn counts(&self) -> RowCounts {
+        RowCounts { train: self.train.len(), validation: self.validation.len(), test: self.test.len() }
     }
 }
 

@@ -4,6 +4,7 @@ use base::context::RunContext;
 use base::stability::is_shift;
 use serde::{Deserialize, Serialize};
 
+use crate::family::{FamilyKind, trees};
 use crate::objective::{Bands, Decile, Evaluation, Gain, Scores, Threshold};
 use crate::privacy::Leak;
 use crate::protocol::traffic::Traffic;
@@ -15,7 +16,7 @@ pub(crate) const FILE_NAME: &str = "summary.json";
 pub(crate) struct Summary {
     pub(crate) version: u32,
     pub(crate) digest: String,
-    /// The model's kind. Version 0.1.0 wrote neither it nor the next two.
+    /// The model's kind. A stored summary may lack it, and the next two.
     #[serde(default)]
     pub(crate) kind: String,
     #[serde(default)]
@@ -23,7 +24,7 @@ pub(crate) struct Summary {
     /// That of an unbroken run, with the matching of ids.
     #[serde(default)]
     pub(crate) traffic: Traffic,
-    pub(crate) rows: Rows,
+    pub(crate) rows: RowCounts,
     pub(crate) steps: u32,
     pub(crate) test: Scores,
     pub(crate) validation: Scores,
@@ -76,9 +77,9 @@ pub(crate) struct Evaluated {
     #[serde(flatten)]
     pub(crate) scoring: Scored,
     pub(crate) kind: String,
-    /// A linear model may be one or not.
+    /// The kind "linear" does not tell it.
     #[serde(skip)]
-    pub(crate) is_network: bool,
+    pub(crate) family: FamilyKind,
     pub(crate) protect: String,
     pub(crate) workers: Vec<String>,
     /// Those that were scored, and are judged.
@@ -175,14 +176,20 @@ impl Spread {
 }
 
 impl Summary {
-    /// Networks alone have a training loss.
-    pub(crate) fn is_of_network(&self) -> bool {
-        self.curve.iter().any(|point| point.training.is_some())
+    pub(crate) fn family(&self) -> FamilyKind {
+        // Networks alone have a training loss.
+        if self.curve.iter().any(|point| point.training.is_some()) {
+            FamilyKind::Network
+        } else if self.kind == trees::KIND {
+            FamilyKind::Trees
+        } else {
+            FamilyKind::Linear
+        }
     }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Rows {
+pub(crate) struct RowCounts {
     pub(crate) train: usize,
     pub(crate) validation: usize,
     pub(crate) test: usize,

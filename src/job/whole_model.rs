@@ -6,9 +6,9 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 
-use super::shard_file::{self, Shard};
+use super::shard_file::{self, CoordinatorShard, Shard};
 use crate::family::plain::PlainShard;
-use crate::family::{self, Participant};
+use crate::family::{FamilyKind, Participant};
 use crate::objective::Target;
 use crate::runtime::COORDINATOR_NAME;
 
@@ -16,7 +16,7 @@ pub(crate) struct WholeModel {
     /// The digest of the run that trained it.
     pub(crate) run: String,
     pub(crate) kind: String,
-    pub(crate) is_network: bool,
+    pub(crate) family: FamilyKind,
     pub(crate) target: Target,
     pub(crate) positive: Option<usize>,
     /// By node: its name, and its shard.
@@ -25,32 +25,37 @@ pub(crate) struct WholeModel {
 
 impl WholeModel {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let Shard { description, scorer, .. } = load(folder, COORDINATOR_NAME)?;
+        check_present(folder, COORDINATOR_NAME)?;
+        let CoordinatorShard { shard: Shard { run, scorer, .. }, target, reference, .. } =
+            CoordinatorShard::load(folder, false)?;
         let party = |(node, Participant { name, .. }): (usize, &Participant)| {
-            let shard = load(folder, name)?;
-            let within = |error: Error| error.within(shard_file::path(folder, name).display());
-            if shard.description.run != description.run {
+            check_present(folder, name)?;
+            let shard = Shard::load(folder, name)?;
+            let within = |error: Error| error.within(shard.path.display());
+            if shard.run != run {
                 let problem = "it is from another run than the coordinator's shard. Use the shards of one run.";
                 return Err(within(Error::new(Cause::ShardOfOtherRun, problem)));
             }
-            let plain = shard.scorer.plain(NodeId::at(node), &shard.description.encoding.unwrap_or_default());
-            Ok((name.clone(), plain.map_err(within)?.ok_or_else(|| has_no_plain_form(folder))?))
+            let preprocessor = shard.reading.as_ref().map(|reading| reading.preprocessor.clone()).unwrap_or_default();
+            let plain = shard.scorer.plain(NodeId::at(node), &preprocessor).map_err(within)?;
+            Ok((name.clone(), plain.ok_or_else(|| has_no_plain_form(folder))?))
         };
         let parties = scorer.participants().iter().enumerate().map(party).collect::<Result<_>>()?;
-        let target = description.target.ok_or_else(family::bad_shard)?;
-        let positive = description.reference.and_then(|it| it.positive).filter(|&class| class < target.classes().len());
-        let (kind, is_network) = (scorer.kind().into(), scorer.is_network());
-        Ok(Self { run: description.run, kind, is_network, target, positive, parties })
+        Ok(Self {
+            run,
+            kind: scorer.kind().into(),
+            family: scorer.family(),
+            target,
+            positive: reference.positive,
+            parties,
+        })
     }
 }
 
-fn load(folder: &Path, party: &str) -> Result<Shard> {
+fn check_present(folder: &Path, party: &str) -> Result<()> {
     let path = shard_file::path(folder, party);
-    if !path.exists() {
-        let problem = "there is no such file. An export needs every party's shard in this folder.";
-        return Err(Error::input(problem).within(path.display()));
-    }
-    shard_file::load(folder, party)
+    let problem = "there is no such file. An export needs every party's shard in this folder.";
+    if path.exists() { Ok(()) } else { Err(Error::input(problem).within(path.display())) }
 }
 
 fn has_no_plain_form(folder: &Path) -> Error {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base::context::RunContext;
 use base::error::{Error, Result};
 use serde::Deserialize;
-use table::{Table, Version, fold_name, is_among, listed, truth};
+use table::{Table, fold_name, is_among, listed, truth};
 
 use super::Target;
 
@@ -80,28 +80,19 @@ pub(super) fn find_class(classes: &[String], text: &str) -> Option<usize> {
 
 /// Refuses a missing label. Some words for one may also be a class, and get a warning.
 fn check_present(table: &Table, column: &str, context: &RunContext) -> Result<()> {
-    const ALWAYS: [&str; 7] = ["", "na", "n/a", "#n/a", "nan", "null", "?"];
-    const FROM_VERSION_2: [&str; 9] = ["\\n", "<na>", "nat", "n.a.", ".", "(null)", "<null>", "[null]", "nil"];
+    const MISSING: [&str; 16] = [
+        "", "na", "n/a", "#n/a", "nan", "null", "?", "\\n", "<na>", "nat", "n.a.", ".", "(null)", "<null>", "[null]",
+        "nil",
+    ];
     const DOUBTFUL: [&str; 3] = ["none", "missing", "-"];
-    let mut firsts = [None; 3];
-    for row in 0..table.ids().len() {
-        let text = table.text(column, row);
-        if let Some(list) = [&ALWAYS[..], &FROM_VERSION_2, &DOUBTFUL].iter().position(|words| is_among(text, words)) {
-            firsts[list].get_or_insert(row);
-        }
-    }
-    let [always, later, doubtful] = firsts;
-    if let Some(row) = always.or(later.filter(|_| table.version() == Version::Two)) {
+    let first_among = |words: &[&str]| (0..table.ids().len()).find(|&row| is_among(table.text(column, row), words));
+    if let Some(row) = first_among(&MISSING) {
         let place = table.place(row);
         return Err(Error::input(format!("{place}: the label {column:?} is missing. Fill it in, or remove the row.")));
     }
-    if let Some(row) = later.or(doubtful) {
+    if let Some(row) = first_among(&DOUBTFUL) {
         let (place, text) = (table.place(row), table.text(column, row));
-        let advice =
-            if later.is_some() { "A job of version 2 would refuse it" } else { "If it is unknown, remove such rows" };
-        context.warn(format_args!(
-            "{place}: the label {text:?} counts as a class, but may stand for a missing one. {advice}."
-        ));
+        context.warn(format_args!("{place}: the label {text:?} counts as a class, but may stand for a missing one. If it is unknown, remove such rows."));
     }
     Ok(())
 }

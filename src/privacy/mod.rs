@@ -5,5 +5,5 @@ mod noise;
 mod secret;
 
 pub(crate) use leak::{Attack, Findings, Leak};
-pub(crate) use noise::{Draw, LabelNoise, Occasion};
+pub(crate) use noise::{Draw, LabelNoise, NoisePlan};
 pub(crate) use secret::LabelSecret;

@@ -20,7 +20,7 @@ pub(crate) struct LabelNoise {
 /// How a row's noise follows from the secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Draw {
-    /// Version 0.1.0's, which runs at two values of ε share. It is only for resuming and replaying that version's runs.
+    /// Version 0.1.0's, which runs at two values of ε share. It is only for resuming that version's runs.
     First,
     /// Independent for each ε and set of classes, and the same however they are spelled.
     Second,
@@ -34,9 +34,9 @@ impl Draw {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Occasion {
+pub(crate) enum NoisePlan {
     /// It takes the second draw, and makes the secret if there is none.
-    NewRun,
+    Fresh,
     /// A run is resumed or replayed. It must find its secret, and writes nothing.
     Repeat(Draw),
 }
@@ -53,7 +53,7 @@ impl LabelNoise {
         labels: &Labels,
         column: &str,
         ids: impl Iterator<Item = &'a str>,
-        occasion: Occasion,
+        noise_plan: NoisePlan,
         context: &RunContext,
     ) -> Result<Labels> {
         let Some(classes) = &labels.classes else {
@@ -61,17 +61,17 @@ impl LabelNoise {
                            Bin the label into classes, or remove it.";
             return Err(Error::input(problem));
         };
-        if occasion == Occasion::NewRun {
+        if noise_plan == NoisePlan::Fresh {
             self.secret.create_if_absent()?;
         }
         let secret = self.secret.read(context)?;
         let rows = ids.zip(labels.values.iter().map(|&class| class as usize));
-        let responses = if occasion == Occasion::Repeat(Draw::First) {
+        let responses = if noise_plan == NoisePlan::Repeat(Draw::First) {
             let draws = |id, class: usize| Stream::secret(&secret, &json!([column, id, classes[class]]).to_string());
             rows.map(|(id, class)| self.respond(class, classes.len(), draws(id, class)) as f64).collect()
         } else {
             let (key, order) = self.key(&secret, column, classes);
-            if occasion == Occasion::NewRun {
+            if noise_plan == NoisePlan::Fresh {
                 self.secret.note_draw(&blake3::hash(&key).to_hex(), self.epsilon, context);
             }
             let mut ranks = vec![0; order.len()];

@@ -25,7 +25,7 @@ pub(crate) enum Request {
     SplitColumns,
     /// For linear models. Each is answered by `Numbers`.
     Spreads,
-    Terms,
+    Opening,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

@@ -19,16 +19,30 @@ pub(crate) struct Ask {
     pub(crate) ids: List<Bulk<u8>>,
 }
 
-/// What a worker made of an id. Unless it is served, the worker goes on with a blank row in its place.
-/// Of several workers' answers, the last in this order counts.
+/// What became of a row that was to be scored. Unless a served one is `Ok`, a worker goes on with a blank row in its
+/// place. Of several parties' answers, the last in this order counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
-pub(crate) enum Lookup {
-    Served,
-    /// It cannot keep its count just now.
+pub(crate) enum Status {
+    Ok,
+    /// A worker is away, or cannot keep its count just now.
     Unavailable,
     OverQuota,
     Invalid,
     Unmatched,
+}
+
+impl Status {
+    pub(crate) const ALL: [Self; 5] = [Self::Ok, Self::Unavailable, Self::OverQuota, Self::Invalid, Self::Unmatched];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Unavailable => "unavailable",
+            Self::OverQuota => "over-quota",
+            Self::Invalid => "invalid",
+            Self::Unmatched => "unmatched",
+        }
+    }
 }
 
 /// From a worker. It may come before any other message, so the coordinator need not wait for it before it goes on.
@@ -37,7 +51,7 @@ pub(crate) enum Notice {
     /// The models that it can serve. This is its first message, and comes again whenever they change.
     Holding(List<RunHash>),
     Found {
-        rows: List<Lookup>,
+        rows: List<Status>,
         has_drifted: bool,
     },
 }
@@ -46,7 +60,7 @@ pub(crate) enum Notice {
 #[derive(Default)]
 pub(crate) struct Notices {
     pub(crate) models: Option<Vec<RunHash>>,
-    pub(crate) found: Option<Vec<Lookup>>,
+    pub(crate) found: Option<Vec<Status>>,
     /// Whether the rows that it served lately are unlike those of training.
     pub(crate) has_drifted: bool,
 }

@@ -16,7 +16,7 @@ pub(crate) struct Mark;
 
 /// Opens a user's job, once rows are aligned, with what the coordinator's table decides.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub(crate) struct Terms {
+pub(crate) struct Opening {
     /// One for each class, or one for regression.
     pub(crate) outputs: u32,
     /// Whether the coordinator has features.
@@ -75,7 +75,7 @@ impl Message for Mark {
     }
 }
 
-impl Message for Terms {
+impl Message for Opening {
     const PREFIX: &[u8] = &[kind::COMPUTATION, 8, 0, 0, 0];
 
     fn count(&self, ledger: &mut Ledger) {

@@ -7,7 +7,7 @@ use super::chart::{self, Bar, Series};
 use super::figures::{figure, optional, percent};
 use super::html::{Html, Width, card, grid, section, table};
 use super::model_charts::of_both;
-use crate::family::trees;
+use crate::family::FamilyKind;
 use crate::job::filing::Models;
 use crate::job::summary::{Analysis, CrossValidation};
 use crate::objective::{Bands, Decile, Evaluation, Scores, Threshold};
@@ -113,11 +113,13 @@ fn stability(bands: &Bands, index: f64, models: Models<'_>) -> Html {
     }
 }
 
-pub(super) fn importance(Analysis { importance, .. }: &Analysis, kind: &str, is_network: bool) -> Html {
-    let measure = match kind {
-        trees::KIND => "the gain of the trees' splits",
-        _ if is_network => "how far the output moves when a party's or a column's values are swapped for another row's",
-        _ => "the mean size of a party's or a column's terms",
+pub(super) fn importance(Analysis { importance, .. }: &Analysis, family: FamilyKind) -> Html {
+    let measure = match family {
+        FamilyKind::Trees => "the gain of the trees' splits",
+        FamilyKind::Network => {
+            "how far the output moves when a party's or a column's values are swapped for another row's"
+        }
+        FamilyKind::Linear => "the mean size of a party's or a column's terms",
     };
     let hidden =
         Vec::from_iter(importance.iter().filter(|party| party.columns.is_none()).map(|party| &party.party[..]));

@@ -3,7 +3,7 @@
 use super::figures::{figure, optional, percent, score_rows};
 use super::learned::disclosures;
 use super::table::aligned;
-use crate::job::summary::{Analysis, CrossValidation, Evaluated, Rows, Scored, Spread, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Evaluated, RowCounts, Scored, Spread, Summary};
 use crate::objective::{Gain, Scores};
 use crate::protocol::traffic::Traffic;
 
@@ -38,7 +38,7 @@ pub(super) fn verdict(Gain { metric, value, low, high }: &Gain, rows: &str) -> S
 }
 
 pub(crate) fn text(summary: &Summary) -> String {
-    let Summary { rows: Rows { train, validation, test }, steps, best_step, digest, .. } = summary;
+    let Summary { rows: RowCounts { train, validation, test }, steps, best_step, digest, .. } = summary;
     let mut text =
         format!("Rows: {train} train, {validation} validation, {test} test. Kept step {best_step} of {steps}.\n\n");
     if !summary.kind.is_empty() {

@@ -10,7 +10,7 @@ use super::learned::{disclosures, of_scoring};
 use super::model_charts::{self, thinned};
 use super::{provenance, worker_page};
 use crate::job::filing::{Filing, Models, ReportContent};
-use crate::job::summary::{Analysis, CrossValidation, Evaluated, Point, Rows, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Evaluated, Point, RowCounts, Summary};
 use crate::objective::Gain;
 
 const FOLLOWING: &str = "This holds for parties that follow the protocol, and study all that they receive.";
@@ -58,7 +58,7 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
             (findings::scores_in_bands(&summary.analysis, models))
         }
         @if let Some(folds) = &summary.folds { (fold_section(folds, summary.periods.is_some())) }
-        (findings::importance(&summary.analysis, &summary.kind, summary.is_of_network()))
+        (findings::importance(&summary.analysis, summary.family()))
         (training_section(summary))
         (disclosure_section(note, disclosures(summary)))
         (provenance::sections(filing))
@@ -66,7 +66,7 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
 }
 
 fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> Html {
-    let Evaluated { scoring, kind, protect, workers, analysis, is_network, .. } = summary;
+    let Evaluated { scoring, kind, protect, workers, analysis, family, .. } = summary;
     let mut facts = facts(kind, protect, workers, analysis);
     let rows = format!("{} judged, {} unmatched, {} invalid", summary.rows, scoring.unmatched, scoring.invalid);
     facts.extend([("Rows", rows), ("Model's digest", scoring.model.clone()), ("Digest", scoring.digest.clone())]);
@@ -75,7 +75,7 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
         (provenance::heading(filing, facts))
         (comparison_section(comparison("on the new rows", summary.scores, summary.alone), models))
         (findings::scores_in_bands(analysis, models))
-        (findings::importance(analysis, kind, *is_network))
+        (findings::importance(analysis, *family))
         (disclosure_section(FOLLOWING, of_scoring(summary)))
         (provenance::sections(filing))
     }
@@ -121,7 +121,7 @@ fn curves(summary: &Summary) -> Html {
 }
 
 fn rows(summary: &Summary) -> Html {
-    let Rows { train, validation, test } = summary.rows;
+    let RowCounts { train, validation, test } = summary.rows;
     let counts = [
         ("in the label holder's table", summary.table_rows),
         ("held by every party", train + validation + test),

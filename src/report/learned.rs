@@ -1,39 +1,21 @@
 //! What each side of a run learned of the other, in sentences.
 
-use crate::family::trees;
+use crate::family::FamilyKind;
 use crate::job::summary::{Evaluated, Summary};
 use crate::privacy::Leak;
 
-/// The kinds of model that disclose the same.
-#[derive(Clone, Copy)]
-pub(super) enum DisclosureKind {
-    Trees,
-    Linear,
-    Network,
-}
-
-impl DisclosureKind {
-    pub(super) fn of(kind: &str, is_network: bool) -> Self {
-        match kind {
-            _ if is_network => Self::Network,
-            trees::KIND => Self::Trees,
-            _ => Self::Linear,
-        }
-    }
-}
-
 /// What a worker gives for a row that is scored. `is_shared` is for `both`.
-pub(super) fn given_in_scoring(family: DisclosureKind, is_shared: bool) -> &'static str {
+pub(super) fn given_in_scoring(family: FamilyKind, is_shared: bool) -> &'static str {
     match family {
-        DisclosureKind::Trees if is_shared => "the final score, but no split's bit",
-        DisclosureKind::Trees => "the bit of each of its splits",
-        DisclosureKind::Linear => "its partial score",
-        DisclosureKind::Network => "its layers' output",
+        FamilyKind::Trees if is_shared => "the final score, but no split's bit",
+        FamilyKind::Trees => "the bit of each of its splits",
+        FamilyKind::Linear => "its partial score",
+        FamilyKind::Network => "its layers' output",
     }
 }
 
 pub(super) fn of_scoring(summary: &Evaluated) -> Vec<String> {
-    let given = given_in_scoring(DisclosureKind::of(&summary.kind, summary.is_network), summary.protect == "both");
+    let given = given_in_scoring(summary.family, summary.protect == "both");
     vec![
         "Every party learned which rows all hold. The labels did not leave the label holder.".into(),
         format!(
@@ -50,8 +32,11 @@ pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
         )
     });
     let shown = summary.analysis.importance.iter().skip(1).filter(|party| party.columns.is_some()).map(|it| {
-        let more =
-            if summary.kind == trees::KIND { "which column each of its splits uses" } else { "their importance" };
+        let more = if summary.family() == FamilyKind::Trees {
+            "which column each of its splits uses"
+        } else {
+            "their importance"
+        };
         format!("With `explain`, {} also gave the label holder its columns' names, and {more}.", it.party)
     });
     of_one_model(summary).into_iter().chain(of_folds).chain(shown).collect()
@@ -62,13 +47,13 @@ fn of_one_model(summary: &Summary) -> Vec<String> {
         return on_shares(summary);
     }
     let mut sentences = vec![labels(summary)];
-    if summary.is_of_network() {
+    if !summary.family().can_protect() {
         sentences.extend(summary.exposed.iter().map(|party| {
             format!("Warning: {party}'s output is at least as wide as its input's columns of numbers, so its features can be approximated.")
         }));
         return sentences;
     }
-    let (workers, coordinator, exposed) = if summary.kind == trees::KIND {
+    let (workers, coordinator, exposed) = if summary.family() == FamilyKind::Trees {
         (
             "the trees' shapes, their own splits, which hint at the labels, and when training stopped",
             "each worker's histograms, and each of its splits' bit for every row",
@@ -103,7 +88,7 @@ fn label_readers(summary: &Summary) -> impl Iterator<Item = String> {
 
 fn on_shares(summary: &Summary) -> Vec<String> {
     let (Summary { steps, rows, .. }, worker) = (summary, summary.workers.join(", "));
-    let (of_worker, of_coordinator, decodable) = if summary.kind == trees::KIND {
+    let (of_worker, of_coordinator, decodable) = if summary.family() == FamilyKind::Trees {
         (
             format!("the shapes of the trees of {steps} rounds, and its own splits in them, which hint at the labels"),
             format!(
@@ -160,7 +145,7 @@ fn labels(summary: &Summary) -> String {
     let is_amount = summary.validation.rmse.or(summary.test.rmse).is_some();
     let what = if is_amount { "labels (as above or below the median)" } else { "labels" };
     let remedy = match () {
-        () if !summary.is_of_network() => "Without protect = \"none\", they are sealed",
+        () if summary.family().can_protect() => "Without protect = \"none\", they are sealed",
         () if is_amount => "Trees and linear models can keep them from workers",
         () => "Nothing bounds this without label_epsilon",
     };

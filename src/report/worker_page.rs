@@ -3,9 +3,9 @@
 use maud::html;
 
 use super::html::{document, section};
-use super::learned::{DisclosureKind, given_in_scoring};
+use super::learned::given_in_scoring;
 use super::provenance;
-use crate::family::Protect;
+use crate::family::{FamilyKind, Protect};
 use crate::job::filing::{Explained, Filing, WorkerAccount};
 
 pub(super) fn page(filing: &Filing<'_>, account: &WorkerAccount) -> String {
@@ -29,7 +29,7 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
     let Some([all, matched]) = account.rows else {
         return vec!["It has no table, and gave only its layers' outputs.".into()];
     };
-    let (family, is_shared) = (DisclosureKind::of(&account.kind, account.is_network), account.protect == Protect::Both);
+    let (family, is_shared) = (account.family, account.protect == Protect::Both);
     let mut items = vec![format!("That it has {all} ids, and which {matched} of them every party holds.")];
     items.push(match account.training_rows {
         Some(_) => in_training(family, is_shared).into(),
@@ -46,48 +46,48 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
     items
 }
 
-fn in_training(family: DisclosureKind, is_shared: bool) -> &'static str {
+fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
     match (family, is_shared) {
-        (DisclosureKind::Network, _) => "Its layers' output for every row, at every step.",
-        (DisclosureKind::Trees, false) => {
+        (FamilyKind::Network, _) => "Its layers' output for every row, at every step.",
+        (FamilyKind::Trees, false) => {
             "Its columns' numbers of bins and `monotone` directions, its histograms, and each of its splits' bit for every \
              row. Assume that the bin of each value can be rebuilt."
         }
-        (DisclosureKind::Trees, true) => {
+        (FamilyKind::Trees, true) => {
             "Its columns' numbers of bins and `monotone` directions, which splits are its own, each node's totals, and the \
              final scores of the rows that did not train. It gave no condition and no row's path."
         }
-        (DisclosureKind::Linear, false) => {
+        (FamilyKind::Linear, false) => {
             "Its partial score for every row at every step. Assume that its standardised columns can be rebuilt."
         }
-        (DisclosureKind::Linear, true) => {
+        (FamilyKind::Linear, true) => {
             "Its number of inputs, the lengths and angles of its gradients, and its partial scores of the rows that did not train."
         }
     }
 }
 
-fn explanations(family: DisclosureKind, Explained { showed_columns, gave_importance, rows }: Explained) -> Vec<String> {
+fn explanations(family: FamilyKind, Explained { showed_columns, gave_importance, rows }: Explained) -> Vec<String> {
     let mut items = vec![
         if showed_columns { "Its columns' names, as it has set `explain`." } else { "No column's name." }.to_owned(),
     ];
     let importance = match (family, showed_columns) {
-        (DisclosureKind::Trees, true) => Some("Which column each of its splits uses."),
-        (DisclosureKind::Trees, false) => None,
-        (DisclosureKind::Linear, true) => Some("The mean size of its partial score, and of each column's term."),
-        (DisclosureKind::Linear, false) => Some("The mean size of its partial score."),
-        (DisclosureKind::Network, true) => {
+        (FamilyKind::Trees, true) => Some("Which column each of its splits uses."),
+        (FamilyKind::Trees, false) => None,
+        (FamilyKind::Linear, true) => Some("The mean size of its partial score, and of each column's term."),
+        (FamilyKind::Linear, false) => Some("The mean size of its partial score."),
+        (FamilyKind::Network, true) => {
             Some("Its output on a sample of rows, also with each column's value swapped for another row's.")
         }
-        (DisclosureKind::Network, false) => Some("Its output on a sample of rows."),
+        (FamilyKind::Network, false) => Some("Its output on a sample of rows."),
     };
     items.extend(importance.filter(|_| gave_importance).map(String::from));
     let of_rows = match (family, showed_columns) {
-        (DisclosureKind::Trees, true) => "each of its splits' bit, and which column the split uses",
-        (DisclosureKind::Linear, true) => "each column's term, which shows the value or its bin",
-        (DisclosureKind::Network, true) => {
+        (FamilyKind::Trees, true) => "each of its splits' bit, and which column the split uses",
+        (FamilyKind::Linear, true) => "each column's term, which shows the value or its bin",
+        (FamilyKind::Network, true) => {
             "its output, and in a linear model each column's term. Also its output on an average row"
         }
-        (DisclosureKind::Network, false) => "what scoring gave already, and its output on an average row",
+        (FamilyKind::Network, false) => "what scoring gave already, and its output on an average row",
         (_, false) => "only what scoring gave already",
     };
     items.extend((rows > 0).then(|| format!("For each of {rows} explained rows, {of_rows}.")));

@@ -40,7 +40,9 @@ pub(crate) async fn run_in_folder<T: Transport>(
     loop {
         let mut log = match start {
             Start::Afresh => Log::create(out, &name)?,
-            Start::Resume | Start::Alone => Log::reopen(out, &name, &roster.start(node, [].into()))?,
+            Start::Resume | Start::Alone => {
+                Log::reopen(out, &name, &roster.start(node, [].into()), |stored| task.current_identity(stored))?
+            }
         };
         roster.protect.iter().try_for_each(|level| log.check_protect(level))?;
         if log.has_ended() {

@@ -8,12 +8,11 @@ use base::error::{Error, Result};
 use base::stop::Stop;
 use bincode::{Decode, Encode};
 
-use super::log::{Log, LogPosition};
+use super::log::{Log, LogPosition, UNDO_OR_RESTART};
 use super::snapshot::{self, Snapshot, SnapshotWriter};
 use crate::protocol::encoding::List;
 use crate::protocol::ledger::LinkPosition;
 use crate::protocol::session::KEPT_CHECKPOINTS as KEPT;
-use crate::runtime::UNDO_OR_RESTART;
 
 /// Starts every file. Its digit is the format's version.
 pub(crate) const MAGIC: &[u8] = b"cotangent-checkpoint/1\n";

@@ -28,9 +28,6 @@ pub(crate) use snapshot::{Snapshot, SnapshotWriter};
 use self::log::Log;
 use crate::protocol::channels::Channels;
 
-/// The advice when a resumed run is not what it was.
-const UNDO_OR_RESTART: &str = "Change it back, or train afresh with another --out.";
-
 /// What the nodes do in a run.
 pub(crate) trait Task {
     fn roster(&self) -> Roster;
@@ -38,6 +35,11 @@ pub(crate) trait Task {
     /// Whether it writes checkpoints.
     fn can_resume(&self) -> bool {
         false
+    }
+
+    /// Today's form of an identity that an earlier attempt has logged.
+    fn current_identity(&self, stored: serde_json::Value) -> serde_json::Value {
+        stored
     }
 
     /// Does what a resumed node can do before it meets its peers, and says whether that completes its part.

@@ -73,6 +73,7 @@ impl Session<'_> {
 
     /// Logs that the run goes on from here, after so many steps.
     pub(crate) fn note_resumed(&mut self, step: u64) -> Result<()> {
+        self.log.take_over()?;
         self.log.write(&Record::Resumed { segments: self.segments, step })
     }
 

@@ -11,7 +11,7 @@ use table::MAX_COLUMNS;
 use super::routes::{Refusal, Response, json_response};
 use super::score::prediction;
 use super::service::{Service, check_count};
-use crate::job::serving::{Answer, JointModel, Row};
+use crate::job::serving::{Answer, Row, ServedModel};
 
 pub(super) const NAME: &str = "cotangent";
 /// If this header is there, only so many bytes of the body are JSON. Inputs in binary follow, in order.
@@ -48,9 +48,9 @@ pub(super) fn server() -> Value {
 }
 
 /// Each output's name and type, and its width if a row has several values.
-fn outputs(model: &JointModel) -> Vec<(&'static str, &'static str, Option<usize>)> {
+fn outputs(model: &ServedModel) -> Vec<(&'static str, &'static str, Option<usize>)> {
     let (status, error) = (("status", "BYTES", None), ("error", "BYTES", None));
-    match model.target.classes().len() {
+    match model.target().classes().len() {
         0 => vec![status, ("prediction", "FP64", None), error],
         classes => vec![status, ("prediction", "BYTES", None), ("probabilities", "FP64", Some(classes)), error],
     }
@@ -60,7 +60,7 @@ fn tensor(name: &str, datatype: &str, rows: i64, width: Option<usize>) -> Value 
     json!({"name": name, "datatype": datatype, "shape": Vec::from_iter([rows].into_iter().chain(width.map(|it| it as i64)))})
 }
 
-pub(super) fn model(model: &JointModel) -> Value {
+pub(super) fn model(model: &ServedModel) -> Value {
     // A column is found whatever its underscores, so one that is named `id` can keep out of the way.
     let inputs = [("id", false)]
         .into_iter()
@@ -73,7 +73,7 @@ pub(super) fn model(model: &JointModel) -> Value {
         "platform": format!("cotangent_{}", model.kind()),
         "inputs": Vec::from_iter(inputs),
         "outputs": Vec::from_iter(outputs),
-        "parameters": {"model": model.shard.digest(), "classes": model.target.classes()},
+        "parameters": {"model": model.digest(), "classes": model.target().classes()},
     })
 }
 
@@ -147,13 +147,13 @@ impl Input {
     }
 }
 
-fn values(model: &JointModel, output: &str, answer: &Answer) -> Vec<Value> {
-    let classes = model.target.classes().len();
+fn values(model: &ServedModel, output: &str, answer: &Answer) -> Vec<Value> {
+    let classes = model.target().classes().len();
     match (output, &answer.values) {
         ("status", _) => vec![answer.status.name().into()],
         ("error", _) => vec![answer.error.clone().unwrap_or_default().into()],
         ("prediction", None) if classes > 0 => vec!["".into()],
-        ("prediction", _) => vec![prediction(&model.target, answer)],
+        ("prediction", _) => vec![prediction(model.target(), answer)],
         (_, Some(values)) => values.iter().map(|&value| value.into()).collect(),
         (_, None) => vec![Value::Null; classes],
     }
@@ -172,7 +172,7 @@ fn parse<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<(Request, &'a [u8]),
 }
 
 /// Decoded cells take far more memory than the body, so they are freed before the rows wait for the workers.
-fn read_rows(model: &JointModel, inputs: Vec<Input>, mut binary: &[u8]) -> Result<Vec<Result<Row, String>>, Refusal> {
+fn read_rows(model: &ServedModel, inputs: Vec<Input>, mut binary: &[u8]) -> Result<Vec<Result<Row, String>>, Refusal> {
     let ids = inputs.iter().find(|input| input.name == "id");
     let count = ids.ok_or_else(|| Refusal::bad("input \"id\" is missing."))?.shape.first().copied().unwrap_or(1);
     check_count(count)?;
@@ -221,7 +221,7 @@ pub(super) async fn respond(service: &Service, headers: &HeaderMap, body: &[u8])
         "model_name": NAME,
         "model_version": "1",
         "id": request.id.unwrap_or_default(),
-        "parameters": {"model": model.shard.digest()},
+        "parameters": {"model": model.digest()},
         "outputs": Vec::from_iter(wanted.into_iter().map(output)),
     });
     Ok(json_response(StatusCode::OK, &body))

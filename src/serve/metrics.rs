@@ -8,7 +8,7 @@ use hyper::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 
-use crate::job::serving::{Answer, JointModel, Row, Status};
+use crate::job::serving::{Answer, Row, ServedModel, Status};
 use crate::protocol::channels::Channels;
 use crate::protocol::traffic::Traffic;
 
@@ -20,19 +20,19 @@ const LEAST_ROWS: usize = 100;
 /// Rows and their scores, from one model and table.
 #[derive(Default)]
 pub(super) struct Recent {
-    model: Weak<JointModel>,
+    model: Weak<ServedModel>,
     rows: VecDeque<(Row, Vec<f64>)>,
 }
 
 impl Recent {
-    pub(super) fn of(&mut self, model: &Arc<JointModel>) -> &mut VecDeque<(Row, Vec<f64>)> {
+    pub(super) fn of(&mut self, model: &Arc<ServedModel>) -> &mut VecDeque<(Row, Vec<f64>)> {
         if self.model.as_ptr() != Arc::as_ptr(model) {
             *self = Self { model: Arc::downgrade(model), rows: VecDeque::new() };
         }
         &mut self.rows
     }
 
-    pub(super) fn add(&mut self, model: &Arc<JointModel>, rows: &[Row], answers: &[Answer]) {
+    pub(super) fn add(&mut self, model: &Arc<ServedModel>, rows: &[Row], answers: &[Answer]) {
         let (recent, scored) = (self.of(model), rows.iter().zip(answers).filter(|(_, it)| it.status == Status::Ok));
         recent.extend(scored.filter_map(|(row, answer)| Some((row.clone(), answer.values.clone()?))));
         recent.drain(..recent.len().saturating_sub(RECENT_ROWS));
@@ -103,13 +103,13 @@ impl Metrics {
         }
     }
 
-    pub(super) fn text(&self, model: &JointModel, are_up: bool, recent: &mut VecDeque<(Row, Vec<f64>)>) -> String {
+    pub(super) fn text(&self, model: &ServedModel, are_up: bool, recent: &mut VecDeque<(Row, Vec<f64>)>) -> String {
         // These describe this moment alone, so a model that is gone leaves no series behind.
         let now = Registry::new();
         let set = |gauges: &GaugeVec, labels: &[&str], value: f64| gauges.with_label_values(labels).set(value);
         set(&gauges(&now, "cotangent_partners_up", "1 if every worker is answering.", &[]), &[], are_up.into());
         let info = gauges(&now, "cotangent_model_info", "The model that is served.", &["model", "kind"]);
-        set(&info, &[model.shard.digest(), model.kind()], 1.0);
+        set(&info, &[model.digest(), model.kind()], 1.0);
         let help = "The rows that drift is measured on.";
         set(&gauges(&now, "cotangent_drift_rows", help, &[]), &[], recent.len() as f64);
         if recent.len() >= LEAST_ROWS {

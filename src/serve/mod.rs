@@ -36,7 +36,7 @@ pub(crate) use self::token::Token;
 use self::watch::Watch;
 pub(crate) use self::worker::Worker;
 use crate::job::Job;
-use crate::job::serving::JointModel;
+use crate::job::serving::ServedModel;
 
 pub(crate) struct Coordinator {
     job: Arc<Job>,
@@ -51,16 +51,16 @@ pub(crate) struct Coordinator {
 fn load(
     job: &Job,
     folder: &Path,
-    current: &JointModel,
+    current: &ServedModel,
     has_new_table: bool,
     context: &RunContext,
-) -> Result<(JointModel, Option<JointModel>)> {
-    let newest = JointModel::load(job, folder, context)?;
-    if newest.shard.rows() == 0 && current.shard.rows() > 0 {
+) -> Result<(ServedModel, Option<ServedModel>)> {
+    let newest = ServedModel::load(job, folder, context)?;
+    if newest.rows() == 0 && current.rows() > 0 {
         return Err(Error::input("its table is now missing or empty. Restore it, or restart to serve without one"));
     }
-    let is_due = has_new_table && newest.shard.run != current.shard.run;
-    let older = is_due.then(|| watch::for_older(context, current.shard.digest(), current.reread(job, context)));
+    let is_due = has_new_table && newest.run != current.run;
+    let older = is_due.then(|| watch::for_older(context, current.digest(), current.reread(job, context)));
     Ok((newest, older.flatten()))
 }
 
@@ -69,7 +69,7 @@ impl Coordinator {
     pub(crate) fn start(job: &Arc<Job>, model: &Path, links: Settings, deadline: Duration) -> Result<Self> {
         let context = links.context.clone();
         let (mut watch, folder) = (Watch::new(job, NodeId::COORDINATOR, model, &context)?, model.to_owned());
-        let (first, metrics) = (JointModel::load(job, model, &context)?, Arc::new(Metrics::new()));
+        let (first, metrics) = (ServedModel::load(job, model, &context)?, Arc::new(Metrics::new()));
         let (partners, address) = Partners::start(job.clone(), first, links, deadline, metrics.clone())?;
         let (own_job, own_partners) = (job.clone(), partners.clone());
         let own_context = context.clone();
@@ -101,7 +101,7 @@ impl Coordinator {
 
 /// For the fuzzer: answers a `body` without workers. With a `binary` part, it is an inference request.
 #[cfg(any(test, fuzzing))]
-pub(crate) fn respond_alone(job: Job, model: JointModel, body: &[u8], binary: Option<&[u8]>) -> Result<()> {
+pub(crate) fn respond_alone(job: Job, model: ServedModel, body: &[u8], binary: Option<&[u8]>) -> Result<()> {
     let service =
         Service::new(job.into(), Partners::new(model, Duration::ZERO).0, Metrics::new().into(), RunContext::default());
     let mut headers = hyper::HeaderMap::new();

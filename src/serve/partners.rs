@@ -17,7 +17,7 @@ use smol::channel;
 use super::links::{self, Failures};
 use super::metrics::Metrics;
 use crate::job::Job;
-use crate::job::serving::{Answer, JointModel, Row};
+use crate::job::serving::{Answer, Row, ServedModel};
 use crate::protocol::channels::Channels;
 use crate::protocol::serving::{BATCH_ROWS, RunHash};
 
@@ -28,7 +28,7 @@ const IDLE_CHECK: Duration = Duration::from_millis(50);
 
 /// Up to a batch of one request's rows.
 pub(super) struct Query {
-    model: Arc<JointModel>,
+    model: Arc<ServedModel>,
     rows: Arc<[Row]>,
     /// It is dropped if the workers cannot answer.
     reply: channel::Sender<Vec<Answer>>,
@@ -36,8 +36,8 @@ pub(super) struct Query {
 
 struct State {
     /// Requests are read by this one. It gives way to the `newest` once every worker holds that.
-    current: Arc<JointModel>,
-    newest: Arc<JointModel>,
+    current: Arc<ServedModel>,
+    newest: Arc<ServedModel>,
     /// Whether every worker is connected, and holds the current model.
     are_up: bool,
     /// When the batch under way was sent.
@@ -53,7 +53,7 @@ pub(super) struct Partners {
 
 impl Partners {
     /// They are down until a thread takes the queries.
-    pub(super) fn new(model: JointModel, deadline: Duration) -> (Arc<Self>, mpsc::Receiver<Query>) {
+    pub(super) fn new(model: ServedModel, deadline: Duration) -> (Arc<Self>, mpsc::Receiver<Query>) {
         let ((queue, queries), model) = (mpsc::channel(), Arc::new(model));
         let state = Mutex::new(State { current: model.clone(), newest: model, are_up: false, busy_since: None });
         (Arc::new(Self { state, queue, queued_rows: 0.into(), deadline }), queries)
@@ -62,7 +62,7 @@ impl Partners {
     /// Also gives the address that workers dial.
     pub(super) fn start(
         job: Arc<Job>,
-        model: JointModel,
+        model: ServedModel,
         settings: Settings,
         deadline: Duration,
         metrics: Arc<Metrics>,
@@ -76,16 +76,16 @@ impl Partners {
         spawn("workers", move || talker.keep_talking(&settings, first)).map(|_| (partners, address))
     }
 
-    pub(super) fn model(&self) -> Arc<JointModel> {
+    pub(super) fn model(&self) -> Arc<ServedModel> {
         lock(&self.state).current.clone()
     }
 
     /// Takes the newest `model`, and perhaps an `older` one with a new table. The current run needs no word from the
     /// workers.
-    pub(super) fn offer(&self, model: JointModel, older: Option<JointModel>) {
-        tracing::info!("coordinator: holds {} rows, and the model {}", model.shard.rows(), model.shard.digest());
+    pub(super) fn offer(&self, model: ServedModel, older: Option<ServedModel>) {
+        tracing::info!("coordinator: holds {} rows, and the model {}", model.rows(), model.digest());
         let (model, older, mut state) = (Arc::new(model), older.map(Arc::new), lock(&self.state));
-        let same_run = older.iter().chain([&model]).find(|offered| offered.shard.run == state.current.shard.run);
+        let same_run = older.iter().chain([&model]).find(|offered| offered.run == state.current.run);
         let current = same_run.unwrap_or(&state.current).clone();
         let old = (std::mem::replace(&mut state.current, current), std::mem::replace(&mut state.newest, model));
         // Freeing a large table takes a while.
@@ -94,9 +94,9 @@ impl Partners {
     }
 
     /// Gives the current model, after it has given way to the newest if that `is_held`.
-    fn move_on_if(&self, is_held: impl FnOnce(RunHash) -> bool) -> Arc<JointModel> {
+    fn move_on_if(&self, is_held: impl FnOnce(RunHash) -> bool) -> Arc<ServedModel> {
         let mut state = lock(&self.state);
-        let next = if is_held(state.newest.shard.run) { &state.newest } else { &state.current }.clone();
+        let next = if is_held(state.newest.run) { &state.newest } else { &state.current }.clone();
         let old = std::mem::replace(&mut state.current, next.clone());
         drop(state);
         drop(old);
@@ -114,7 +114,7 @@ impl Partners {
     }
 
     /// Queues up to a batch of rows. Dropping what it gives withdraws them, unless they have been sent.
-    pub(super) fn ask(&self, model: Arc<JointModel>, rows: Arc<[Row]>) -> channel::Receiver<Vec<Answer>> {
+    pub(super) fn ask(&self, model: Arc<ServedModel>, rows: Arc<[Row]>) -> channel::Receiver<Vec<Answer>> {
         let (reply, answers) = channel::bounded(1);
         self.queued_rows.fetch_add(rows.len(), Relaxed);
         // Should the other thread have gone, the reply is dropped with the query.
@@ -168,7 +168,7 @@ impl Talker {
             channels.take_in_notices().await?;
             let current = self.choose_model(channels, &mut in_use).await?;
             let batch = self.gather();
-            let run = batch.first().map_or(&current, |query| &query.model).shard.run;
+            let run = batch.first().map_or(&current, |query| &query.model).run;
             if !all_hold(channels, run) {
                 continue;
             }
@@ -182,8 +182,8 @@ impl Talker {
     }
 
     /// This makes the transfers, asks all that need be asked only once, and has the workers keep the `model`.
-    async fn ask_for_nothing(&mut self, channels: &mut Channels<'_>, model: &JointModel) -> Result<()> {
-        self.last_asked = Some(model.shard.run);
+    async fn ask_for_nothing(&mut self, channels: &mut Channels<'_>, model: &ServedModel) -> Result<()> {
+        self.last_asked = Some(model.run);
         model.answer(&self.job, channels, &[&model.blank_row()]).await.map(drop)
     }
 
@@ -193,20 +193,20 @@ impl Talker {
         &mut self,
         channels: &mut Channels<'_>,
         in_use: &mut Option<Option<RunHash>>,
-    ) -> Result<Arc<JointModel>> {
+    ) -> Result<Arc<ServedModel>> {
         let model = self.partners.move_on_if(|newest| all_hold(channels, newest));
-        let run = Some(model.shard.run).filter(|&run| all_hold(channels, run));
+        let run = Some(model.run).filter(|&run| all_hold(channels, run));
         if in_use.replace(run) == Some(run) {
             return Ok(model);
         }
         if run.is_none() {
             channels.context.warn(format_args!("a worker's shard is from another run than {}, so rows are `unavailable`. Give every party the shard of one run",
-                model.shard.digest()));
+                model.digest()));
         } else if !self.partners.are_up() {
             self.ask_for_nothing(channels, &model).await?;
         }
         self.set_up(run.is_some());
-        run.inspect(|_| tracing::info!("coordinator: serves the model {} with its workers", model.shard.digest()));
+        run.inspect(|_| tracing::info!("coordinator: serves the model {} with its workers", model.digest()));
         Ok(model)
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::routes::{Refusal, Response, json_response};
 use super::service::{Service, check_count};
-use crate::job::serving::{Answer, Explanation, JointModel, Row, strongest};
+use crate::job::serving::{Answer, Explanation, Row, ServedModel, strongest};
 use crate::objective::{Target, metrics};
 
 const FIELDS: [&str; 3] = ["id", "columns", "explain"];
@@ -55,7 +55,7 @@ pub(super) fn prediction(target: &Target, answer: &Answer) -> Value {
     answer.values.as_ref().map_or(Value::Null, likeliest)
 }
 
-fn read(model: &JointModel, request: &Value) -> Result<Row, String> {
+fn read(model: &ServedModel, request: &Value) -> Result<Row, String> {
     let fields = request.as_object().ok_or("a request must be an object, with an `id`.")?;
     if let Some(name) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
         return Err(format!("{name:?} is not a field. A request has `id`, and may have `columns` and `explain`."));
@@ -66,21 +66,21 @@ fn read(model: &JointModel, request: &Value) -> Result<Row, String> {
     model.read(given("id").ok_or("`id` is missing.")?, columns.transpose()?, explain)
 }
 
-fn scored<'a>(model: &'a JointModel, request: &'a Value, answer: &'a Answer) -> Scored<'a> {
+fn scored<'a>(model: &'a ServedModel, request: &'a Value, answer: &'a Answer) -> Scored<'a> {
     let reasons = |Explanation { names, values }: &'a Explanation| Reasons {
         reasons: strongest(&values[1..]).into_iter().map(|(at, effect)| Reason { name: &names[at], effect }).collect(),
         base: values[0],
         contributions: Named(names, &values[1..]),
     };
-    let classes = model.target.classes();
+    let classes = model.target().classes();
     Scored {
         id: &request["id"],
         status: answer.status.name(),
-        prediction: prediction(&model.target, answer),
+        prediction: prediction(model.target(), answer),
         probabilities: answer.values.as_ref().filter(|_| !classes.is_empty()).map(|values| Named(classes, values)),
         reasons: answer.explanation.as_ref().map(reasons),
         error: answer.error.as_deref(),
-        model: model.shard.digest(),
+        model: model.digest(),
     }
 }
 

@@ -14,7 +14,7 @@ use super::metrics::{Metrics, Recent};
 use super::partners::Partners;
 use super::routes::Refusal;
 use crate::job::Job;
-use crate::job::serving::{Answer, JointModel, Row, Status};
+use crate::job::serving::{Answer, Row, ServedModel, Status};
 use crate::protocol::serving::BATCH_ROWS;
 
 /// The most rows in one request.
@@ -57,7 +57,7 @@ impl Service {
     /// row of an old model queues behind one of the new.
     pub(super) async fn answer(
         &self,
-        model: &Arc<JointModel>,
+        model: &Arc<ServedModel>,
         read: Vec<Result<Row, String>>,
     ) -> Result<Vec<Answer>, Refusal> {
         let are_up = self.partners.are_up();
@@ -73,7 +73,7 @@ impl Service {
     }
 
     /// Queues every batch of the `rows` at once, and then gives each batch its time.
-    async fn score(&self, model: &Arc<JointModel>, rows: Vec<Row>, are_up: bool) -> Result<Vec<Answer>, Refusal> {
+    async fn score(&self, model: &Arc<ServedModel>, rows: Vec<Row>, are_up: bool) -> Result<Vec<Answer>, Refusal> {
         let began = Instant::now();
         let (mut rows, mut parts) = (rows.into_iter(), Vec::new());
         while rows.len() > 0 {

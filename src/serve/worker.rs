@@ -57,7 +57,7 @@ impl Worker {
         let first = ServedShard::load(job, node, model, context)?;
         let usage = Mutex::new(Usage::open(job, node, out, context)?);
         say_loaded(job.name(node), &first);
-        let models = Mutex::new(HeldModels::new(job, first, replicas.len(), context));
+        let models = Mutex::new(HeldModels::new(first, replicas.len()));
         let shared = Arc::new(Shared {
             job: job.clone(),
             node,

@@ -55,6 +55,12 @@ pub enum Record {
         /// The optimizer's steps before it.
         step: u64,
     },
+    /// Connection. In a job's log, the release that wrote what follows. It comes after `Start`, and again wherever
+    /// another release has taken the run up.
+    Release {
+        /// As `cotangent --version` gives it.
+        version: String,
+    },
     /// Connection. The node gave up, unless it later resumed.
     Failed {
         /// Why, without any of the node's data.
@@ -195,11 +201,6 @@ impl RunDigest {
             let json = serde_json::to_vec(record).expect("a record has only string keys");
             self.0 = *blake3::Hasher::new().update(&self.0).update(&json).finalize().as_bytes();
         }
-    }
-
-    /// The name that [`update`](Self::update) was released under.
-    pub fn absorb(&mut self, record: &Record) {
-        self.update(record);
     }
 
     /// The digest as it is logged.

@@ -3,7 +3,7 @@
 /// It fixes a job's defaults, how its files are read, and the form of its identity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Version {
-    #[default]
     One,
+    #[default]
     Two,
 }

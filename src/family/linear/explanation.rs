@@ -17,7 +17,7 @@ use crate::protocol::explanation::{Reply, Request};
 use crate::runtime::Responder;
 
 /// One party's terms on the rows that are explained.
-struct Terms {
+struct Opening {
     weights: Weights,
     means: Vec<f64>,
     table: Arc<Quantized>,
@@ -27,7 +27,7 @@ struct Terms {
     is_sample: bool,
 }
 
-impl Terms {
+impl Opening {
     fn new(stored: &StoredLinear, Subject { setup, is_sample, .. }: &Subject<'_>, shows_columns: bool) -> Result<Self> {
         let round = if setup.node.is_coordinator() { std::convert::identity } else { weights::rounded };
         let (weights, means, table) = (stored.weights.clone(), stored.means.clone(), stored.table(setup)?);
@@ -123,7 +123,7 @@ impl Explainer for StoredLinear {
         for node in players.nodes().filter(|&node| !players.of(node).is_empty()) {
             let shown = if players.shows(node) { players.of(node).len() } else { 0 };
             let spreads = match node {
-                NodeId::COORDINATOR => Terms::new(self, subject, true)?.spreads(),
+                NodeId::COORDINATOR => Opening::new(self, subject, true)?.spreads(),
                 worker => ask(channels, worker, &Request::Spreads, 1 + shown).await?,
             };
             influence.parties[node] = spreads[0].abs();
@@ -144,8 +144,8 @@ impl Explainer for StoredLinear {
         for node in players.nodes().filter(|&node| node.is_coordinator() || !players.of(node).is_empty()) {
             let (own, length) = (players.of(node), 1 + players.of(node).len() * rows);
             let terms = match node {
-                NodeId::COORDINATOR => Terms::new(self, subject, true)?.all(),
-                worker => ask(channels, worker, &Request::Terms, self.weights.offsets.len() * length).await?,
+                NodeId::COORDINATOR => Opening::new(self, subject, true)?.all(),
+                worker => ask(channels, worker, &Request::Opening, self.weights.offsets.len() * length).await?,
             };
             for (row, (sums, &margin)) in all.chunks_exact_mut(width).zip(margins).enumerate() {
                 let terms = &terms[margin * length..][..length];
@@ -160,12 +160,12 @@ impl Explainer for StoredLinear {
     }
 
     fn explaining(&self, subject: &Subject<'_>, shows_columns: bool) -> Result<Box<dyn Responder>> {
-        Ok(Box::new(Terms::new(self, subject, shows_columns)?))
+        Ok(Box::new(Opening::new(self, subject, shows_columns)?))
     }
 }
 
 #[async_trait(?Send)]
-impl Responder for Terms {
+impl Responder for Opening {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let coordinator = NodeId::COORDINATOR;
         // A column has at most two coded ones.
@@ -173,7 +173,7 @@ impl Responder for Terms {
         let values = self.table.rows.saturating_sub(1) * players * self.weights.offsets.len();
         let numbers = match channels.receive(coordinator, "send the next request").await? {
             Request::Spreads if self.is_sample => self.spreads(),
-            Request::Terms if !self.is_sample && values <= EXPLAINED_VALUES => self.all(),
+            Request::Opening if !self.is_sample && values <= EXPLAINED_VALUES => self.all(),
             _ => return Err(channels.unexpected(coordinator, "a request that fits the model and the rows")),
         };
         channels.send(coordinator, &Reply::Numbers(Bulk(numbers.into_iter().map(f64::to_bits).collect())))

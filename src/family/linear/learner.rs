@@ -178,7 +178,6 @@ impl Learner for LinearLearner {
             most_steps: self.settings.steps.unwrap_or(PERIOD * self.penalties.len() as u32),
             patience: WITHOUT_GAIN,
             least_gain: 0.0,
-            most_stalls: None,
             most_without_gain: self.settings.steps.is_none().then_some(WITHOUT_GAIN),
         }
     }

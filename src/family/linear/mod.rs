@@ -20,10 +20,11 @@ use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 pub(crate) use scorer::StoredLinear;
+use serde_json::json;
 use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
-use super::{Family, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
 use crate::protocol::channels::Channels;
 
 const SCORECARD_BINS: usize = 12;
@@ -67,6 +68,21 @@ impl Linear {
 
 #[async_trait(?Send)]
 impl Family for Linear {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Linear
+    }
+
+    fn kind(&self) -> &'static str {
+        Linear::kind(self)
+    }
+
+    fn identity(&self) -> [serde_json::Value; 2] {
+        [
+            json!({"kind": self.kind(), "bins": self.bins}),
+            json!({"optimizer": "lbfgs", "steps": self.steps, "penalty": self.penalty}),
+        ]
+    }
+
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: usize) -> Inputs {
         let bins = self.bins_of(node);
         let least_rows = (training.len() / 20).clamp(2, LEAST_ROWS);

@@ -12,7 +12,7 @@ use table::{Prepared, Preprocessor, Quantized, Quantizer};
 use super::weights::{self, Weights};
 use super::{Linear, scoring};
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
-use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::{FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
@@ -79,6 +79,10 @@ impl StoredLinear {
 
 #[async_trait(?Send)]
 impl Scorer for StoredLinear {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Linear
+    }
+
     fn kind(&self) -> &str {
         &self.description.kind
     }

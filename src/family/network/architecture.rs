@@ -39,7 +39,9 @@ pub(crate) struct Layers {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum NetworkKind {
-    Linear,
+    /// One layer of weights, which a job calls "linear".
+    #[serde(rename = "linear")]
+    Affine,
     Rbf,
     #[default]
     Mlp,
@@ -49,7 +51,7 @@ pub(crate) enum NetworkKind {
 impl NetworkKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Linear => "linear",
+            Self::Affine => "linear",
             Self::Rbf => "rbf",
             Self::Mlp => "mlp",
             Self::Circuit => "circuit",
@@ -161,7 +163,7 @@ impl Architecture {
     /// in.
     pub(super) fn alone(&self) -> Self {
         let (kind, top) = if self.kind == NetworkKind::Circuit {
-            (NetworkKind::Linear, Vec::new())
+            (NetworkKind::Affine, Vec::new())
         } else {
             (self.kind, self.top.clone())
         };
@@ -183,7 +185,7 @@ impl Architecture {
 
     /// Whether its output is a weighted sum of the inputs.
     pub(super) fn is_linear(&self) -> bool {
-        matches!(self.kind, NetworkKind::Linear | NetworkKind::Mlp) && !self.is_layered()
+        matches!(self.kind, NetworkKind::Affine | NetworkKind::Mlp) && !self.is_layered()
     }
 
     /// The widths of a node's own layers.

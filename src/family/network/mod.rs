@@ -5,6 +5,7 @@ mod batches;
 pub(crate) mod coordinator;
 mod custom;
 mod explanation;
+mod identity;
 mod inputs;
 mod learner;
 mod local;
@@ -25,7 +26,7 @@ pub(crate) use scorer::StoredNetwork;
 use table::Prepared;
 pub(crate) use training::{Method, Training};
 
-use super::{Family, Inputs, Learner, Party, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Party, Setup, Supervision};
 use crate::protocol::channels::Channels;
 
 /// Rows in one query that only scores.
@@ -41,6 +42,18 @@ pub(crate) struct Network {
 
 #[async_trait(?Send)]
 impl Family for Network {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Network
+    }
+
+    fn kind(&self) -> &'static str {
+        self.architecture.kind.name()
+    }
+
+    fn identity(&self) -> [serde_json::Value; 2] {
+        [identity::of_model(&self.architecture), identity::of_training(&self.training)]
+    }
+
     fn inputs(&self, _: NodeId, table: Prepared, _: &[u32], _: usize) -> Inputs {
         Inputs::Prepared(table.into())
     }

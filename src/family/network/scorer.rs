@@ -19,7 +19,7 @@ use super::worker::Worker;
 use super::{Architecture, NetworkKind, SCORING_CHUNK};
 use crate::family::explanation::Explainer;
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
-use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::{FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
 use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::Begin;
@@ -85,6 +85,10 @@ impl StoredNetwork {
 
 #[async_trait(?Send)]
 impl Scorer for StoredNetwork {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Network
+    }
+
     fn kind(&self) -> &str {
         self.architecture.kind.name()
     }
@@ -101,8 +105,9 @@ impl Scorer for StoredNetwork {
         self.outputs(channels, setup, None, &Vec::from_iter(0..rows as u32)).await
     }
 
-    fn is_network(&self) -> bool {
-        true
+    fn check_row(&self, table: &Prepared, values: &[f64]) -> std::result::Result<(), String> {
+        let refuse = |name| Err(format!("column {name:?} is too far outside the training range for a network."));
+        table.far_column(values).map_or(Ok(()), refuse)
     }
 
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {

@@ -3,12 +3,12 @@
 use super::coordinator::Optimizer;
 use crate::family::Stopping;
 
-/// The step size halves after this many validations without a gain.
+/// The step size halves after this many validations without a gain, in a run of so many `steps`.
 const PATIENCE: u32 = 8;
-/// The same for training that stops soon, and the validations without a gain that end it.
+/// The same in a run that may stop early, and the validations without a gain that end it.
 const SHORT_PATIENCE: u32 = 5;
 const WITHOUT_GAIN: u32 = 10;
-/// It halves this many times at most. The next stall stops training, unless `steps` is given.
+/// The step size halves this many times at most.
 const HALVINGS: u32 = 4;
 /// The most validations when the job sets no length.
 const PERIOD_LIMIT: u32 = 1000;
@@ -23,8 +23,6 @@ pub(crate) struct Training {
     pub(crate) learning_rate: Option<f64>,
     pub(crate) penalty: Option<f64>,
     pub(crate) temperature: Option<f64>,
-    /// Whether it stops soon after its best step, as in version 2 of a job.
-    pub(crate) stops_soon: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,17 +84,16 @@ impl Training {
         let steps_in = |epochs: u32| u32::try_from((rows * epochs as usize).div_ceil(size)).unwrap_or(u32::MAX);
         let period = match self.steps {
             Some(steps) => steps.div_ceil(25).clamp(20, 1000),
-            None if self.stops_soon => (steps_in(1) / 2).clamp(20, 250),
-            None => steps_in(1).clamp(50, 500),
+            None => (steps_in(1) / 2).clamp(20, 250),
         };
-        let stops_soon = self.stops_soon && self.steps.is_none();
+        let may_stop_early = self.steps.is_none();
         Stopping {
             period,
             most_steps: self.steps.or(self.epochs.map(steps_in)).unwrap_or(PERIOD_LIMIT * period),
-            patience: if stops_soon { SHORT_PATIENCE } else { PATIENCE },
+            patience: if may_stop_early { SHORT_PATIENCE } else { PATIENCE },
             least_gain: 0.0,
-            most_stalls: (self.steps.is_none() && !stops_soon).then_some(HALVINGS + 1),
-            most_without_gain: stops_soon.then_some(WITHOUT_GAIN),
+
+            most_without_gain: may_stop_early.then_some(WITHOUT_GAIN),
         }
     }
 }

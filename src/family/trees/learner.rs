@@ -199,7 +199,6 @@ impl Learner for TreeLearner {
             most_steps: self.settings.steps.unwrap_or(most),
             patience: WITHOUT_GAIN,
             least_gain: if self.outputs > 1 { LEAST_CLASS_GAIN } else { 0.0 },
-            most_stalls: None,
             most_without_gain: self.settings.steps.is_none().then_some(WITHOUT_GAIN),
         }
     }

@@ -22,10 +22,11 @@ use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 pub(crate) use scorer::StoredTrees;
+use serde_json::json;
 use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
-use super::{Family, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
 use crate::protocol::channels::Channels;
 
 pub(crate) const KIND: &str = "trees";
@@ -75,6 +76,24 @@ fn has_thin_leaves(depth: usize, training_rows: usize) -> bool {
 
 #[async_trait(?Send)]
 impl Family for Trees {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Trees
+    }
+
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn identity(&self) -> [serde_json::Value; 2] {
+        let Self { depth, bins, columns, steps, learning_rate, penalty, .. } = self;
+        let floors = Vec::from_iter(self.terms.iter().map(|terms| terms.min_leaf));
+        let floors = floors.iter().any(Option::is_some).then_some(floors);
+        [
+            json!({"kind": KIND, "depth": depth, "bins": bins, "columns": columns, "min_leaf": floors}),
+            json!({"steps": steps, "learning_rate": learning_rate, "penalty": penalty}),
+        ]
+    }
+
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], outputs: usize) -> Inputs {
         let bins = self.bins(node, outputs);
         Inputs::fit_coding(&table, training, QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false })

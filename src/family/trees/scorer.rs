@@ -16,7 +16,7 @@ use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
 use crate::family::plain::PlainShard;
 use crate::family::protection::side_of;
-use crate::family::{Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::{FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::trees::Request;
@@ -138,6 +138,10 @@ impl StoredTrees {
 
 #[async_trait(?Send)]
 impl Scorer for StoredTrees {
+    fn family(&self) -> FamilyKind {
+        FamilyKind::Trees
+    }
+
     fn kind(&self) -> &str {
         KIND
     }

@@ -4,7 +4,7 @@ use base::error::Result;
 use base::node::NodeId;
 use cotangent_verify::record::RunDigest;
 
-use super::Explainable;
+use super::AppliedModel;
 use crate::job::Job;
 use crate::job::filing::Explained;
 use crate::protocol::channels::Channels;
@@ -18,7 +18,7 @@ const COORDINATOR: NodeId = NodeId::COORDINATOR;
 /// Answers questions, from `control` on, until the coordinator finishes the run. Training explains no row.
 pub(in crate::job) async fn answer(
     job: &Job,
-    model: &Explainable<'_>,
+    model: &AppliedModel,
     mut control: Control,
     session: &mut Session<'_>,
 ) -> Result<(RunDigest, Explained)> {
@@ -39,20 +39,21 @@ pub(in crate::job) async fn answer(
 /// Answers a question, or gives what answers the requests that follow it.
 pub(in crate::job) fn take_question(
     job: &Job,
-    model: &Explainable<'_>,
+    model: &AppliedModel,
     question: Question,
     explained: &mut Explained,
     channels: &mut Channels<'_>,
 ) -> Result<Option<Box<dyn Responder>>> {
-    let shows_columns = job.parties[channels.own()].explain;
+    let shows_columns = job.terms(channels.own()).explain;
     let may_explain = |rows: &[u32]| {
-        let are_aligned = model.table.is_none_or(|table| rows.iter().all(|&row| (row as usize) < table.rows()));
+        let are_aligned =
+            model.table.as_ref().is_none_or(|table| rows.iter().all(|&row| (row as usize) < table.rows()));
         model.setup.training.is_empty() && rows.len() <= QUESTION_ROWS && are_aligned
     };
     let subject = match question {
         Question::Columns => {
             explained.showed_columns = shows_columns;
-            let names = || model.scorer.columns(model.setup).into_iter().map(|name| Bulk(name.into_bytes())).collect();
+            let names = || model.scorer.columns(&model.setup).into_iter().map(|name| Bulk(name.into_bytes())).collect();
             return channels.send(COORDINATOR, &Reply::Columns(shows_columns.then(names))).map(|()| None);
         }
         Question::Importance => {

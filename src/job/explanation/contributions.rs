@@ -4,7 +4,7 @@ use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::Explainable;
+use super::AppliedModel;
 use crate::family::Protect;
 use crate::family::explanation::{EXPLAINED_VALUES, Players};
 use crate::job::Job;
@@ -17,28 +17,33 @@ use crate::protocol::session::Control;
 /// How many reasons a row is given.
 pub(in crate::job) const REASONS: usize = 4;
 
+/// Why trees under `both` may have no reasons.
+pub(in crate::job) const UNEXPLAINABLE: &str = "the partner has not set `explain`, and the model's folder has no alone.safetensors. One of the two is needed to explain trees.";
+
 /// Some rows, once they are scored. The tables of both models hold them all.
 pub(in crate::job) struct ScoredRows<'a> {
-    pub(in crate::job) joint: Explainable<'a>,
-    pub(in crate::job) alone: Option<Explainable<'a>>,
+    pub(in crate::job) joint: &'a AppliedModel,
+    pub(in crate::job) alone: Option<AppliedModel>,
     pub(in crate::job) target: &'a Target,
     pub(in crate::job) positive: Option<usize>,
-    /// The joint model's, for every row.
+    /// By row of the batch: its place in those tables.
+    pub(in crate::job) places: &'a [u32],
+    /// The joint model's, by place.
     pub(in crate::job) outputs: &'a [f64],
 }
 
 pub(in crate::job) struct Contributions<'a> {
-    rows: &'a ScoredRows<'a>,
+    rows: ScoredRows<'a>,
     players: Players,
     /// The only partner, if it does not take part. The label holder's own model is then explained in place of the joint
     /// one.
-    pub(super) absent: Option<NodeId>,
+    pub(in crate::job) absent: Option<NodeId>,
     /// Of the players, and then of that partner.
     pub(in crate::job) names: Vec<String>,
 }
 
 /// A model that cannot share a margin out among columns has a player for each party that has any.
-fn fit_to(model: &Explainable<'_>, mut players: Players) -> Players {
+fn fit_to(model: &AppliedModel, mut players: Players) -> Players {
     if !model.scorer.has_column_contributions() {
         players.columns.iter_mut().for_each(|names| *names = names.take().filter(Vec::is_empty));
     }
@@ -70,7 +75,7 @@ impl<'a> Contributions<'a> {
     /// model.
     pub(in crate::job) async fn start(
         job: &Job,
-        rows: &'a ScoredRows<'a>,
+        rows: ScoredRows<'a>,
         channels: &mut Channels<'_>,
     ) -> Result<Option<Self>> {
         let players = rows.joint.players(job, channels).await?;
@@ -81,27 +86,31 @@ impl<'a> Contributions<'a> {
         };
         let (players, absent) = match (&rows.alone, absent) {
             (Some(alone), Some(_)) => {
-                (fit_to(alone, Players { columns: vec![Some(alone.scorer.columns(alone.setup))] }), absent)
+                (fit_to(alone, Players { columns: vec![Some(alone.scorer.columns(&alone.setup))] }), absent)
             }
-            (None, Some(_)) if job.protect == Protect::Both && rows.joint.scorer.has_split_bits() => return Ok(None),
-            _ => (fit_to(&rows.joint, players), None),
+            (None, Some(_)) if rows.joint.setup.protect == Protect::Both && rows.joint.scorer.has_split_bits() => {
+                return Ok(None);
+            }
+            _ => (fit_to(rows.joint, players), None),
         };
         let names =
             names(job, &players).into_iter().chain(absent.map(|partner| whole_party(job.name(partner)))).collect();
         Ok(Some(Self { rows, players, absent, names }))
     }
 
-    /// Shows `visit` each of some `rows`, the margin that is explained, and its base and contributions.
+    /// Shows `visit` each of some `rows` of the batch, the margin that is explained, and its base and contributions.
     pub(in crate::job) async fn visit(
         &self,
         channels: &mut Channels<'_>,
         rows: &[u32],
         mut visit: impl FnMut(u32, usize, &[f64]) -> Result<()>,
     ) -> Result<()> {
-        let (ScoredRows { joint, alone, target, positive, .. }, width) = (self.rows, 1 + self.names.len());
+        let (ScoredRows { joint, alone, target, positive, .. }, width) = (&self.rows, 1 + self.names.len());
         let (factor, shift) = target.margin_scale(*positive);
-        for rows in rows.chunks((EXPLAINED_VALUES / width / separate_scores(target.outputs())).clamp(1, QUESTION_ROWS))
+        for in_batch in
+            rows.chunks((EXPLAINED_VALUES / width / separate_scores(target.outputs())).clamp(1, QUESTION_ROWS))
         {
+            let rows = &Vec::from_iter(in_batch.iter().map(|&row| self.rows.places[row as usize]))[..];
             let margins = Vec::from_iter(rows.iter().map(|&row| self.margin_of(row)));
             let mut values = match alone.as_ref().filter(|_| self.absent.is_some()) {
                 Some(alone) => self.beside_alone(alone, rows, &margins, &channels.context).await?,
@@ -110,7 +119,7 @@ impl<'a> Contributions<'a> {
                     joint.scorer.contributions(channels, &joint.subject(Some(rows))?, &self.players, &margins).await?
                 }
             };
-            for ((values, &row), margin) in values.chunks_exact_mut(width).zip(rows).zip(margins) {
+            for ((values, &row), margin) in values.chunks_exact_mut(width).zip(in_batch).zip(margins) {
                 // Adding zero turns -0.0 into 0.0.
                 values.iter_mut().for_each(|value| *value = *value * factor + 0.0);
                 values[0] += shift;
@@ -133,7 +142,7 @@ impl<'a> Contributions<'a> {
     /// The own model's contributions, and then what is left of the joint model's margin.
     async fn beside_alone(
         &self,
-        alone: &Explainable<'_>,
+        alone: &AppliedModel,
         rows: &[u32],
         margins: &[usize],
         context: &RunContext,

@@ -16,9 +16,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::job::Job;
-use crate::protocol::serving::Lookup;
+use crate::job::terms::Terms;
+use crate::protocol::serving::Status;
 
-const DEFAULT_REPEATS: u32 = 10;
 const VERSION: u32 = 1;
 const FIRST_LINE: &str = "cotangent-served/1\n";
 /// A tag of an id, and how many times it was served.
@@ -51,8 +51,7 @@ struct Day {
 }
 
 pub(crate) struct Usage {
-    quota: u64,
-    repeats: u32,
+    terms: Terms,
     day: Day,
     /// None after a write has failed, until it has been written anew.
     journal: Option<File>,
@@ -118,17 +117,10 @@ impl Usage {
 
     /// Goes on from the counts in the folder `out`, which no other process may use meanwhile.
     pub(crate) fn open(job: &Job, node: NodeId, out: &Path, context: &RunContext) -> Result<Self> {
-        let terms = &job.parties[node];
-        Self::open_named(
-            out,
-            job.name(node),
-            terms.quota.unwrap_or(u64::MAX),
-            terms.repeats.unwrap_or(DEFAULT_REPEATS),
-            context,
-        )
+        Self::open_named(out, job.name(node), *job.terms(node), context)
     }
 
-    fn open_named(out: &Path, name: &str, quota: u64, repeats: u32, context: &RunContext) -> Result<Self> {
+    fn open_named(out: &Path, name: &str, terms: Terms, context: &RunContext) -> Result<Self> {
         let [lock_path, journal_path, totals_path] =
             ["lock", "served", "usage.json"].map(|end| out.join(format!("{name}.{end}")));
         let _lock = take_lock(&lock_path, name, context)?;
@@ -151,8 +143,7 @@ impl Usage {
         let counts = totals.days.entry(day.date.to_string()).or_default();
         counts.served = counts.served.max(day.times.values().map(|&times| u64::from(times)).sum());
         let mut usage = Self {
-            quota,
-            repeats,
+            terms,
             day,
             journal: None,
             records: 0,
@@ -188,18 +179,18 @@ impl Usage {
 
     /// Counts the ids that could be served, and refuses those that may not be. None is served unless its count is
     /// stored.
-    pub(crate) fn admit(&mut self, date: Date, ids: &[&str], lookups: &mut [Lookup]) {
+    pub(crate) fn admit(&mut self, date: Date, ids: &[&str], lookups: &mut [Status]) {
         let is_working = self.journal.is_some();
         if let Err(error) = self.count(date, ids, lookups) {
             if is_working {
                 self.context.warn(format_args!("no row is served until its count can be stored: {error}"));
             }
             self.journal = None;
-            lookups.fill(Lookup::Unavailable);
+            lookups.fill(Status::Unavailable);
         }
     }
 
-    fn count(&mut self, date: Date, ids: &[&str], lookups: &mut [Lookup]) -> Result<()> {
+    fn count(&mut self, date: Date, ids: &[&str], lookups: &mut [Status]) -> Result<()> {
         self.begin_day(date)?;
         let stored = self.totals.days.entry(self.day.date.to_string()).or_default();
         let (mut counts, mut tags) = (stored.clone(), Vec::new());
@@ -207,10 +198,10 @@ impl Usage {
         for (id, lookup) in ids.iter().zip(lookups).filter(|(id, _)| !id.is_empty()) {
             let tag = self.day.tag(id);
             // Past its quota, a worker does not say whether it holds an id.
-            if counts.served >= self.quota || self.day.times.get(&tag).is_some_and(|&times| times >= self.repeats) {
-                *lookup = Lookup::OverQuota;
+            if !self.terms.may_serve(counts.served, self.day.times.get(&tag).copied().unwrap_or(0)) {
+                *lookup = Status::OverQuota;
                 counts.refused += 1;
-            } else if *lookup == Lookup::Served {
+            } else if *lookup == Status::Ok {
                 *self.day.times.entry(tag).or_default() += 1;
                 counts.served += 1;
                 tags.push(tag);
@@ -250,11 +241,16 @@ impl Usage {
 
 #[cfg(test)]
 mod tests {
-    use Lookup::{OverQuota, Served, Unavailable};
+    use Status::{Ok as Served, OverQuota, Unavailable};
 
     use super::*;
 
-    fn admit(usage: &mut Usage, date: Date, ids: &[&str]) -> Vec<Lookup> {
+    fn open(folder: &Path, name: &str, quota: u64, repeats: u32) -> Usage {
+        let terms = Terms { quota, repeats, ..Terms::usual(crate::family::Protect::Both) };
+        Usage::open_named(folder, name, terms, &RunContext::default()).unwrap()
+    }
+
+    fn admit(usage: &mut Usage, date: Date, ids: &[&str]) -> Vec<Status> {
         let mut lookups = vec![Served; ids.len()];
         usage.admit(date, ids, &mut lookups);
         lookups
@@ -263,10 +259,7 @@ mod tests {
     #[test]
     fn a_new_day_counts_from_zero_and_an_old_one_does_not() {
         let (folder, today) = (tempfile::tempdir().unwrap(), Usage::today());
-        let (tomorrow, usage) = (
-            today.tomorrow().unwrap(),
-            &mut Usage::open_named(folder.path(), "w", 3, 2, &RunContext::default()).unwrap(),
-        );
+        let (tomorrow, usage) = (today.tomorrow().unwrap(), &mut open(folder.path(), "w", 3, 2));
         assert_eq!(admit(usage, today, &["a", "a", "a", "b", "c"]), [Served, Served, OverQuota, Served, OverQuota]);
         assert_eq!(admit(usage, tomorrow, &["a", "a"]), [Served; 2]);
         assert_eq!(admit(usage, today, &["a", "b", "c"]), [OverQuota, Served, OverQuota]);
@@ -276,7 +269,7 @@ mod tests {
     #[test]
     fn nothing_is_served_or_billed_while_the_disk_is_full() {
         let (folder, today) = (tempfile::tempdir().unwrap(), Usage::today());
-        let usage = Mutex::new(Usage::open_named(folder.path(), "w", 1, 1, &RunContext::default()).unwrap());
+        let usage = Mutex::new(open(folder.path(), "w", 1, 1));
         lock(&usage).journal = Some(File::options().write(true).open("/dev/full").unwrap());
         assert_eq!(admit(&mut lock(&usage), today, &["a"]), [Unavailable]);
         Usage::save(&usage).unwrap();
@@ -290,7 +283,7 @@ mod tests {
         for name in ["shop.served", "shop.usage.json"] {
             std::fs::copy(stored.join(name), folder.path().join(name)).unwrap();
         }
-        let usage = &mut Usage::open_named(folder.path(), "shop", 4, 2, &RunContext::default()).unwrap();
+        let usage = &mut open(folder.path(), "shop", 4, 2);
         let date = usage.day.date;
         assert_eq!(admit(usage, date, &["L001", "L002", "L003"]), [OverQuota, Served, OverQuota]);
     }

@@ -1,5 +1,6 @@
 //! A worker's side of serving: it looks ids up, holds them to its terms, and answers its family's requests about them.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,15 +14,15 @@ use smol::Timer;
 use smol::future::FutureExt;
 use table::Prepared;
 
-use super::{Rows, ServedShard, Usage};
-use crate::family::Setup;
+use super::Usage;
 use crate::job::Job;
-use crate::job::explanation::{Explainable, take_question};
+use crate::job::explanation::{AppliedModel, take_question};
 use crate::job::filing::Explained;
+use crate::job::scoring::{ModelPart, NewRows};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::explanation::Question;
-use crate::protocol::serving::{Ask, BATCH_ROWS, Lookup, Notice, RunHash};
+use crate::protocol::serving::{Ask, BATCH_ROWS, Notice, RunHash, Status};
 use crate::protocol::session::Control;
 use crate::runtime::Responder;
 
@@ -30,6 +31,43 @@ const COORDINATOR: NodeId = NodeId::COORDINATOR;
 const IDLE_CHECK: Duration = Duration::from_millis(100);
 /// Served rows are held against those of training so many at a time.
 const DRIFT_ROWS: usize = 2000;
+
+/// A worker's shard, and its table as that shard reads it.
+pub(crate) struct ServedShard {
+    pub(crate) run: RunHash,
+    part: ModelPart,
+    table: Option<NewRows>,
+}
+
+impl ServedShard {
+    pub(crate) fn load(job: &Job, node: NodeId, folder: &Path, context: &RunContext) -> Result<Self> {
+        Self::with_table(ModelPart::open(job, node, folder, context)?, job, context)
+    }
+
+    /// The same shard, with the table as it is now.
+    pub(crate) fn reread(&self, job: &Job, context: &RunContext) -> Result<Self> {
+        Self::with_table(self.part.clone(), job, context)
+    }
+
+    fn with_table(part: ModelPart, job: &Job, context: &RunContext) -> Result<Self> {
+        let served = Self { run: part.shard.run_hash(), table: part.read_rows(job, context)?, part };
+        // A damaged shard should show now, and not at the first request.
+        served.apply(&[]).map(|_| served)
+    }
+
+    /// The digest of the run that trained it.
+    pub(crate) fn digest(&self) -> &str {
+        &self.part.shard.run
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.table.as_ref().map_or(0, |table| table.ids.len())
+    }
+
+    fn apply(&self, rows: &[u32]) -> Result<AppliedModel> {
+        self.part.apply(self.table.as_ref().map(|table| table.batch.values.select(rows)))
+    }
+}
 
 /// A worker's newest model, and any older one that a replica of the coordinator still uses.
 pub(crate) struct HeldModels {
@@ -40,8 +78,7 @@ pub(crate) struct HeldModels {
 }
 
 impl HeldModels {
-    pub(crate) fn new(job: &Job, first: ServedShard, replicas: usize, context: &RunContext) -> Self {
-        job.warn_of_split_bits(first.node, &*first.shard.scorer, context);
+    pub(crate) fn new(first: ServedShard, replicas: usize) -> Self {
         Self { shards: vec![first.into()], in_use: vec![None; replicas] }
     }
 
@@ -80,8 +117,7 @@ impl HeldModels {
 /// The rows that the coordinator last asked for.
 struct Batch {
     served: Arc<ServedShard>,
-    table: Option<Prepared>,
-    setup: Setup,
+    model: AppliedModel,
     responder: Box<dyn Responder>,
 }
 
@@ -94,12 +130,13 @@ struct Drift {
 
 impl Drift {
     fn add(&mut self, served: &ServedShard, rows: &[u32], context: &RunContext) {
-        let Some((profile, table)) = served.shard.description.profile.as_ref().zip(served.table.as_ref()) else {
+        let profile = served.part.shard.reading.as_ref().and_then(|reading| reading.profile.as_ref());
+        let Some((profile, table)) = profile.zip(served.table.as_ref()) else {
             return;
         };
         self.rows.extend(rows.iter().filter(|&&row| row != Prepared::ABSENT));
         if self.rows.len() >= DRIFT_ROWS {
-            let differences = profile.differences(&table.values, &std::mem::take(&mut self.rows));
+            let differences = profile.differences(&table.batch.values, &std::mem::take(&mut self.rows));
             for difference in differences.iter().filter(|_| !self.has_drifted) {
                 context.warn(format_args!("among the rows that it served lately, {difference}."));
             }
@@ -140,7 +177,7 @@ pub(crate) async fn answer_requests(
                 if batch.take().is_some_and(|last| !Arc::ptr_eq(&last.served, &served)) {
                     drift = Drift::default();
                 }
-                batch = Some(Batch::begin(job, served, &ask, (usage, &mut drift), channels)?);
+                batch = Some(Batch::begin(served, &ask, (usage, &mut drift), channels)?);
             }
             (Some(false), Some(batch)) => batch.answer(job, channels).await?,
             (Some(false), None) => return Err(channels.unexpected(COORDINATOR, "some ids")),
@@ -148,20 +185,17 @@ pub(crate) async fn answer_requests(
     }
 }
 
-impl Rows {
-    fn look_up(&self, id: &str) -> (u32, Lookup) {
-        match self.ids.find(id) {
-            Some(row) if self.invalid[row as usize] => (row, Lookup::Invalid),
-            Some(row) => (row, Lookup::Served),
-            None => (Prepared::ABSENT, Lookup::Unmatched),
-        }
+fn look_up(table: &NewRows, id: &str) -> (u32, Status) {
+    match table.ids.find(id) {
+        Some(row) if table.batch.invalid[row as usize] => (row, Status::Invalid),
+        Some(row) => (row, Status::Ok),
+        None => (Prepared::ABSENT, Status::Unmatched),
     }
 }
 
 impl Batch {
     /// Each row is counted before anything of it is sent.
     fn begin(
-        job: &Job,
         served: Arc<ServedShard>,
         ask: &Ask,
         (usage, drift): (&Mutex<Usage>, &mut Drift),
@@ -171,19 +205,15 @@ impl Batch {
         let most = if served.table.is_some() { BATCH_ROWS } else { 0 };
         let ids =
             ids.filter(|ids| ids.len() <= most).ok_or_else(|| channels.unexpected(COORDINATOR, "a batch of ids"))?;
-        let found = served.table.iter().flat_map(|table| ids.iter().map(|id| table.look_up(id)));
-        let (mut rows, mut lookups): (Vec<u32>, Vec<Lookup>) = found.unzip();
+        let found = served.table.iter().flat_map(|table| ids.iter().map(|id| look_up(table, id)));
+        let (mut rows, mut lookups): (Vec<u32>, Vec<Status>) = found.unzip();
         lock(usage).admit(Usage::today(), &ids, &mut lookups);
-        rows.iter_mut()
-            .zip(&lookups)
-            .filter(|(_, it)| **it != Lookup::Served)
-            .for_each(|(row, _)| *row = Prepared::ABSENT);
+        rows.iter_mut().zip(&lookups).filter(|(_, it)| **it != Status::Ok).for_each(|(row, _)| *row = Prepared::ABSENT);
         drift.add(&served, &rows, &channels.context);
         channels.send(COORDINATOR, &Notice::Found { rows: List(lookups), has_drifted: drift.has_drifted })?;
 
-        let table = served.table.as_ref().map(|table| table.values.select(&rows));
-        let setup = served.setup(job, &*served.shard.scorer, table.as_ref())?;
-        Ok(Self { responder: served.shard.scorer.responder(&setup)?, served, table, setup })
+        let model = served.apply(&rows)?;
+        Ok(Self { responder: model.scorer.responder(&model.setup)?, served, model })
     }
 
     async fn answer(&mut self, job: &Job, channels: &mut Channels<'_>) -> Result<()> {
@@ -195,9 +225,8 @@ impl Batch {
         else {
             return Err(channels.unexpected(COORDINATOR, "a question about the rows"));
         };
-        let (scorer, profile) = (&*self.served.shard.scorer, self.served.shard.description.profile.as_ref());
-        let model = Explainable { scorer, setup: &self.setup, profile, table: self.table.as_ref() };
-        if let Some(responder) = take_question(job, &model, question, &mut Explained::default(), channels)? {
+
+        if let Some(responder) = take_question(job, &self.model, question, &mut Explained::default(), channels)? {
             self.responder = responder;
         }
         Ok(())

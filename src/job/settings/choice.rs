@@ -1,45 +1,23 @@
-//! Which family of model a job's settings choose, and which of them it then has no use for.
+//! The model that a job's `kind` names. A key of any other is refused.
 
 use std::path::Path;
 
 use base::error::{Error, Result};
-use table::Version;
 
-use super::{ModelKind, ModelTable, OptimizerName, TrainTable};
+use super::keys::{ModelKind, ModelTable, OptimizerName, TrainTable, usable_bins};
 use crate::family::linear::Linear;
 use crate::family::network::{Layers, Method, Network, NetworkKind, Training};
 use crate::family::trees::Trees;
 use crate::family::{Family, Participant, PartyTerms};
-use crate::job::idle::IdleSettings;
+use crate::job::idle::{first_given, refuse_idle};
 
 /// The largest `penalty` of trees and L-BFGS.
 const PENALTY_LIMIT: f64 = 1e15;
 
-/// A job's family, with its settings.
-#[derive(Clone, Debug)]
-pub(in crate::job) enum Model {
-    Network(Network),
-    Trees(Trees),
-    Linear(Linear),
-}
-
-impl Model {
-    pub(in crate::job) fn family(&self) -> &dyn Family {
-        match self {
-            Self::Network(network) => network,
-            Self::Trees(trees) => trees,
-            Self::Linear(linear) => linear,
-        }
-    }
-
-    pub(in crate::job) fn is_network(&self) -> bool {
-        matches!(self, Self::Network(_))
-    }
-}
+type Model = Box<dyn Family + Send + Sync>;
 
 /// All that the choice depends on.
 pub(in crate::job) struct Choice<'a> {
-    pub(in crate::job) version: Version,
     pub(in crate::job) model: &'a ModelTable,
     pub(in crate::job) train: &'a TrainTable,
     pub(in crate::job) participants: &'a [Participant],
@@ -50,94 +28,83 @@ pub(in crate::job) struct Choice<'a> {
     pub(in crate::job) folder: &'a Path,
 }
 
-type Keys = Vec<(&'static str, bool)>;
-
-fn any_given(keys: &Keys) -> bool {
-    keys.iter().any(|(_, is_given)| *is_given)
-}
-
 impl Choice<'_> {
-    pub(in crate::job) fn make(&self, idle: &mut IdleSettings) -> Result<Model> {
-        let (model, train) = (self.model, self.train);
-        model.check().map_err(|problem| Error::input(problem).within("[model]"))?;
-        train.check().map_err(|problem| Error::input(problem).within("[train]"))?;
-        let is_second = self.version == Version::Two;
-        let any_party = |is_set: fn(&PartyTerms) -> bool| self.terms.iter().any(is_set);
-        let has_hidden = model.hidden.is_some() || any_party(|terms| terms.hidden.is_some());
-        let asks_for_network = any_given(&self.network_keys()) || has_hidden || train.optimizer.is_some();
-        let kind = model.kind.unwrap_or(if is_second && !asks_for_network { ModelKind::Trees } else { ModelKind::Mlp });
-        let asks_for_steps = any_given(&self.network_keys()) || train.learning_rate.is_some();
-        let is_lbfgs = train.optimizer.map_or(is_second && !asks_for_steps, |name| name == OptimizerName::Lbfgs);
-
-        if kind != ModelKind::Trees {
-            idle.add(
-                &[
-                    ("depth", model.depth.is_some()),
-                    ("columns", model.columns.is_some()),
-                    ("min_leaf", any_party(|terms| terms.min_leaf.is_some())),
-                    ("monotone", any_party(|terms| !terms.monotone.is_empty())),
-                ],
-                "unless `kind` is \"trees\"",
-            );
-        }
-        if !matches!(kind, ModelKind::Trees | ModelKind::Scorecard) {
-            idle.add(
-                &[("bins", model.bins.is_some() || any_party(|terms| terms.bins.is_some()))],
-                "unless `kind` is \"trees\" or \"scorecard\"",
-            );
-        }
-        if kind != ModelKind::Mlp {
-            idle.add(&[("hidden", has_hidden)], "unless `kind` is \"mlp\"");
-        }
-        if kind != ModelKind::Rbf {
-            idle.add(&[("landmarks", model.landmarks.is_some())], "unless `kind` is \"rbf\"");
-        }
-        if train.optimizer != Some(OptimizerName::EntropyBoost) {
-            idle.add(&[("temperature", train.temperature.is_some())], "unless `optimizer` is \"entropy-boost\"");
-        }
+    pub(in crate::job) fn make(&self) -> Result<Model> {
+        self.model.check().map_err(|problem| Error::input(problem).within("[model]"))?;
+        self.train.check().map_err(|problem| Error::input(problem).within("[train]"))?;
+        let kind = self.model.kind.unwrap_or(ModelKind::Trees);
+        self.refuse_keys_of_others(kind)?;
+        let has_network_optimizer = self.train.optimizer.is_some_and(|name| name != OptimizerName::Lbfgs);
         match kind {
-            ModelKind::Trees => self.trees(idle),
-            ModelKind::Scorecard => self.linear(true, idle),
-            ModelKind::Linear if is_lbfgs => self.linear(false, idle),
-            ModelKind::Linear => self.network(NetworkKind::Linear, idle),
-            ModelKind::Mlp => self.network(NetworkKind::Mlp, idle),
-            ModelKind::Rbf => self.network(NetworkKind::Rbf, idle),
-            ModelKind::Circuit => self.network(NetworkKind::Circuit, idle),
+            ModelKind::Trees => self.trees(),
+            ModelKind::Scorecard => self.linear(true),
+            ModelKind::Linear if has_network_optimizer => self.network(NetworkKind::Affine),
+            ModelKind::Linear => self.linear(false),
+            ModelKind::Mlp => self.network(NetworkKind::Mlp),
+            ModelKind::Rbf => self.network(NetworkKind::Rbf),
+            ModelKind::Circuit => self.network(NetworkKind::Circuit),
         }
     }
 
-    /// The settings that networks of every kind take, and no other family.
-    fn network_keys(&self) -> Keys {
-        vec![
+    /// The keys that belong to one or two kinds of model.
+    fn refuse_keys_of_others(&self, kind: ModelKind) -> Result<()> {
+        let Self { model, train, .. } = self;
+        let any_party = |is_set: fn(&PartyTerms) -> bool| self.terms.iter().any(is_set);
+        if kind != ModelKind::Trees {
+            let keys = [
+                ("depth", model.depth.is_some()),
+                ("columns", model.columns.is_some()),
+                ("min_leaf", any_party(|terms| terms.min_leaf.is_some())),
+                ("monotone", any_party(|terms| !terms.monotone.is_empty())),
+            ];
+            refuse_idle(&keys, "unless `kind` is \"trees\"")?;
+        }
+        let has_bins = model.bins.is_some() || any_party(|terms| terms.bins.is_some());
+        let takes_bins = matches!(kind, ModelKind::Trees | ModelKind::Scorecard);
+        refuse_idle(&[("bins", has_bins && !takes_bins)], "unless `kind` is \"trees\" or \"scorecard\"")?;
+        let has_hidden = model.hidden.is_some() || any_party(|terms| terms.hidden.is_some());
+        refuse_idle(&[("hidden", has_hidden && kind != ModelKind::Mlp)], "unless `kind` is \"mlp\"")?;
+        refuse_idle(&[("landmarks", model.landmarks.is_some() && kind != ModelKind::Rbf)], "unless `kind` is \"rbf\"")?;
+        let takes_temperature = train.optimizer == Some(OptimizerName::EntropyBoost);
+        refuse_idle(
+            &[("temperature", train.temperature.is_some() && !takes_temperature)],
+            "unless `optimizer` is \"entropy-boost\"",
+        )
+    }
+
+    /// The checks that trees and L-BFGS share. Gives `bins`.
+    fn check_quantized(&self, family: &str) -> Result<Option<usize>> {
+        let network_keys = [
             ("top", self.model.top.is_some()),
             ("activation", self.model.activation.is_some()),
             ("precision", self.model.precision.is_some()),
             ("batch", self.train.batch.is_some()),
             ("epochs", self.train.epochs.is_some()),
-        ]
-    }
-
-    /// The checks that trees and L-BFGS share. Gives `bins`, of which a byte holds 255 beside its code for none.
-    fn check_coded(&self, family: &str, idle: &mut IdleSettings) -> Result<Option<usize>> {
-        idle.add(&self.network_keys(), format!("on {family}"));
+        ];
+        if let Some(key) = first_given(&network_keys) {
+            return Err(Error::input(format!(
+                "`{key}` has no effect on {family}. Remove it. It is for networks, which protect neither side: \
+                 `kind = \"mlp\"`, or \"linear\" with an `optimizer` such as \"adam\"."
+            )));
+        }
         if self.model.file.is_some() {
             return Err(Error::input("[model]: `kind = \"circuit\"` and `file` go together"));
         }
         if self.train.penalty.is_some_and(|penalty| penalty > PENALTY_LIMIT) {
             return Err(Error::input(format!("[train]: `penalty` must be at most {PENALTY_LIMIT:e} for {family}")));
         }
-        Ok(self.model.bins.map(super::usable_bins))
+        Ok(self.model.bins.map(usable_bins))
     }
 
-    fn trees(&self, idle: &mut IdleSettings) -> Result<Model> {
-        let bins = self.check_coded("trees", idle)?;
+    fn trees(&self) -> Result<Model> {
+        let bins = self.check_quantized("trees")?;
         let (ModelTable { depth, columns, .. }, TrainTable { optimizer, steps, learning_rate, penalty, .. }) =
             (self.model, self.train);
-        idle.add(&[("optimizer", optimizer.is_some())], "on trees");
+        refuse_idle(&[("optimizer", optimizer.is_some())], "on trees")?;
         if learning_rate.is_some_and(|rate| rate > 1.0) {
             return Err(Error::input("[train]: `learning_rate` must be at most 1 for trees"));
         }
-        Ok(Model::Trees(Trees {
+        Ok(Box::new(Trees {
             depth: *depth,
             bins,
             columns: *columns,
@@ -150,19 +117,19 @@ impl Choice<'_> {
         }))
     }
 
-    fn linear(&self, is_scorecard: bool, idle: &mut IdleSettings) -> Result<Model> {
-        let bins = self.check_coded("L-BFGS", idle)?.filter(|_| is_scorecard);
+    fn linear(&self, is_scorecard: bool) -> Result<Model> {
+        let bins = self.check_quantized("L-BFGS")?.filter(|_| is_scorecard);
         let TrainTable { optimizer, steps, learning_rate, penalty, .. } = *self.train;
         if optimizer.is_some_and(|name| name != OptimizerName::Lbfgs) {
             return Err(Error::input("[train]: a scorecard's `optimizer` is \"lbfgs\". Remove it."));
         }
-        idle.add(&[("learning_rate", learning_rate.is_some())], "on L-BFGS");
+        refuse_idle(&[("learning_rate", learning_rate.is_some())], "on L-BFGS")?;
         let participants = self.participants.to_vec();
         let terms = self.terms.to_vec();
-        Ok(Model::Linear(Linear { is_scorecard, bins, steps, penalty, terms, seed: self.seed, participants }))
+        Ok(Box::new(Linear { is_scorecard, bins, steps, penalty, terms, seed: self.seed, participants }))
     }
 
-    fn network(&self, kind: NetworkKind, idle: &mut IdleSettings) -> Result<Model> {
+    fn network(&self, kind: NetworkKind) -> Result<Model> {
         let (model, TrainTable { batch, steps, epochs, learning_rate, penalty, temperature, .. }) =
             (self.model, self.train);
         let method = match self.train.optimizer.unwrap_or(OptimizerName::Adam) {
@@ -191,13 +158,13 @@ impl Choice<'_> {
             .resolve(self.participants.to_vec(), method.is_boosting())
             .map_err(|error| error.within("[model]"))?;
         if kind == NetworkKind::Circuit {
-            idle.add(&[("top", model.top.is_some())], "on a circuit");
+            refuse_idle(&[("top", model.top.is_some())], "on a circuit")?;
         }
         if kind == NetworkKind::Circuit || !architecture.is_layered() {
-            idle.add(&[("activation", model.activation.is_some())], "on a model without `hidden` or `top` layers");
+            refuse_idle(&[("activation", model.activation.is_some())], "on a model without `hidden` or `top` layers")?;
         }
         if method == Method::Genetic {
-            idle.add(&[("penalty", penalty.is_some())], "on the genetic optimizer");
+            refuse_idle(&[("penalty", penalty.is_some())], "on the genetic optimizer")?;
         }
         let training = Training {
             method,
@@ -207,8 +174,7 @@ impl Choice<'_> {
             learning_rate: *learning_rate,
             penalty: *penalty,
             temperature: *temperature,
-            stops_soon: self.version == Version::Two,
         };
-        Ok(Model::Network(Network { architecture, training, seed: self.seed }))
+        Ok(Box::new(Network { architecture, training, seed: self.seed }))
     }
 }

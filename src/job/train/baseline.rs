@@ -11,9 +11,9 @@ use super::columns;
 use super::fit::fit;
 use super::labelled::{self, LabelledRows};
 use crate::family::{Prior, Protect, Setup, StoredShard, Supervision};
-use crate::job::Job;
-use crate::job::shard_file::{self, ALONE};
+use crate::job::names::ALONE;
 use crate::job::split::Parts;
+use crate::job::{Job, shard_file};
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
@@ -45,7 +45,8 @@ pub(super) async fn evaluate<'a>(
         })
         .ok()?;
     if job.keeps_own_model()
-        && let Err(error) = shard_file::save(out, rows.description(digest, ALONE, None), shard, &context.stop)
+        && let Err(error) =
+            shard_file::save(out, &rows.description(digest, ALONE, &shard), &shard.tensors, &context.stop)
     {
         context.warn(format_args!("the model on its own columns is not stored: {error}"));
     }
@@ -87,7 +88,7 @@ async fn train(
     let class_weights = &labelled::class_weights(job, truth, &parts.train)?;
     let supervision =
         Supervision { labels: truth, class_weights, kept: 1.0, ..rows.supervision(job, &parts.validation) };
-    let mut learner = job.model.family().start_learner(&mut session.channels, setup, &supervision).await?;
+    let mut learner = job.model.start_learner(&mut session.channels, setup, &supervision).await?;
     fit(&mut *learner, &mut Attack::new(truth, truth), &mut session, None).await?;
     let scores =
         if parts.test.is_empty() { Vec::new() } else { learner.score(&mut session.channels, &parts.test).await? };

@@ -3,12 +3,13 @@
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use table::{Ids, Prepared, Preprocessor, Profile, Version};
+use table::{Ids, Prepared, Preprocessor, Profile};
 
 use super::inputs::OwnTable;
-use crate::family::{Inputs, ModelShape, Protect, Setup};
+use crate::family::{self, Inputs, ModelShape, Protect, Setup, StoredShard};
 use crate::job::Job;
-use crate::job::explanation::SAMPLE_ROWS;
+use crate::job::description::Description;
+use crate::job::explanation::{AppliedModel, SAMPLE_ROWS};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
 
@@ -19,10 +20,10 @@ pub(super) struct Columns {
     pub(super) lines: Option<Vec<u64>>,
     /// Each aligned row's place among the ids.
     pub(super) aligned: Vec<u32>,
-    pub(super) encoding: Preprocessor,
-    pub(super) profile: Option<Profile>,
+    pub(super) preprocessor: Preprocessor,
+    profile: Profile,
     /// Some training rows, for the importance of columns.
-    pub(super) sample: Prepared,
+    sample: Prepared,
     inputs: Inputs,
     /// Every aligned row, if folds will need them.
     for_folds: Option<Prepared>,
@@ -31,7 +32,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// Fits the columns' encoding on the `training` ones among the `aligned` rows, and says how each column was read.
+    /// Fits the columns' preprocessor on the `training` ones among the `aligned` rows, and says how each column was read.
     /// They then go to the job's family, for a model with so many `outputs`.
     pub(super) fn prepare(
         job: &Job,
@@ -45,24 +46,27 @@ impl Columns {
         session.context().activity.begin("preparing its columns");
         let name = session.name();
         let training_in_table: Vec<u32> = training.iter().map(|&row| aligned[row as usize]).collect();
-        let encoding = Preprocessor::fit(&table, &training_in_table)?;
-        let described = encoding.describe();
+        let preprocessor = Preprocessor::fit(&table, &training_in_table)?;
+        let described = preprocessor.describe();
         if !described.is_empty() {
-            tracing::info!("{name}: read its columns as {} inputs:\n  {}", encoding.width(), described.join("\n  "));
+            tracing::info!(
+                "{name}: read its columns as {} inputs:\n  {}",
+                preprocessor.width(),
+                described.join("\n  ")
+            );
         }
-        encoding.warnings().iter().for_each(|warning| session.context().warn(warning));
-        if encoding.width() == 0 && !session.node().is_coordinator() {
+        preprocessor.warnings().iter().for_each(|warning| session.context().warn(warning));
+        if preprocessor.width() == 0 && !session.node().is_coordinator() {
             return Err(
                 Error::new(Cause::NoUsableColumn, "it has no usable column beside its id").within(path.display())
             );
         }
 
-        let (version, lines) = (table.version(), job.lists_lines.then(|| table.lines()));
-        let (ids, prepared) = table.prepare(&aligned, &encoding);
-        // A shard of version 1 keeps its bytes.
-        let profile = (version == Version::Two).then(|| Profile::of(&prepared, training));
+        let lines = job.lists_lines.then(|| table.lines());
+        let (ids, prepared) = table.prepare(&aligned, &preprocessor);
+        let profile = Profile::of(&prepared, training);
         let mut everything = prepared.fingerprint(&Vec::from_iter(0..aligned.len() as u32));
-        let terms = job.parties[session.node()].terms();
+        let terms = job.settings(session.node());
         if terms.bins.is_some() || !terms.monotone.is_empty() {
             let own = serde_json::json!([terms.bins, terms.monotone]).to_string();
             everything = blake3::keyed_hash(&everything, own.as_bytes()).into();
@@ -71,14 +75,40 @@ impl Columns {
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
         let for_folds = job.folds.map(|_| prepared.clone());
-        let inputs = job.model.family().inputs(session.node(), prepared, training, outputs);
+        let inputs = job.model.inputs(session.node(), prepared, training, outputs);
         inputs.warnings().iter().for_each(|warning| session.context().warn(warning));
-        Ok(Self { ids, lines, aligned, encoding, profile, sample, fingerprint, inputs, for_folds })
+        Ok(Self { ids, lines, aligned, preprocessor, profile, sample, fingerprint, inputs, for_folds })
     }
 
     pub(super) fn has_features(&self) -> bool {
-        self.encoding.width() > 0
+        self.preprocessor.width() > 0
     }
+}
+
+/// Describes a `party`'s shard from the run with this `digest`. The coordinator adds what the outputs mean.
+pub(super) fn description(
+    digest: &str,
+    party: &str,
+    shape: ModelShape,
+    shard: &StoredShard,
+    columns: Option<&Columns>,
+) -> Description {
+    Description {
+        run: digest.into(),
+        party: party.into(),
+        architecture: shard.architecture.clone(),
+        shape,
+        preprocessor: columns.map(|columns| columns.preprocessor.clone()),
+        profile: columns.map(|columns| columns.profile.clone()),
+        target: None,
+        reference: None,
+    }
+}
+
+/// A model that has just been trained, applied to a sample of its rows.
+pub(super) fn apply_to_sample(shard: StoredShard, setup: Setup, columns: Option<&Columns>) -> Result<AppliedModel> {
+    let scorer = family::scorer(shard).map_err(|_| family::bad_shard())?.into();
+    Ok(AppliedModel { scorer, setup, profile: None, table: columns.map(|columns| columns.sample.clone()) })
 }
 
 /// What a node brings to the model. A worker without a table has no `columns`.
@@ -102,9 +132,9 @@ pub(super) fn setup(
     }
 }
 
-/// The same for a fold with these `training` rows. Bins are cut afresh, and the encoding stays.
+/// The same for a fold with these `training` rows. Bins are cut afresh, and the preprocessor stays.
 pub(super) fn fold_setup(job: &Job, whole: &Setup, columns: Option<&Columns>, training: &[u32]) -> Setup {
-    let inputs = |table: &Prepared| job.model.family().inputs(whole.node, table.clone(), training, whole.shape.outputs);
+    let inputs = |table: &Prepared| job.model.inputs(whole.node, table.clone(), training, whole.shape.outputs);
     let inputs = columns.and_then(|columns| columns.for_folds.as_ref()).map(inputs).unwrap_or_default();
     Setup { inputs, training: training.into(), ..whole.clone() }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base::context::RunContext;
 use base::error::Result;
 use base::files;
 use base::node::NodeId;
@@ -12,38 +11,32 @@ use super::fit::fit;
 use super::inputs::{self, OwnTable};
 use super::labelled::LabelledRows;
 use super::results::{self, Account, Trained};
-use super::{Train, folds};
-use crate::family::{self, Learner, Protect, REFERENCE_PREFIX, StoredShard};
-use crate::job::explanation::Explainable;
-use crate::job::filing::{self, Filer};
-use crate::job::shard_file::{self, Reference};
-use crate::job::split::Split;
+use super::{Train, columns, folds};
+use crate::family::{Learner, Protect, REFERENCE_PREFIX, StoredShard};
+use crate::job::description::{Description, Reference};
+use crate::job::filing::{self, ReportDraft};
+use crate::job::shard_file;
 use crate::objective::{Bands, Evaluation};
-use crate::privacy::{Attack, Occasion};
+use crate::privacy::{Attack, NoisePlan};
 use crate::protocol::channels::Channels;
-use crate::protocol::encoding::List;
-use crate::protocol::session::{Control, Terms};
+use crate::protocol::session::Control;
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
-
-fn read_table<'a>(task: &Train<'a>, checkpoints: &mut Checkpoints<'_>, context: &RunContext) -> Result<OwnTable<'a>> {
-    Ok(OwnTable::read(task.job, NodeId::COORDINATOR, checkpoints, context)?.expect("a checked job gives it a table"))
-}
 
 pub(super) async fn run(
     task: &Train<'_>,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
-    occasion: Occasion,
+    noise_plan: NoisePlan,
 ) -> Result<()> {
-    let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
-    let own = read_table(task, checkpoints, session.context())?;
+    let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
+    let own = OwnTable::of_coordinator(task.job, checkpoints, session.context())?;
     let fingerprint = own.fingerprint;
-    let rows = LabelledRows::prepare(task.job, own, None, occasion, session, checkpoints).await?;
+    let rows = LabelledRows::prepare(task.job, own, None, noise_plan, session, checkpoints).await?;
     let trained = train(task, &rows, session, checkpoints).await?;
     Finished::save(&task.out, session, checkpoints, fingerprint, Some(&trained))?;
     session.release_workers();
-    conclude(task, &rows, &trained, filer, fingerprint, session, checkpoints).await
+    conclude(task, &rows, &trained, report, fingerprint, session, checkpoints).await
 }
 
 /// Says whether the run is over, after writing the results of a joint model that was already stored.
@@ -52,18 +45,18 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
     if finished.is_none() && !session.log.has_ended() {
         return Ok(false);
     }
-    let (occasion, checkpoints) = (task.begin(session)?, &mut task.checkpoints(session));
+    let (noise_plan, checkpoints) = (task.begin(session)?, &mut task.checkpoints(session));
     finished.iter().for_each(|finished| finished.restore(session, checkpoints));
     match finished {
         Some(Finished { table: fingerprint, pending: Some(trained), .. }) if !session.log.has_ended() => {
             tracing::info!("coordinator: the joint model is stored, so it finishes without the workers");
-            let filer = Filer::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
-            let own = read_table(task, checkpoints, session.context())?;
+            let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
+            let own = OwnTable::of_coordinator(task.job, checkpoints, session.context())?;
             own.check_unchanged(fingerprint)?;
             let aligned = Some(trained.aligned.0.clone());
-            let rows = LabelledRows::prepare(task.job, own, aligned, occasion, session, checkpoints).await?;
+            let rows = LabelledRows::prepare(task.job, own, aligned, noise_plan, session, checkpoints).await?;
             session.note_resumed(trained.steps()?)?;
-            conclude(task, &rows, &trained, filer, fingerprint, session, checkpoints).await?;
+            conclude(task, &rows, &trained, report, fingerprint, session, checkpoints).await?;
         }
         _ => {
             inputs::check_finished(task, session, checkpoints, finished.map(|finished| finished.table))?;
@@ -72,12 +65,6 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
         }
     }
     Ok(true)
-}
-
-/// What the workers are told of a model on this split of the rows.
-pub(super) fn terms(rows: &LabelledRows, split: &Split) -> Terms {
-    let (shape, training) = (rows.shape(), List(split.training_bits()));
-    Terms { outputs: shape.outputs as u32, features: shape.coordinator_has_features, training, model: [0; 32] }
 }
 
 /// Trains the joint model, until every party has stored its shard.
@@ -91,10 +78,11 @@ async fn train(
     if rows.is_weighted() {
         session.channels.broadcast(&Control::Weighted)?;
     }
-    session.channels.broadcast(&terms(rows, &rows.split))?;
+    session.channels.broadcast(&rows.opening(&rows.split))?;
     let folds = folds::run(task, rows, session, checkpoints).await?;
-    let (setup, supervision) = (rows.setup(job, task.protect()), rows.supervision(job, &rows.parts.validation));
-    let mut learner = job.model.family().start_learner(&mut session.channels, &setup, &supervision).await?;
+    let (setup, supervision) =
+        (rows.setup(job, task.protect(NodeId::COORDINATOR)), rows.supervision(job, &rows.parts.validation));
+    let mut learner = job.model.start_learner(&mut session.channels, &setup, &supervision).await?;
     let mut attack = Attack::new(&rows.truth, &rows.labels);
     let history = fit(&mut *learner, &mut attack, session, Some(checkpoints)).await?;
     task.supervisor.set_training(false);
@@ -109,20 +97,20 @@ async fn train(
         &json!({"rows": rows.parts.counts(), "steps": history.step, "test": test.scores().logged()}),
     )?;
     let shard = learner.shard();
-    if !job.model.is_network() {
+    // Only a family that can protect has messages which the digest leaves out.
+    if job.model.family().can_protect() {
         session.log.outcome("model", &hashes(rows, &shard, &predictions))?;
     }
-    let scorer = family::scorer(learner.shard()).map_err(|_| family::bad_shard())?;
-    let model = Explainable { scorer: &*scorer, setup: &setup, profile: None, table: Some(&rows.columns.sample) };
+    let model = columns::apply_to_sample(learner.shard(), setup, Some(&rows.columns))?;
     let importance = model.importance(job, &mut session.channels).await?;
     let traffic = session.channels.traffic;
     session.finish_workers().await?;
 
     let digest = session.log.digest().hex();
     let settings = filing::training_settings(job, &learner.settings());
-    let reference =
-        (!job.is_as_released() || rows.positive.is_some()).then(|| reference(rows, &predictions, settings.clone()));
-    shard_file::save(&task.out, rows.description(&digest, session.name(), reference), shard, &session.context().stop)?;
+    let reference = Some(reference(rows, &predictions, settings.clone()));
+    let description = Description { reference, ..rows.description(&digest, session.name(), &shard) };
+    shard_file::save(&task.out, &description, &shard.tensors, &session.context().stop)?;
     let leak = attack
         .conclude(session.channels.worker_names(), rows.kept(job))
         .filter(|_| task.reported_protect == Protect::None);
@@ -176,12 +164,12 @@ async fn conclude(
     task: &Train<'_>,
     rows: &LabelledRows,
     trained: &Trained,
-    filer: Filer<'_>,
+    report: ReportDraft<'_>,
     fingerprint: [u8; 32],
     session: &mut Session<'_>,
     checkpoints: &Checkpoints<'_>,
 ) -> Result<()> {
-    results::write(task, rows, trained, filer, session.context()).await?;
+    results::write(task, rows, trained, report, session.context()).await?;
     session.end()?;
     Finished::<Trained>::save(&task.out, session, checkpoints, fingerprint, None)
 }

@@ -141,7 +141,6 @@ fn diverged(step: u32, sign: impl std::fmt::Display) -> Error {
 impl History {
     fn is_done(&self, stopping: Stopping) -> bool {
         self.step == stopping.most_steps
-            || stopping.most_stalls.is_some_and(|most| self.stalls >= most)
             || self.allowed_without_gain(stopping).is_some_and(|most| self.without_gain >= most)
     }
 
@@ -154,22 +153,20 @@ impl History {
 
     /// The step at which training ends if nothing more is gained, and that at which it ends in any case.
     fn last_steps(&self, stopping: Stopping) -> [u32; 2] {
-        let by_stalls = stopping.most_stalls.map(|most| (most - self.stalls) * stopping.patience - self.stale);
-        let by_waiting = self.allowed_without_gain(stopping).map(|most| most - self.without_gain);
+        let validations = self.allowed_without_gain(stopping).map(|most| most.saturating_sub(self.without_gain));
         // A period may end early, so it is taken to be as long as those before.
         let period = self.step.checked_div(self.curve.len() as u32).unwrap_or(1);
-        let validations = by_stalls.into_iter().chain(by_waiting).min();
+
         let earliest = validations.map_or(u32::MAX, |count| self.step.saturating_add(count.saturating_mul(period)));
         [earliest.min(stopping.most_steps), stopping.most_steps]
     }
 
-    /// Where training may stop early, each stall counts as a like share of the way.
+    /// Where training may stop early, each validation without a gain counts as a like share of the way.
     fn thousandths_done(&self, stopping: Stopping) -> u64 {
         let by_steps = 1000 * u64::from(self.step) / u64::from(stopping.most_steps);
-        let without_gain = self.stalls * stopping.patience + self.stale;
-        let by_stalls = stopping.most_stalls.map_or(0, |most| 1000 * without_gain / (most * stopping.patience));
+
         let by_waiting = self.allowed_without_gain(stopping).map_or(0, |most| 1000 * self.without_gain / most);
-        by_steps.max(by_stalls.max(by_waiting).into())
+        by_steps.max(by_waiting.into())
     }
 
     /// Says whether this model is the best so far. Without validation rows, the training loss judges, and
@@ -186,7 +183,7 @@ impl History {
             best.is_none_or(|best| loss < best - LEAST_GAIN * best.abs() && loss < best - stopping.least_gain);
         self.without_gain = if is_gain { 0 } else { self.without_gain + 1 };
         self.stale = if is_gain { 0 } else { self.stale + 1 };
-        if self.stale == stopping.patience {
+        if self.stale >= stopping.patience {
             self.stale = 0;
             self.stalls += 1;
         }

@@ -1,11 +1,12 @@
 //! Cross-validation at the coordinator. The folds are trained one after another, before the model that is kept.
 
 use base::error::Result;
+use base::node::NodeId;
 use serde_json::json;
 
 use super::fit::fit;
 use super::labelled::LabelledRows;
-use super::{Train, columns, coordinator};
+use super::{Train, columns};
 use crate::job::split::Split;
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;
@@ -45,10 +46,15 @@ async fn train(
 ) -> Result<Scores> {
     let (job, parts) = (task.job, fold.parts());
     session.channels.broadcast(&Control::Fold)?;
-    session.channels.broadcast(&coordinator::terms(rows, fold))?;
-    let setup = columns::fold_setup(job, &rows.setup(job, task.protect()), Some(&rows.columns), &parts.train);
+    session.channels.broadcast(&rows.opening(fold))?;
+    let setup = columns::fold_setup(
+        job,
+        &rows.setup(job, task.protect(NodeId::COORDINATOR)),
+        Some(&rows.columns),
+        &parts.train,
+    );
     let supervision = rows.supervision(job, &parts.validation);
-    let mut learner = job.model.family().start_learner(&mut session.channels, &setup, &supervision).await?;
+    let mut learner = job.model.start_learner(&mut session.channels, &setup, &supervision).await?;
     fit(&mut *learner, &mut Attack::new(&rows.truth, &rows.labels), session, Some(checkpoints)).await?;
     let predictions = rows.target.predictions(learner.score(&mut session.channels, &parts.test).await?);
     session.mark()?;

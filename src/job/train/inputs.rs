@@ -4,10 +4,10 @@ use std::path::Path;
 
 use base::context::RunContext;
 use base::error::Result;
-use base::node::NodeId;
 use table::Table;
 
 use super::Train;
+use crate::job::roles::TableFile;
 use crate::job::{Job, identity, shard_file};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{self, Checkpoints, Input};
@@ -19,32 +19,31 @@ pub(super) struct OwnTable<'a> {
 }
 
 impl<'a> OwnTable<'a> {
-    /// None for a party without a table. The ids are pinned before they are matched, so that the party whose table
-    /// changed is the one to say so.
+    /// The ids are pinned before they are matched, so that the party whose table changed is the one to say so.
     pub(super) fn read(
-        job: &'a Job,
-        node: NodeId,
+        file: &'a TableFile,
+        verbatim: Vec<String>,
         checkpoints: &mut Checkpoints<'_>,
         context: &RunContext,
-    ) -> Result<Option<Self>> {
-        let party = &job.parties[node];
-        let Some(path) = &party.data else { return Ok(None) };
-        context.activity.begin("reading its table");
-        let table = Table::read(path, &party.layout(job.version, party.special_columns()), None, context)?;
+    ) -> Result<Self> {
+        let (path, table) = (&file.path, file.read(verbatim, None, context)?);
         checkpoints.pin(
             Input::Ids,
             table.ids().fingerprint(),
             format_args!("{}: the set of ids has", path.display()),
         )?;
-        if node.is_coordinator() {
-            let weights = identity::of_class_weights(job.class_weights.as_ref());
-            checkpoints.pin(
-                Input::ClassWeights,
-                weights,
-                format_args!("{}: `class_weights` has", job.path.display()),
-            )?;
-        }
-        Ok(Some(Self { path, fingerprint: table.fingerprint(), table }))
+        Ok(Self { path, fingerprint: table.fingerprint(), table })
+    }
+
+    pub(super) fn of_coordinator(
+        job: &'a Job,
+        checkpoints: &mut Checkpoints<'_>,
+        context: &RunContext,
+    ) -> Result<Self> {
+        let own = Self::read(&job.coordinator.table, job.coordinator.special_columns(), checkpoints, context)?;
+        let weights = identity::of_class_weights(job.class_weights.as_ref());
+        checkpoints.pin(Input::ClassWeights, weights, format_args!("{}: `class_weights` has", job.path.display()))?;
+        Ok(own)
     }
 
     pub(super) fn check_unchanged(&self, fingerprint: [u8; 32]) -> Result<()> {
@@ -67,7 +66,7 @@ pub(super) fn check_finished(
     if !shard.exists() {
         session.context().warn(format_args!("its shard is no longer at {}", shard.display()));
     }
-    let Some(path) = &job.parties[session.node()].data else { return Ok(()) };
+    let Some(file @ TableFile { path, .. }) = job.table(session.node()) else { return Ok(()) };
     let unchecked = |why| {
         let path = path.display();
         session.context().warn(format_args!("its finished model may not be one of {path} as it is now: {why}"));
@@ -76,8 +75,13 @@ pub(super) fn check_finished(
     if !path.exists() {
         return unchecked("the file is gone");
     }
-    match OwnTable::read(job, session.node(), checkpoints, session.context())?.zip(fingerprint) {
-        Some((table, fingerprint)) => table.check_unchanged(fingerprint),
+    let table = if session.node().is_coordinator() {
+        OwnTable::of_coordinator(job, checkpoints, session.context())?
+    } else {
+        OwnTable::read(file, Vec::new(), checkpoints, session.context())?
+    };
+    match fingerprint {
+        Some(fingerprint) => table.check_unchanged(fingerprint),
         None => unchecked("the run has no record of its values that can be checked without the partners"),
     }
 }

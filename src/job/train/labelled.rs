@@ -10,12 +10,14 @@ use table::{Table, Times};
 use super::columns::{self, Columns};
 use super::inputs::OwnTable;
 use super::weights;
-use crate::family::{ModelShape, Protect, Setup, Supervision};
-use crate::job::shard_file::{Description, Reference};
+use crate::family::{ModelShape, Protect, Setup, StoredShard, Supervision};
+use crate::job::description::Description;
 use crate::job::split::{Parts, Split};
 use crate::job::{Job, filing, rows};
 use crate::objective::{Evaluation, LabelTask, Labels, Target, row_weights};
-use crate::privacy::Occasion;
+use crate::privacy::NoisePlan;
+use crate::protocol::encoding::List;
+use crate::protocol::session::Opening;
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
 
@@ -50,7 +52,7 @@ fn choose_split(
         (_, Some(times)) => Split::by_time(&times.values).ok_or(
             "the matched rows need three or more different times in their `time` column. Remove it, or use `split`",
         ),
-        _ if job.model.is_network() => Ok(Split::draw_by_class(labels, job.seed)),
+        _ if !job.model.family().can_protect() => Ok(Split::draw_by_class(labels, job.seed)),
         _ => Ok(Split::draw(labels.values.len(), job.seed)),
     }
 }
@@ -73,13 +75,13 @@ impl LabelledRows {
         job: &Job,
         mut own: OwnTable<'_>,
         aligned: Option<Vec<u32>>,
-        occasion: Occasion,
+        noise_plan: NoisePlan,
         session: &mut Session<'_>,
         checkpoints: &mut Checkpoints<'_>,
     ) -> Result<Self> {
-        let (party, path, table) = (&job.parties[NodeId::COORDINATOR], own.path, &mut own.table);
+        let (party, path, table) = (&job.coordinator, own.path, &mut own.table);
         let context = &session.context().clone();
-        let label = party.label.as_ref().expect("a checked job has one");
+        let label = &party.label;
         let task = party.task.or(table.is_categorical(label).then_some(LabelTask::Classification));
         let truth = Labels::read(table, label, task, context)?;
         let given_split = party.split.as_ref().map(|column| Split::read(table, column)).transpose()?;
@@ -88,13 +90,13 @@ impl LabelledRows {
         table.forget_text();
         let aligned = match aligned {
             Some(aligned) => aligned,
-            None => rows::align(job, table.ids(), session).await?,
+            None => rows::align(job, path, table.ids(), session).await?,
         };
 
         let (mut truth, times) = (truth.select(&aligned), times.map(|times| times.select(&aligned)));
         let ids = aligned.iter().map(|&row| table.ids().get(row as usize));
         let mut labels = match &job.label_noise {
-            Some(noise) => noise.randomize(&truth, label, ids, occasion, context)?,
+            Some(noise) => noise.randomize(&truth, label, ids, noise_plan, context)?,
             None => truth.clone(),
         };
         let in_table = |problem: &str| Error::input(problem).within(path.display());
@@ -157,15 +159,19 @@ impl LabelledRows {
     }
 
     /// For the shard of a model on these rows, from the run with this `digest`.
-    pub(super) fn description(&self, digest: &str, party: &str, reference: Option<Reference>) -> Description {
-        Description {
-            run: digest.into(),
-            party: party.into(),
-            shape: self.shape(),
-            encoding: Some(self.columns.encoding.clone()),
-            profile: self.columns.profile.clone(),
-            target: Some(self.target.clone()),
-            reference,
+    pub(super) fn description(&self, digest: &str, party: &str, shard: &StoredShard) -> Description {
+        let description = columns::description(digest, party, self.shape(), shard, Some(&self.columns));
+        Description { target: Some(self.target.clone()), ..description }
+    }
+
+    /// What the workers are told of a model on this `split` of the rows.
+    pub(super) fn opening(&self, split: &Split) -> Opening {
+        let ModelShape { outputs, coordinator_has_features } = self.shape();
+        Opening {
+            outputs: outputs as u32,
+            features: coordinator_has_features,
+            training: List(split.training_bits()),
+            model: [0; 32],
         }
     }
 
@@ -210,7 +216,7 @@ fn pin(
     checkpoints: &mut Checkpoints<'_>,
 ) -> Result<()> {
     // A drawn split follows from the randomized labels, so it is pinned with those.
-    let party = &job.parties[NodeId::COORDINATOR];
+    let party = &job.coordinator;
     let given = [split].into_iter().chain(folds).filter(|_| party.split.is_some() || party.time.is_some());
     let given_split = &Vec::from_iter(given.flat_map(|split| &split.0).copied());
     let weight = if truth.row_weights.is_empty() { "" } else { "a weight, " };

@@ -12,11 +12,11 @@ use super::columns::Columns;
 use super::fit::History;
 use super::labelled::LabelledRows;
 use super::{Train, baseline};
-use crate::job::filing::{Filer, Models, ReportContent};
+use crate::job::filing::{Models, ReportContent, ReportDraft};
 use crate::job::predictions::Headings;
 use crate::job::split::PART_NAMES;
 use crate::job::summary::{Analysis, CrossValidation, PartyImportance, Spread, Summary};
-use crate::job::{identity, predictions, summary};
+use crate::job::{predictions, summary};
 use crate::objective::{Bands, Evaluation, Scores};
 use crate::privacy::Leak;
 use crate::protocol::encoding::List;
@@ -72,7 +72,7 @@ pub(super) async fn write(
     task: &Train<'_>,
     rows: &LabelledRows,
     trained: &Trained,
-    filer: Filer<'_>,
+    report: ReportDraft<'_>,
     context: &RunContext,
 ) -> Result<()> {
     let (job, predictions) = (task.job, &trained.predictions.0);
@@ -88,7 +88,7 @@ pub(super) async fn write(
     let summary = Summary {
         version: 1,
         digest,
-        kind: identity::kind(&job.model).into(),
+        kind: job.model.kind().into(),
         protect: task.reported_protect.name().into(),
         traffic,
         rows: rows.parts.counts(),
@@ -111,7 +111,7 @@ pub(super) async fn write(
     };
     let findings =
         ReportContent::Training(&summary, Models { joint: &test, alone: alone.as_ref(), bands: bands.as_ref() });
-    filer.write([&task.out, &task.out], findings, settings, Some(&rows.columns.encoding))?;
+    report.write([&task.out, &task.out], findings, settings, Some(&rows.columns.preprocessor))?;
     files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)
 }
 

@@ -1,17 +1,15 @@
-//! Taking up a log that an earlier attempt left.
+//! A log's file in a folder: making it, or reading what earlier attempts left there.
 
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use base::cause::Cause;
 use base::error::{Error, Result};
 use cotangent_verify::chain::PREFIX;
-use cotangent_verify::record::Record;
+use cotangent_verify::record::{Record, Start};
 use serde_json::Value;
 
-use super::{Log, path_of};
-use crate::runtime::UNDO_OR_RESTART;
+use super::writer::{Earlier, Log, RELEASE, job_changed};
 
 const LINE_LIMIT: u64 = 1 << 24;
 /// A power cut leaves zeros in place of blocks that were never flushed. No checkpoint rests on what follows them.
@@ -27,9 +25,35 @@ pub(crate) fn is_false_start(path: &Path) -> bool {
     is_log && unused() && base::files::read_text(path, 1 << 20).is_ok_and(barren)
 }
 
+fn path_of(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.log"))
+}
+
 impl Log {
-    /// Continues `NAME.log`, which must have begun with `start`, or else creates it. A torn tail is dropped.
-    pub(crate) fn reopen(folder: &Path, name: &str, start: &Record) -> Result<Self> {
+    /// Starts `NAME.log` in a folder. An earlier run's log is never overwritten.
+    pub(crate) fn create(folder: &Path, name: &str) -> Result<Self> {
+        std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
+        let path = path_of(folder, name);
+        if is_false_start(&path) {
+            std::fs::remove_file(&path).map_err(|error| Error::writing(&path, error))?;
+        }
+        match File::create_new(&path) {
+            Ok(file) => {
+                // Shows that the log is in use. A file system without locks only loses that.
+                let _ = file.try_lock();
+                Ok(Self::new(Some(file), path))
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Err(Error::input(format!(
+                "{}: an earlier run's log is there. Choose another --out, or continue its training with --resume.",
+                path.display()
+            ))),
+            Err(error) => Err(Error::writing(&path, error)),
+        }
+    }
+
+    /// Continues `NAME.log`, or else creates it. A torn tail is dropped. The log must have begun with `start`, once its
+    /// identity is in its `current` form.
+    pub(crate) fn reopen(folder: &Path, name: &str, start: &Record, current: impl Fn(Value) -> Value) -> Result<Self> {
         let path = path_of(folder, name);
         if !path.exists() || is_false_start(&path) {
             return Self::create(folder, name);
@@ -42,13 +66,13 @@ impl Log {
             )));
         }
         let mut log = Self::new(None, path);
-        let whole = log.read_earlier(&file, start)?;
+        let whole = log.read_earlier(&file, start, current)?;
         file.set_len(whole).map_err(|error| Error::writing(&log.path, error))?;
-        Ok(Self { file: Some(file), ..log })
+        log.file = Some(file); Ok(log)
     }
 
     /// Returns the length of the whole records.
-    fn read_earlier(&mut self, file: &File, start: &Record) -> Result<u64> {
+    fn read_earlier(&mut self, file: &File, start: &Record, current: impl Fn(Value) -> Value) -> Result<u64> {
         let (mut reader, mut line, mut whole, mut digest) = (BufReader::new(file), Vec::new(), 0, self.digest());
         let (path, unreadable) = (self.path.display(), |error| Error::reading(&self.path, error));
         for number in 1.. {
@@ -72,28 +96,34 @@ impl Log {
                     "{path}:{number}: the log is damaged here. Restore it, or train afresh with another --out."
                 )));
             };
-            if let Record::Start(_) = record
-                && let Some(key) = difference(&serde_json::json!(record), &serde_json::json!(start))
-            {
-                return Err(job_changed(&self.path, key.trim_start_matches(".definition.").trim_start_matches('.')));
+            match &record {
+                Record::Start(stored) => {
+                    let found =
+                        Record::Start(Start { definition: current(stored.definition.clone()), ..stored.clone() });
+                    if let Some(key) = difference(&serde_json::json!(found), &serde_json::json!(start)) {
+                        return Err(job_changed(
+                            &self.path,
+                            key.trim_start_matches(".definition.").trim_start_matches('.'),
+                        ));
+                    }
+                    self.first_identity = Some(stored.definition.clone());
+                }
+                Record::Release { version } => {
+                    self.inherited = (version == RELEASE).then_some(self.earlier.len() as u64)
+                }
+                Record::Protected(protected) => self.earlier_protect = Some(protected.protect.clone()),
+                _ => {}
             }
-            if let Record::Protected(protected) = &record {
-                self.earlier_protect = Some(protected.protect.clone());
-            }
-            (self.chain, whole) = (chain, whole + line.len() as u64);
+            let before = (whole, std::mem::replace(&mut self.chain, chain));
+            whole += line.len() as u64;
             self.ended |= matches!(record, Record::End(_));
             if record.is_computation() && !self.ended {
                 digest.update(&record);
-                self.earlier.push(digest);
+                self.earlier.push(Earlier { digest, before });
             }
         }
         Ok(whole)
     }
-}
-
-pub(super) fn job_changed(log: &Path, key: &str) -> Error {
-    let problem = format!("the job has changed since this run began: `{key}` differs. {UNDO_OR_RESTART}");
-    Error::new(Cause::JobChanged, problem).within(log.display())
 }
 
 /// The path of the first key whose values differ.

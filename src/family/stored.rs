@@ -1,0 +1,73 @@
+//! The seam through which a stored model of any family scores new rows.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use autodiff::tensor::Tensor;
+use base::cause::Cause;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use serde_json::value::RawValue;
+use table::{Prepared, Preprocessor};
+
+use super::explanation::Explainer;
+use super::plain::PlainShard;
+use super::{FamilyKind, Inputs, Participant, Setup};
+use crate::protocol::channels::Channels;
+use crate::runtime::Responder;
+
+/// One node's part of a trained model.
+pub(crate) struct StoredShard {
+    /// The family's own description. It is an object with at least the model's `kind`, and its participants as `seats`.
+    pub(crate) architecture: Box<RawValue>,
+    pub(crate) tensors: BTreeMap<String, Tensor>,
+}
+
+/// A tensor whose name starts so serves only to explain the model. Digests leave it out.
+pub(crate) const REFERENCE_PREFIX: &str = "reference.";
+
+/// One node's part of a stored model, ready for new rows.
+#[async_trait(?Send)]
+pub(crate) trait Scorer: Explainer + Send + Sync {
+    fn family(&self) -> FamilyKind;
+
+    /// As a job's `kind` names the model.
+    fn kind(&self) -> &str;
+
+    /// The parties that trained it, by node.
+    fn participants(&self) -> &[Participant];
+
+    /// Takes over the party's table. None if it is not one of the columns that the model was trained on.
+    fn inputs(&self, table: Prepared) -> Option<Inputs>;
+
+    /// At the coordinator: the outputs on the first `rows` aligned rows, as a learner gives them.
+    async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>>;
+
+    /// Refuses a served row, with these `values` for the `table`'s columns, that would make a whole batch fail.
+    fn check_row(&self, _table: &Prepared, _values: &[f64]) -> std::result::Result<(), String> {
+        Ok(())
+    }
+
+    /// Whether, below `both`, scoring tells the coordinator more than a worker's part of each score.
+    fn has_split_bits(&self) -> bool {
+        false
+    }
+
+    /// At a worker: what answers that.
+    fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>>;
+
+    /// The shard of `node` in plain numbers. None if the model is neither trees nor a weighted sum.
+    fn plain(&self, _node: NodeId, _: &Preprocessor) -> Result<Option<PlainShard>> {
+        Ok(None)
+    }
+}
+
+/// The error for a shard whose parts do not fit together.
+pub(super) fn inconsistent_shard() -> serde_json::Error {
+    serde::de::Error::custom("its tensors do not fit its description")
+}
+
+/// The same, where that shows only once there are rows to score.
+pub(crate) fn bad_shard() -> Error {
+    Error::new(Cause::BadShard, format!("its shard is damaged: {}. Copy it from the run again.", inconsistent_shard()))
+}

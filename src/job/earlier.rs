@@ -1,0 +1,59 @@
+//! What earlier releases stored, turned into today's form. No other module knows what they did otherwise.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base::files;
+use cotangent_verify::Log;
+use cotangent_verify::record::Record;
+use serde_json::Value;
+use table::{Preprocessor, Profile};
+
+use super::description::{Reading, Reference};
+use super::{identity, summary};
+use crate::runtime::log::RELEASE;
+
+/// A shard without a profile was trained by a job of version 1, whose rules go on reading its cells.
+pub(super) fn reading(preprocessor: Preprocessor, profile: Option<Profile>) -> Reading {
+    Reading { preprocessor: preprocessor.into(), profile: profile.map(Arc::new) }
+}
+
+/// The networks of such jobs kept nothing of their training.
+pub(super) fn reference(stored: Option<Reference>, has_class_weights: bool) -> Reference {
+    stored.unwrap_or(Reference { is_reweighted: has_class_weights, ..Reference::default() })
+}
+
+/// Whether a training run with this identity was begun by a job of version 1.
+pub(super) fn is_of_first_form(identity: &Value) -> bool {
+    identity.get("version").is_none()
+}
+
+/// Such a run listed its parties with its model, and wrote out what was not set.
+pub(super) fn identity(mut stored: Value) -> Value {
+    let is_first = is_of_first_form(&stored);
+    let model = stored.get_mut("model").and_then(Value::as_object_mut);
+    let Some(parties) = model.and_then(|model| model.remove("seats")).filter(|_| is_first) else { return stored };
+    stored["parties"] = parties;
+    stored["version"] = identity::FORM.into();
+    identity::without_unset(stored)
+}
+
+/// The releases that worked on the `run` with this `log`, unless this one did it all.
+pub(crate) fn other_releases(run: &Path, log: &Log) -> Option<Vec<String>> {
+    let named = |record: &Record| if let Record::Release { version } = record { Some(version.clone()) } else { None };
+    let mut releases = Vec::from_iter(log.records().filter_map(named));
+    if log.records().nth(1).and_then(named).is_none() {
+        releases.insert(0, unnamed_release(run, releases.is_empty()).into());
+    }
+    releases.iter().any(|release| release != RELEASE).then_some(releases)
+}
+
+/// The first two releases did not name themselves. If one of them `has_finished` the run, its summary tells which.
+fn unnamed_release(run: &Path, has_finished: bool) -> &'static str {
+    let summary = files::read_json::<Value>(&run.join(summary::FILE_NAME)).ok().filter(|_| has_finished);
+    match summary.map(|summary| summary.get("kind").or(summary.get("invalid")).is_some()) {
+        Some(true) => "0.2.0",
+        Some(false) => "0.1.0",
+        None => "0.1.0 or 0.2.0",
+    }
+}

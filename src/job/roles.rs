@@ -1,0 +1,68 @@
+//! What a checked job says of each party, with a type for each role.
+
+use std::path::{Path, PathBuf};
+
+use base::context::RunContext;
+use base::error::Result;
+use table::{Layout, Preprocessor, Table};
+
+use super::terms::Terms;
+use crate::family::PartyTerms;
+use crate::objective::LabelTask;
+
+#[derive(Clone, Debug)]
+pub(super) struct Coordinator {
+    pub(super) table: TableFile,
+    pub(super) label: String,
+    pub(super) task: Option<LabelTask>,
+    pub(super) positive: Option<String>,
+    /// These three name columns.
+    pub(super) split: Option<String>,
+    pub(super) weight: Option<String>,
+    pub(super) time: Option<String>,
+    pub(super) settings: PartyTerms,
+    pub(super) terms: Terms,
+}
+
+impl Coordinator {
+    /// The columns that training reads, but not as features.
+    pub(super) fn special_columns(&self) -> Vec<String> {
+        let optional = [&self.split, &self.weight, &self.time].into_iter().flatten();
+        [&self.label].into_iter().chain(optional).cloned().collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Worker {
+    /// Only a `worker-model` may go without.
+    pub(super) table: Option<TableFile>,
+    pub(super) settings: PartyTerms,
+    pub(super) terms: Terms,
+}
+
+/// Where a party's table is, and how the job says to read it.
+#[derive(Clone, Debug)]
+pub(super) struct TableFile {
+    pub(super) path: PathBuf,
+    pub(super) layout: Layout,
+}
+
+impl TableFile {
+    /// The `verbatim` columns are not features. For a `stored` model, its own rules read the cells.
+    pub(super) fn read(
+        &self,
+        verbatim: Vec<String>,
+        stored: Option<&Preprocessor>,
+        context: &RunContext,
+    ) -> Result<Table> {
+        context.activity.begin("reading its table");
+        Table::read(&self.path, &Layout { verbatim, ..self.layout.clone() }, stored, context)
+    }
+
+    /// The new table may be of another format, which has no use for some settings.
+    pub(super) fn replace(&mut self, path: &Path) {
+        self.path = path.into();
+        self.layout.sheet.take_if(|_| !table::is_workbook(path));
+        self.layout.charset.take_if(|_| !table::is_text(path));
+    }
+}

@@ -1,0 +1,31 @@
+//! A party's rows to score, as its shard has read them.
+
+use table::{Ids, Prepared, Preprocessor, Table};
+
+pub(in crate::job) struct Batch {
+    pub(in crate::job) values: Prepared,
+    /// By row: whether it has a cell that cannot be read.
+    pub(in crate::job) invalid: Vec<bool>,
+}
+
+impl Batch {
+    /// Rows that were all read without a fault.
+    pub(in crate::job) fn valid(values: Prepared) -> Self {
+        Self { invalid: vec![false; values.rows()], values }
+    }
+}
+
+/// A whole table, in the order of its ids.
+pub(in crate::job) struct NewRows {
+    pub(in crate::job) ids: Ids,
+    pub(in crate::job) batch: Batch,
+}
+
+impl NewRows {
+    /// The `preprocessor` is the one that read the `table`.
+    pub(in crate::job) fn new(table: Table, preprocessor: &Preprocessor) -> Self {
+        let invalid = table.invalid();
+        let (ids, values) = table.prepare(&Vec::from_iter(0..invalid.len() as u32), preprocessor);
+        Self { ids, batch: Batch { values, invalid } }
+    }
+}

@@ -1,0 +1,81 @@
+//! One node's part of a stored model, opened under that node's terms.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base::cause::Cause;
+use base::context::RunContext;
+use base::error::{Error, Result};
+use base::node::NodeId;
+use table::Prepared;
+
+use super::NewRows;
+use crate::family::{Inputs, Protect, Setup};
+use crate::job::Job;
+use crate::job::explanation::AppliedModel;
+use crate::job::shard_file::Shard;
+
+#[derive(Clone)]
+pub(in crate::job) struct ModelPart {
+    pub(in crate::job) shard: Shard,
+    node: NodeId,
+    protect: Protect,
+    job: PathBuf,
+}
+
+impl ModelPart {
+    /// A worker's part of the model in `folder`.
+    pub(in crate::job) fn open(job: &Job, node: NodeId, folder: &Path, context: &RunContext) -> Result<Self> {
+        let part = Self::of_party(job, node, Shard::load(folder, job.name(node))?)?;
+        job.terms(node).warn_of_scoring(&*part.shard.scorer, context);
+        Ok(part)
+    }
+
+    /// The job's own parties must have trained the `shard`, and the node's terms must allow its kind of model.
+    pub(super) fn of_party(job: &Job, node: NodeId, shard: Shard) -> Result<Self> {
+        let participants = shard.scorer.participants();
+        if participants != job.participants {
+            let parties = Vec::from_iter(participants.iter().map(|party| format!("{} ({})", party.name, party.role)));
+            let advice = "The job must list the same parties, in that order.";
+            let problem = format!("the model was trained by {}. {advice}", parties.join(", "));
+            return Err(Error::new(Cause::ShardOfOtherParties, problem).within(shard.path.display()));
+        }
+        if shard.reading.is_some() != participants[node].has_table {
+            return Err(shard.incomplete());
+        }
+        let terms = job.terms(node);
+        let allowed = terms.check_level(shard.scorer.family(), participants.len() - 1);
+        allowed.map_err(|error| error.within(job.path.display()))?;
+        Ok(Self { shard, node, protect: terms.protect, job: job.path.clone() })
+    }
+
+    /// The label holder's own model, which has nobody to hide from.
+    pub(super) fn alone(job: &Job, shard: Shard) -> Self {
+        Self { shard, node: NodeId::COORDINATOR, protect: Protect::None, job: job.path.clone() }
+    }
+
+    /// Reads the node's table by the shard's rules. None for a node without one.
+    pub(in crate::job) fn read_rows(&self, job: &Job, context: &RunContext) -> Result<Option<NewRows>> {
+        let Some((file, reading)) = job.table(self.node).zip(self.shard.reading.as_ref()) else { return Ok(None) };
+        let table = file.read(Vec::new(), Some(&reading.preprocessor), context)?;
+        Ok(Some(NewRows::new(table, &reading.preprocessor)))
+    }
+
+    /// Readies it to score and explain the rows of `table`, in their order.
+    pub(in crate::job) fn apply(&self, table: Option<Prepared>) -> Result<AppliedModel> {
+        let Shard { scorer, shape, reading, .. } = &self.shard;
+        let inputs = table.clone().map_or(Some(Inputs::NoTable), |table| scorer.inputs(table));
+        let setup = Setup {
+            node: self.node,
+            shape: *shape,
+            protect: self.protect,
+            inputs: inputs.ok_or_else(|| self.shard.incomplete())?,
+            training: Arc::default(),
+            is_weighted: false,
+            fingerprint: [0; 32],
+            job: self.job.clone(),
+        };
+        let profile = reading.as_ref().and_then(|reading| reading.profile.clone());
+        Ok(AppliedModel { scorer: scorer.clone(), setup, profile, table })
+    }
+}

@@ -1,0 +1,230 @@
+//! The job file's sections `[coordinator]` and `[[worker]]` as they are written, and their checks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use base::error::{Error, Result};
+use link::keys::PublicKey;
+use link::{ListedKey, Role};
+use serde::Deserialize;
+use table::{DateOrder, Decimal, Layout};
+
+use super::idle::{first_given, refuse_idle};
+use super::names::check_name;
+use super::roles::{Coordinator, TableFile, Worker};
+use super::settings::{BINS, usable_bins};
+use super::table_keys::{ClassName, IdColumns, Marker, NamedCharset};
+use super::terms::Terms;
+use crate::family::{Participant, PartyTerms, Protect};
+use crate::objective::LabelTask;
+use crate::runtime::COORDINATOR_NAME;
+
+/// One section, with the keys of either role, so that a misplaced key can be named as such.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Section {
+    pub(super) name: Option<String>,
+    role: Option<Role>,
+    pub(super) address: Option<String>,
+    key: Option<PublicKey>,
+    secret_key: Option<PathBuf>,
+    data: Option<PathBuf>,
+    pub(super) id: Option<IdColumns>,
+    label: Option<String>,
+    task: Option<LabelTask>,
+    split: Option<String>,
+    positive: Option<ClassName>,
+    weight: Option<String>,
+    time: Option<String>,
+    #[serde(default)]
+    ignore: Vec<String>,
+    #[serde(default)]
+    categorical: Vec<String>,
+    #[serde(default)]
+    numeric: Vec<String>,
+    decimal: Option<Decimal>,
+    dates: Option<DateOrder>,
+    encoding: Option<NamedCharset>,
+    sheet: Option<String>,
+    #[serde(default)]
+    missing: Vec<Marker>,
+    bins: Option<usize>,
+    #[serde(default)]
+    monotone: BTreeMap<String, i8>,
+    hidden: Option<Vec<usize>>,
+    min_leaf: Option<f64>,
+
+    min_overlap: Option<usize>,
+    #[serde(default)]
+    explain: bool,
+    quota: Option<u64>,
+    repeats: Option<u32>,
+}
+
+fn required<T>(key: &str, value: Option<T>) -> Result<T> {
+    value.ok_or_else(|| Error::input(format!("`{key}` is missing")))
+}
+
+impl Section {
+    fn coordinator_keys(&self) -> [(&str, bool); 7] {
+        [
+            ("address", self.address.is_some()),
+            ("label", self.label.is_some()),
+            ("task", self.task.is_some()),
+            ("split", self.split.is_some()),
+            ("positive", self.positive.is_some()),
+            ("weight", self.weight.is_some()),
+            ("time", self.time.is_some()),
+        ]
+    }
+
+    fn worker_keys(&self) -> [(&str, bool); 6] {
+        [
+            ("min_overlap", self.min_overlap.is_some()),
+            ("min_leaf", self.min_leaf.is_some()),
+            ("hidden", self.hidden.is_some()),
+            ("explain", self.explain),
+            ("quota", self.quota.is_some()),
+            ("repeats", self.repeats.is_some()),
+        ]
+    }
+
+    fn table_keys(&self) -> [(&str, bool); 11] {
+        [
+            ("id", self.id.is_some()),
+            ("ignore", !self.ignore.is_empty()),
+            ("categorical", !self.categorical.is_empty()),
+            ("numeric", !self.numeric.is_empty()),
+            ("decimal", self.decimal.is_some()),
+            ("dates", self.dates.is_some()),
+            ("encoding", self.encoding.is_some()),
+            ("sheet", self.sheet.is_some()),
+            ("missing", !self.missing.is_empty()),
+            ("bins", self.bins.is_some()),
+            ("monotone", !self.monotone.is_empty()),
+        ]
+    }
+
+    /// `folder` is the job's.
+    fn table(&self, folder: &Path) -> Result<TableFile> {
+        let path = folder.join(required("data", self.data.as_ref())?);
+        let id = required("id", self.id.as_ref())?.names().to_vec();
+        if id.is_empty() || BTreeSet::from_iter(&id).len() < id.len() {
+            return Err(Error::input("`id` must list one column or more, and each once"));
+        }
+        let layout = Layout {
+            id,
+            ignore: self.ignore.clone(),
+            categorical: self.categorical.clone(),
+            numeric: self.numeric.clone(),
+            decimal: self.decimal,
+            dates: self.dates,
+            charset: self.encoding.map(|named| named.0),
+            sheet: self.sheet.clone(),
+            missing: self.missing.iter().map(Marker::text).collect(),
+            ..Layout::default()
+        };
+        Ok(TableFile { path, layout })
+    }
+
+    fn settings(&self) -> Result<PartyTerms> {
+        let problem = if let Some(bins) = self.bins.filter(|bins| !BINS.contains(bins)) {
+            format!("`bins` is {bins}; it must be from {} to {}", BINS.start(), BINS.end())
+        } else if let Some((name, direction)) =
+            self.monotone.iter().find(|(_, direction)| !(-1..=1).contains(*direction))
+        {
+            format!("`monotone` has {name:?} = {direction}; give 1 for rising, or -1 for falling")
+        } else if let Some(floor) = self.min_leaf.filter(|floor| !(0.0..=1e9).contains(floor)) {
+            format!("`min_leaf` is {floor}; it must be from 0 to 1e9")
+        } else {
+            let (monotone, hidden) = (self.monotone.clone(), self.hidden.clone());
+            return Ok(PartyTerms { min_leaf: self.min_leaf, bins: self.bins.map(usable_bins), monotone, hidden });
+        };
+        Err(Error::input(problem))
+    }
+
+    pub(super) fn coordinator(&self, folder: &Path, protect: Protect) -> Result<(Participant, Coordinator)> {
+        let coordinator = Coordinator {
+            table: self.table(folder)?,
+            label: required("label", self.label.clone())?,
+            task: self.task,
+            positive: self.positive.as_ref().map(ClassName::text),
+            split: self.split.clone(),
+            weight: self.weight.clone(),
+            time: self.time.clone(),
+            settings: self.settings()?,
+            terms: Terms::usual(protect),
+        };
+        let is_renamed = self.role.is_some_and(|role| role != Role::Coordinator)
+            || self.name.as_ref().is_some_and(|name| name != COORDINATOR_NAME);
+        let named = [coordinator.table.layout.id.clone(), coordinator.special_columns()].concat();
+        let problem = if is_renamed {
+            "its `name` and `role` are always \"coordinator\"; remove them".into()
+        } else if let Some(key) = first_given(&self.worker_keys()) {
+            format!("`{key}` belongs under a [[worker]]")
+        } else if self.time.is_some() && self.split.is_some() {
+            "`time` and `split` both decide which rows are held out. Keep one".into()
+        } else if BTreeSet::from_iter(&named).len() < named.len() {
+            "`id`, `label` and `split` must be different columns, as must `weight` and `time`".into()
+        } else {
+            return Ok((
+                Participant { name: COORDINATOR_NAME.into(), role: Role::Coordinator, has_table: true },
+                coordinator,
+            ));
+        };
+        Err(Error::input(problem))
+    }
+
+    pub(super) fn worker(&self, folder: &Path, protect: Protect) -> Result<(Participant, Worker)> {
+        let role = self.role.filter(|&role| role != Role::Coordinator);
+        let role = role.ok_or_else(|| Error::input("`role` must be \"worker-feature\" or \"worker-model\""))?;
+        let name = required("name", self.name.clone().filter(|name| !name.is_empty()))?;
+        check_name(&name).map_err(Error::input)?;
+        if let Some(key) = first_given(&self.coordinator_keys()) {
+            return Err(Error::input(format!("`{key}` belongs under [coordinator]")));
+        }
+        let has_table = self.data.is_some() || role == Role::WorkerFeature;
+        if !has_table {
+            refuse_idle(
+                &[&self.table_keys()[..], &self.worker_keys()].concat(),
+                format!("on {name}, which has no `data`"),
+            )?;
+        }
+        if self.repeats == Some(0) {
+            return Err(Error::input("`repeats` counts the first time too, so it must be at least 1"));
+        }
+        let usual = Terms::usual(protect);
+        let terms = Terms {
+            min_overlap: self.min_overlap,
+            explain: self.explain,
+            quota: self.quota.unwrap_or(usual.quota),
+            repeats: self.repeats.unwrap_or(usual.repeats),
+            ..usual
+        };
+        let table = has_table.then(|| self.table(folder)).transpose()?;
+        Ok((Participant { name, role, has_table }, Worker { table, settings: self.settings()?, terms }))
+    }
+}
+
+/// Every party's key, or none.
+pub(super) fn listed_keys(
+    parties: &[&Section],
+    participants: &[Participant],
+    folder: &Path,
+) -> std::result::Result<Vec<ListedKey>, String> {
+    let mut keys: Vec<ListedKey> = Vec::new();
+    if parties.iter().all(|party| party.key.is_none() && party.secret_key.is_none()) {
+        return Ok(keys);
+    }
+    for (party, Participant { name, .. }) in parties.iter().zip(participants) {
+        let public = party
+            .key
+            .ok_or_else(|| format!("{name} has no `key`. Give every party one from `cotangent keygen`, or none"))?;
+        if let Some(other) = keys.iter().find(|other| other.public == public) {
+            return Err(format!("{} and {name} have the same `key`. Each party makes its own", other.name));
+        }
+        let secret = folder.join(party.secret_key.clone().unwrap_or_else(|| format!("{name}.key").into()));
+        keys.push(ListedKey { name: name.clone(), public, secret });
+    }
+    Ok(keys)
+}

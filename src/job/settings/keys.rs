@@ -1,0 +1,129 @@
+//! The keys under `[model]` and `[train]`, and their ranges.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use autodiff::tensor::Precision;
+use serde::Deserialize;
+
+use crate::family::network::Activation;
+use crate::family::trees::DEPTH_LIMIT;
+use crate::objective::ClassWeights;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum ModelKind {
+    Trees,
+    Linear,
+    Scorecard,
+    Mlp,
+    Rbf,
+    Circuit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum OptimizerName {
+    Lbfgs,
+    Sgd,
+    Adam,
+    Genetic,
+    EntropyBoost,
+    UniformBoost,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(in crate::job) struct ModelTable {
+    pub(super) kind: Option<ModelKind>,
+    pub(super) depth: Option<usize>,
+    pub(super) bins: Option<usize>,
+    pub(super) columns: Option<usize>,
+    pub(super) hidden: Option<Vec<usize>>,
+    pub(super) activation: Option<Activation>,
+    pub(super) top: Option<Vec<usize>>,
+    pub(super) precision: Option<Precision>,
+    pub(super) landmarks: Option<usize>,
+    pub(super) file: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(in crate::job) struct TrainTable {
+    pub(super) optimizer: Option<OptimizerName>,
+    pub(super) batch: Option<usize>,
+    pub(super) steps: Option<u32>,
+    pub(super) epochs: Option<u32>,
+    pub(super) learning_rate: Option<f64>,
+    pub(super) penalty: Option<f64>,
+    pub(super) temperature: Option<f64>,
+    class_weights: Option<ClassWeightsSetting>,
+    pub(in crate::job) folds: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected \"balanced\", or a table such as { yes = 3 }")]
+enum ClassWeightsSetting {
+    Word(Balanced),
+    Given(BTreeMap<String, f64>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Balanced {
+    Balanced,
+}
+
+pub(in crate::job) const BINS: std::ops::RangeInclusive<usize> = 2..=256;
+
+/// A byte holds 255 bins beside its code for none.
+pub(in crate::job) fn usable_bins(bins: usize) -> usize {
+    bins.min(u8::MAX.into())
+}
+
+impl ModelTable {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let ranges = [
+            ("depth", self.depth, 1..=DEPTH_LIMIT),
+            ("bins", self.bins, BINS),
+            ("columns", self.columns, 1..=1_000_000),
+        ];
+        for (key, value, range) in ranges {
+            if let Some(value) = value.filter(|value| !range.contains(value)) {
+                return Err(format!("`{key}` is {value}; it must be from {} to {}", range.start(), range.end()));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TrainTable {
+    pub(super) fn check(&self) -> Result<(), String> {
+        for (key, value) in [("learning_rate", self.learning_rate), ("temperature", self.temperature)] {
+            if value.is_some_and(|value| !(value > 0.0 && value.is_finite())) {
+                return Err(format!("`{key}` must be above 0"));
+            }
+        }
+        let problem = if self.penalty.is_some_and(|penalty| !(penalty >= 0.0 && penalty.is_finite())) {
+            "`penalty` must be 0 or more"
+        } else if self.batch.is_some_and(|batch| !(1..=65_536).contains(&batch)) {
+            "`batch` must be from 1 to 65536"
+        } else if self.folds.is_some_and(|folds| !(2..=20).contains(&folds)) {
+            "`folds` must be from 2 to 20"
+        } else if self.steps.is_some() && self.epochs.is_some() {
+            "give `steps` or `epochs`, not both"
+        } else if self.steps.or(self.epochs) == Some(0) {
+            "`steps` or `epochs` must be 1 or more"
+        } else {
+            return Ok(());
+        };
+        Err(problem.into())
+    }
+
+    pub(in crate::job) fn class_weights(&self) -> Option<ClassWeights> {
+        self.class_weights.as_ref().map(|setting| match setting {
+            ClassWeightsSetting::Word(Balanced::Balanced) => ClassWeights::Balanced,
+            ClassWeightsSetting::Given(weights) => ClassWeights::Given(weights.clone()),
+        })
+    }
+}
