@@ -6,8 +6,8 @@ use base::context::RunContext;
 use base::error::Result;
 use base::files;
 
-use super::launch;
 use super::tables::Tables;
+use super::{launch, output};
 use crate::job::summary;
 use crate::report;
 
@@ -31,13 +31,13 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let options = vec![launch::option("--evaluate", &arguments.model)];
-    let out = launch::score((&arguments.job, &arguments.tables), "evaluate", arguments.out, options, &context.stop)?;
+    let out = arguments.tables.score(&arguments.job, "evaluate", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json)
 }
 
 pub(super) fn show_results(out: &Path, json: bool) -> Result<()> {
     let summary = files::read_json(&out.join(summary::FILE_NAME))?;
-    super::print(&if json { super::json(&summary) } else { report::job::evaluation_text(&summary) })?;
+    output::print(&if json { output::json(&summary) } else { report::job::evaluation_text(&summary) })?;
     tracing::info!("report.html and predictions.csv are in {}", out.display());
     Ok(())
 }

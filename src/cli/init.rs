@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use base::context::RunContext;
 use base::error::Result;
 
+use super::output;
 use crate::job::init::{self, Hints};
 
 #[derive(clap::Args, Debug)]
@@ -48,10 +49,10 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let (hints, file) = (Hints { ids: id, label, address, name, keys: key, sheets: sheet }, job.display());
     let Some(labels) = labels else {
         init::add(&job, &add.expect("one of the two is required"), &hints, context)?;
-        return super::print(&format!("Added the party to {file}. Every party needs the new file.\n"));
+        return output::print(&format!("Added the party to {file}. Every party needs the new file.\n"));
     };
     init::create(&job, &labels, &partners, &hints, context)?;
     let next =
         if partners.is_empty() { "each partner runs `cotangent init --add TABLE`" } else { "run `cotangent train`" };
-    super::print(&format!("Wrote {file}. Next, {next} on it.\n"))
+    output::print(&format!("Wrote {file}. Next, {next} on it.\n"))
 }

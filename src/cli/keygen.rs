@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use base::error::Result;
 use link::keys::SecretKey;
 
+use super::output;
+
 #[derive(clap::Args, Debug)]
 #[group(multiple = false)]
 #[command(after_help = "Example:\n  cotangent keygen bank.key")]
@@ -21,11 +23,11 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     if let Some(path) = arguments.show {
-        return super::print(&format!("{}\n", SecretKey::read(&path)?.public()));
+        return output::print(&format!("{}\n", SecretKey::read(&path)?.public()));
     }
     let path = arguments.file.or(arguments.out).unwrap_or_else(|| "cotangent.key".into());
     let public = SecretKey::create(&path)?.public();
-    super::print(&format!("{public}\n"))?;
+    output::print(&format!("{public}\n"))?;
     tracing::info!("The secret key is in {}; keep it on this machine.", path.display());
     tracing::info!("Put this line in the job, under this party's [coordinator] or [[worker]]:\n  key = \"{public}\"");
     Ok(())

@@ -17,7 +17,6 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::signals;
 use super::status::{BAD_INPUT, FAILED};
-use super::tables::Tables;
 use crate::runtime::{Roster, log};
 
 /// How long the others get, once one node has failed, to log the cause and leave.
@@ -86,21 +85,6 @@ pub(super) fn parties(roster: &Roster, job: &Path) -> Vec<Configured> {
 /// An option and its value as one argument, so that no value can be taken for an option.
 pub(super) fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
     OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
-}
-
-/// Runs the parties of the job at `path` with the `options` of a scoring `task`, and gives the folder of the results.
-pub(super) fn score(
-    (path, tables): (&Path, &Tables),
-    task: &str,
-    out: Option<PathBuf>,
-    mut options: Vec<OsString>,
-    stop: &Stop,
-) -> Result<PathBuf> {
-    let job = tables.read_job(path)?;
-    job.links.check_secrets()?;
-    let out = folder(out, task)?;
-    options.extend(tables.options());
-    run(&parties(&job.scoring_roster(), path), &out, &options, stop).map(|()| out)
 }
 
 /// Runs `nodes`, the coordinator first, with their output in `out` and `options` on each command line.

@@ -8,6 +8,7 @@ mod init;
 mod keygen;
 mod launch;
 mod node;
+mod output;
 mod predict;
 mod pullback;
 mod serve;
@@ -19,7 +20,7 @@ mod tables;
 mod train;
 mod verify;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use autodiff::tensor::kernel;
@@ -27,7 +28,7 @@ use base::cause::Cause;
 use base::console::Console;
 use base::context::RunContext;
 use base::error::{Error, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::status::Statuses;
 use crate::guest;
@@ -120,25 +121,10 @@ fn run(command: Command, context: &RunContext) -> Result<()> {
         Command::Verify(arguments) => verify::run(arguments, context),
         Command::Pullback(arguments) => pullback::run(arguments, context),
         Command::Image(arguments) => image::run(arguments, context),
-        Command::Completions(arguments) => completions::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments, Command::command()),
     }
 }
 
 fn say(error: &Error) {
     tracing::error!("error: {}", error.to_string().replace('\n', "\\n"));
-}
-
-/// Writes a result to standard output. A reader that has left, as `head` does, is no error.
-fn print(text: &str) -> Result<()> {
-    let mut output = std::io::stdout();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("results have only string keys") + "\n"
 }

@@ -15,10 +15,10 @@ use link::tcp::Tcp;
 use link::{LinkConfig, Recovery, Role, Settings};
 use serde::Deserialize;
 
-use super::serve;
 use super::status::Statuses;
 use super::supervisor::Process;
 use super::tables::Tables;
+use super::{output, serve};
 use crate::guest;
 use crate::job::{Job, Predict, Purpose, Train};
 use crate::pullback::Placed;
@@ -233,7 +233,7 @@ fn run_task(
         context.stop.set(Pending::Peers, true);
         if let Some(address) = transport.local_address().filter(|_| std::mem::take(&mut announce)) {
             settings.address = address.to_string();
-            super::print(&format!("{address}\n"))?;
+            output::print(&format!("{address}\n"))?;
         }
         Ok(transport)
     };

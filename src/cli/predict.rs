@@ -6,8 +6,8 @@ use base::context::RunContext;
 use base::error::Result;
 use base::files;
 
-use super::launch;
 use super::tables::Tables;
+use super::{launch, output};
 use crate::job::{predictions, summary};
 use crate::report;
 
@@ -35,13 +35,13 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let mut options = vec![launch::option("--predict", &arguments.model)];
     options.extend(arguments.explain.then(|| "--explain".into()));
-    let out = launch::score((&arguments.job, &arguments.tables), "predict", arguments.out, options, &context.stop)?;
+    let out = arguments.tables.score(&arguments.job, "predict", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json, arguments.explain)
 }
 
 pub(super) fn show_results(out: &Path, json: bool, is_explained: bool) -> Result<()> {
     let summary = files::read_json(&out.join(summary::FILE_NAME))?;
-    super::print(&if json { super::json(&summary) } else { report::job::scoring_text(&summary) })?;
+    output::print(&if json { output::json(&summary) } else { report::job::scoring_text(&summary) })?;
     tracing::info!("They are in {}", out.join(predictions::FILE_NAME).display());
     if is_explained {
         tracing::info!("Their contributions are in {}", out.join(predictions::CONTRIBUTIONS).display());

@@ -9,7 +9,7 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 use serde_json::json;
 
-use super::launch;
+use super::{launch, output};
 use crate::pullback::{self, Problem};
 
 #[derive(clap::Args, Debug)]
@@ -41,7 +41,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let problem = Problem::new(file).map_err(refuse)?;
     let placement = problem.placement(arguments.place).map_err(refuse)?;
     if arguments.dot {
-        return super::print(&placement.dot(&problem.circuit)?);
+        return output::print(&placement.dot(&problem.circuit)?);
     }
     let (inputs, seeds) = (problem.inputs().map_err(refuse)?, problem.seeds().map_err(refuse)?);
     let result = if arguments.place.is_some() || problem.file.wires().any(|(_, on)| on.is_some()) {
@@ -56,7 +56,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     } else {
         problem.circuit.pull_back_in(&problem.schedule(arguments.schedule), &inputs, &seeds).map_err(refuse)?
     };
-    super::print(&if arguments.json { as_json(&problem.file, &result) } else { as_text(&problem.file, &result) })
+    output::print(&if arguments.json { as_json(&problem.file, &result) } else { as_text(&problem.file, &result) })
 }
 
 fn as_json(file: &CircuitFile, result: &Pullback) -> String {

@@ -11,6 +11,7 @@ use base::node::NodeId;
 use base::stop::Pending;
 use link::Settings;
 
+use super::output;
 use crate::job::Job;
 use crate::serve::{Coordinator, Listener, Token, Worker};
 
@@ -69,7 +70,7 @@ impl Http {
 fn answer(listener: Listener, coordinator: Coordinator, wait: Duration, context: &RunContext) -> Result<()> {
     context.stop.set(Pending::Work, true);
     coordinator.await_partners(wait);
-    super::print(&format!("http://{}\n", listener.address()))?;
+    output::print(&format!("http://{}\n", listener.address()))?;
     coordinator.serve(listener);
     Ok(())
 }

@@ -9,8 +9,8 @@ use base::stop::Stop;
 use cotangent_verify::Run;
 use link::{Node, Role};
 
-use super::launch;
 use super::verify::error_of;
+use super::{launch, output};
 use crate::job::summary;
 use crate::report;
 use crate::study::{self, Definition, StudyResults};
@@ -44,7 +44,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let Arguments { quick, out, json, config, print_config, prepare, collect: logs } = arguments;
     if print_config {
-        return super::print(Definition::PAPER);
+        return output::print(Definition::PAPER);
     }
     if let Some(logs) = logs {
         return collect(&logs, json, &context.stop);
@@ -65,7 +65,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
 fn collect(folder: &Path, json: bool, stop: &Stop) -> Result<()> {
     let run = Run::read(folder).map_err(error_of)?;
     let summary = StudyResults::of(&run, &run.check_logs().map_err(error_of)?)?;
-    let summary_json = super::json(&summary);
+    let summary_json = output::json(&summary);
     files::write_atomic(&folder.join(summary::FILE_NAME), Access::Usual, summary_json.as_bytes(), stop)?;
     files::write_atomic(
         &folder.join("report.html"),
@@ -73,7 +73,7 @@ fn collect(folder: &Path, json: bool, stop: &Stop) -> Result<()> {
         report::study_page::page(&summary).as_bytes(),
         stop,
     )?;
-    super::print(&if json { summary_json } else { report::study::text(&summary) })?;
+    output::print(&if json { summary_json } else { report::study::text(&summary) })?;
     tracing::info!("The logs verify. They, summary.json and report.html are in {}", folder.display());
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! The options that put other tables in place of a job's, and that trace predictions back to them.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base::error::{Error, Result};
+use base::stop::Stop;
 
 use super::launch;
 use crate::job::Job;
@@ -36,6 +37,22 @@ impl Tables {
     /// The same again, for a node's command line.
     pub(super) fn options(&self) -> impl Iterator<Item = OsString> {
         self.data.iter().map(|given| launch::option("--data", given)).chain(self.lines.then(|| "--lines".into()))
+    }
+
+    /// Runs the parties of the job at `path` with the `options` of a scoring `task`, and gives the folder of the results.
+    pub(super) fn score(
+        &self,
+        path: &Path,
+        task: &str,
+        out: Option<PathBuf>,
+        mut options: Vec<OsString>,
+        stop: &Stop,
+    ) -> Result<PathBuf> {
+        let job = self.read_job(path)?;
+        job.links.check_secrets()?;
+        let out = launch::folder(out, task)?;
+        options.extend(self.options());
+        launch::run(&launch::parties(&job.scoring_roster(), path), &out, &options, stop).map(|()| out)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -6,9 +6,9 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 
-use super::launch;
 use super::status::Statuses;
 use super::tables::Tables;
+use super::{launch, output};
 use crate::job::summary;
 use crate::report;
 
@@ -54,7 +54,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
 
 pub(super) fn show_results(out: &Path, json: bool) -> Result<()> {
     let summary = files::read_json(&out.join(summary::FILE_NAME))?;
-    super::print(&if json { super::json(&summary) } else { report::job::text(&summary) })?;
+    output::print(&if json { output::json(&summary) } else { report::job::text(&summary) })?;
     tracing::info!("The model, predictions.csv and report.html are in {}", out.display());
     Ok(())
 }

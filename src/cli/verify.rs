@@ -7,6 +7,7 @@ use base::error::{Error, Result};
 use cotangent_verify::{Fault, Report, Run};
 use serde_json::json;
 
+use super::output;
 use crate::job::{self, Job, Predict, Train};
 use crate::report::job_page;
 use crate::runtime::log::{Log, RELEASE};
@@ -48,16 +49,16 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let folders: Vec<PathBuf> = [&arguments.run].into_iter().chain(&arguments.other).cloned().collect();
     let verdict = check(&folders, &arguments, context);
     if arguments.json {
-        super::print(&super::json(&match &verdict {
+        output::print(&output::json(&match &verdict {
             Ok(runs) => json!({"ok": true, "digest": runs[0].report.digest, "runs": runs}),
             Err(error) => json!({"ok": false, "error": error.to_string()}),
         }))?;
     } else if let Ok(reports) = &verdict {
         for (folder, Checked { report, not_replayed }) in folders.iter().zip(reports) {
             let excuse = String::from_iter(not_replayed.iter().map(|why| format!("  not replayed: {why}\n")));
-            super::print(&format!("{}\n{report}\n{excuse}", folder.display()))?;
+            output::print(&format!("{}\n{report}\n{excuse}", folder.display()))?;
         }
-        super::print(if reports.len() > 1 { "The two runs agree.\n" } else { "The run is consistent.\n" })?;
+        output::print(if reports.len() > 1 { "The two runs agree.\n" } else { "The run is consistent.\n" })?;
     }
     verdict.map(drop)
 }

@@ -1,5 +1,6 @@
 //! A whole model as one JSON file, for validators who are given every shard. See docs/export.md.
 
+mod format;
 mod sums;
 mod xgboost;
 
@@ -11,15 +12,11 @@ use base::error::{Error, Result};
 use base::files::{self, Access};
 use base::stop::Stop;
 use serde_json::Value;
-use table::PlainColumn;
 
+use self::format::VERSION_KEY;
 pub(crate) use self::sums::PointScale;
 use crate::family::plain::PlainPart;
 use crate::job::WholeModel;
-
-/// Every export has this key, whose value is the format's version.
-const VERSION_KEY: &str = "cotangent_export";
-const VERSION: u32 = 1;
 
 /// Gives what the reader of the file must know beside it.
 pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale, stop: &Stop) -> Result<Vec<String>> {
@@ -48,22 +45,4 @@ fn check_replaceable(path: &Path) -> Result<()> {
         return Err(Error::input("it exists, and is not an export. Choose another name.").within(path.display()));
     }
     Ok(())
-}
-
-impl WholeModel {
-    /// Every party's columns, each with its name as `PARTY.COLUMN`.
-    fn columns(&self) -> impl Iterator<Item = (String, &PlainColumn)> {
-        self.parties
-            .iter()
-            .flat_map(|(party, shard)| shard.columns.iter().map(move |it| (format!("{party}.{}", it.name), it)))
-    }
-
-    /// By margin: the class whose logit it is. An amount has none.
-    fn margin_classes(&self) -> Vec<Option<&str>> {
-        match self.target.classes() {
-            [] => vec![None],
-            classes @ [_, _] => vec![Some(&classes[self.positive.unwrap_or(1)])],
-            classes => classes.iter().map(|class| Some(&class[..])).collect(),
-        }
-    }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use table::{Bin, PlainColumn, Scaling};
 
-use super::{VERSION, VERSION_KEY};
+use super::format::{VERSION, VERSION_KEY};
 use crate::family::FamilyKind;
 use crate::family::plain::{PlainPart, WeightedSum};
 use crate::job::WholeModel;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use table::PlainColumn;
 
-use super::{VERSION, VERSION_KEY};
+use super::format::{VERSION, VERSION_KEY};
 use crate::family::plain::{PlainNode, PlainPart, PlainSplit, PlainTrees};
 use crate::job::WholeModel;
 

@@ -25,7 +25,7 @@ const KINDS: [&str; 5] = [
     "kind = 'trees'\ndepth = 2\n[train]",
     "kind = 'linear'\n[train]",
     "kind = 'scorecard'\n[train]",
-    "hidden = [2]\ntop = [2]\n[train]",
+    "kind = 'mlp'\nhidden = [2]\ntop = [2]\n[train]",
     "kind = 'rbf'\nlandmarks = 3\n[train]",
 ];
 /// Two classes, three classes, and amounts.
@@ -52,7 +52,7 @@ pub(super) fn write_job(folder: &Path, settings: &str, level: &str) -> PathBuf {
     let parties = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\n\
                    [[worker]]\nname = 'bank'\nrole = 'worker-feature'\ndata = 'bank.csv'\nid = 'id'\nexplain = true\n";
     let path = folder.join("job.toml");
-    fs::write(&path, format!("version = 2\n{parties}[model]\n{settings}\n[privacy]\nprotect = '{level}'\n")).unwrap();
+    fs::write(&path, format!("{parties}[model]\n{settings}\n[privacy]\nprotect = '{level}'\n")).unwrap();
     path
 }
 

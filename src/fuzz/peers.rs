@@ -39,8 +39,8 @@ pub(super) fn peer(input: &[u8], folder: &Path) -> Verdict {
 /// the second the message, and the third how many bytes that loses. The rest is added to its bytes.
 pub(super) fn training(input: &[u8], folder: &Path) -> Verdict {
     const SETTINGS: [&str; 7] = [
-        "hidden = [2]\ntop = [2]\n[train]",
-        "hidden = [2]\ntop = [2]\n[[worker]]\nname = 'upper'\nrole = 'worker-model'\n[train]\noptimizer = 'sgd'",
+        "kind = 'mlp'\nhidden = [2]\ntop = [2]\n[train]",
+        "kind = 'mlp'\nhidden = [2]\ntop = [2]\n[[worker]]\nname = 'upper'\nrole = 'worker-model'\n[train]\noptimizer = 'sgd'",
         "kind = 'rbf'\nlandmarks = 3\n[train]\noptimizer = 'genetic'",
         "kind = 'linear'\n[train]\noptimizer = 'entropy-boost'",
         "kind = 'trees'\ndepth = 2\n[train]\nfolds = 2",

@@ -47,7 +47,7 @@ impl Sample {
         });
         let parties = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\nsplit = 'split'\n\
                        [[worker]]\nname = 'bank'\nrole = 'worker-feature'\ndata = 'bank.csv'\nid = 'id'\n";
-        fs::write(folder.join("job.toml"), format!("version = 2\n{parties}{settings}")).unwrap();
+        fs::write(folder.join("job.toml"), format!("{parties}{settings}")).unwrap();
         wiretap::train(&folder.join("job.toml"), folder, tap)
     }
 }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use base::error::{Error, Result};
 use cpio::newc;
 
+use super::layout::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER};
 use super::manifest::Manifest;
-use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER};
 use crate::job::PartyFiles;
 
 const FOLDER: u32 = 0o040_755;

@@ -11,9 +11,10 @@ use base::error::{Error, Result};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, finit_module, reboot};
 
+use super::layout::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS};
 use super::manifest::Manifest;
 use super::serial::Ports;
-use super::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS, network, outputs, serial};
+use super::{network, outputs, serial};
 
 /// What a guest's node is started with.
 pub(crate) struct Boot {
@@ -29,6 +30,11 @@ pub(crate) fn is_guest() -> bool {
     std::process::id() == 1
         && std::env::args_os().next().is_some_and(|name| name == root.join(INIT))
         && root.join(MANIFEST).is_file()
+}
+
+/// The Ethernet frames that this guest has sent and received. `None` outside a guest.
+pub(crate) fn frame_counts() -> Option<(u64, u64)> {
+    is_guest().then(network::frame_counts).flatten()
 }
 
 /// Runs `node`, which says whether it succeeded, and powers the machine off. Call it only if [`is_guest`].

@@ -7,6 +7,7 @@ pub(crate) mod alignment;
 pub(crate) mod channels;
 pub(crate) mod encoding;
 pub(crate) mod explanation;
+mod kind;
 pub(crate) mod ledger;
 pub(crate) mod linear;
 pub(crate) mod network;
@@ -24,17 +25,6 @@ use self::ledger::Ledger;
 
 /// The `protocol` in every log's first record. Digests cover it, so it stays; greetings have a version of their own.
 pub(crate) const LOGGED_VERSION: u16 = 1;
-
-/// The first byte of a message.
-mod kind {
-    pub(super) const COMPUTATION: u8 = 0;
-    pub(super) const CONTROL: u8 = 1;
-    pub(super) const ALIGNMENT: u8 = 2;
-    /// Their bytes depend on the level of protection, and on secrets. A second byte names the conversation.
-    pub(super) const PROTECTED: u8 = 3;
-    pub(super) const TURN: u8 = 4;
-    pub(super) const SERVING: u8 = 5;
-}
 
 /// The second byte of a protected message.
 mod conversation {

@@ -14,7 +14,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use smol::Timer;
 use smol::future::FutureExt;
 
-use super::routes::Refusal;
+use super::response::Refusal;
 
 const REQUEST_BYTES: usize = 4 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(10);

@@ -17,7 +17,8 @@ use smol::{LocalExecutor, Timer, channel};
 use smol_hyper::rt::FuturesIo;
 
 use super::Token;
-use super::routes::{Refusal, Routes};
+use super::response::Refusal;
+use super::routes::Routes;
 use super::service::Service;
 
 const CONNECTIONS: usize = 1024;

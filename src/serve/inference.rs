@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use table::MAX_COLUMNS;
 
-use super::routes::{Refusal, Response, json_response};
+use super::response::{Refusal, Response, json_response};
 use super::score::prediction;
 use super::service::{Service, check_count};
 use crate::job::serving::{Answer, Row, ServedModel};

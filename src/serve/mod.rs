@@ -10,6 +10,7 @@ mod inference;
 mod links;
 mod metrics;
 mod partners;
+mod response;
 mod routes;
 mod score;
 mod service;

@@ -4,7 +4,7 @@ use hyper::StatusCode;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::routes::{Refusal, Response, json_response};
+use super::response::{Refusal, Response, json_response};
 use super::service::{Service, check_count};
 use crate::job::serving::{Answer, Explanation, Row, ServedModel, strongest};
 use crate::objective::{Target, metrics};

@@ -12,7 +12,7 @@ use smol::future::FutureExt;
 
 use super::metrics::{Metrics, Recent};
 use super::partners::Partners;
-use super::routes::Refusal;
+use super::response::Refusal;
 use crate::job::Job;
 use crate::job::serving::{Answer, Row, ServedModel, Status};
 use crate::protocol::serving::BATCH_ROWS;

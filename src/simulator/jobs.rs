@@ -72,7 +72,15 @@ impl Fixture {
             "lbfgs" | "shared lbfgs" | "scorecard" => "[train]\noptimizer = 'lbfgs'\n".into(),
             _ => format!("[train]\noptimizer = '{name}'\nsteps = {steps}\nbatch = 4\n"),
         };
-        write("job.toml", format!("{coordinator}{}[model]\n{model}\n{train}", workers.concat()));
+        let is_network = train.contains("batch");
+        let kind = if model.contains("kind") { "" } else { "kind = 'mlp'\n" };
+        let privacy = match () {
+            () if model.contains("protect") => "",
+            () if is_network => "[privacy]\nprotect = 'none'\n",
+            () if workers.len() > 1 => "[privacy]\nprotect = 'labels'\n",
+            () => "",
+        };
+        write("job.toml", format!("{coordinator}{}[model]\n{kind}{model}\n{train}{privacy}", workers.concat()));
         let (job, out) = (Job::read(&folder.path().join("job.toml")).unwrap(), folder.path().join("unbroken"));
         let ticks = world::run_unbroken(&job, &out);
         let unbroken = Run::read(&out).unwrap();

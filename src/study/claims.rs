@@ -1,10 +1,9 @@
 //! The paper's figures and claims, and how a run bears on each.
 
-use serde::Serialize;
-
 use super::Method::{EntropyBoost, FrozenSgd, Genetic, Sgd, UniformBoost};
 use super::definition::Workload;
-use super::{Cell, Definition, Method, StudyResults};
+use super::results::{Cell, Claim, Evidence, StudyResults, Verdict};
+use super::{Definition, Method};
 
 /// The paper's test accuracy in percent, in the order that its study lists each workload's optimizers.
 const ACCURACY: [(&str, &[f64]); 4] = [
@@ -15,41 +14,6 @@ const ACCURACY: [(&str, &[f64]); 4] = [
 ];
 const DERIVATIVE_ERROR: f64 = 3.83e-11;
 const REQUESTS: [(&str, u64); 3] = [("forward", 87_460), ("reverse", 28_808), ("boost", 30_720)];
-
-/// Ordered so that a claim's verdict is the greatest of its parts': one counterexample settles it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Verdict {
-    Held,
-    NotTested,
-    NotHeld,
-}
-
-#[derive(Debug, Serialize)]
-pub(crate) struct Claim {
-    id: &'static str,
-    pub(crate) statement: &'static str,
-    pub(crate) verdict: Verdict,
-    pub(crate) evidence: Vec<Evidence>,
-}
-
-/// The deciding figures for one workload or worker, or why there are none.
-#[derive(Debug, Serialize)]
-pub(crate) struct Evidence {
-    pub(crate) subject: String,
-    pub(crate) verdict: Verdict,
-    pub(crate) detail: String,
-}
-
-impl Verdict {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Held => "held",
-            Self::NotTested => "not tested",
-            Self::NotHeld => "not held",
-        }
-    }
-}
 
 impl Evidence {
     fn decided(subject: &str, held: bool, detail: String) -> Self {

@@ -6,10 +6,14 @@ use std::path::Path;
 
 use base::error::{Error, Result};
 use base::files;
+use link::Role;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
 use crate::family::network::coordinator::Optimizer;
+
+/// In the study, a node is named after its role.
+pub(super) const NODES: [Role; 3] = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature];
 
 const VERSION: u32 = 1;
 /// The most configurations of one optimizer. Each keeps its model in a slot until one is selected.

@@ -10,8 +10,7 @@ use base::node::NodeId;
 use base::random::Stream;
 
 use super::Definition;
-use super::definition::{ModelKind, Workload};
-use super::task::NODES;
+use super::definition::{ModelKind, NODES, Workload};
 use crate::family::network::model::{ModelBuilder, Rbf, Scaling};
 use crate::family::network::shard::{Shard, UpdateSettings, refusal};
 use crate::protocol::network::Begin;

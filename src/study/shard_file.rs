@@ -9,8 +9,7 @@ use base::files;
 use base::node::NodeId;
 use serde::{Deserialize, Serialize};
 
-use super::definition::Workload;
-use super::task::NODES;
+use super::definition::{NODES, Workload};
 use super::{Definition, models};
 
 const VERSION: u32 = 1;

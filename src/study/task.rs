@@ -6,16 +6,14 @@ use std::sync::Arc;
 use base::error::Result;
 use base::files;
 use base::node::NodeId;
-use link::{Node, Role};
+use link::Node;
 
+use super::definition::NODES;
 use super::shard_file::{self, Shards};
 use super::{Definition, experiment, models};
 use crate::family::network::shard::refusal;
 use crate::family::network::worker::Worker;
 use crate::runtime::{Roster, Session, Task};
-
-/// In the study, a node is named after its role.
-pub(super) const NODES: [Role; 3] = [Role::Coordinator, Role::WorkerModel, Role::WorkerFeature];
 
 pub(crate) struct Study {
     definition: Definition,

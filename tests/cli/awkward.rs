@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::loans::{DEBT, KINDS, PAY, TIER, change, loans, scatter, set, to_version_1, train};
+use crate::loans::{DEBT, KINDS, PAY, TIER, change, loans, scatter, set, train};
 use crate::program::Folder;
 use crate::server::Server;
-use crate::tables::{BRIEF, add_column, cells, second, two_classes};
+use crate::tables::{BRIEF, add_column, cells, strongest, two_classes};
 
 #[test]
 fn outliers_markers_infinities_and_rounding_errors_cost_little() {
@@ -50,10 +50,7 @@ fn a_heavy_tail_costs_a_linear_model_little() {
     let clean = train(&folder).auc();
     change(&folder, "shop.csv", PAY, |_, pay| format!("{:.4}", libm::exp(pay.parse::<f64>().unwrap() / 250.0 - 8.0)));
     let robust = train(&folder).auc();
-    folder.edit("job.toml", "[train]", "[train]\noptimizer = 'lbfgs'");
-    to_version_1(&folder);
-    let plain = train(&folder).warning(&["\"pay\"", "version 2"]).auc();
-    assert!(robust > plain && robust > clean - 0.1, "{clean} {robust} {plain}");
+    assert!(robust > clean - 0.1, "{clean} {robust}");
 }
 
 #[test]
@@ -77,10 +74,6 @@ fn codes_that_look_like_numbers_are_categories() {
         let folder = loans("linear");
         change(&folder, "shop.csv", TIER, |_, tier| codes[usize::from(tier.as_bytes()[0] - b'a')].into());
         assert!((train(&folder).auc() - clean).abs() < 0.002, "{codes:?}");
-        if codes[0] == "0020" {
-            to_version_1(&folder);
-            train(&folder).warning(&["\"tier\"", "version 2 would read it as categories"]);
-        }
     }
     let folder = loans("linear");
     change(&folder, "shop.csv", PAY, |_, pay| format!("00{pay}"));
@@ -148,8 +141,6 @@ fn a_databases_null_is_no_label() {
         let folder = loans("trees");
         scatter(&folder, "bank.csv", 1, 50, null);
         folder.run("train job.toml").failed(2, &["bank.csv:3", "is missing"]);
-        to_version_1(&folder);
-        train(&folder).warning(&["bank.csv:3", "version 2 would refuse"]);
     }
 }
 
@@ -182,7 +173,7 @@ fn a_column_that_is_the_label_in_other_words_is_named() {
 #[test]
 fn a_marker_that_is_a_number_blanks_no_date() {
     // That is 9,999 days after 1970 began.
-    let folder = second(1, two_classes, BRIEF);
+    let folder = strongest(1, two_classes, BRIEF);
     add_column(&folder, "w1.csv", "born", |row| format!("1997-05-{}", 16 + row % 5));
     let digest = folder.json("train job.toml")["digest"].clone();
     folder.edit("job.toml", "data = 'w1.csv'", "data = 'w1.csv'\nmissing = ['9999']");
@@ -192,7 +183,7 @@ fn a_marker_that_is_a_number_blanks_no_date() {
 
 #[test]
 fn one_column_never_stands_for_two_whose_names_are_alike() {
-    let folder = second(1, two_classes, BRIEF);
+    let folder = strongest(1, two_classes, BRIEF);
     add_column(&folder, "labels.csv", "pay_1_12", |row| (row % 7).to_string());
     add_column(&folder, "labels.csv", "pay_11_2", |row| (row % 11).to_string());
     folder.run("train job.toml --out run").succeeded();

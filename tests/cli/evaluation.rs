@@ -1,6 +1,6 @@
 //! `evaluate`, and `positive`. tests/oracles holds the figures against other programs'.
 
-use crate::loans::{KINDS, Outcome, PAY, change, levels, loans, protect, set_own, to_version_1, train};
+use crate::loans::{KINDS, Outcome, PAY, change, levels, loans, protect, set_own, train};
 use crate::program::{Folder, free_address};
 use crate::tables::rewrite;
 
@@ -31,11 +31,8 @@ fn the_test_rows_get_the_scores_that_training_gave_them_in_every_family_and_leve
 
 #[test]
 fn scores_are_stable_on_the_validation_rows_until_a_column_moves() {
-    for is_released in [false, true] {
-        let folder = loans(if is_released { "mlp" } else { "linear" });
-        if is_released {
-            to_version_1(&folder);
-        }
+    for kind in ["linear", "mlp"] {
+        let folder = loans(kind);
         train(&folder);
         keep_rows(&folder, "validation");
         assert_eq!(folder.json(EVALUATE)["stability"], 0.0);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::loans::{KINDS, PAY, change, levels, loans, protect, set, train};
 use crate::program::{Folder, free_address};
-use crate::tables::{BRIEF, amount, cells, job, many_classes, predicted, rewrite, second, two_classes};
+use crate::tables::{BRIEF, amount, cells, job, many_classes, predicted, rewrite, strongest, two_classes};
 
 const COLUMNS: [&str; 5] = ["coordinator.years", "shop.debt", "shop.pay", "shop.owner", "shop.tier"];
 
@@ -110,8 +110,11 @@ fn a_linear_term_moves_with_its_own_column_alone() {
 #[test]
 fn each_of_several_partners_has_its_share_of_an_amount() {
     for kind in KINDS {
-        let folder =
-            second(3, |values| amount(&[values[0], 3.0 * values[1], values[2]]), &format!("[model]\nkind = '{kind}'"));
+        let folder = strongest(
+            3,
+            |values| amount(&[values[0], 3.0 * values[1], values[2]]),
+            &format!("[model]\nkind = '{kind}'"),
+        );
         folder.edit("job.toml", "name = 'w1'", "name = 'w1'\nexplain = true");
         let importance = folder.json("train job.toml --out run")["importance"].clone();
         let shares = Vec::from_iter(importance.as_array().unwrap().iter().map(share));
@@ -129,7 +132,7 @@ fn each_of_several_partners_has_its_share_of_an_amount() {
 #[test]
 fn among_several_classes_the_predicted_one_is_explained_and_unmatched_rows_are_not() {
     for kind in KINDS {
-        let folder = second(2, many_classes, &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 30"));
+        let folder = strongest(2, many_classes, &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 30"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "w1.csv", |rows| rows.truncate(301));
         let (_, rows) = explain(&folder, "new");
@@ -141,17 +144,17 @@ fn among_several_classes_the_predicted_one_is_explained_and_unmatched_rows_are_n
 }
 
 #[test]
-fn a_model_of_version_1_says_what_it_is_measured_from() {
+fn a_party_is_not_mistaken_for_the_base() {
     let folder = job(1, two_classes, BRIEF);
     folder.edit("job.toml", "name = 'w1'", "name = 'base'");
     folder.run("train job.toml --out run").succeeded();
-    assert!(folder.run("predict job.toml --model run --explain").succeeded().stderr.contains("a row in no category"));
+
     assert_eq!(explain(&folder, "new").0, ["base", "coordinator", "base.*"]);
 }
 
 #[test]
 fn a_columns_name_stays_text() {
-    let folder = second(1, two_classes, "explain = true\n[model]\nkind = 'linear'");
+    let folder = strongest(1, two_classes, "explain = true\n[model]\nkind = 'linear'");
     rewrite(&folder, "w1.csv", |rows| rows[0][1] = "a,\"b\";=1+x".into());
     folder.run("train job.toml --out run").succeeded();
     assert_eq!(explain(&folder, "new").0[2], "w1.a,\"b\";'=1+x");

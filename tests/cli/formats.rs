@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::loans::{set, to_version_1, train};
+use crate::loans::{set, train};
 use crate::program::Folder;
 
 fn bytes(name: &str) -> Vec<u8> {
@@ -18,7 +18,7 @@ fn job(table: &str) -> Folder {
         (101..161).fold("id,visits\n".into(), |text: String, id| format!("{text}{id},{}\n", id % 7)),
     );
     let job = format!(
-        "version = 2\n[model]\nkind = 'linear'\n[privacy]\nprotect = 'none'\n\
+        "[model]\nkind = 'linear'\n[privacy]\nprotect = 'none'\n\
          [[worker]]\nname = 'shop'\nrole = 'worker-feature'\ndata = 'shop.csv'\nid = 'id'\n\
          [coordinator]\ndata = '{table}'\nid = 'id'\nlabel = 'loss'\n"
     );
@@ -92,15 +92,13 @@ fn a_sheet_is_chosen_by_its_name_or_else_by_its_header() {
 }
 
 #[test]
-fn a_setting_of_another_format_is_refused_in_version_2() {
+fn a_setting_of_another_format_is_refused() {
     for (table, line, key) in
         [("loans.csv", "sheet = 'Export'", "`sheet`"), ("gzip.parquet", "encoding = 'gbk'", "`encoding`")]
     {
         let folder = job(table);
         set(&folder, line);
         folder.run("train job.toml").failed(2, &[table, key, "no effect"]);
-        to_version_1(&folder);
-        train(&folder).warning(&[table, key, "no effect"]);
     }
 }
 

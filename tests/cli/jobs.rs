@@ -301,18 +301,6 @@ fn a_tables_text_stays_text() {
 }
 
 #[test]
-fn a_jobs_version_is_part_of_its_identity() {
-    let folder = job(1, two_classes, &format!("[model]\nkind = 'mlp'\n{BRIEF}"));
-    let first = folder.json(TRAIN);
-    folder.edit("job.toml", "[coordinator]", "version = 2\n[coordinator]");
-    assert_ne!(folder.json("train job.toml --out second")["digest"], first["digest"]);
-    assert_eq!(predictions(&folder, "second"), predictions(&folder, "run"));
-    assert!(!folder.read("second/w1.log").contains("null"));
-    folder.edit("job.toml", "version = 2", "version = 3");
-    folder.run("train job.toml").failed(2, &["`version` is 3"]);
-}
-
-#[test]
 fn a_worker_refuses_fewer_shared_rows_than_its_own_copy_of_the_job_asks() {
     let (folder, address) = (job(1, two_classes, BRIEF), free_address());
     let digest = folder.json("train job.toml --out plain")["digest"].clone();

@@ -1,7 +1,7 @@
 //! L-BFGS against the conditions that an optimum must meet.
 
 use crate::program::Folder;
-use crate::tables::{ROWS, Rule, add_column, cells, predicted, second, split, tensor};
+use crate::tables::{ROWS, Rule, add_column, cells, predicted, split, strongest, tensor};
 
 fn column(folder: &Folder, table: &str, place: usize) -> Vec<f64> {
     cells(folder, table)[1..].iter().map(|row| row[place].parse().unwrap()).collect()
@@ -22,7 +22,8 @@ fn the_weights_are_the_optimum_of_the_summed_loss_and_the_penalty() {
     let classes: Rule = |values| u8::from(values[0] + 2.0 * values[1] + 2.0 * noise(values) > 0.3).to_string();
     let amounts: Rule = |values| format!("{:.3}", 50.0 + values[0] + 2.0 * values[1] + noise(values));
     for (rule, output, tolerance) in [(classes, "p_1", 1.5), (amounts, "prediction", 0.15)] {
-        let folder = second(1, rule, "[model]\nkind = 'linear'\n[train]\npenalty = 40\n[privacy]\nprotect = 'labels'");
+        let folder =
+            strongest(1, rule, "[model]\nkind = 'linear'\n[train]\npenalty = 40\n[privacy]\nprotect = 'labels'");
         split(&folder, |_| "train");
         folder.run("train job.toml --out run").succeeded();
         let standardised = |values: &[f64]| {
@@ -48,7 +49,9 @@ fn the_weights_are_the_optimum_of_the_summed_loss_and_the_penalty() {
 fn a_scorecard_bends_where_a_line_cannot() {
     let band: Rule = |values| (values[1].abs() < 0.5).to_string();
     let auc = |kind| {
-        second(1, band, &format!("[model]\nkind = '{kind}'\n")).json("train job.toml")["test"]["auc"].as_f64().unwrap()
+        strongest(1, band, &format!("[model]\nkind = '{kind}'\n")).json("train job.toml")["test"]["auc"]
+            .as_f64()
+            .unwrap()
     };
     assert!(auc("scorecard") > 0.97 && auc("linear") < 0.7);
 }
@@ -57,7 +60,7 @@ fn a_scorecard_bends_where_a_line_cannot() {
 #[test]
 fn no_input_singles_out_a_few_rows() {
     for (kind, inputs) in [("kind = 'linear'", 3), ("kind = 'scorecard'\nbins = 4", 6)] {
-        let folder = second(1, crate::tables::two_classes, &format!("[model]\n{kind}\n[train]\nsteps = 1\n"));
+        let folder = strongest(1, crate::tables::two_classes, &format!("[model]\n{kind}\n[train]\nsteps = 1\n"));
         split(&folder, |_| "train");
         add_column(&folder, "w1.csv", "spike", |row| if row < 3 { "9" } else { "2" }.into());
         add_column(&folder, "w1.csv", "gap", |row| if row < 9 { "" } else { "1" }.into());

@@ -33,7 +33,7 @@ pub fn loans(kind: &str) -> Folder {
         _ => "",
     };
     let job = format!(
-        "version = 2\n[model]\nkind = '{kind}'\n[train]\n{steps}\n[privacy]\nprotect = 'none'\n\
+        "[model]\nkind = '{kind}'\n[train]\n{steps}\n[privacy]\nprotect = 'none'\n\
          [coordinator]\ndata = 'bank.csv'\nid = 'id'\nlabel = 'late'\nsplit = 'part'\n\
          [[worker]]\nname = 'shop'\nrole = 'worker-feature'\ndata = 'shop.csv'\nid = 'id'\n"
     );
@@ -63,10 +63,6 @@ pub fn protect(folder: &Folder, level: &str) {
         job.lines().find(|line| line.starts_with("protect")).unwrap(),
         &format!("protect = '{level}'"),
     );
-}
-
-pub fn to_version_1(folder: &Folder) {
-    folder.edit("job.toml", "version = 2", "version = 1");
 }
 
 /// Gives each cell of a column the text that `new` makes of its row's number and its old text.

@@ -1,6 +1,7 @@
 //! The program, used as people use it.
 
 mod awkward;
+mod defaults;
 mod descent;
 mod evaluation;
 mod explanations;

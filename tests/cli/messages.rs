@@ -5,7 +5,7 @@ use crate::relay::Relay;
 use crate::tables::{BRIEF, cells, job, rewrite, two_classes};
 
 #[test]
-fn a_setting_without_effect_is_a_warning_in_version_1_and_refused_in_version_2() {
+fn a_setting_without_effect_is_refused() {
     let cases = [
         ("[model]\nkind = 'linear'\nlandmarks = 8\n[train]", "`landmarks`"),
         ("[model]\nkind = 'rbf'\nhidden = [4]\n[train]", "`hidden`"),
@@ -18,11 +18,9 @@ fn a_setting_without_effect_is_a_warning_in_version_1_and_refused_in_version_2()
     for (settings, key) in cases {
         let (folder, saying) =
             (job(1, two_classes, &format!("{settings}\nsteps = 2\n")), format!("{key} has no effect"));
-        assert_eq!(folder.run("train job.toml").succeeded().stderr.matches(&saying).count(), 1, "{key}");
-        folder.write("job.toml", "version = 2\n".to_owned() + &folder.read("job.toml"));
+
         folder.run("train job.toml").failed(2, &[&saying]);
     }
-    assert!(!job(1, two_classes, BRIEF).run("train job.toml").succeeded().stderr.contains("no effect"));
 }
 
 #[test]
@@ -34,7 +32,6 @@ fn jobs_that_differ_name_the_setting_and_the_coordinator_prints_its_results() {
     let others = [
         (text.replace("steps = 20", "steps = 21"), "differ in `train.steps`."),
         (format!("seed = 1\n{text}batch = 8\n"), "differ in `seed`, `train.batch`."),
-        (format!("version = 2\n{text}"), "differ in `version`."),
         (format!("{text}[[worker]]\nname = 'top'\nrole = 'worker-model'\n"), "differ in `[[worker]]`."),
     ];
     for (other, saying) in others {

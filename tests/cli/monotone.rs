@@ -2,7 +2,7 @@
 
 use crate::loans::{loans, set};
 use crate::program::Folder;
-use crate::tables::{amount, many_classes, predicted, rewrite, second};
+use crate::tables::{amount, many_classes, predicted, rewrite, strongest};
 
 /// It rises with the first column and falls with the second, but in waves.
 fn waves(values: &[f64]) -> f64 {
@@ -31,7 +31,7 @@ fn the_score_keeps_each_partys_direction_at_every_level() {
     for (rule, column, positive) in rules {
         let mut digests = Vec::new();
         for (level, is_held) in [("none", false), ("none", true), ("labels", true), ("both", true)] {
-            let folder = second(1, rule, &format!("[train]\nsteps = 10\n[privacy]\nprotect = '{level}'"));
+            let folder = strongest(1, rule, &format!("[train]\nsteps = 10\n[privacy]\nprotect = '{level}'"));
             if is_held {
                 folder.edit(
                     "job.toml",
@@ -54,5 +54,5 @@ fn a_direction_without_a_meaning_is_refused() {
         set(&folder, &format!("monotone = {{ {columns} }}"));
         folder.run("train job.toml").failed(2, &["`monotone`", cause]);
     }
-    second(2, many_classes, "monotone = { x2 = 1 }").run("train job.toml").failed(2, &["two classes or an amount"]);
+    strongest(2, many_classes, "monotone = { x2 = 1 }").run("train job.toml").failed(2, &["two classes or an amount"]);
 }

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::program::{Folder, free_address};
-use crate::tables::{Rule, amount, cells, many_classes, predicted, rewrite, second, two_classes};
+use crate::tables::{Rule, amount, cells, many_classes, predicted, rewrite, strongest, two_classes};
 
 const KINDS: [&str; 3] = ["trees", "linear", "scorecard"];
 
@@ -36,7 +36,7 @@ fn every_kind_learns_every_task_with_its_defaults() {
     let tasks: [(Rule, &str, f64); 3] =
         [(two_classes, "auc", 0.95), (many_classes, "accuracy", 0.8), (amount, "rmse", 30.0)];
     for (kind, (rule, metric, bar)) in KINDS.into_iter().flat_map(|kind| tasks.map(|task| (kind, task))) {
-        let summary = train_at(&second(2, rule, &format!("[model]\nkind = '{kind}'\n")), "none");
+        let summary = train_at(&strongest(2, rule, &format!("[model]\nkind = '{kind}'\n")), "none");
         let sign = if metric == "rmse" { -1.0 } else { 1.0 };
         let [joint, alone] = ["test", "alone"].map(|model| sign * summary[model][metric].as_f64().unwrap());
         assert!(joint > sign * bar && joint > alone, "{kind}: {}", summary["test"]);
@@ -48,7 +48,7 @@ fn both_levels_give_one_digest_and_one_model_which_predicts_and_replays() {
     for (kind, rule) in
         KINDS.into_iter().flat_map(|kind| [two_classes, many_classes, amount].map(|rule| (kind, rule as Rule)))
     {
-        let folder = second(2, rule, &brief(kind, 6));
+        let folder = strongest(2, rule, &brief(kind, 6));
         rewrite(&folder, "w2.csv", |rows| rows[1..].iter_mut().step_by(9).for_each(|row| row[1].clear()));
         let [plain, sealed] = ["none", "labels"].map(|level| train_at(&folder, level));
         assert_eq!(plain["digest"], sealed["digest"], "{kind}");
@@ -74,8 +74,11 @@ fn both_levels_give_one_digest_and_one_model_which_predicts_and_replays() {
 #[test]
 fn sixteen_workers_take_part_though_one_has_no_table_and_the_coordinator_no_columns() {
     for kind in KINDS {
-        let folder =
-            second(15, two_classes, &format!("[[worker]]\nname = 'idle'\nrole = 'worker-model'\n{}", brief(kind, 3)));
+        let folder = strongest(
+            15,
+            two_classes,
+            &format!("[[worker]]\nname = 'idle'\nrole = 'worker-model'\n{}", brief(kind, 3)),
+        );
         folder.edit("job.toml", "label = 'label'", "label = 'label'\nignore = ['x0']");
         let summary = folder.json("train job.toml --out run");
         assert!(
@@ -91,7 +94,7 @@ fn sixteen_workers_take_part_though_one_has_no_table_and_the_coordinator_no_colu
 #[test]
 fn a_stopped_run_resumes_to_the_same_bits_but_only_at_its_own_level() {
     for (kind, steps) in [("trees", 60), ("linear", 400)] {
-        let folder = second(1, two_classes, &(brief(kind, steps) + SEALED));
+        let folder = strongest(1, two_classes, &(brief(kind, steps) + SEALED));
         let whole = folder.json("train job.toml --out whole");
         let launcher = folder.start("train job.toml --out run");
         folder.await_text("run/coordinator.log", "\"checkpoint\"");
@@ -106,7 +109,7 @@ fn a_stopped_run_resumes_to_the_same_bits_but_only_at_its_own_level() {
 
 #[test]
 fn parties_must_agree_on_the_level_and_each_is_warned_of_what_it_gives_away() {
-    let (folder, address) = (second(1, two_classes, &(brief("trees", 1) + SEALED)), free_address());
+    let (folder, address) = (strongest(1, two_classes, &(brief("trees", 1) + SEALED)), free_address());
     let line = |role, config| format!("node --role {role} --config {config} --address {address}");
     folder.write("none.toml", folder.read("job.toml").replace("'labels'", "'none'"));
     let coordinator = folder.start(&line("coordinator", "job.toml"));
@@ -124,7 +127,7 @@ fn parties_must_agree_on_the_level_and_each_is_warned_of_what_it_gives_away() {
 
 #[test]
 fn logs_of_two_runs_with_one_digest_cannot_be_mixed() {
-    let folder = second(1, two_classes, &brief("trees", 1));
+    let folder = strongest(1, two_classes, &brief("trees", 1));
     ["a", "b"].iter().for_each(|run| drop(folder.run(&format!("train job.toml --out {run}")).succeeded()));
     assert!(folder.run("verify a b").succeeded().stdout.contains("protected messages"));
     folder.write("a/w1.log", folder.read("b/w1.log"));
@@ -132,42 +135,11 @@ fn logs_of_two_runs_with_one_digest_cannot_be_mixed() {
 }
 
 #[test]
-fn a_jobs_version_and_settings_choose_its_model() {
-    let cases = [
-        ("", "trees", "both"),
-        ("[model]\nkind = 'linear'\n[train]", "linear", "both"),
-        ("[model]\nkind = 'linear'\n[train]\nbatch = 8", "linear", "none"),
-        ("[model]\nhidden = [3]\n[train]", "mlp", "none"),
-        ("[train]\noptimizer = 'sgd'", "mlp", "none"),
-    ];
-    for (settings, kind, level) in cases {
-        let settings = if settings.is_empty() { "[train]" } else { settings };
-        let summary = second(1, two_classes, &format!("{settings}\nsteps = 1\n")).json("train job.toml");
-        assert_eq!([&summary["kind"], &summary["protect"]], [kind, level], "{settings}");
-    }
-    let first = crate::tables::job(1, two_classes, &brief("trees", 1)).json("train job.toml");
-    assert_eq!([&first["kind"], &first["protect"]], ["trees", "both"]);
-
-    let refused = [
-        ("[model]\nkind = 'mlp'\n[privacy]\nprotect = 'labels'", "A network has only"),
-        ("[model]\ndepth = 11", "from 1 to 10"),
-        ("[model]\nbins = 1", "`bins` is 1"),
-        ("[model]\nkind = 'trees'\n[train]\nbatch = 8", "`batch` has no effect"),
-        ("[model]\nkind = 'linear'\nbins = 8", "`bins` has no effect"),
-        ("[model]\nkind = 'scorecard'\n[train]\noptimizer = 'adam'", "lbfgs"),
-        ("[train]\noptimizer = 'lbfgs'", "needs `kind"),
-    ];
-    refused.into_iter().for_each(|(settings, saying)| {
-        drop(second(1, two_classes, settings).run("train job.toml").failed(2, &[saying]))
-    });
-}
-
-#[test]
 fn class_weights_shift_the_odds_and_label_noise_does_not() {
     let rare: Rule = |values| (values[0] + values[1] + (values[0] * 1e4).rem_euclid(97.0) / 50.0 > 1.7).to_string();
     for kind in KINDS {
         let with_secret = |secret: &str, train: &str, privacy: &str| {
-            let folder = second(
+            let folder = strongest(
                 1,
                 rare,
                 &format!("[model]\nkind = '{kind}'\n[train]\n{train}\n[privacy]\nprotect = 'none'\n{privacy}"),
@@ -190,11 +162,10 @@ fn class_weights_shift_the_odds_and_label_noise_does_not() {
 }
 
 #[test]
-fn in_version_2_a_network_stops_soon_after_its_best_step() {
+fn a_network_stops_soon_after_its_best_step() {
     let noisy: Rule = |values| (values[1] + (values[0] * 1e4).rem_euclid(97.0) / 40.0 > 1.2).to_string();
-    let [first, second] =
-        [crate::tables::job, second].map(|job| job(1, noisy, "[model]\nkind = 'mlp'\n").json("train job.toml"));
-    let after_best = |summary: &Value| summary["steps"].as_u64().unwrap() - summary["best_step"].as_u64().unwrap();
-    assert!(after_best(&second) <= 200 && after_best(&first) >= 1000, "{} {}", after_best(&first), after_best(&second));
-    assert!(second["validation"]["nll"].as_f64().unwrap() < 1.02 * first["validation"]["nll"].as_f64().unwrap());
+    let [usual, long] =
+        ["", "[train]\nsteps = 2000"].map(|settings| crate::tables::job(1, noisy, settings).json("train job.toml"));
+    assert!(usual["steps"].as_u64().unwrap() - usual["best_step"].as_u64().unwrap() <= 200, "{usual}");
+    assert!(usual["validation"]["nll"].as_f64().unwrap() < 1.02 * long["validation"]["nll"].as_f64().unwrap());
 }

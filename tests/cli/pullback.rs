@@ -69,8 +69,10 @@ fn a_toml_file_saved_on_windows_gives_the_same_result() {
     let (folder, text) = (Folder::new(), include_str!("../../examples/circuit.toml"));
     folder.write("clean.toml", text);
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    folder.write("windows.toml", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    folder.write("windows.toml", &windows);
     assert_eq!(folder.json("pullback windows.toml"), folder.json("pullback clean.toml"));
+    folder.write("wide.toml", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    folder.run("pullback wide.toml").failed(2, &["wide.toml:1", "Save the file as UTF-8"]);
 }
 
 #[test]

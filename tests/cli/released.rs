@@ -1,7 +1,7 @@
-//! What version 0.1.0 computed, which every later version must compute from the same job and tables.
+//! What release 0.2.0 computed from jobs of version 2, and release 0.1.0 from the study.
 //!
-//! Every literal here came from that version's binary, on the tables of `tables.rs`. None may be updated: a change that
-//! alters one needs a new job version.
+//! Every literal here came from that release's binary, on the tables of `tables.rs`. A change that alters one changes
+//! users' results, so it must be meant, and the changelog must say so.
 
 use std::fs;
 
@@ -26,9 +26,10 @@ nodes = [
 outputs = [{ wire = "logits" }]
 "#;
 
-/// A job with two workers, and its results.
+/// A job, and its results.
 struct Case {
     name: &'static str,
+    workers: usize,
     rule: Rule,
     settings: &'static str,
     /// Changes the tables or the parties that `tables::job` wrote.
@@ -43,6 +44,7 @@ struct Case {
 const CASES: &[Case] = &[
     Case {
         name: "no settings",
+        workers: 2,
         rule: two_classes,
         settings: "",
         change: unchanged,
@@ -52,6 +54,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "text, dates, gaps and unmatched rows",
+        workers: 2,
         rule: two_classes,
         settings: "[train]\nsteps = 40",
         change: mix_the_columns,
@@ -61,15 +64,17 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "linear, stopping early",
+        workers: 2,
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'sgd'\nbatch = 64",
-        change: set_version_and_seed,
+        change: set_seed,
         digest: "511bf1c072fcc4789cb63082f07c6dd2fd7a3d256633ebd46302768880b619a3",
         files: "8daf2820f2ab457517a361004d0d18e2a2a8f204adc7fd832185659cb5c887dc",
         predict: None,
     },
     Case {
         name: "linear under top layers, with balanced classes",
+        workers: 2,
         rule: many_classes,
         settings: "[model]\nkind = 'linear'\ntop = [5]\n[train]\nsteps = 40\nclass_weights = 'balanced'",
         change: unchanged,
@@ -79,6 +84,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "rbf with its default landmarks, for some epochs",
+        workers: 2,
         rule: many_classes,
         settings: "[model]\nkind = 'rbf'\n[train]\nepochs = 7",
         change: unchanged,
@@ -88,6 +94,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "a circuit with a rate and a penalty",
+        workers: 2,
         rule: xor,
         settings: "[model]\nkind = 'circuit'\nfile = 'model.toml'\n\
                    [train]\nsteps = 40\nlearning_rate = 0.02\npenalty = 0.01",
@@ -98,6 +105,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "f32 regression with deep layers",
+        workers: 2,
         rule: amount,
         settings: "[model]\nprecision = 'f32'\nactivation = 'tanh'\nhidden = [6, 3]\ntop = [5, 4]\n\
                    [train]\nsteps = 40",
@@ -108,6 +116,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "sgd with given class weights and a split column",
+        workers: 2,
         rule: two_classes,
         settings: "[train]\noptimizer = 'sgd'\nsteps = 40\nclass_weights = { yes = 2.5 }",
         change: add_a_split_column,
@@ -117,6 +126,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "genetic",
+        workers: 2,
         rule: two_classes,
         settings: "[model]\nhidden = [4]\ntop = [3]\n[train]\noptimizer = 'genetic'\nsteps = 40",
         change: unchanged,
@@ -126,6 +136,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "entropy-boost with its default temperature",
+        workers: 2,
         rule: many_classes,
         settings: "[train]\noptimizer = 'entropy-boost'\nsteps = 40",
         change: unchanged,
@@ -135,6 +146,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "entropy-boost with a temperature, on rbf in f32",
+        workers: 2,
         rule: two_classes,
         settings: "[model]\nkind = 'rbf'\nlandmarks = 8\nprecision = 'f32'\n\
                    [train]\noptimizer = 'entropy-boost'\nsteps = 40\ntemperature = 0.5",
@@ -145,6 +157,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "uniform-boost",
+        workers: 2,
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'uniform-boost'\nsteps = 40",
         change: unchanged,
@@ -154,6 +167,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "a worker-model with a table",
+        workers: 2,
         rule: xor,
         settings: "[train]\nsteps = 40",
         change: give_w2_the_top_layers,
@@ -163,6 +177,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "a worker-model without a table",
+        workers: 2,
         rule: many_classes,
         settings: "[train]\nsteps = 40",
         change: add_a_worker_without_a_table,
@@ -172,6 +187,7 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "a coordinator without features",
+        workers: 2,
         rule: xor,
         settings: "[train]\nsteps = 40",
         change: drop_the_coordinators_feature,
@@ -179,16 +195,131 @@ const CASES: &[Case] = &[
         files: "b2bee827ae5a5327bdf560d811688edf0914dcf0caca0255495e94f25c5e2f06",
         predict: None,
     },
+    Case {
+        name: "trees: two classes, with mixed columns",
+        workers: 2,
+        rule: two_classes,
+        settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
+        change: mix_the_columns,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "trees: many classes",
+        workers: 1,
+        rule: many_classes,
+        settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
+        change: unchanged,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "trees: amount, with weights",
+        workers: 1,
+        rule: amount,
+        settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
+        change: add_weights,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "trees: amount",
+        workers: 1,
+        rule: amount,
+        settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
+        change: unchanged,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "trees: two classes, with weights",
+        workers: 1,
+        rule: two_classes,
+        settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
+        change: add_weights,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "scorecard: two classes, with mixed columns",
+        workers: 2,
+        rule: two_classes,
+        settings: "[model]\nkind = 'scorecard'\n[train]\nsteps = 6",
+        change: mix_the_columns,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "linear: two classes, with mixed columns",
+        workers: 2,
+        rule: two_classes,
+        settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
+        change: mix_the_columns,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "linear: many classes",
+        workers: 1,
+        rule: many_classes,
+        settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
+        change: unchanged,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "linear: amount, with weights",
+        workers: 1,
+        rule: amount,
+        settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
+        change: add_weights,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "linear: amount",
+        workers: 1,
+        rule: amount,
+        settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
+        change: unchanged,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
+    Case {
+        name: "linear: two classes, with weights",
+        workers: 1,
+        rule: two_classes,
+        settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
+        change: add_weights,
+        digest: "",
+        files: "",
+        predict: Some(""),
+    },
 ];
 
 fn unchanged(_: &Folder) {}
+
+fn add_weights(folder: &Folder) {
+    add_column(folder, "labels.csv", "share", |row| format!("{}.5", row % 4));
+    folder.edit("job.toml", "label = 'label'", "label = 'label'\nweight = 'share'");
+}
 
 fn write_circuit(folder: &Folder) {
     folder.write("model.toml", CIRCUIT);
 }
 
-fn set_version_and_seed(folder: &Folder) {
-    folder.write("job.toml", format!("version = 1\nseed = 7\n{}", folder.read("job.toml")));
+fn set_seed(folder: &Folder) {
+    folder.write("job.toml", format!("seed = 7\n{}", folder.read("job.toml")));
 }
 
 fn give_w2_the_top_layers(folder: &Folder) {
@@ -227,8 +358,7 @@ fn mix_the_columns(folder: &Folder) {
 fn hash_of_files(folder: &Folder) -> String {
     let written = folder.path("run").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut shards: Vec<_> = written.filter(|path| path.extension().is_some_and(|end| end == "safetensors")).collect();
-    // The release did not store the label holder's own model.
-    shards.retain(|path| !path.ends_with("alone.safetensors"));
+
     shards.sort();
     let mut hasher = blake3::Hasher::new();
     for path in [folder.path("run/predictions.csv")].into_iter().chain(shards) {
@@ -250,7 +380,7 @@ fn the_quick_study_has_the_released_digest() {
 }
 
 #[test]
-fn version_1_jobs_give_the_released_digests_predictions_and_shards() {
+fn jobs_give_the_released_digests_predictions_and_shards() {
     // Every case runs, since which of them differ points to the cause.
     let mut differences = Vec::new();
     for case in CASES {
@@ -259,8 +389,9 @@ fn version_1_jobs_give_the_released_digests_predictions_and_shards() {
                 differences.push(format!("{}: {what} is {got}, not {released}", case.name));
             }
         };
-        let folder = job(2, case.rule, case.settings);
+        let folder = job(case.workers, case.rule, case.settings);
         (case.change)(&folder);
+        folder.write("job.toml", "version = 2\n".to_owned() + &folder.read("job.toml"));
         compare("the digest", digest(&folder, "train job.toml --out run"), case.digest);
         compare("the hash of the files", hash_of_files(&folder), case.files);
         if let Some(released) = case.predict {

@@ -6,7 +6,7 @@ use encoding_rs::{EUC_JP, GBK, SHIFT_JIS, WINDOWS_1251};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::loans::{change, loans, set, to_version_1, train};
+use crate::loans::{change, loans, set, train};
 use crate::tables::{cells, rewrite};
 
 fn packed(bytes: &[u8]) -> Vec<u8> {
@@ -29,9 +29,6 @@ fn a_character_set_is_found_and_named_and_may_be_stated() {
         folder.write("shop.csv", charset.encode(&folder.read("shop.csv")).0);
         assert_eq!(train(&folder).warning(&["shop.csv", charset.name()]).summary["digest"], clean["digest"]);
 
-        to_version_1(&folder);
-        let advice = format!("version 2 would read it as {}", charset.name());
-        folder.run("train job.toml").failed(2, &["read as windows-1252", &advice]);
         set(&folder, &format!("encoding = '{}'", charset.name()));
         assert!(!train(&folder).warns(&["shop.csv", "read as"]));
     }
@@ -50,14 +47,14 @@ fn a_stray_byte_is_never_read_in_silence() {
 }
 
 #[test]
-fn a_job_file_is_decoded_as_its_version_says() {
+fn a_job_file_is_utf_8() {
     let folder = loans("linear");
     folder.edit("bank.csv", "late", "просрочка платежа");
     let job = folder.read("job.toml").replace("'late'", "'просрочка платежа'");
     folder.write("job.toml", WINDOWS_1251.encode(&job).0);
-    train(&folder).warning(&["job.toml", "windows-1251"]);
-    folder.write("job.toml", WINDOWS_1251.encode(&job.replace("version = 2", "")).0);
-    folder.run("train job.toml").failed(2, &["read as windows-1252", "there is no column"]);
+    folder.run("train job.toml").failed(2, &["job.toml:10", "Save the file as UTF-8"]);
+    folder.write("job.toml", format!("\u{feff}{}", job.replace('\n', "\r\n")));
+    train(&folder);
 }
 
 #[test]
@@ -121,8 +118,7 @@ fn ids_that_a_spreadsheet_has_rewritten_are_named() {
     let folder = loans("linear");
     folder.edit("shop.csv", "L007", "1.23457E+15");
     folder.run("train job.toml").failed(2, &["shop.csv:9", "scientific notation", "spreadsheet"]);
-    to_version_1(&folder);
-    train(&folder).warning(&["shop.csv:9", "scientific notation"]);
+
     folder.edit("shop.csv", "L008", "1.23457E+15");
     folder.run("train job.toml").failed(2, &["scientific notation"]);
 }

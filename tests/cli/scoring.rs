@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::loans::{DEBT, KINDS, OWNER, Outcome, PAY, TIER, change, loans, scatter, set, to_version_1, train};
+use crate::loans::{DEBT, KINDS, OWNER, Outcome, PAY, TIER, change, loans, scatter, set, train};
 use crate::program::Folder;
 use crate::tables::{cells, rewrite};
 
@@ -170,16 +170,4 @@ fn a_label_holder_without_columns_falls_back_on_its_share_of_each_class() {
     assert!((rows[9][7].parse::<f64>().unwrap() - late as f64 / 360.0).abs() < 1e-12);
     fs::remove_file(folder.path("run/alone.safetensors")).unwrap();
     assert_eq!(score(&folder, || {}).1[0].len(), 5);
-}
-
-#[test]
-fn version_1_still_stops_at_a_bad_cell_or_no_overlap() {
-    let folder = loans("trees");
-    to_version_1(&folder);
-    train(&folder);
-    score(&folder, || scatter(&folder, "shop.csv", OWNER, 2, "Y")).0.warning(&["\"owner\"", "version 2"]);
-    change(&folder, "shop.csv", 0, |_, id| format!("x{id}"));
-    folder.run("predict job.toml --model run").failed(2, &["Ids are text"]);
-    scatter(&folder, "bank.csv", 3, 1000, "forty");
-    folder.run("predict job.toml --model run").failed(2, &["bank.csv:3"]);
 }

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::loans::{KINDS, PAY, change, levels, loans, protect, set, set_own, to_version_1, train};
+use crate::loans::{KINDS, PAY, change, levels, loans, protect, set, set_own, train};
 use crate::program::Folder;
 use crate::server::{Server, by_id, expected};
-use crate::tables::{add_column, amount, cells, many_classes, rewrite, second};
+use crate::tables::{add_column, amount, cells, many_classes, rewrite, strongest};
 
 #[track_caller]
 fn assert_same(answers: &Value, expected: &[Value]) {
@@ -41,12 +41,12 @@ fn a_served_score_is_that_of_predict_in_every_family_and_level() {
 fn so_it_is_for_amounts_many_classes_and_several_workers() {
     let top = "[[worker]]\nname = 'top'\nrole = 'worker-model'\n[model]\nkind = 'mlp'";
     for (workers, rule, settings) in [(1, amount as crate::tables::Rule, ""), (2, many_classes, ""), (2, amount, top)] {
-        let folder = second(workers, rule, &format!("{settings}\n[train]\nsteps = 5"));
+        let folder = strongest(workers, rule, &format!("{settings}\n[train]\nsteps = 5"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "w1.csv", |rows| rows.truncate(380));
         check_against_predict(&folder, (workers + usize::from(settings == top)) as f64);
     }
-    let folder = second(1, |values| format!("c{}", (values[0] + values[1] + 2.0) as u8), "[train]\nsteps = 2");
+    let folder = strongest(1, |values| format!("c{}", (values[0] + values[1] + 2.0) as u8), "[train]\nsteps = 2");
     assert_eq!(folder.json("train job.toml --out run")["protect"], "both");
     check_against_predict(&folder, 1.0);
 }
@@ -184,7 +184,7 @@ fn a_bad_request_names_its_field_and_spoils_no_other() {
 #[test]
 fn a_model_without_the_own_one_gives_a_status_and_no_prediction() {
     let folder = loans("mlp");
-    to_version_1(&folder);
+
     train(&folder);
     std::fs::remove_file(folder.path("run/alone.safetensors")).unwrap();
     let server = Server::local(&folder);

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::program::{Folder, free_address};
-use crate::tables::{Rule, amount, cells, rewrite, second, tensor, two_classes};
+use crate::tables::{Rule, amount, cells, rewrite, strongest, tensor, two_classes};
 
 const TREES: &str = "[model]\ndepth = 2\nbins = 4\n[train]\n";
 
@@ -64,10 +64,7 @@ fn drawn_job(seed: u64) -> Folder {
     ];
     let parties = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\n\
                    [[worker]]\nname = 'w1'\nrole = 'worker-feature'\ndata = 'w1.csv'\nid = 'id'\n";
-    let text = format!(
-        "version = 2\nseed = {seed}\n{parties}{floor}[model]\nkind = '{kind}'\n{model}[train]\n{}",
-        train.concat()
-    );
+    let text = format!("seed = {seed}\n{parties}{floor}[model]\nkind = '{kind}'\n{model}[train]\n{}", train.concat());
     folder.write("job.toml", text);
     folder
 }
@@ -104,7 +101,7 @@ fn drawn_jobs_give_the_digest_shards_and_predictions_of_none() {
 
 #[test]
 fn it_is_the_default_for_one_worker_and_says_what_each_side_learned() {
-    let folder = second(1, two_classes, &format!("{TREES}steps = 5\n"));
+    let folder = strongest(1, two_classes, &format!("{TREES}steps = 5\n"));
     let ended = folder.run("train job.toml --out run").succeeded();
     assert!(!ended.stderr.contains("warning") && !ended.stdout.contains("Warning"), "{}", ended.stderr);
     let report = folder.read("run/report.html");
@@ -121,7 +118,7 @@ fn it_is_the_default_for_one_worker_and_says_what_each_side_learned() {
             .iter()
             .all(|node| ended.stderr.contains(&format!("{node}: warning: the training rows are too few")))
     );
-    second(2, two_classes, "[privacy]\nprotect = 'both'")
+    strongest(2, two_classes, "[privacy]\nprotect = 'both'")
         .run("train job.toml")
         .failed(2, &["needs one worker, and this job has 2"]);
 }
@@ -141,7 +138,7 @@ fn each_node_foretells_the_traffic() {
     ];
     for (kind, rule, level) in cases {
         let size = if kind == "trees" { "depth = 3\nbins = 16" } else { "" };
-        let folder = second(
+        let folder = strongest(
             1,
             rule,
             &format!("[model]\nkind = '{kind}'\n{size}\n[train]\nsteps = 15\n[privacy]\nprotect = '{level}'"),
@@ -163,7 +160,7 @@ fn each_node_foretells_the_traffic() {
 
 #[test]
 fn a_stopped_run_resumes_to_the_same_bits() {
-    let folder = second(1, amount, &format!("{TREES}steps = 40\n"));
+    let folder = strongest(1, amount, &format!("{TREES}steps = 40\n"));
     with_level(&folder, "none");
     let whole = folder.json("train none.toml --out whole");
     let launcher = folder.start("train job.toml --out run");
@@ -176,7 +173,7 @@ fn a_stopped_run_resumes_to_the_same_bits() {
 
 #[test]
 fn a_worker_scores_below_both_only_if_its_own_job_says_so() {
-    let (folder, address) = (second(1, two_classes, &format!("{TREES}steps = 2\n")), free_address());
+    let (folder, address) = (strongest(1, two_classes, &format!("{TREES}steps = 2\n")), free_address());
     with_level(&folder, "labels");
     folder.run("train labels.toml --out run").succeeded();
     let line =
@@ -193,7 +190,7 @@ fn a_worker_scores_below_both_only_if_its_own_job_says_so() {
 #[test]
 fn the_drawn_split_says_nothing_of_the_labels() {
     for kind in ["trees", "linear", "scorecard"] {
-        let folder = second(2, two_classes, &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 1"));
+        let folder = strongest(2, two_classes, &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 1"));
         let parts = |run: &str| {
             folder.run(&format!("train job.toml --out {run}")).succeeded();
             Vec::from_iter(cells(&folder, &format!("{run}/predictions.csv")).into_iter().map(|mut row| row.pop()))
@@ -207,7 +204,7 @@ fn the_drawn_split_says_nothing_of_the_labels() {
 #[test]
 fn a_guessed_score_cannot_be_checked_against_a_predictions_log() {
     for (model, is_checkable) in [("kind = 'trees'", false), ("kind = 'linear'", false), ("kind = 'mlp'", true)] {
-        let folder = second(2, amount, &format!("[model]\n{model}\n[train]\nsteps = 1"));
+        let folder = strongest(2, amount, &format!("[model]\n{model}\n[train]\nsteps = 1"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "labels.csv", |rows| rows.truncate(2));
         folder.run("predict job.toml --model run --out new").succeeded();
@@ -219,7 +216,7 @@ fn a_guessed_score_cannot_be_checked_against_a_predictions_log() {
 
 #[test]
 fn a_workers_floor_holds_for_every_node_below_its_splits() {
-    let folder = second(1, amount, "min_leaf = 30\n[model]\ndepth = 4\nbins = 8\n[train]\nsteps = 5");
+    let folder = strongest(1, amount, "min_leaf = 30\n[model]\ndepth = 4\nbins = 8\n[train]\nsteps = 5");
     folder.run("train job.toml --out run").succeeded();
     // A row of this tensor is a node: its tree, its split's owner, and last its number of rows. Trees go level by
     // level.
@@ -238,12 +235,12 @@ fn a_workers_floor_holds_for_every_node_below_its_splits() {
 
 #[test]
 fn a_workers_floor_holds_for_no_other_node() {
-    let folder = second(1, two_classes, "min_leaf = 1000\n[train]\nsteps = 5\n[privacy]\nprotect = 'none'");
+    let folder = strongest(1, two_classes, "min_leaf = 1000\n[train]\nsteps = 5\n[privacy]\nprotect = 'none'");
     let summary = folder.json("train job.toml");
     assert_eq!(summary["test"], summary["alone"]);
     assert!(summary["test"]["auc"].as_f64().unwrap() > 0.7);
-    second(1, two_classes, "min_leaf = -1").run("train job.toml").failed(2, &["`min_leaf` is -1"]);
-    second(1, two_classes, "min_leaf = 1\n[model]\nkind = 'linear'")
+    strongest(1, two_classes, "min_leaf = -1").run("train job.toml").failed(2, &["`min_leaf` is -1"]);
+    strongest(1, two_classes, "min_leaf = 1\n[model]\nkind = 'linear'")
         .run("train job.toml")
         .failed(2, &["`min_leaf` has no effect"]);
 }
@@ -252,7 +249,7 @@ fn a_workers_floor_holds_for_no_other_node() {
 fn a_worker_without_a_table_needs_no_shares() {
     for kind in ["trees", "linear"] {
         let worker = "[[worker]]\nname = 'idle'\nrole = 'worker-model'";
-        let folder = second(0, two_classes, &format!("{worker}\n[model]\nkind = '{kind}'\n[train]\nsteps = 5"));
+        let folder = strongest(0, two_classes, &format!("{worker}\n[model]\nkind = '{kind}'\n[train]\nsteps = 5"));
         assert!(folder.json("train job.toml --out run")["traffic"]["bytes"].as_u64().unwrap() < 100_000);
         folder.run("predict job.toml --model run --out new").succeeded();
     }

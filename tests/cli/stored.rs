@@ -4,7 +4,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::program::Folder;
+use crate::server::Server;
+use crate::tables::cells;
 
 /// A copy, with the keys as private as git cannot keep them.
 fn fixture() -> Folder {
@@ -22,19 +26,56 @@ fn fixture() -> Folder {
     folder
 }
 
-fn scores(folder: &Folder, run: &str) -> Vec<String> {
-    let text = folder.read(&format!("{run}/predictions.csv"));
-    text.lines().map(|line| line.rsplit_once(',').unwrap().0.to_owned()).collect()
+/// The changelog's steps for the job of a network.
+fn upgrade(folder: &Folder, job: &str) {
+    let text = folder.read(job);
+    if !text.contains("kind") {
+        folder.edit(job, "[model]", "[model]\nkind = 'mlp'");
+    } else if text.contains("\"linear\"") && !text.contains("optimizer") {
+        folder.edit(job, "[train]", "[train]\noptimizer = 'adam'");
+    }
+    if !text.contains("[privacy]") {
+        folder.write(job, folder.read(job) + "[privacy]\n");
+    }
+    folder.edit(job, "[privacy]", "[privacy]\nprotect = 'none'");
+}
+
+fn with_network(job: &str) -> Folder {
+    let folder = fixture();
+    upgrade(&folder, job);
+    folder
+}
+
+/// Each row's id and its scores from the joint model, as they are written.
+fn scores(folder: &Folder, file: &str) -> Vec<Vec<String>> {
+    let rows = cells(folder, &if file.ends_with(".csv") { file.into() } else { format!("{file}/predictions.csv") });
+    let end = rows[0].iter().position(|name| name == "split" || name == "status").unwrap();
+    rows.iter().map(|row| row[..end].to_vec()).collect()
 }
 
 #[test]
-fn a_stored_log_verifies_and_its_job_and_secret_replay_it() {
-    fixture().run("verify finished --replay --job job.toml").succeeded();
+fn a_stored_run_is_checked_and_its_release_is_named_in_place_of_a_replay() {
+    let folder = fixture();
+    for (run, job, release) in
+        [("finished", "job.toml", "0.1.0"), ("protected/finished", "protected/trees.toml", "0.2.0")]
+    {
+        let line = format!("verify {run} --replay --job {job}");
+        assert!(
+            folder
+                .run(&line)
+                .succeeded()
+                .stdout
+                .contains(&format!("not replayed: its logs say that it was made by release {release}."))
+        );
+        assert!(folder.json(&line)["runs"][0]["not_replayed"].is_string());
+        folder.edit(&format!("{run}/partner.log"), "\"index\":1", "\"index\":2");
+        folder.run(&line).failed(1, &["partner.log"]);
+    }
 }
 
 #[test]
 fn a_new_run_of_a_stored_job_does_not_take_its_draw_of_label_noise() {
-    let folder = fixture();
+    let folder = with_network("job.toml");
     assert!(folder.run("train job.toml --out new").succeeded().stderr.contains("spends ε"));
     folder.run("verify new finished").failed(1, &[]);
     folder.run("verify new --replay --job job.toml").succeeded();
@@ -42,7 +83,7 @@ fn a_new_run_of_a_stored_job_does_not_take_its_draw_of_label_noise() {
 
 #[test]
 fn a_stored_finished_run_is_left_as_it_is() {
-    let folder = fixture();
+    let folder = with_network("job.toml");
     let log = folder.read("finished/coordinator.log");
     assert!(
         folder.run("train job.toml --out finished --resume").succeeded().stderr.contains("no record of its values")
@@ -53,7 +94,7 @@ fn a_stored_finished_run_is_left_as_it_is() {
 /// The coordinator was killed once the worker had left.
 #[test]
 fn a_stored_record_of_finishing_lets_the_coordinator_finish_alone() {
-    let folder = fixture();
+    let folder = with_network("alone/job.toml");
     let ended = folder.run("train alone/job.toml --out alone/stopped --resume").succeeded();
     assert!(
         ended.stderr.contains("finishes without the workers") && !ended.stderr.contains("no record"),
@@ -73,16 +114,19 @@ fn a_stored_key_has_the_public_half_that_its_job_lists() {
 
 #[test]
 fn a_stored_model_gives_its_stored_predictions() {
-    let folder = fixture();
+    let folder = with_network("job.toml");
     folder.run("predict job.toml --model finished --out again").succeeded();
     assert_eq!(scores(&folder, "again"), scores(&folder, "finished"));
+    assert!(
+        folder.run("predict job.toml --model finished --explain").succeeded().stderr.contains("a row in no category")
+    );
 }
 
 #[test]
 fn a_stored_checkpoint_resumes_to_the_stored_run() {
-    let folder = fixture();
+    let folder = with_network("job.toml");
     folder.run("train job.toml --out stopped --resume").succeeded();
-    assert_eq!(folder.json("verify stopped finished")["runs"][0]["resumed"], serde_json::json!([20]));
+    assert_eq!(folder.json("verify stopped finished")["runs"][0]["resumed"], json!([20]));
     assert_eq!(scores(&folder, "stopped"), scores(&folder, "finished"));
 }
 
@@ -90,6 +134,7 @@ fn a_stored_checkpoint_resumes_to_the_stored_run() {
 fn stored_rbf_and_circuit_models_give_their_stored_predictions() {
     let folder = fixture();
     for kind in ["rbf", "circuit"] {
+        upgrade(&folder, &format!("{kind}/job.toml"));
         folder.run(&format!("predict {kind}/job.toml --model {kind}/finished --out {kind}/again")).succeeded();
         assert_eq!(scores(&folder, &format!("{kind}/again")), scores(&folder, &format!("{kind}/finished")), "{kind}");
     }
@@ -98,14 +143,13 @@ fn stored_rbf_and_circuit_models_give_their_stored_predictions() {
 #[test]
 fn stored_trees_linear_models_and_scorecards_give_their_stored_probabilities() {
     let folder = fixture();
-    let probabilities = |run: &str| -> Vec<f64> {
-        scores(&folder, run)[1..].iter().map(|line| line.rsplit(',').next().unwrap().parse().unwrap()).collect()
-    };
+
     for kind in ["trees", "linear", "scorecard"] {
         folder.run(&format!("predict families/{kind}.toml --model families/{kind} --out {kind}")).succeeded();
-        let (stored, new) = (probabilities(&format!("families/{kind}")), probabilities(kind));
-        assert_eq!(new.len(), 160);
-        assert!(stored.iter().zip(new).all(|(stored, new)| (stored - new).abs() < 1e-3), "{kind}");
+        assert_eq!(
+            folder.read(&format!("{kind}/predictions.csv")),
+            folder.read(&format!("families/{kind}-scored.csv"))
+        );
     }
 }
 
@@ -113,10 +157,7 @@ fn stored_trees_linear_models_and_scorecards_give_their_stored_probabilities() {
 #[test]
 fn a_stored_model_with_profiles_gives_its_stored_predictions_and_warning() {
     let folder = fixture();
-    assert_eq!(
-        folder.json("predict profiled/job.toml --model profiled/model --out new")["warnings"],
-        serde_json::json!([])
-    );
+    assert_eq!(folder.json("predict profiled/job.toml --model profiled/model --out new")["warnings"], json!([]));
     assert_eq!(folder.read("new/predictions.csv"), folder.read("profiled/predictions.csv"));
     folder.write("profiled/partner.csv", folder.read("profiled/partner.csv").replace(",k1", ",other"));
     assert_eq!(folder.json("predict profiled/job.toml --model profiled/model")["warnings"][0], "partner");
@@ -126,7 +167,7 @@ fn a_stored_model_with_profiles_gives_its_stored_predictions_and_warning() {
 /// run.
 #[track_caller]
 fn assert_resumes_to(job: &str, digest: &str) {
-    let folder = fixture();
+    let folder = with_network(&format!("{job}/job.toml"));
     assert_eq!(folder.json(&format!("train {job}/job.toml --out {job}/stopped --resume"))["digest"], digest);
     // Starting afresh would give the same digest, so the log must show that the checkpoint was used.
     let verified = folder.json(&format!("verify {job}/stopped"));
@@ -159,8 +200,63 @@ fn stored_protected_checkpoints_resume_to_their_stored_exports() {
     }
 }
 
+/// The table has a code for missing values and a heavy tail, and the new one respells its yes and no. The two versions
+/// of a job read all three differently.
 #[test]
-fn a_stored_protected_run_verifies_and_replays_to_its_stored_summary() {
-    let replayed = fixture().run("verify protected/finished --replay --job protected/trees.toml").succeeded();
-    assert!(replayed.stdout.contains("the replay gives the same summary.json"), "{}", replayed.stdout);
+fn a_shards_own_rules_read_its_cells_whatever_the_jobs_version() {
+    let folder = fixture();
+    folder.write("versions/partner.csv", folder.read("versions/new.csv"));
+    for (model, job) in [("first", "first"), ("first", "second"), ("second", "first"), ("second", "second")] {
+        let (stored, given) = (
+            scores(&folder, &format!("versions/{model}-scored.csv")),
+            format!("versions/{job}.toml --model versions/{model}"),
+        );
+        for command in ["predict", "evaluate"] {
+            let out = format!("{command}-{model}-{job}");
+            folder.run(&format!("{command} {given} --out {out}")).succeeded();
+            assert_eq!(scores(&folder, &out), stored, "{out}");
+        }
+        let server = Server::start(&folder, &format!("serve {given} --listen 127.0.0.1:0"));
+        let answers = server.score(&stored[1..].iter().map(|row| json!({"id": row[0]})).collect());
+        let served = answers.as_array().unwrap().iter().map(|answer| answer["probabilities"]["yes"].as_f64());
+        assert!(served.eq(stored[1..].iter().map(|row| row[3].parse().ok())), "{model} by {job}");
+        folder.run(&format!("predict {given} --explain")).succeeded();
+        folder.run(&format!("export versions/{model} --to {model}.json")).succeeded();
+    }
+}
+
+/// Release 0.2.0 stopped this run, on the same table, and its unbroken run had this digest.
+#[test]
+fn a_run_begun_by_a_job_of_version_1_goes_on_as_it_began_and_names_the_new_release() {
+    let folder = fixture();
+    let summary = folder.json("train versions/trees.toml --out versions/trees --resume");
+    assert_eq!(summary["digest"], "00955040d7e6bae16b384a4b786a9fe4bac6b0289432e91a5039ab380ce841eb");
+    let verified = &folder.json("verify versions/trees --replay --job versions/trees.toml")["runs"][0];
+    assert_eq!(verified["resumed"], json!([35]));
+    assert!(verified["not_replayed"].as_str().unwrap().contains(concat!("and then ", env!("CARGO_PKG_VERSION"))));
+}
+
+/// Without their newest checkpoints, the logs hold steps that are trained again.
+#[test]
+fn another_releases_records_after_the_checkpoint_are_dropped() {
+    let folder = fixture();
+    fs::remove_file(folder.path("protected/trees/partner.1.checkpoint")).unwrap();
+    folder.run("train protected/trees.toml --out protected/trees --resume").succeeded();
+    folder.run("verify protected/trees protected/finished").succeeded();
+    for log in ["coordinator", "partner"].map(|name| folder.read(&format!("protected/trees/{name}.log"))) {
+        assert_eq!(log.split_once("\"release\"").unwrap().0.matches("\"record\":\"segment\"").count(), 1);
+    }
+}
+
+#[test]
+fn a_stored_study_makes_its_stored_data_and_a_stored_manifest_lists_it() {
+    let folder = fixture();
+    folder.run("study --config study/study.toml --prepare prepared").succeeded();
+    let [stored, made] =
+        ["study", "prepared/coordinator"].map(|at| fs::read(folder.path(at).join("iris-rbf.shard")).unwrap());
+    assert_eq!(stored, made);
+    // An ELF header that names no interpreter passes for a static program.
+    folder.write("init", [&b"\x7fELF\x02\x01"[..], &[0; 58]].concat());
+    folder.run("image guest --files prepared/worker-model --init init --out guest.cpio").succeeded();
+    assert!(String::from_utf8_lossy(&fs::read(folder.path("guest.cpio")).unwrap()).contains("node/iris-rbf.shard"));
 }

@@ -29,7 +29,7 @@ pub fn xor(values: &[f64]) -> String {
 
 /// A folder with `labels.csv` (`id,x0,label`), `w1.csv` (`id,x1`) and so on, and `job.toml`, which ends in `settings`.
 /// Ids run from `r000`, on line 2. Values are uniform on (-1, 1).
-pub fn job(workers: usize, rule: Rule, settings: &str) -> Folder {
+pub fn bare(workers: usize, rule: Rule, settings: &str) -> Folder {
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
     let mut draw = || (random.u64(..) % 2000) as f64 / 1000.0 - 0.9995;
     let rows: Vec<Vec<f64>> = (0..ROWS).map(|_| (0..=workers).map(|_| draw()).collect()).collect();
@@ -47,11 +47,43 @@ pub fn job(workers: usize, rule: Rule, settings: &str) -> Folder {
     folder
 }
 
-/// The same as a job of version 2.
-pub fn second(workers: usize, rule: Rule, settings: &str) -> Folder {
-    let folder = job(workers, rule, settings);
-    folder.write("job.toml", "version = 2\n".to_owned() + &folder.read("job.toml"));
-    folder
+/// Puts a `line` under the heading of a `table`, which is added at the start of the `settings` if they lack it.
+fn with_line(settings: &str, table: &str, line: &str) -> String {
+    match settings.split_once(table) {
+        Some((before, after)) => format!("{before}{table}\n{line}{after}"),
+        // Lines before the first heading are the last worker's.
+        None => {
+            let first_heading =
+                if settings.starts_with('[') { 0 } else { settings.find("\n[").unwrap_or(settings.len()) };
+            let (before, after) = settings.split_at(first_heading);
+            format!("{before}\n{table}\n{line}\n{after}")
+        }
+    }
+}
+
+/// The same, at the strongest level that the job can have, unless the `settings` name one.
+pub fn strongest(workers: usize, rule: Rule, settings: &str) -> Folder {
+    let has_network_optimizer = settings.contains("optimizer") && !settings.contains("lbfgs");
+    let is_network =
+        has_network_optimizer || ["'mlp'", "'rbf'", "'circuit'"].iter().any(|kind| settings.contains(kind));
+    let has_several = workers + settings.matches("[[worker]]").count() > 1;
+    match () {
+        () if settings.contains("protect") => bare(workers, rule, settings),
+        () if is_network => bare(workers, rule, &with_line(settings, "[privacy]", "protect = 'none'")),
+        () if has_several => bare(workers, rule, &with_line(settings, "[privacy]", "protect = 'labels'")),
+        () => bare(workers, rule, settings),
+    }
+}
+
+/// The same for a network, which is quick to train: an `mlp`, unless the `settings` name another kind.
+pub fn job(workers: usize, rule: Rule, settings: &str) -> Folder {
+    match () {
+        () if !settings.contains("kind") => strongest(workers, rule, &with_line(settings, "[model]", "kind = 'mlp'")),
+        () if settings.contains("'linear'") && !settings.contains("optimizer") => {
+            strongest(workers, rule, &with_line(settings, "[train]", "optimizer = 'adam'"))
+        }
+        () => strongest(workers, rule, settings),
+    }
 }
 
 /// One column of a run's predictions, as numbers.

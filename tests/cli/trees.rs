@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::program::Folder;
 use crate::tables::{
-    ROWS, Rule, add_column, amount, cells, predicted, rewrite, second, split, tensor, two_classes, xor,
+    ROWS, Rule, add_column, amount, cells, predicted, rewrite, split, strongest, tensor, two_classes, xor,
 };
 
 const PLAIN: &str = "[privacy]\nprotect = 'none'\n";
@@ -15,7 +15,7 @@ fn distinct(values: Vec<f64>) -> usize {
 
 #[test]
 fn trees_learn_an_interaction_between_two_workers_and_stop_by_themselves() {
-    let summary = second(2, xor, PLAIN).json("train job.toml");
+    let summary = strongest(2, xor, PLAIN).json("train job.toml");
     assert!(summary["test"]["auc"].as_f64().unwrap() > 0.95 && summary["steps"].as_u64().unwrap() < 1000, "{summary}");
 }
 
@@ -24,7 +24,7 @@ fn a_leaf_is_newtons_step_times_the_learning_rate() {
     let step: Rule = |values| if values[1] > 0.0 { "100.5" } else { "36.5" }.into();
     for (rate, penalty) in [(1.0, 0.0), (0.5, 100.0)] {
         let settings = format!("[model]\ndepth = 1\n[train]\nsteps = 1\nlearning_rate = {rate}\npenalty = {penalty}\n");
-        let folder = second(1, step, &(settings + PLAIN));
+        let folder = strongest(1, step, &(settings + PLAIN));
         folder.edit("job.toml", "label = 'label'", "label = 'label'\ntask = 'regression'");
         rewrite(&folder, "w1.csv", |rows| {
             rows[1..].iter_mut().for_each(|row| row[1] = row[1].starts_with('-').to_string())
@@ -46,7 +46,7 @@ fn a_leaf_is_newtons_step_times_the_learning_rate() {
 fn missing_values_go_to_either_side_and_a_category_splits_from_the_rest() {
     for side_of_missing in [false, true] {
         let folder =
-            second(1, two_classes, &format!("[model]\ndepth = 2\n[train]\nsteps = 1\nlearning_rate = 1\n{PLAIN}"));
+            strongest(1, two_classes, &format!("[model]\ndepth = 2\n[train]\nsteps = 1\nlearning_rate = 1\n{PLAIN}"));
         let (number, city) =
             (|row: usize| Some(row % 7).filter(|&value| value < 6), |row: usize| ["Lima", "Oslo", "Pune"][row % 3]);
         add_column(&folder, "w1.csv", "number", |row| number(row).map(|value| value.to_string()).unwrap_or_default());
@@ -67,7 +67,7 @@ fn missing_values_go_to_either_side_and_a_category_splits_from_the_rest() {
 #[test]
 fn depth_bins_and_columns_bound_a_tree() {
     let run = |model: &str, steps: u32| {
-        let folder = second(1, amount, &format!("[model]\n{model}\n[train]\nsteps = {steps}\n{PLAIN}"));
+        let folder = strongest(1, amount, &format!("[model]\n{model}\n[train]\nsteps = {steps}\n{PLAIN}"));
         folder.run("train job.toml --out run").succeeded();
         folder
     };
@@ -84,7 +84,7 @@ fn depth_bins_and_columns_bound_a_tree() {
 #[test]
 fn a_tree_takes_at_most_two_round_trips_a_level() {
     let traffic = |steps: u32| {
-        let summary = second(
+        let summary = strongest(
             1,
             two_classes,
             &format!("[model]\ndepth = 3\nbins = 4\n[train]\nsteps = {steps}\n[privacy]\nprotect = 'labels'"),
@@ -100,7 +100,7 @@ fn a_tree_takes_at_most_two_round_trips_a_level() {
 
 #[test]
 fn a_shard_holds_only_its_partys_conditions() {
-    let folder = second(2, two_classes, &format!("[train]\nsteps = 5\n{PLAIN}"));
+    let folder = strongest(2, two_classes, &format!("[train]\nsteps = 5\n{PLAIN}"));
     folder.run("train job.toml --out run").succeeded();
     for (node, party) in ["coordinator", "w1", "w2"].into_iter().enumerate() {
         let shard = format!("run/{party}.safetensors");
@@ -118,7 +118,7 @@ fn a_few_amounts_at_either_end_of_the_range_are_fitted_at_every_level() {
     for (usual, rare, level) in [(100.5, 0.5, "none"), (0.5, 100.5, "none"), (100.5, 0.5, "both")] {
         let settings =
             format!("[model]\ndepth = 1\n[train]\nsteps = 12\nlearning_rate = 0.5\n[privacy]\nprotect = '{level}'\n");
-        let (folder, is_rare) = (second(1, amount, &settings), |row: usize| row.is_multiple_of(200));
+        let (folder, is_rare) = (strongest(1, amount, &settings), |row: usize| row.is_multiple_of(200));
         let table = |header: &str, cell: &dyn Fn(usize) -> f64| {
             (0..2400).fold(format!("id,{header}\n"), |text, row| format!("{text}r{row:04},{}\n", cell(row)))
         };

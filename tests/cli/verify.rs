@@ -61,7 +61,7 @@ impl Forgery {
     fn write(mut self) -> Folder {
         let record = |value: &Value| serde_json::from_value::<Record>(value.clone()).unwrap();
         let (folder, mut digest) = (Folder::new(), RunDigest::default());
-        self.0[0].iter().for_each(|value| digest.absorb(&record(value)));
+        self.0[0].iter().for_each(|value| digest.update(&record(value)));
         for (file, log) in FILES.iter().zip(&mut self.0) {
             log.last_mut().unwrap()["digest"] = digest.hex().into();
             let mut chain = Chain::default();

@@ -1,7 +1,7 @@
 //! Tables on which a model does less well, or protects less, than its user would expect.
 
 use crate::program::Folder;
-use crate::tables::{add_column, amount, cells, rewrite, second, split, two_classes};
+use crate::tables::{add_column, amount, cells, rewrite, split, strongest, two_classes};
 
 const LINEAR: &str = "[model]\nkind = 'linear'\n";
 
@@ -16,7 +16,7 @@ fn set_label(folder: &Folder, row: usize, label: &str) {
 
 #[test]
 fn a_worker_with_many_inputs_for_its_rows_is_said_to_read_the_labels() {
-    let folder = second(1, two_classes, LINEAR);
+    let folder = strongest(1, two_classes, LINEAR);
     assert!(folder.run("train job.toml --out narrow").succeeded().stdout.contains("Both sides were protected"));
     for column in 0..70 {
         add_column(&folder, "w1.csv", &format!("n{column}"), |row| {
@@ -31,7 +31,7 @@ fn a_worker_with_many_inputs_for_its_rows_is_said_to_read_the_labels() {
 
 #[test]
 fn columns_that_a_linear_model_leaves_out_or_clips_are_named() {
-    let folder = second(1, amount, LINEAR);
+    let folder = strongest(1, amount, LINEAR);
     split(&folder, |row| if row < 300 { "train" } else { "test" });
     add_column(&folder, "w1.csv", "flag", |row| u8::from(row < 5).to_string());
     add_column(&folder, "w1.csv", "skewed", |row| {
@@ -51,7 +51,7 @@ fn columns_that_a_linear_model_leaves_out_or_clips_are_named() {
 
 #[test]
 fn a_clamped_partial_score_is_warned_of() {
-    let folder = second(1, amount, &format!("{LINEAR}[train]\npenalty = 0.00001\n"));
+    let folder = strongest(1, amount, &format!("{LINEAR}[train]\npenalty = 0.00001\n"));
     let (own, other) = (cells(&folder, "labels.csv"), cells(&folder, "w1.csv"));
     let number = |table: &[Vec<String>], row: usize| table[row][1].parse::<f64>().unwrap();
     rewrite(&folder, "w1.csv", |rows| {
@@ -64,7 +64,7 @@ fn a_clamped_partial_score_is_warned_of() {
 #[test]
 fn a_wild_amount_is_warned_of_in_training_and_does_no_harm_in_validation() {
     let run = |wild_row: Option<usize>| {
-        let folder = second(1, amount, "[privacy]\nprotect = 'none'\n");
+        let folder = strongest(1, amount, "[privacy]\nprotect = 'none'\n");
         split(&folder, |row| ["train", "train", "validation", "test"][row % 4]);
         wild_row.into_iter().for_each(|row| set_label(&folder, row, "9999999"));
         let is_warned = warnings(&folder).contains("a few labels lie so far");
@@ -79,6 +79,6 @@ fn a_wild_amount_is_warned_of_in_training_and_does_no_harm_in_validation() {
 #[test]
 fn the_leak_of_skewed_amounts_is_measured_in_full() {
     let skewed = |values: &[f64]| format!("{:.3}", libm::exp(3.0 * values.iter().sum::<f64>()));
-    let folder = second(1, skewed, &format!("{LINEAR}[privacy]\nprotect = 'none'\n"));
+    let folder = strongest(1, skewed, &format!("{LINEAR}[privacy]\nprotect = 'none'\n"));
     assert!(folder.json("train job.toml")["leak"]["recovered"].as_f64().unwrap() > 0.9);
 }

@@ -2,7 +2,7 @@
 
 use crate::loans::{KINDS, levels, loans, protect, set_own, train};
 use crate::program::Folder;
-use crate::tables::{add_column, amount, cells, predicted, rewrite, second, two_classes};
+use crate::tables::{add_column, amount, cells, predicted, rewrite, strongest, two_classes};
 
 const UNCALIBRATED: [&str; 1] = ["not calibrated"];
 
@@ -39,7 +39,7 @@ fn an_amount_is_drawn_to_its_weighted_mean_at_every_level() {
         for level in levels(kind) {
             let steps = if kind == "trees" { "depth = 1\n[train]\nsteps = 25\nlearning_rate = 0.4" } else { "" };
             let folder =
-                second(1, amount, &format!("[model]\nkind = '{kind}'\n{steps}\n[privacy]\nprotect = '{level}'"));
+                strongest(1, amount, &format!("[model]\nkind = '{kind}'\n{steps}\n[privacy]\nprotect = '{level}'"));
             let truth =
                 Vec::from_iter(cells(&folder, "labels.csv")[1..].iter().map(|row| row[2].parse::<f64>().unwrap()));
             rewrite(&folder, "labels.csv", |rows| {
@@ -113,7 +113,7 @@ fn bad_weights_are_refused_and_uneven_ones_named() {
 
 #[test]
 fn class_weights_find_classes_as_positive_does_and_have_a_limit() {
-    let folder = second(1, two_classes, "[train]\nsteps = 2\nclass_weights = { true = 3 }\n");
+    let folder = strongest(1, two_classes, "[train]\nsteps = 2\nclass_weights = { true = 3 }\n");
     folder.run("train job.toml").succeeded();
     folder.edit("job.toml", "true = 3", "yes = 1e308");
     folder.run("train job.toml").failed(2, &["`class_weights`", "at most 1e15"]);

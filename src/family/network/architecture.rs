@@ -1,26 +1,22 @@
-//! A job's network: what `[model]` says, and the circuit that each node builds from it.
+//! A job's network: what `[model]` says.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use autodiff::circuit::file::CircuitFile;
-use autodiff::circuit::{Op, Wire};
-use autodiff::tensor::{Features, Precision};
+use autodiff::tensor::Precision;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use base::random::Stream;
 use link::Role;
 use serde::{Deserialize, Serialize};
 
-use super::model::{ModelBuilder, PlannedModel, Rbf, SizedWire};
-use super::{custom, size};
-use crate::family::{ModelShape, Participant, Setup};
+use super::custom;
+use crate::family::{ModelShape, Participant};
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 const WIDTH_LIMIT: usize = 8192;
 const DEPTH_LIMIT: usize = 64;
 /// What a linear or radial party sends to top layers.
-const PROJECTION_WIDTH: usize = 16;
+pub(super) const PROJECTION_WIDTH: usize = 16;
 
 /// A network's layers, as the job gives them.
 pub(crate) struct Layers {
@@ -85,23 +81,6 @@ pub(crate) struct Architecture {
     /// By node.
     #[serde(rename = "seats")]
     pub(crate) participants: Vec<Participant>,
-}
-
-/// What only the node that builds a model knows.
-pub(super) struct LocalInputs {
-    pub(super) node: NodeId,
-    /// Its prepared columns, and how many there are.
-    pub(super) table: Option<(Arc<dyn Features>, usize)>,
-    pub(super) rbf: Option<Rbf>,
-    weights: Stream,
-}
-
-impl LocalInputs {
-    /// `weights` draws the initial weights.
-    pub(super) fn new(setup: &Setup, precision: Precision, weights: Stream) -> Self {
-        let table = setup.prepared().map(|columns| (super::inputs::features(columns, precision), columns.width()));
-        Self { node: setup.node, table, rbf: None, weights }
-    }
 }
 
 impl Layers {
@@ -203,20 +182,8 @@ impl Architecture {
         })
     }
 
-    fn top_node(&self) -> NodeId {
+    pub(super) fn top_node(&self) -> NodeId {
         self.participants.iter().position(|party| party.role == Role::WorkerModel).map_or(COORDINATOR, NodeId::at)
-    }
-
-    pub(super) fn plan(&self, shape: ModelShape, own: &LocalInputs) -> Result<PlannedModel> {
-        let mut builder = ModelBuilder::new(own.node, self.precision, own.weights.clone());
-        let output = match &self.circuit {
-            Some(circuit) => {
-                custom::assemble(&mut builder, &CircuitFile::from_value(circuit)?, &self.participants, shape, own)?
-            }
-            None => self.assemble(&mut builder, shape, own),
-        };
-        // The circuit is well typed by now, so only its size can be wrong.
-        builder.plan(output, self.participants.len() - 1).map_err(|error| size::too_large(self, own, error))
     }
 
     /// The nodes whose columns go into it, unless it is a user's circuit.
@@ -225,44 +192,5 @@ impl Architecture {
             if node.is_coordinator() { shape.coordinator_has_features } else { self.participants[node].has_table }
         };
         NodeId::all(self.participants.len() - 1).filter(has_features).collect()
-    }
-
-    fn assemble(&self, builder: &mut ModelBuilder, shape: ModelShape, own: &LocalInputs) -> Wire {
-        let parts: Vec<SizedWire> =
-            self.holders(shape).into_iter().map(|node| self.party(builder, node, shape, own)).collect();
-        let wires: Vec<_> = parts.iter().map(|part| part.0).collect();
-        if self.top.is_empty() {
-            builder.on(COORDINATOR, "logits");
-            let sum = builder.sum(&wires);
-            return builder.bias((sum, shape.outputs), 1);
-        }
-        builder.on(self.top_node(), "/top");
-        let joined =
-            if let [only] = wires[..] { only } else { builder.apply("joined", Op::Concat { axis: 1 }, &wires) };
-        let last = self.layers(builder, (joined, parts.iter().map(|part| part.1).sum()), &self.top);
-        builder.output(last, shape.outputs, true)
-    }
-
-    /// One party's own layers. Nothing that crosses a link depends on its number of columns, so others assume one.
-    fn party(&self, builder: &mut ModelBuilder, node: NodeId, shape: ModelShape, own: &LocalInputs) -> SizedWire {
-        builder.on(node, &self.participants[node].name);
-        let (table, width) = own.table.clone().filter(|_| node == own.node).unzip();
-        let mut last = builder.features(width.unwrap_or(1), table);
-        if self.kind == NetworkKind::Rbf {
-            last = Rbf::assemble(builder, last, self.landmarks, own.rbf.as_ref().filter(|_| node == own.node));
-        }
-        let last = self.layers(builder, last, self.hidden_of(node));
-        match (self.top.is_empty(), self.hidden_of(node).is_empty()) {
-            (true, _) => (builder.output(last, shape.outputs, false), shape.outputs),
-            (false, true) => builder.projection("projection", last, PROJECTION_WIDTH),
-            (false, false) => last,
-        }
-    }
-
-    fn layers(&self, builder: &mut ModelBuilder, input: SizedWire, widths: &[usize]) -> SizedWire {
-        let activation = || if matches!(self.activation, Activation::Tanh) { Op::Tanh } else { Op::Relu };
-        (1..)
-            .zip(widths)
-            .fold(input, |last, (number, &width)| builder.hidden(&format!("layer{number}"), last, width, activation()))
     }
 }

@@ -10,7 +10,7 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 
-use super::architecture::LocalInputs;
+use super::inputs::LocalInputs;
 use super::model::ModelBuilder;
 use crate::family::{ModelShape, Participant};
 

@@ -5,7 +5,7 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 use base::random::Stream;
 
-use super::architecture::LocalInputs;
+use super::inputs::LocalInputs;
 use super::model::Rbf;
 use super::shard::{Shard, UpdateSettings};
 use super::{Network, NetworkKind, size};

@@ -1,6 +1,7 @@
 //! Networks: models that are placed circuits, trained by passing wires forward and cotangents back.
 
 mod architecture;
+mod assembly;
 mod batches;
 pub(crate) mod coordinator;
 mod custom;
@@ -24,21 +25,11 @@ use base::error::Result;
 use base::node::NodeId;
 pub(crate) use scorer::StoredNetwork;
 use table::Prepared;
-pub(crate) use training::{Method, Training};
+use training::SCORING_CHUNK;
+pub(crate) use training::{Method, Network, Training};
 
 use super::{Family, FamilyKind, Inputs, Learner, Party, Setup, Supervision};
 use crate::protocol::channels::Channels;
-
-/// Rows in one query that only scores.
-const SCORING_CHUNK: usize = 256;
-
-/// A job's network, and how to train it.
-#[derive(Clone, Debug)]
-pub(crate) struct Network {
-    pub(crate) architecture: Architecture,
-    pub(crate) training: Training,
-    pub(crate) seed: u64,
-}
 
 #[async_trait(?Send)]
 impl Family for Network {

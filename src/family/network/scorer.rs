@@ -11,8 +11,8 @@ use base::node::NodeId;
 use base::random::Stream;
 use table::{Prepared, Preprocessor};
 
-use super::architecture::LocalInputs;
 use super::coordinator::Coordinator;
+use super::inputs::LocalInputs;
 use super::model::Rbf;
 use super::shard::Shard;
 use super::worker::Worker;

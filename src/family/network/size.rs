@@ -7,8 +7,8 @@ use base::error::{Error, Result};
 use base::memory;
 use base::node::NodeId;
 
-use super::architecture::LocalInputs;
 use super::coordinator::query_window;
+use super::inputs::LocalInputs;
 use super::model::PlannedModel;
 use super::{Architecture, Method, Network, NetworkKind, SCORING_CHUNK};
 

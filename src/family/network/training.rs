@@ -1,5 +1,6 @@
 //! How a job trains a network: its settings, and their defaults.
 
+use super::Architecture;
 use super::coordinator::Optimizer;
 use crate::family::Stopping;
 
@@ -12,6 +13,17 @@ const WITHOUT_GAIN: u32 = 10;
 const HALVINGS: u32 = 4;
 /// The most validations when the job sets no length.
 const PERIOD_LIMIT: u32 = 1000;
+
+/// Rows in one query that only scores.
+pub(super) const SCORING_CHUNK: usize = 256;
+
+/// A job's network, and how to train it.
+#[derive(Clone, Debug)]
+pub(crate) struct Network {
+    pub(crate) architecture: Architecture,
+    pub(crate) training: Training,
+    pub(crate) seed: u64,
+}
 
 /// Each setting is as the job gives it.
 #[derive(Clone, Debug)]

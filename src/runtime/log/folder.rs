@@ -68,7 +68,8 @@ impl Log {
         let mut log = Self::new(None, path);
         let whole = log.read_earlier(&file, start, current)?;
         file.set_len(whole).map_err(|error| Error::writing(&log.path, error))?;
-        log.file = Some(file); Ok(log)
+        log.file = Some(file);
+        Ok(log)
     }
 
     /// Returns the length of the whole records.

@@ -13,12 +13,24 @@ use std::sync::Arc;
 use autodiff::tensor::Tensor;
 use base::error::Result;
 use base::node::NodeId;
-pub(crate) use optimizer::{Batch, Optimizer};
+use base::random::Stream;
+pub(crate) use optimizer::Optimizer;
 pub(crate) use pass::query_window;
 
 use super::shard::Shard;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::{Begin, Order, Reply, Request};
+
+/// The rows of one step, and what else the step is given.
+pub(crate) struct Batch<'a> {
+    /// Counts from zero.
+    pub(crate) step: u32,
+    pub(crate) rows: &'a [u32],
+    /// The step size, mutation size or damping.
+    pub(crate) rate: f64,
+    /// Seeds the coordinator's random choices.
+    pub(crate) draws: &'a Stream,
+}
 
 /// The whole model, as the coordinator reaches it: its own shard, and its channels to the others.
 pub(crate) struct Coordinator<'a, 'c> {

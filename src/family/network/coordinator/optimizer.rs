@@ -1,9 +1,8 @@
 //! The choice of optimizer. Between steps, slot zero holds the model so far and the coordinator holds no state.
 
 use base::error::Result;
-use base::random::Stream;
 
-use super::{Coordinator, boosting, genetic};
+use super::{Batch, Coordinator, boosting, genetic};
 use crate::objective::Objective;
 use crate::protocol::network::Order;
 
@@ -19,17 +18,6 @@ pub(crate) enum Optimizer {
     Boosting {
         temperature: Option<f64>,
     },
-}
-
-/// The rows of one step, and what else the step is given.
-pub(crate) struct Batch<'a> {
-    /// Counts from zero.
-    pub(crate) step: u32,
-    pub(crate) rows: &'a [u32],
-    /// The step size, mutation size or damping.
-    pub(crate) rate: f64,
-    /// Seeds the coordinator's random choices.
-    pub(crate) draws: &'a Stream,
 }
 
 impl Optimizer {

@@ -6,7 +6,6 @@ use autodiff::tensor::{Real, Tensor, with_precision};
 use base::error::Result;
 use base::simd;
 
-use super::Values;
 use crate::protocol::encoding::{List, Packed};
 use crate::runtime::{Snapshot, SnapshotWriter};
 
@@ -17,13 +16,20 @@ const EPSILON: f64 = 1e-8;
 /// The moments of each parameter's gradient. There are none before the first step.
 #[derive(Default)]
 pub(super) struct Adam {
-    first: Values,
-    second: Values,
+    first: Vec<Arc<Tensor>>,
+    second: Vec<Arc<Tensor>>,
 }
 
 impl Adam {
     /// Takes step `number`, counted from one, on the gradient plus `penalty` times the values.
-    pub(super) fn step(&mut self, values: &mut Values, gradients: &[Tensor], number: u64, rate: f64, penalty: f64) {
+    pub(super) fn step(
+        &mut self,
+        values: &mut [Arc<Tensor>],
+        gradients: &[Tensor],
+        number: u64,
+        rate: f64,
+        penalty: f64,
+    ) {
         if self.first.is_empty() {
             let zeros = |like: &Tensor| Arc::new(Tensor::filled(like.precision(), like.rows(), like.columns(), 0.0));
             self.first = gradients.iter().map(zeros).collect();

@@ -6,16 +6,8 @@ use autodiff::circuit::Tape;
 use autodiff::tensor::{Real, with_precision};
 use base::error::Result;
 
-use super::{Shard, refusal};
+use super::{Atom, Shard, refusal};
 use crate::family::network::model::Layer;
-
-/// This node's best atom, until the coordinator has chosen among the nodes.
-pub(super) struct Atom {
-    parameter: usize,
-    row: usize,
-    /// G / d.
-    step: Vec<f64>,
-}
 
 impl Shard {
     /// Finds the atom with the largest ‖G‖² / d, the first on a tie, and returns that score. G is its row of the

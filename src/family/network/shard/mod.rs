@@ -47,6 +47,14 @@ type Values = Vec<Arc<Tensor>>;
 /// The slots in use, each with its number.
 pub(crate) type SavedSlots = List<(u8, List<Packed>)>;
 
+/// This node's best atom in boosting, until the coordinator has chosen among the nodes.
+struct Atom {
+    parameter: usize,
+    row: usize,
+    /// G / d.
+    step: Vec<f64>,
+}
+
 pub(crate) struct Shard {
     model: Model,
     settings: UpdateSettings,
@@ -58,7 +66,7 @@ pub(crate) struct Shard {
     moves: u64,
     gradients: Option<Vec<Tensor>>,
     adam: Adam,
-    best_atom: Option<boosting::Atom>,
+    best_atom: Option<Atom>,
 }
 
 impl Shard {
