@@ -61,10 +61,10 @@ def tuned_linear(table: Pooled, part: str) -> float:
 
 
 def train(job: Path, settings: str, scratch: Path) -> Any:
-    """The summary of a version 2 job. Every level of protection gives the same model, so it takes the quickest."""
+    """The summary of a job with the defaults. Every level of protection gives the same model, so it takes the quickest."""
     shutil.rmtree(scratch, ignore_errors=True)
     shutil.copytree(job.parent, scratch)
-    (scratch / "run.toml").write_text(f'version = 2\n{job.read_text()}\n[privacy]\nprotect = "none"\n{settings}')
+    (scratch / "run.toml").write_text(f'{job.read_text()}\n[privacy]\nprotect = "none"\n{settings}')
     command = [BINARY, "train", "run.toml", "--json"]
     return json.loads(subprocess.run(command, cwd=scratch, check=True, capture_output=True).stdout)
 

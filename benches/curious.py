@@ -138,7 +138,7 @@ def attack(given: Path, folder: Path) -> None:
         for level in LEVELS:
             job, out = folder / "curious.toml", folder / f"{kind}-{level}"
             job.write_text(
-                f'version = 2\n{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"'
+                f'{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"'
             )
             out.mkdir()
             views = record(job, out, int(is_training.sum()), len(own))

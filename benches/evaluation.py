@@ -21,7 +21,7 @@ def make(folder: Path, rows: int, kind: str) -> Path:
     level = "none" if kind == "mlp" else "labels"
     settings = f"explain = true\n[model]\nkind = '{kind}'\n[train]\n{KINDS[kind]}\n[privacy]\nprotect = '{level}'\n"
     job = write_job(folder, ["partner"], settings)
-    job.write_text("version = 2\n" + job.read_text().replace('label = "y"', 'label = "y"\nignore = ["split"]'))
+    job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nignore = ["split"]'))
     return job
 
 

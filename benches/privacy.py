@@ -11,10 +11,11 @@ from harness import BINARY, print_table
 
 
 def train(job: Path, epsilon: float | None) -> tuple[float, float, float]:
-    """The job must have no [privacy] table. Its copy lies beside it, since its paths are relative."""
+    """The job must have no [model] or [privacy] table. Its copy lies beside it, since its paths are relative."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.NamedTemporaryFile("w", dir=job.parent) as copy:
-        privacy = f"\n[privacy]\nlabel_epsilon = {epsilon}\nsecret = '{scratch}/secret'\n"
-        copy.write(job.read_text() + (privacy if epsilon else ""))
+        network = "\n[model]\nkind = 'mlp'\n[privacy]\nprotect = 'none'\n"
+        noise = f"label_epsilon = {epsilon}\nsecret = '{scratch}/secret'\n"
+        copy.write(job.read_text() + network + (noise if epsilon else ""))
         copy.flush()
         command = [BINARY, "train", copy.name, "--out", f"{scratch}/out", "--json"]
         summary = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)

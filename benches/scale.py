@@ -8,6 +8,8 @@ from harness import print_table, run_nodes, write_job
 
 COLUMNS = 50
 
+NETWORK = '[model]\nkind = "mlp"\n[train]\nepochs = 3\n[privacy]\nprotect = "none"\n'
+
 
 def write_tables(folder: Path, rows: int) -> None:
     """Each row's values are one of a few thousand, so that writing the tables takes less time than training."""
@@ -31,7 +33,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             write_tables(folder, rows)
-            cost = run_nodes(write_job(folder, ["partner"], "[train]\nepochs = 3\n"), ["partner"], folder / "out")
+            cost = run_nodes(write_job(folder, ["partner"], NETWORK), ["partner"], folder / "out")
         peaks = [f"{peak:.0f}" for peak in cost.peak_mb.values()]
         results.append([f"{rows:,}", f"{cost.seconds:.1f}", rows * COLUMNS * 8 // 10**6, *peaks])
     print_table(["Rows", "Seconds", "A party's values, MB", "Coordinator's peak, MB", "Worker's peak, MB"], results)

@@ -49,7 +49,7 @@ def job(folder: Path, kind: str, level: str, seed: int = 0) -> Path:
     keys = iter(run("keygen", "--show", folder.parent / f"{name}.key").strip() for name in ("coordinator", "partner"))
     text = re.sub('id = "id"\n', lambda _: f'id = "id"\nkey = "{next(keys)}"\n', path.read_text())
     own = 'split = "split"' if folder.name == "old" else ""
-    path.write_text(f"version = 2\nseed = {seed}\n" + text.replace('label = "y"', f'label = "y"\n{own}'))
+    path.write_text(f"seed = {seed}\n" + text.replace('label = "y"', f'label = "y"\n{own}'))
     for name in ("coordinator.key", "partner.key"):
         shutil.copy(folder.parent / name, folder)
     return path

@@ -37,7 +37,7 @@ SLOW_BYTES = 100e6 / 8
 def train(folder: Path, protect: str, trees: int, depth: int = DEPTH) -> tuple[Cost, Any]:
     model = f'[model]\nkind = "trees"\ndepth = {depth}\nbins = {BINS}\ncolumns = {2 * COLUMNS}\n'
     job = write_job(folder, ["partner"], f'{model}[train]\nsteps = {trees}\n[privacy]\nprotect = "{protect}"\n')
-    job.write_text("version = 2\n" + job.read_text().replace('label = "y"', 'label = "y"\nsplit = "split"'))
+    job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nsplit = "split"'))
     shutil.rmtree(folder / "out", ignore_errors=True)
     return run_nodes(job, ["partner"], folder / "out"), json.loads((folder / "out/summary.json").read_text())
 
@@ -110,7 +110,7 @@ def default_job(folder: Path, given: Path) -> None:
     job, table = folder / "default.toml", []
     for level, kind in itertools.product(LEVELS[:2], ["trees", "linear", "scorecard"]):
         text = given.read_text().replace("[coordinator]", f'[coordinator]\naddress = "127.0.0.1:{free_port()}"')
-        job.write_text(f'version = 2\n{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\n')
+        job.write_text(f'{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\n')
         workers, out = re.findall(r'^name = "(.+)"', text, re.MULTILINE), folder / f"{kind}-{level}"
         near = run_nodes(job, workers, out).seconds
         far = run_nodes(job, workers, folder / f"far-{kind}-{level}", dial=delayed_address(job, [], SLOW_BYTES)).seconds

@@ -45,10 +45,12 @@ def applicants(seed, rows, shift=0.0):
 class Run:
     """A model of one `label`, trained in a folder of its own. `keys` go under [coordinator]."""
 
-    def __init__(self, kind, label, keys="", settings="", workers=("bureau", "shop"), version=2):
+    def __init__(self, kind, label, keys="", settings="", workers=("bureau", "shop")):
         self.scratch = tempfile.TemporaryDirectory()
         self.folder, self.label, self.workers = Path(self.scratch.name), label, workers
-        job = f"version = {version}\n[model]\nkind = '{kind}'\n{settings}\n"
+        is_network = kind == "mlp" or "adam" in settings
+        level = "none" if is_network else "labels" if len(workers) > 1 else "both"
+        job = f"[privacy]\nprotect = '{level}'\n[model]\nkind = '{kind}'\n{settings}\n"
         job += f"[coordinator]\ndata = 'coordinator.csv'\nid = 'id'\nlabel = '{label}'\n{keys}\n"
         for name in workers:
             job += f"[[worker]]\nname = '{name}'\nrole = 'worker-feature'\ndata = '{name}.csv'\nid = 'id'\n"

@@ -109,16 +109,9 @@ class Export(unittest.TestCase):
             "softmax": lambda margins: special.softmax(margins, axis=1),
         }
         # A model of L-BFGS rounds its inputs and its workers' terms.
-        methods = [
-            ("", 2, 5e-3),
-            ("[train]\noptimizer = 'adam'\nsteps = 90", 2, 1e-5),
-            ("[train]\nsteps = 90", 1, 1e-5),
-        ]
-        for (settings, version, tolerance), (label, keys) in ((method, task) for method in methods for task in TASKS):
-            with (
-                self.subTest((settings, version, label, keys)),
-                Run("linear", label, keys, settings, version=version) as run,
-            ):
+        methods = [("", 5e-3), ("[train]\noptimizer = 'adam'\nsteps = 90", 1e-5)]
+        for (settings, tolerance), (label, keys) in ((method, task) for method in methods for task in TASKS):
+            with self.subTest((settings, label, keys)), Run("linear", label, keys, settings) as run:
                 path, rows, _ = export(run)
                 document = json.loads(path.read_text())
                 ours = predicted(rows, [score["class"] for score in document["scores"] if score["class"]])

@@ -13,7 +13,7 @@ import cotangent
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 LENDER, BUREAU = (pandas.read_csv(EXAMPLES / "loans" / name, nrows=600) for name in ("lender.csv", "bureau.csv"))
 QUICK = {"train": {"steps": 5}, "privacy": {"protect": "labels"}}
-ENDLESS = {"model": {"kind": "mlp"}, "train": {"steps": 100_000_000}}
+ENDLESS = {"model": {"kind": "mlp"}, "train": {"steps": 100_000_000}, "privacy": {"protect": "none"}}
 
 
 class InFolder(unittest.TestCase):
