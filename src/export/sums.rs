@@ -58,13 +58,10 @@ struct Coefficient<'a> {
 pub(super) fn document(model: &WholeModel, scale: PointScale) -> Option<Value> {
     let (factor, shift) = model.target.margin_scale(model.positive);
     let (mut unit, classes) = (Unit { factor, shift, is_points: false }, model.margin_classes());
-    let link = match model.target.outputs() {
-        1 => "identity",
-        2 => "logistic",
-        _ => match model.family {
-            FamilyKind::Network => "softmax",
-            FamilyKind::Trees | FamilyKind::Linear => "normalised-logistic",
-        },
+    let link = match model.family {
+        _ if model.target.outputs() <= 2 => model.target.loss().link,
+        FamilyKind::Network => "softmax",
+        FamilyKind::Trees | FamilyKind::Linear => "normalised-logistic",
     };
     let mut document = json!({VERSION_KEY: VERSION, "kind": model.kind, "model": model.run, "link": link});
     if model.kind == "scorecard" && classes[0].is_some() {

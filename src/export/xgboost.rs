@@ -189,8 +189,7 @@ pub(super) fn document(model: &WholeModel) -> Option<Value> {
     let scale = |id: usize| (factor, first_margins.get(id).map_or(0.0, |first| factor * first + shift));
     let count = trees.len().max(1).next_multiple_of(margins);
     let trees = (0..count).map(|id| forests.tree(id, scale(id))).collect::<Option<Vec<_>>>()?;
-    let (objective, base) =
-        if model.target.outputs() == 1 { ("reg:squarederror", "0E0") } else { ("binary:logistic", "5E-1") };
+    let [objective, base] = model.target.loss().in_xgboost;
     let kind = |(_, column): (String, &PlainColumn)| if categories(column).is_empty() { "float" } else { "c" };
     Some(json!({"version": [3, 2, 0], "learner": {
         "attributes": attributes(model),

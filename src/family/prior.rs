@@ -21,12 +21,7 @@ pub(crate) struct Prior(Vec<f64>);
 impl Prior {
     /// The `answer` is each class's share, or an amount.
     pub(crate) fn shard(answer: &[f64], target: &Target) -> StoredShard {
-        let output = |&value: &f64| match target {
-            // A class that never occurred gets a logit that is low, but finite.
-            Target::Classes(_) => libm::log(value + f64::MIN_POSITIVE),
-            Target::Amount { mean, deviation } => (value - mean) / deviation,
-        };
-        let outputs = Tensor::collect(Precision::F64, 1, answer.len(), answer.iter().map(output));
+        let outputs = Tensor::collect(Precision::F64, 1, answer.len(), answer.iter().map(|&value| target.link(value)));
         let architecture = serde_json::value::to_raw_value(&json!({"kind": KIND, "seats": []})).expect("it is JSON");
         StoredShard { architecture, tensors: [(TENSOR.into(), outputs)].into() }
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use table::{Prepared, Quantized, Quantizer, QuantizerPlan};
 
 use super::Protect;
-use crate::objective::{Labels, Target};
+use crate::objective::{LabelTask, Labels, Loss, Target, TrainingLabels};
 
 /// A party, as far as a model's shape depends on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +69,7 @@ impl Inputs {
 pub(crate) struct Setup {
     pub(crate) node: NodeId,
     pub(crate) shape: ModelShape,
+    pub(crate) loss: &'static Loss,
     pub(crate) protect: Protect,
     pub(crate) inputs: Inputs,
     /// The training rows among the aligned ones, ascending. Empty when scoring.
@@ -82,6 +83,10 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
+    pub(super) fn is_regression(&self) -> bool {
+        self.loss.task == LabelTask::Regression
+    }
+
     /// None if it has no usable column.
     pub(super) fn prepared(&self) -> Option<&Arc<Prepared>> {
         if let Inputs::Prepared(table) = &self.inputs { Some(table).filter(|table| table.width() > 0) } else { None }
@@ -104,4 +109,10 @@ pub(crate) struct Supervision<'a> {
     /// The class that `monotone` speaks of, if there are two.
     pub(crate) positive: usize,
     pub(crate) validation: &'a [u32],
+}
+
+impl<'a> Supervision<'a> {
+    pub(super) fn training_labels(&self, training: &'a [u32]) -> TrainingLabels<'a> {
+        TrainingLabels { labels: self.labels, training, class_weights: self.class_weights, kept: self.kept }
+    }
 }

@@ -17,7 +17,7 @@ use super::sections::{self, Section};
 use super::settings::{Choice, ModelTable, PrivacyTable, TrainTable};
 use super::terms::Terms;
 use crate::family::{Family, Participant, PartyTerms};
-use crate::objective::{ClassWeights, Target};
+use crate::objective::{ClassWeights, LabelTask, Loss, Target};
 use crate::privacy::LabelNoise;
 
 #[derive(Deserialize)]
@@ -52,6 +52,8 @@ pub(crate) struct Job {
     /// By node.
     pub(super) participants: Vec<Participant>,
     pub(super) model: Box<dyn Family + Send + Sync>,
+    /// If the job names one.
+    pub(super) loss: Option<&'static Loss>,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) folds: Option<usize>,
     pub(super) label_noise: Option<LabelNoise>,
@@ -105,6 +107,15 @@ impl Job {
         }
         check_participants(&participants)?;
 
+        let loss = model
+            .loss
+            .as_deref()
+            .map(Loss::named)
+            .transpose()
+            .map_err(|problem| Error::input(problem).within("[model]"))?;
+        if let Some(loss) = loss.filter(|loss| coordinator.task.is_some_and(|task| task != loss.task)) {
+            return Err(Error::input(format!("`loss = {:?}` does not fit the `task`. Remove one.", loss.name)));
+        }
         let settings = [&coordinator.settings].into_iter().chain(workers.iter().map(|worker| &worker.settings));
         let terms = &Vec::from_iter(settings.cloned());
         let model = Choice { model: &model, train: &train, participants: &participants, terms, seed, folder }.make()?;
@@ -119,6 +130,7 @@ impl Job {
             workers,
             participants,
             model,
+            loss,
             class_weights: train.class_weights(),
             folds: train.folds,
             label_noise: privacy.label_noise(folder)?,
@@ -137,6 +149,10 @@ impl Job {
 
     pub(super) fn terms(&self, node: NodeId) -> &Terms {
         node.place().map_or(&self.coordinator.terms, |place| &self.workers[place].terms)
+    }
+
+    pub(super) fn loss_for(&self, task: LabelTask) -> &'static Loss {
+        self.loss.unwrap_or(Loss::usual(task))
     }
 
     /// From now on, `node` reads the table at `path`.

@@ -178,7 +178,7 @@ pub(super) fn warn_of_reweighting(context: &RunContext) {
 fn add_settings(settings: &mut BTreeMap<String, String>, prefix: &str, object: &Value) {
     for (key, value) in object.as_object().into_iter().flatten() {
         match (key.as_str(), value) {
-            (_, Value::Null) | ("parties" | "version" | "own_hidden", _) => {}
+            (_, Value::Null) | ("parties" | "own_hidden", _) => {}
             ("landmarks", count) if count == 0 => {}
             ("model" | "train" | "privacy", table) => add_settings(settings, prefix, table),
             (_, value) => {

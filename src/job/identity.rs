@@ -38,7 +38,8 @@ impl Job {
 }
 
 pub(super) fn of_training(job: &Job) -> Value {
-    let [model, mut train] = job.model.identity();
+    let [mut model, mut train] = job.model.identity();
+    model["loss"] = job.loss.map(|loss| loss.name).into();
     train["folds"] = job.folds.into();
     without_unset(json!({
         "version": FORM,

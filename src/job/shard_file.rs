@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 use super::description::{Description, Reading, Reference};
 use super::earlier;
 use crate::family::{self, ModelShape, Scorer, StoredShard};
-use crate::objective::{CLASS_LIMIT, Target};
+use crate::objective::{CLASS_LIMIT, LabelTask, Target};
 use crate::protocol::serving::RunHash;
 use crate::runtime::COORDINATOR_NAME;
 
@@ -160,7 +160,9 @@ fn parse(bytes: &[u8]) -> std::result::Result<(Description, BTreeMap<String, Ten
     }
     let description: Description = serde_json::from_str(description.get()).map_err(damaged)?;
     let Description { shape, target, reference, .. } = &description;
-    let fits_target = target.as_ref().is_none_or(|target| target.outputs() == shape.outputs);
+    let fits_target = target.as_ref().is_none_or(|target| {
+        target.outputs() == shape.outputs && target.loss().task == LabelTask::of_outputs(shape.outputs)
+    });
     if !(1..=CLASS_LIMIT).contains(&shape.outputs) || !fits_target {
         return Err(damaged("its number of outputs is wrong"));
     }

@@ -100,7 +100,7 @@ impl Evaluation<'_> {
         let bands = Bands::of(ranking).map_or(Vec::new(), |bands| cut(ranking, &bands.edges));
         // Shares of a total mean nothing where amounts can be negative.
         let has_total =
-            self.positive.is_some() || self.target.outputs() == 1 && self.labels.iter().all(|&it| it >= 0.0);
+            self.positive.is_some() || self.target.classes().is_empty() && self.labels.iter().all(|&it| it >= 0.0);
         let total = if has_total { ranking.outcomes } else { 0.0 };
         let decile = |(ties, decile): (&&[Tie], usize)| {
             let (lowest, highest, rows) = (ties.first()?.score, ties.last()?.score, rows_in(ties));

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::metrics::{self, Estimate};
-use super::{Ranking, Scores, Target};
+use super::interface::Predicted;
+use super::{Ranking, Scores, Target, metrics};
 
 /// How much better the joint model is on the test rows, with a 95% interval. Above zero is better, for RMSE too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,73 +62,22 @@ impl<'a> Evaluation<'a> {
         self.ranking.get_or_init(|| Ranking::new(self.rows().map(scored)))
     }
 
-    /// The task's main metric.
-    fn headline(&self) -> Option<(&'static str, Estimate)> {
-        match self.target.outputs() {
-            _ if self.labels.is_empty() => None,
-            1 => Some(("rmse", metrics::rmse(self.errors()))),
-            2 => self.ranking().auc().map(|auc| ("auc", auc)),
-            _ => Some(("accuracy", self.accuracy())),
-        }
-    }
-
-    fn accuracy(&self) -> Estimate {
-        Estimate::mean(self.rows().map(|(p, label)| f64::from(metrics::best(p) == label as usize)))
-    }
-
-    fn errors(&self) -> impl Iterator<Item = f64> {
-        self.rows().map(|(amount, label)| amount[0] - label)
-    }
-
-    fn mean(&self, values: impl Iterator<Item = f64>) -> f64 {
-        values.sum::<f64>() / self.labels.len() as f64
+    /// None without rows.
+    fn predicted(&self) -> Option<Predicted<'_>> {
+        let ranking = self.positive.map(|_| self.ranking());
+        Some(Predicted { predictions: &self.predictions, labels: &self.labels, ranking })
+            .filter(|_| !self.labels.is_empty())
     }
 
     pub(crate) fn scores(&self) -> Scores {
-        match self.target {
-            _ if self.labels.is_empty() => Scores::default(),
-            Target::Classes(_) => self.class_scores(),
-            Target::Amount { .. } => self.amount_scores(),
-        }
-    }
-
-    fn class_scores(&self) -> Scores {
-        let losses = self.rows().map(|(p, label)| -libm::log(p[label as usize] + f64::MIN_POSITIVE));
-        // Two classes have the same error, which counts once.
-        let squared_error = |(p, label): (&[f64], f64)| {
-            let errors = p.iter().enumerate().map(|(class, p)| p - f64::from(class == label as usize));
-            errors.skip(usize::from(p.len() == 2)).map(|error| error * error).sum::<f64>()
-        };
-        let ranking = self.positive.map(|_| self.ranking());
-        let auc = ranking.and_then(Ranking::auc).map(|auc| auc.value);
-        Scores {
-            accuracy: Some(self.accuracy().value),
-            nll: Some(self.mean(losses)),
-            brier: Some(self.mean(self.rows().map(squared_error))),
-            auc,
-            gini: auc.map(|auc| 2.0 * auc - 1.0),
-            ks: ranking.and_then(Ranking::ks),
-            average_precision: ranking.and_then(Ranking::average_precision),
-            ..Scores::default()
-        }
-    }
-
-    fn amount_scores(&self) -> Scores {
-        let (squared_error, mean) =
-            (self.mean(self.errors().map(|error| error * error)), self.mean(self.labels.iter().copied()));
-        let variance = self.mean(self.labels.iter().map(|label| (label - mean) * (label - mean)));
-        Scores {
-            rmse: Some(squared_error.sqrt()),
-            mae: Some(self.mean(self.errors().map(f64::abs))),
-            r2: self.labels.iter().any(|&label| label != self.labels[0]).then(|| 1.0 - squared_error / variance),
-            ..Scores::default()
-        }
+        self.predicted().map(|rows| self.target.scores(&rows)).unwrap_or_default()
     }
 
     /// `alone` is another model on the same rows.
     pub(crate) fn gain_over(&self, alone: &Self) -> Option<Gain> {
-        let ((metric, joint), (_, alone)) = (self.headline()?, alone.headline()?);
-        let (value, margin) = if self.target.classes().is_empty() { alone.minus(&joint) } else { joint.minus(&alone) };
-        Some(Gain { metric: metric.into(), value, low: value - margin, high: value + margin })
+        let joint = self.target.headline(&self.predicted()?)?;
+        let alone = self.target.headline(&alone.predicted()?)?.estimate;
+        let (value, margin) = if joint.is_error { alone.minus(&joint.estimate) } else { joint.estimate.minus(&alone) };
+        Some(Gain { metric: joint.name.into(), value, low: value - margin, high: value + margin })
     }
 }

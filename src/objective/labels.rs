@@ -7,8 +7,6 @@ use base::error::{Error, Result};
 use serde::Deserialize;
 use table::{Table, fold_name, is_among, listed, truth};
 
-use super::Target;
-
 pub(crate) const CLASS_LIMIT: usize = 1000;
 /// Sums of heavier rows could overflow.
 const CLASS_WEIGHT_LIMIT: f64 = 1e15;
@@ -22,6 +20,13 @@ const FEW_VALUES: usize = 20;
 pub(crate) enum LabelTask {
     Classification,
     Regression,
+}
+
+impl LabelTask {
+    /// That of a model with so many outputs, which is all that workers are told of the label.
+    pub(crate) fn of_outputs(outputs: usize) -> Self {
+        if outputs == 1 { Self::Regression } else { Self::Classification }
+    }
 }
 
 /// How much each class counts in the loss.
@@ -135,9 +140,11 @@ impl Labels {
         Ok(Self::new(Some(classes.into_iter().map(String::from).collect()), values))
     }
 
-    /// Reads every row's label as one that a trained model predicts.
-    pub(crate) fn read_for(table: &Table, column: &str, target: &Target, context: &RunContext) -> Result<Self> {
-        let Target::Classes(classes) = target else { return Ok(Self::new(None, table.numbers(column)?)) };
+    /// Reads every row's label as one of a trained model's `classes`, or as an amount if it has none.
+    pub(crate) fn read_for(table: &Table, column: &str, classes: &[String], context: &RunContext) -> Result<Self> {
+        if classes.is_empty() {
+            return Ok(Self::new(None, table.numbers(column)?));
+        }
         check_present(table, column, context)?;
         let mut places = BTreeMap::new();
         let place = |row: usize| {
@@ -149,7 +156,11 @@ impl Labels {
                 Error::input(format!("{}: {problem}. Correct it, or remove the row.", table.place(row)))
             })
         };
-        Ok(Self::new(Some(classes.clone()), (0..table.ids().len()).map(place).collect::<Result<_>>()?))
+        Ok(Self::new(Some(classes.into()), (0..table.ids().len()).map(place).collect::<Result<_>>()?))
+    }
+
+    pub(crate) fn task(&self) -> LabelTask {
+        if self.classes.is_some() { LabelTask::Classification } else { LabelTask::Regression }
     }
 
     /// It comes before the rows are weighed.
@@ -165,8 +176,8 @@ impl Labels {
         blake3::Hasher::new().update(classes.as_bytes()).update(&values).update(parts).finalize().into()
     }
 
-    /// Fits the scale of an amount on the training rows, which must show more than one value.
-    pub(crate) fn target(&self, training: &[u32]) -> std::result::Result<Target, String> {
+    /// The training rows must show more than one value.
+    pub(super) fn check_varied(&self, training: &[u32]) -> std::result::Result<(), String> {
         let values = || training.iter().map(|&row| self.values[row as usize]);
         let first = values().next().unwrap_or_default();
         if values().all(|value| value == first) {
@@ -179,13 +190,7 @@ impl Labels {
                 training.len()
             ));
         }
-        let mean = values().sum::<f64>() / training.len() as f64;
-        let deviation =
-            (values().map(|value| (value - mean) * (value - mean)).sum::<f64>() / training.len() as f64).sqrt();
-        if !deviation.is_normal() {
-            return Err("has values too large or too small to scale. Change their unit.".into());
-        }
-        Ok(self.classes.clone().map_or(Target::Amount { mean, deviation }, Target::Classes))
+        Ok(())
     }
 
     /// The prediction of a model without features: each class's share of the training rows, or their mean.

@@ -3,7 +3,7 @@
 use super::chart::{self, Series};
 use super::html::{Html, card, table};
 use crate::job::filing::Models;
-use crate::objective::{Evaluation, Ranking, Target, metrics};
+use crate::objective::{Evaluation, Ranking, metrics};
 
 /// The most points that a chart draws of one series.
 const POINTS: usize = 500;
@@ -32,7 +32,7 @@ fn curve(ranking: &Ranking, point: fn([f64; 3]) -> (f64, f64)) -> impl Iterator<
 
 pub(super) fn errors(models: Models<'_>) -> Vec<Html> {
     let joint = models.joint;
-    let Target::Classes(classes) = joint.target else {
+    let classes @ [_, ..] = joint.target.classes() else {
         let points = thinned(joint.rows().map(|(amount, label)| (amount[0], label - amount[0])).collect());
         return vec![card("Residuals", chart::dots("prediction", "label − prediction", &points))];
     };

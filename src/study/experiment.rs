@@ -12,7 +12,7 @@ use super::outcomes::{Checked, Row, Tested, Trained};
 use super::{Definition, models};
 use crate::family::network::coordinator::{Batch, Coordinator, Optimizer, derivative};
 use crate::family::network::shard::Shard;
-use crate::objective::{Loss, Objective, metrics};
+use crate::objective::{BatchLoss, LossCircuit, metrics};
 use crate::protocol::encoding::List;
 use crate::protocol::network::{Begin, Order};
 use crate::runtime::Session;
@@ -29,7 +29,7 @@ struct Trial<'a> {
     definition: &'a Definition,
     workload: &'a Workload,
     labels: &'a [usize],
-    objective: &'a Objective,
+    objective: &'a BatchLoss,
     seed: u32,
 }
 
@@ -73,10 +73,10 @@ fn decay(queries: usize, scale: f64) -> f64 {
     1.0 / (1.0 + queries as f64 / scale).sqrt()
 }
 
-fn objective(labels: &[usize], classes: usize) -> Objective {
+fn objective(labels: &[usize], classes: usize) -> BatchLoss {
     let one_hot = labels.iter().flat_map(|&label| (0..classes).map(move |class| f64::from(class == label)));
     let targets = Box::new(Tensor::collect(Precision::F64, labels.len(), classes, one_hot));
-    Objective { loss: Loss::cross_entropy(classes), targets, row_weights: Vec::new() }
+    BatchLoss { circuit: LossCircuit::cross_entropy(classes), targets, row_weights: Vec::new() }
 }
 
 impl Trial<'_> {

@@ -30,6 +30,8 @@ fn the_kind_alone_picks_the_family_and_a_key_of_another_is_refused() {
         ("[model]\nkind = 'linear'\nbins = 8", "`bins` has no effect"),
         ("[model]\nkind = 'scorecard'\n[train]\noptimizer = 'adam'", "lbfgs"),
         ("[model]\nkind = 'mlp'\n[train]\noptimizer = 'lbfgs'", "needs `kind"),
+        ("[model]\nloss = 'hinge'", "expected one of \"logistic\", \"squared\""),
+        ("[model]\nloss = 'squared'", "is not a number"),
         ("[model]\ndepth = 11", "from 1 to 10"),
         ("[model]\nbins = 1", "`bins` is 1"),
     ];

@@ -83,6 +83,7 @@ pub fn train(placement: Placement, precision: &str, settings: &str) -> Trained {
                 {{ name = 'w2', role = 'worker-feature', data = 'w2.csv', id = 'id' }},
             ]
             model = {{ kind = 'circuit', file = 'model.toml', precision = '{precision}' }}
+            privacy = {{ protect = 'none' }}
             [train]
             learning_rate = 0.1
             penalty = 0.01

@@ -20,7 +20,8 @@ fn a_written_job_trains_from_another_folder_whatever_the_names() {
     let mut command = folder.command("init labels.csv a/o'\"dd.csv b/o'\"dd.csv --job a/new.toml --label");
     assert!(command.arg("it's \"a\" \\ #").output().unwrap().status.success());
     assert_eq!(read(&folder, "a/new.toml")["coordinator"]["data"].as_str(), Some("../labels.csv"));
-    folder.edit("a/new.toml", "# epochs = COUNT", "epochs = 1");
+    folder.edit("a/new.toml", "# steps = COUNT", "steps = 1");
+    folder.edit("a/new.toml", "# protect", "protect");
     assert_eq!(folder.json("train a/new.toml")["workers"], serde_json::json!(["o-dd", "o-dd-2"]));
 }
 
@@ -58,7 +59,7 @@ fn a_partner_adds_itself_with_only_its_own_table() {
     let (holder, partner) = (job(1, two_classes, ""), Folder::new());
     holder.run("init labels.csv --job new.toml --address 127.0.0.1:7700").succeeded();
     holder.run("train new.toml").failed(2, &["init --add"]);
-    holder.edit("new.toml", "# epochs = COUNT", "epochs = 1");
+    holder.edit("new.toml", "# steps = COUNT", "steps = 1");
     let before = holder.read("new.toml") + "# A note without a line end";
     partner.write("job.toml", &before);
     partner.write("w1.csv", holder.read("w1.csv"));

@@ -27,9 +27,11 @@ fn score(summary: &Value, metric: &str) -> f64 {
     summary["test"][metric].as_f64().unwrap_or_else(|| panic!("no {metric} in {summary}"))
 }
 
-/// `predictions.csv` without its last column.
+/// `predictions.csv` as far as the joint model's scores go.
 fn predictions(folder: &Folder, run: &str) -> Vec<Vec<String>> {
-    cells(folder, &format!("{run}/predictions.csv")).iter().map(|row| row[..row.len() - 1].to_vec()).collect()
+    let rows = cells(folder, &format!("{run}/predictions.csv"));
+    let end = rows[0].iter().position(|name| name == "split" || name == "status").unwrap();
+    rows.iter().map(|row| row[..end].to_vec()).collect()
 }
 
 /// Trains, and checks that the logs verify and that the stored model gives the same bits.
@@ -169,7 +171,10 @@ fn predict_finds_columns_by_name_needs_no_label_and_lists_unmatched_rows() {
     });
     assert_eq!(folder.json(PREDICT)["unmatched"], 1);
     let rows = cells(&folder, "scores/predictions.csv");
-    assert_eq!(rows[..2], [["id", "prediction", "p_no", "p_yes", "status"], ["r000", "", "", "", "unmatched"]]);
+    assert_eq!(
+        [&rows[0][..5], &rows[1][..5]],
+        [["id", "prediction", "p_no", "p_yes", "status"], ["r000", "", "", "", "unmatched"]]
+    );
     assert_eq!(predictions(&folder, "scores")[2..], predictions(&folder, "run")[2..]);
     folder.edit("w2.csv", "x2", "other");
     folder.run("predict job.toml --model run").failed(2, &["w2.csv:1", "\"x2\"", "\"other\""]);

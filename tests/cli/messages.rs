@@ -90,6 +90,7 @@ fn a_name_may_have_combining_marks() {
         std::fs::rename(folder.path(old), folder.path(new)).unwrap();
     }
     folder.run("init labels.csv Cre\u{301}dit.csv வங்கி.csv --job new.toml").succeeded();
+    folder.edit("new.toml", "# protect", "protect");
     assert_eq!(folder.json("train new.toml --out run")["workers"], serde_json::json!(["Cre\u{301}dit", "வங்கி"]));
     folder.run("verify run").succeeded();
     folder.run("init --add வங்கி.csv --name Crédit --job new.toml").failed(2, &["already named"]);

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::program::{Folder, free_address};
-use crate::tables::{Rule, amount, cells, many_classes, predicted, rewrite, strongest, two_classes};
+use crate::tables::{Rule, amount, bare, cells, many_classes, predicted, rewrite, strongest, two_classes};
 
 const KINDS: [&str; 3] = ["trees", "linear", "scorecard"];
 
@@ -36,7 +36,7 @@ fn every_kind_learns_every_task_with_its_defaults() {
     let tasks: [(Rule, &str, f64); 3] =
         [(two_classes, "auc", 0.95), (many_classes, "accuracy", 0.8), (amount, "rmse", 30.0)];
     for (kind, (rule, metric, bar)) in KINDS.into_iter().flat_map(|kind| tasks.map(|task| (kind, task))) {
-        let summary = train_at(&strongest(2, rule, &format!("[model]\nkind = '{kind}'\n")), "none");
+        let summary = train_at(&bare(2, rule, &format!("[model]\nkind = '{kind}'\n")), "none");
         let sign = if metric == "rmse" { -1.0 } else { 1.0 };
         let [joint, alone] = ["test", "alone"].map(|model| sign * summary[model][metric].as_f64().unwrap());
         assert!(joint > sign * bar && joint > alone, "{kind}: {}", summary["test"]);
@@ -48,7 +48,7 @@ fn both_levels_give_one_digest_and_one_model_which_predicts_and_replays() {
     for (kind, rule) in
         KINDS.into_iter().flat_map(|kind| [two_classes, many_classes, amount].map(|rule| (kind, rule as Rule)))
     {
-        let folder = strongest(2, rule, &brief(kind, 6));
+        let folder = bare(2, rule, &brief(kind, 6));
         rewrite(&folder, "w2.csv", |rows| rows[1..].iter_mut().step_by(9).for_each(|row| row[1].clear()));
         let [plain, sealed] = ["none", "labels"].map(|level| train_at(&folder, level));
         assert_eq!(plain["digest"], sealed["digest"], "{kind}");
@@ -64,10 +64,10 @@ fn both_levels_give_one_digest_and_one_model_which_predicts_and_replays() {
                     .is_sorted_by(|a, b| a == b)
             );
         }
-        folder.run("verify labels none --replay --job job.toml").succeeded();
-        folder.run("predict job.toml --model labels --out scores").succeeded();
+        folder.run("verify labels none --replay --job labels.toml").succeeded();
+        folder.run("predict labels.toml --model labels --out scores").succeeded();
         assert_eq!(scores(&folder, "scores"), scores(&folder, "labels"));
-        folder.run("verify scores --replay --job job.toml --model labels").succeeded();
+        folder.run("verify scores --replay --job labels.toml --model labels").succeeded();
     }
 }
 

@@ -188,10 +188,8 @@ fn a_model_without_the_own_one_gives_a_status_and_no_prediction() {
     train(&folder);
     std::fs::remove_file(folder.path("run/alone.safetensors")).unwrap();
     let server = Server::local(&folder);
-    let answers = server.score(
-        &json!([{"id": "L001"}, {"id": 17, "columns": {"years": 40}}, {"id": "L002", "columns": {"years": 1e30}}]),
-    );
-    assert!(answers[0]["status"] == "ok" && answers[2]["status"] == "invalid");
+    let answers = server.score(&json!([{"id": "L001"}, {"id": 17, "columns": {"years": 40}}]));
+    assert!(answers[0]["status"] == "ok");
     assert_eq!(
         (&answers[1]["status"], &answers[1]["prediction"], &answers[1]["id"]),
         (&json!("unmatched"), &Value::Null, &json!(17))

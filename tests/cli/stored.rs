@@ -122,6 +122,15 @@ fn a_stored_model_gives_its_stored_predictions() {
     );
 }
 
+/// Its shard does not tame outliers.
+#[test]
+fn a_stored_network_refuses_a_served_number_that_would_spoil_its_batch() {
+    let folder = with_network("job.toml");
+    let server = Server::start(&folder, "serve job.toml --model finished --listen 127.0.0.1:0");
+    let answers = server.score(&json!([{"id": "r0"}, {"id": "r1", "columns": {"amount": 1e30}}]));
+    assert_eq!([&answers[0]["status"], &answers[1]["status"]], ["ok", "invalid"]);
+}
+
 #[test]
 fn a_stored_checkpoint_resumes_to_the_stored_run() {
     let folder = with_network("job.toml");

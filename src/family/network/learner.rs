@@ -1,7 +1,7 @@
 //! The coordinator's side of a job's network.
 
 use async_trait::async_trait;
-use base::error::Result;
+use base::error::{Error, Result};
 use base::node::NodeId;
 use base::random::Stream;
 
@@ -10,7 +10,7 @@ use super::coordinator::{self, Batch, Coordinator};
 use super::shard::Shard;
 use super::{Network, SCORING_CHUNK, local};
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
-use crate::objective::Objective;
+use crate::objective::BatchLoss;
 use crate::protocol::channels::Channels;
 use crate::protocol::network::{Begin, Order};
 use crate::protocol::session::Control;
@@ -23,9 +23,9 @@ const VALIDATION_LIMIT: usize = 20_000;
 
 pub(super) struct NetworkLearner {
     network: Network,
-    outputs: usize,
+    is_regression: bool,
     shard: Shard,
-    objective: Objective,
+    objective: BatchLoss,
     draws: Stream,
     batches: Batches,
     validation: Vec<u32>,
@@ -56,9 +56,21 @@ impl NetworkLearner {
         }
         let size = network.training.batch_size(setup.training.len());
         let batches = Batches::new(setup.training.clone(), size, draws.branch("batches"));
-        let Supervision { labels, target, class_weights, kept, .. } = *supervision;
-        let objective = Objective::new(labels, target, class_weights, kept, network.architecture.precision);
-        Ok(Self { network, outputs: setup.shape.outputs, shard, objective, draws, batches, validation, exposed })
+        let objective = supervision
+            .target
+            .for_network(supervision.training_labels(&setup.training), network.architecture.precision);
+        let refuse = || Error::input(format!("a network cannot be trained with `loss = {:?}`", setup.loss.name));
+        let objective = objective.ok_or_else(|| refuse().within(setup.job.display()))?;
+        Ok(Self {
+            network,
+            is_regression: setup.is_regression(),
+            shard,
+            objective,
+            draws,
+            batches,
+            validation,
+            exposed,
+        })
     }
 }
 
@@ -140,7 +152,7 @@ impl Learner for NetworkLearner {
         serde_json::json!({
             "batch": training.batch_size(rows),
             "learning_rate": training.rate(is_layered, 0),
-            "penalty": training.penalty(is_layered, self.outputs, rows),
+            "penalty": training.penalty(is_layered, self.is_regression, rows),
         })
     }
 

@@ -29,8 +29,9 @@ pub(super) fn shard(network: &Network, setup: &Setup, begin: &Begin) -> Result<S
     let model = architecture.plan(setup.shape, &inputs).map_err(in_job)?;
     size::check(network, &inputs, &model, training.batch_size(setup.training.len())).map_err(in_job)?;
     let settings = UpdateSettings {
-        penalty: training.penalty(architecture.is_layered(), setup.shape.outputs, setup.training.len()),
-        curvature: if setup.shape.outputs == 1 { 1.0 } else { 0.5 },
+        penalty: training.penalty(architecture.is_layered(), setup.is_regression(), setup.training.len()),
+        // A softmax has twice the bound of one logit.
+        curvature: setup.loss.hessian_bound * if setup.is_regression() { 1.0 } else { 2.0 },
         noise: draws.branch("noise"),
         serves_derivative_checks: false,
     };

@@ -60,11 +60,11 @@ impl Training {
 
     /// The default is a fixed prior on the weights, so it fades as `rows` grow. Amounts are often nearly free of noise,
     /// which calls for a weak one.
-    pub(super) fn penalty(&self, layered: bool, outputs: usize, rows: usize) -> f64 {
-        let prior = match outputs {
-            1 => 0.05,
-            _ if layered => 3.0,
-            _ => 0.3,
+    pub(super) fn penalty(&self, layered: bool, is_regression: bool, rows: usize) -> f64 {
+        let prior = match (is_regression, layered) {
+            (true, _) => 0.05,
+            (false, true) => 3.0,
+            (false, false) => 0.3,
         };
         self.penalty.unwrap_or(prior / rows.max(500) as f64)
     }

@@ -79,7 +79,7 @@ fn read(task: &Predict<'_>, model: &JointModel, context: &RunContext) -> Result<
     let (own, preprocessor) = (&task.job.coordinator, &*model.reading.preprocessor);
     let label = (task.purpose == Purpose::Evaluate).then_some(&own.label);
     let table = own.table.read(Vec::from_iter(label.cloned()), Some(preprocessor), context)?;
-    let labels = label.map(|column| Labels::read_for(&table, column, &model.target, context)).transpose()?;
+    let labels = label.map(|column| Labels::read_for(&table, column, model.target.classes(), context)).transpose()?;
     let lines = task.job.lists_lines.then(|| table.lines());
     Ok(OwnRows { new: NewRows::new(table, preprocessor), lines, labels })
 }

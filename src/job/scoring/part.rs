@@ -14,6 +14,7 @@ use crate::family::{Inputs, Protect, Setup};
 use crate::job::Job;
 use crate::job::explanation::AppliedModel;
 use crate::job::shard_file::Shard;
+use crate::objective::{LabelTask, Loss};
 
 #[derive(Clone)]
 pub(in crate::job) struct ModelPart {
@@ -68,6 +69,8 @@ impl ModelPart {
         let setup = Setup {
             node: self.node,
             shape: *shape,
+            // Margins are added up in the same way under every loss.
+            loss: Loss::usual(LabelTask::of_outputs(shape.outputs)),
             protect: self.protect,
             inputs: inputs.ok_or_else(|| self.shard.incomplete())?,
             training: Arc::default(),

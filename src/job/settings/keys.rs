@@ -36,6 +36,7 @@ pub(super) enum OptimizerName {
 #[serde(default, deny_unknown_fields)]
 pub(in crate::job) struct ModelTable {
     pub(super) kind: Option<ModelKind>,
+    pub(in crate::job) loss: Option<String>,
     pub(super) depth: Option<usize>,
     pub(super) bins: Option<usize>,
     pub(super) columns: Option<usize>,

@@ -10,6 +10,7 @@ use crate::family::{self, Inputs, ModelShape, Protect, Setup, StoredShard};
 use crate::job::Job;
 use crate::job::description::Description;
 use crate::job::explanation::{AppliedModel, SAMPLE_ROWS};
+use crate::objective::LabelTask;
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
 
@@ -123,6 +124,7 @@ pub(super) fn setup(
     Setup {
         node,
         shape,
+        loss: job.loss_for(LabelTask::of_outputs(shape.outputs)),
         protect,
         inputs: columns.map(|columns| columns.inputs.clone()).unwrap_or_default(),
         training: training.into(),

@@ -82,7 +82,10 @@ impl LabelledRows {
         let (party, path, table) = (&job.coordinator, own.path, &mut own.table);
         let context = &session.context().clone();
         let label = &party.label;
-        let task = party.task.or(table.is_categorical(label).then_some(LabelTask::Classification));
+        let task = party
+            .task
+            .or(job.loss.map(|loss| loss.task))
+            .or(table.is_categorical(label).then_some(LabelTask::Classification));
         let truth = Labels::read(table, label, task, context)?;
         let given_split = party.split.as_ref().map(|column| Split::read(table, column)).transpose()?;
         let weights = party.weight.as_ref().map(|column| row_weights::read(table, column)).transpose()?;
@@ -118,7 +121,7 @@ impl LabelledRows {
         pin(job, path, [&truth, &labels], &split, &folds, checkpoints)?;
 
         let refuse = |problem| Error::input(format!("the label {label:?} {problem}")).within(path.display());
-        let target = labels.target(&parts.train).map_err(refuse)?;
+        let target = Target::fit(job.loss_for(labels.task()), &labels, &parts.train).map_err(refuse)?;
         let class_weights = class_weights(job, &labels, &parts.train)?;
         describe(label, &target, &parts, context);
         warn_of_labels(table, &truth, &aligned, &parts.train, context);
@@ -201,7 +204,7 @@ fn folds(job: &Job, split: &Split, times: Option<&Times>, labels: &Labels) -> Re
     })?;
     for (number, fold) in (1..).zip(&folds) {
         let refuse = |problem| Error::input(format!("in fold {number} the label {problem} Set fewer `folds`."));
-        labels.target(&fold.parts().train).map_err(refuse)?;
+        Target::fit(job.loss_for(labels.task()), labels, &fold.parts().train).map_err(refuse)?;
     }
     Ok(folds)
 }
@@ -226,9 +229,9 @@ fn pin(
 }
 
 fn describe(label: &str, target: &Target, parts: &Parts, context: &RunContext) {
-    match target {
-        Target::Classes(classes) => tracing::info!("coordinator: the label {label:?} has {} classes", classes.len()),
-        Target::Amount { .. } => tracing::info!("coordinator: the label {label:?} is an amount, so this is regression"),
+    match target.classes().len() {
+        0 => tracing::info!("coordinator: the label {label:?} is an amount, so this is regression"),
+        classes => tracing::info!("coordinator: the label {label:?} has {classes} classes"),
     }
     if parts.validation.is_empty() {
         context.warn("there are no validation rows, so nothing guards against overfitting");

@@ -9,7 +9,7 @@ use super::inputs::{self, OwnTable};
 use crate::family::{ModelShape, Setup};
 use crate::job::filing::{ReportDraft, WorkerAccount};
 use crate::job::{explanation, rows, shard_file, split};
-use crate::objective::CLASS_LIMIT;
+use crate::objective::{CLASS_LIMIT, LabelTask};
 use crate::protocol::session::Control;
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
@@ -26,6 +26,9 @@ pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints
     };
     let is_weighted = is_weighted(session).await?;
     let (shape, training) = receive_opening(session, aligned.as_ref().map(Vec::len)).await?;
+    if job.loss.is_some_and(|loss| loss.task != LabelTask::of_outputs(shape.outputs)) {
+        return Err(session.channels.unexpected(NodeId::COORDINATOR, "a number of outputs that fits the job's `loss`"));
+    }
     let columns = own
         .zip(aligned)
         .map(|(own, aligned)| Columns::prepare(job, own, aligned, &training, shape.outputs, session, checkpoints));

@@ -4,12 +4,12 @@ use base::error::Result;
 use base::node::NodeId;
 
 use super::{Batch, Coordinator};
-use crate::objective::{Objective, metrics};
+use crate::objective::{BatchLoss, metrics};
 use crate::protocol::network::Order;
 
 pub(super) async fn round(
     coordinator: &mut Coordinator<'_, '_>,
-    objective: &Objective,
+    objective: &BatchLoss,
     batch: Batch<'_>,
     temperature: Option<f64>,
 ) -> Result<f64> {

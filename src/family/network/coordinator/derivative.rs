@@ -4,7 +4,7 @@ use base::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Coordinator;
-use crate::objective::Objective;
+use crate::objective::BatchLoss;
 use crate::protocol::network::Order;
 
 /// Near the fifth root of the rounding unit, where a four-point difference's rounding and truncation errors balance.
@@ -21,7 +21,7 @@ pub(crate) struct Check {
 /// It costs one reverse pass and five forward queries, and overwrites slots zero to four.
 pub(crate) async fn check(
     coordinator: &mut Coordinator<'_, '_>,
-    objective: &Objective,
+    objective: &BatchLoss,
     rows: &[u32],
     from: u8,
     number: u32,

@@ -3,7 +3,7 @@
 use base::error::Result;
 
 use super::{Batch, Coordinator};
-use crate::objective::Objective;
+use crate::objective::BatchLoss;
 use crate::protocol::encoding::List;
 use crate::protocol::network::{Child, Order};
 
@@ -15,7 +15,7 @@ const PARENTS: usize = 4;
 /// Ranks the population on one batch and breeds the next, which has the best so far in slot zero.
 pub(super) async fn generation(
     coordinator: &mut Coordinator<'_, '_>,
-    objective: &Objective,
+    objective: &BatchLoss,
     batch: Batch<'_>,
 ) -> Result<f64> {
     if batch.step == 0 {

@@ -3,7 +3,7 @@
 use base::error::Result;
 
 use super::Coordinator;
-use crate::objective::Objective;
+use crate::objective::BatchLoss;
 
 /// The model's output on some rows, and its loss there.
 #[derive(Debug, Default)]
@@ -15,13 +15,13 @@ pub(crate) struct Scored {
 
 impl Coordinator<'_, '_> {
     /// The mean loss of each slot on one batch.
-    pub(super) async fn compare(&mut self, objective: &Objective, slots: &[u8], rows: &[u32]) -> Result<Vec<f64>> {
+    pub(super) async fn compare(&mut self, objective: &BatchLoss, slots: &[u8], rows: &[u32]) -> Result<Vec<f64>> {
         let outputs = self.query(&slots.iter().map(|&slot| (slot, rows)).collect::<Vec<_>>()).await?;
         outputs.into_iter().map(|scores| Ok(objective.losses(scores, rows)?.mean())).collect()
     }
 
     /// Leaves the gradient of a batch's mean loss on every node, and returns that loss.
-    pub(super) async fn differentiate(&mut self, objective: &Objective, rows: &[u32]) -> Result<f64> {
+    pub(super) async fn differentiate(&mut self, objective: &BatchLoss, rows: &[u32]) -> Result<f64> {
         let pass = self.forward(rows).await?;
         let losses = objective.losses(pass.output(0), rows)?;
         let mean = losses.mean();
@@ -32,7 +32,7 @@ impl Coordinator<'_, '_> {
     /// Scores one or more rows, `chunk` to a query.
     pub(crate) async fn evaluate(
         &mut self,
-        objective: &Objective,
+        objective: &BatchLoss,
         slot: u8,
         rows: &[u32],
         chunk: usize,

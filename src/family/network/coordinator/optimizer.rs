@@ -3,7 +3,7 @@
 use base::error::Result;
 
 use super::{Batch, Coordinator, boosting, genetic};
-use crate::objective::Objective;
+use crate::objective::BatchLoss;
 use crate::protocol::network::Order;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +35,7 @@ impl Optimizer {
     pub(crate) async fn step(
         self,
         coordinator: &mut Coordinator<'_, '_>,
-        objective: &Objective,
+        objective: &BatchLoss,
         batch: Batch<'_>,
     ) -> Result<f64> {
         let update = match self {

@@ -1,0 +1,130 @@
+//! What trees, linear models, networks, metrics and exports ask of a loss.
+//!
+//! A model gives *margins*, and the link turns those into predictions. A row has one margin for each score.
+
+use autodiff::tensor::Precision;
+
+use super::metrics::{self, Estimate};
+use super::{BatchLoss, LabelTask, Labels, Ranking, Scores};
+
+/// What every party knows of a loss, since the job names it.
+#[derive(Debug)]
+pub(crate) struct Loss {
+    /// As a job's `loss` gives it.
+    pub(crate) name: &'static str,
+    pub(crate) task: LabelTask,
+    /// Whether the gradient is the error itself, which is then computed exactly. Any other loss is looked up on a grid.
+    pub(crate) is_quadratic: bool,
+    /// The Hessian of one row in one margin, at its usual largest.
+    pub(crate) hessian_bound: f64,
+    /// What exports call the link.
+    pub(crate) link: &'static str,
+    /// XGBoost's name for the loss, and its `base_score` for a margin of zero.
+    pub(crate) in_xgboost: [&'static str; 2],
+}
+
+/// A row's loss at one margin, before its weight.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LossPoint {
+    pub(crate) loss: f64,
+    pub(crate) gradient: f64,
+    /// The expected second derivative, which is never negative.
+    pub(crate) hessian: f64,
+}
+
+/// The labels that steer training.
+#[derive(Clone, Copy)]
+pub(crate) struct TrainingLabels<'a> {
+    pub(crate) labels: &'a Labels,
+    pub(crate) training: &'a [u32],
+    /// By class; empty for regression.
+    pub(crate) class_weights: &'a [f64],
+    /// The chance that each label was left as it is.
+    pub(crate) kept: f64,
+}
+
+/// Where trees and linear models begin.
+pub(crate) struct Start {
+    /// By score: the margin that every row starts from, and what is added to it after training.
+    pub(crate) margins: Vec<f64>,
+    pub(crate) shifts: Vec<f64>,
+    /// By class: what a row counts for in training.
+    pub(crate) class_weights: Vec<f64>,
+}
+
+/// A model's predictions on some rows, beside their labels. There is at least one row.
+pub(crate) struct Predicted<'a> {
+    /// Row by row: each class's probability, or the amount.
+    pub(crate) predictions: &'a [f64],
+    pub(crate) labels: &'a [f64],
+    /// By the positive class's probability, if there is such a class.
+    pub(crate) ranking: Option<&'a Ranking>,
+}
+
+/// The metric by which two models are compared.
+pub(crate) struct Headline {
+    pub(crate) name: &'static str,
+    pub(crate) estimate: Estimate,
+    pub(crate) is_error: bool,
+}
+
+/// One loss, fitted to the training labels. The provided methods suit regression.
+pub(crate) trait Objective {
+    /// The training rows show more than one value. A refusal completes "the label ...".
+    fn fit(labels: &Labels, training: &[u32]) -> Result<Self, String>
+    where
+        Self: Sized;
+
+    /// Spelled as in the table. Empty for regression.
+    fn classes(&self) -> &[String] {
+        &[]
+    }
+
+    /// The output that stands for a prediction.
+    fn link(&self, prediction: f64) -> f64;
+
+    /// Turns a model's outputs, row by row, into probabilities or amounts.
+    fn predictions(&self, outputs: Vec<f64>) -> Vec<f64>;
+
+    /// The factor and the shift that take a margin to the unit of explanations and exports.
+    fn margin_scale(&self, _positive: Option<usize>) -> (f64, f64) {
+        (1.0, 0.0)
+    }
+
+    fn start(&self, given: TrainingLabels<'_>) -> Start {
+        let mean = given.labels.prior(given.training)[0];
+        Start { margins: vec![self.link(mean)], shifts: vec![0.0], class_weights: Vec::new() }
+    }
+
+    /// The `label` is the amount, or 1 for a row of the score's own class and 0 for any other. It was left as it is
+    /// with chance `kept`.
+    fn at(&self, label: f64, margin: f64, kept: f64) -> LossPoint;
+
+    /// The loss as a circuit, if networks can be trained with it.
+    fn for_network(&self, _: TrainingLabels<'_>, _: Precision) -> Option<BatchLoss> {
+        None
+    }
+
+    fn scores(&self, rows: &Predicted<'_>) -> Scores {
+        let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / rows.labels.len() as f64;
+        let squared_error = mean(&mut rows.errors().map(|error| error * error));
+        let centre = mean(&mut rows.labels.iter().copied());
+        let variance = mean(&mut rows.labels.iter().map(|label| (label - centre) * (label - centre)));
+        Scores {
+            rmse: Some(squared_error.sqrt()),
+            mae: Some(mean(&mut rows.errors().map(f64::abs))),
+            r2: rows.labels.iter().any(|&label| label != rows.labels[0]).then(|| 1.0 - squared_error / variance),
+            ..Scores::default()
+        }
+    }
+
+    fn headline(&self, rows: &Predicted<'_>) -> Option<Headline> {
+        Some(Headline { name: "rmse", estimate: metrics::rmse(rows.errors()), is_error: true })
+    }
+}
+
+impl Predicted<'_> {
+    fn errors(&self) -> impl Iterator<Item = f64> {
+        self.predictions.iter().zip(self.labels).map(|(amount, label)| amount - label)
+    }
+}
