@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::compare::Difference;
-use crate::fault::Fault;
+use crate::difference::Difference;
+use crate::fault::{Fault, MIXED};
 use crate::log::Log;
 use crate::record::{End, Record, RunDigest, Segment, Start};
 use crate::report::{Report, Totals};
@@ -23,10 +23,21 @@ const CHECKS: [&str; 6] = [
     "the digest follows from the coordinator's records",
 ];
 
-pub(crate) const MIXED: &str = "Are these logs from different runs?";
+impl Run {
+    /// Checks that the logs give one whole and consistent account of a finished run, that a study's follow from its
+    /// definition, and that the folder's `summary.json`, if it has one, follows from the logs.
+    pub fn check(&self) -> Result<Report, Fault> {
+        check(self, Some(&self.coordinator().path.with_file_name("summary.json")))
+    }
+
+    /// Like [`check`](Self::check), but ignores `summary.json`: for a caller that is about to write it.
+    pub fn check_logs(&self) -> Result<Report, Fault> {
+        check(self, None)
+    }
+}
 
 /// `summary` is where the run's summary would be, if it is to be checked.
-pub(crate) fn run(run: &Run, summary: Option<&Path>) -> Result<Report, Fault> {
+fn check(run: &Run, summary: Option<&Path>) -> Result<Report, Fault> {
     let mut report = any_task(run)?;
     report.checks.extend(protected::check(run)?.map(str::to_owned));
     let findings = (report.task == "study").then(|| study::check(run)).transpose()?;

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
+pub(crate) const MIXED: &str = "Are these logs from different runs?";
+
 /// The first thing found wrong. Displays as `file:line: what`, or `file: what` where no line is to blame.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Fault {

@@ -15,6 +15,7 @@
 pub mod chain;
 mod check;
 mod compare;
+mod difference;
 mod fault;
 mod lines;
 mod log;

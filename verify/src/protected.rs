@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::check::MIXED;
-use crate::compare::Difference;
-use crate::fault::Fault;
+use crate::difference::Difference;
+use crate::fault::{Fault, MIXED};
 use crate::log::Log;
 use crate::record::{Flow, Protected, Record};
 use crate::run::Run;

@@ -6,8 +6,6 @@ use std::{fs, io};
 
 use crate::fault::Fault;
 use crate::log::Log;
-use crate::report::Report;
-use crate::{check, compare, protected};
 
 /// The coordinator's node name and role.
 pub(crate) const COORDINATOR: &str = "coordinator";
@@ -41,22 +39,6 @@ impl Run {
                 Fault::about(dir, "coordinator.log is missing, and no other log is here. Name the folder of a run.")
             })),
         }
-    }
-
-    /// Checks that the logs give one whole and consistent account of a finished run, that a study's follow from its
-    /// definition, and that the folder's `summary.json`, if it has one, follows from the logs.
-    pub fn check(&self) -> Result<Report, Fault> {
-        check::run(self, Some(&self.coordinator().path.with_file_name("summary.json")))
-    }
-
-    /// Like [`check`](Self::check), but ignores `summary.json`: for a caller that is about to write it.
-    pub fn check_logs(&self) -> Result<Report, Fault> {
-        check::run(self, None)
-    }
-
-    /// Checks that two runs agree on every computation record of every node. It does not [`check`](Self::check) either.
-    pub fn compare(&self, other: &Run) -> Result<(), Fault> {
-        compare::runs(self, other).and_then(|()| protected::compare(self, other))
     }
 
     /// The coordinator's log.

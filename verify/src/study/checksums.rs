@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::definition::Definition;
-use crate::compare::Difference;
+use crate::difference::Difference;
 use crate::fault::Fault;
 use crate::run::Run;
 

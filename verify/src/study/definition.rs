@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::traffic::{POPULATION, PROTOCOL};
 use crate::record::Start;
 
 const VERSION: u64 = 1;
+/// The version of the protocol whose sizes `traffic` knows.
+const PROTOCOL: u16 = 1;
+/// The forward queries in one generation of the genetic algorithm.
+pub(super) const POPULATION: u64 = 8;
 pub(super) const WORKERS: [&str; 2] = ["worker-model", "worker-feature"];
 
 #[derive(Deserialize)]

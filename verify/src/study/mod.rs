@@ -8,6 +8,7 @@ mod sequence;
 mod traffic;
 
 use definition::Definition;
+pub(crate) use sequence::{Cell, Findings};
 
 use crate::fault::Fault;
 use crate::run::Run;
@@ -19,22 +20,6 @@ pub(crate) const CHECKS: [&str; 5] = [
     "rates follow the grid, and each test is of the configuration with the lowest final validation loss",
     "the table is the mean of the tests",
 ];
-
-/// What the logs say that a study's summary must say.
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub(crate) max_derivative_error: f64,
-    pub(crate) cells: Vec<Cell>,
-}
-
-/// One optimizer on one workload: means over the seeds, each at its selected configuration.
-pub(crate) struct Cell {
-    pub(crate) workload: String,
-    pub(crate) optimizer: definition::Method,
-    pub(crate) accuracy: f64,
-    pub(crate) nll: f64,
-    pub(crate) bytes: u64,
-}
 
 pub(crate) fn check(run: &Run) -> Result<Findings, Fault> {
     let log = run.coordinator();

@@ -10,11 +10,26 @@ use serde_json::{Value, json};
 
 use super::definition::{Definition, Method, WORKERS, Workload};
 use super::traffic::Traffic;
-use super::{Cell, Findings};
-use crate::compare::Difference;
+use crate::difference::Difference;
 use crate::fault::Fault;
 use crate::log::{Entry, Log};
 use crate::record::Record;
+
+/// What the logs say that a study's summary must say.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) max_derivative_error: f64,
+    pub(crate) cells: Vec<Cell>,
+}
+
+/// One optimizer on one workload: means over the seeds, each at its selected configuration.
+pub(crate) struct Cell {
+    pub(crate) workload: String,
+    pub(crate) optimizer: Method,
+    pub(crate) accuracy: f64,
+    pub(crate) nll: f64,
+    pub(crate) bytes: u64,
+}
 
 #[derive(Deserialize)]
 struct Checked {

@@ -6,13 +6,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::definition::{Definition, Facts, Method, Workload};
+use super::definition::{Definition, Facts, Method, POPULATION, Workload};
 use crate::record::Link;
 
-/// The version of the protocol whose sizes these are.
-pub(super) const PROTOCOL: u16 = 1;
-/// The forward queries in one generation of the genetic algorithm.
-pub(super) const POPULATION: u64 = 8;
 const ELITES: u64 = 2;
 
 const ORDER_BYTES: u64 = 9;
