@@ -4,14 +4,13 @@ use base::cause::Cause;
 use bincode::{Decode, Encode};
 
 use super::JobDigest;
-use super::frame::{self, Fault, Writer};
+use super::fault::Fault;
+use super::frame::{self, Writer};
 use super::noise::{First, Second, Third};
 use super::settings::{Role, Settings};
-use super::transport::LINK_VERSION;
+use super::transport::{LINK_VERSION, MAGIC, preamble};
 use crate::keys::PublicKey;
 
-/// Every version starts its greetings with this and its number, so any two versions can name their mismatch.
-const MAGIC: &[u8; 8] = b"COTANGNT";
 /// The most bytes in a worker's name.
 pub(super) const NAME_LIMIT: usize = 1024;
 
@@ -112,10 +111,6 @@ impl Hello {
         }
         job.difference(&self.job).map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
     }
-}
-
-pub(super) fn preamble() -> Vec<u8> {
-    [&MAGIC[..], &LINK_VERSION.to_le_bytes()].concat()
 }
 
 pub(super) fn write(greeting: &impl Encode, writer: &mut Writer) {

@@ -4,6 +4,7 @@
 mod address;
 mod connection;
 pub mod endpoint;
+mod fault;
 mod frame;
 mod handshake;
 mod job_digest;

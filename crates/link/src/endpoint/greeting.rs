@@ -4,71 +4,19 @@ use std::time::Duration;
 
 use base::cause::Cause;
 use base::error::Error;
-use base::node::NodeId;
 
+use super::side::Side;
 use super::{Action, Endpoint};
 use crate::Recovery;
 use crate::connection::{Connection, ConnectionId, Security, State};
-use crate::frame::{Fault, printable};
+use crate::fault::Fault;
+use crate::frame::printable;
 use crate::handshake::{self, Answer, Call, Hello, Refusal};
 use crate::noise::Handshake;
 use crate::peer::Presence;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(10);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
 /// The most connections that have yet to be welcomed. One more evicts the oldest, so a newcomer always gets its turn.
 const STRANGER_LIMIT: usize = 64;
-/// The most warnings about strangers in one `WARNING_WINDOW`, so that they cannot fill a disk.
-const WARNING_LIMIT: u32 = 20;
-const WARNING_WINDOW: Duration = Duration::from_secs(60);
-
-pub(super) enum Side {
-    Listener,
-    Dialler { worker: usize, dial_at: Duration, backoff: Duration },
-}
-
-impl Side {
-    pub(super) fn dialler(worker: usize, now: Duration) -> Self {
-        Self::Dialler { worker, dial_at: now, backoff: FIRST_BACKOFF }
-    }
-
-    /// The node at this end.
-    pub(super) fn node(&self) -> NodeId {
-        match *self {
-            Self::Listener => NodeId::COORDINATOR,
-            Self::Dialler { worker, .. } => NodeId::worker(worker),
-        }
-    }
-
-    pub(super) fn back_off(&mut self, now: Duration) {
-        if let Self::Dialler { dial_at, backoff, .. } = self {
-            *dial_at = now + *backoff;
-            *backoff = (*backoff * 2).min(LONGEST_BACKOFF);
-        }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Warnings {
-    count: u32,
-    window_ends: Duration,
-    /// When a failure to accept may be reported again.
-    accept_error_at: Duration,
-}
-
-impl Warnings {
-    pub(super) fn turned_away(&mut self, address: &str, reason: &str, now: Duration) {
-        if now >= self.window_ends {
-            (self.count, self.window_ends) = (0, now + WARNING_WINDOW);
-        }
-        self.count = self.count.saturating_add(1);
-        if self.count <= WARNING_LIMIT {
-            let more =
-                if self.count == WARNING_LIMIT { " (more of these go unreported for up to a minute)" } else { "" };
-            tracing::warn!("turned away a connection with {address}: {reason}{more}");
-        }
-    }
-}
 
 impl Endpoint {
     /// The listener has accepted a connection from `address`.
@@ -83,11 +31,8 @@ impl Endpoint {
     }
 
     /// The listener could not take a connection.
-    pub fn handle_accept_error(&mut self, reason: &str, now: Duration) {
-        if now >= self.warnings.accept_error_at {
-            self.warnings.accept_error_at = now + WARNING_WINDOW;
-            tracing::warn!("cannot accept connections: {reason}. If this lasts, raise `ulimit -n`");
-        }
+    pub(crate) fn handle_accept_error(&mut self, reason: &str, now: Duration) {
+        self.warnings.cannot_accept(reason, now);
     }
 
     pub(super) fn dial_at(&self) -> Option<Duration> {

@@ -5,8 +5,10 @@
 
 mod greeting;
 mod securing;
+mod side;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -14,11 +16,13 @@ use std::time::Duration;
 use base::cause::{Cause, Failure};
 use base::error::{Error, Result};
 use base::node::NodeId;
-use greeting::{Side, Warnings};
+use side::Side;
+use warnings::Warnings;
 
 pub use super::connection::ConnectionId;
 use super::connection::{Connection, State};
-use super::frame::{Control, Fault};
+use super::fault::Fault;
+use super::frame::Control;
 use super::peer::{Link, Presence};
 use super::settings::{Recovery, Settings};
 use super::transport::PACKET_LIMIT;
@@ -161,7 +165,7 @@ impl Endpoint {
     }
 
     /// Whether every link has a connection.
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.links.iter().all(|link| link.connection().is_some())
     }
 

@@ -7,7 +7,7 @@ use base::error::Error;
 
 use super::Endpoint;
 use crate::connection::{ConnectionId, Security, State};
-use crate::frame::Fault;
+use crate::fault::Fault;
 use crate::handshake::{self, Answer, Call, Refusal};
 use crate::noise::Handshake;
 
