@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use autodiff::circuit::file::CircuitFile;
-use autodiff::circuit::{Circuit, CircuitError, Rows, Shape, Wire};
+use autodiff::circuit::{Circuit, CircuitError, RowCount, Shape, Wire};
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -50,7 +50,7 @@ fn place(
                 "it takes {input:?} from {owner}, but columns and parameters stay with their party"
             )));
         }
-        let is_table = circuit.op(wire).is_none() && circuit.shape(wire).rows == Rows::Batch;
+        let is_table = circuit.op(wire).is_none() && circuit.shape(wire).rows == RowCount::Batch;
         if is_table && (std::mem::replace(&mut tables[node], true) || !participants[node].has_table) {
             return Err(refuse(
                 "only one input with `batch` rows can be on a party, and only if it has a table".into(),
@@ -86,7 +86,7 @@ pub(super) fn assemble(
         builder.on(node, &participants[node].name);
         if let Some(op) = circuit.op(wire) {
             builder.apply(name, op.clone(), circuit.arguments(wire));
-        } else if let Rows::Fixed(rows) = size.rows {
+        } else if let RowCount::Fixed(rows) = size.rows {
             let value =
                 file.inputs[wire.0].value.as_deref().map(|value| file.tensor(&circuit, wire, "value", Some(value)));
             builder.free_parameter(name, [rows, size.columns], value.transpose().map_err(refuse)?);

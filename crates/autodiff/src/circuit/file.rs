@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::graph::WIRE_LIMIT;
-use super::{Builder, Circuit, CircuitError, Op, Rows, Shape, Wire};
+use super::{Builder, Circuit, CircuitError, Op, RowCount, Shape, Wire};
 use crate::tensor::{Precision, Tensor};
 
 const VERSION: u32 = 1;
@@ -29,7 +29,7 @@ pub struct CircuitFile {
 #[serde(deny_unknown_fields)]
 pub struct Input {
     pub name: String,
-    pub shape: (Rows, usize),
+    pub shape: (RowCount, usize),
     pub value: Option<Vec<f64>>,
     pub on: Option<String>,
 }
@@ -196,7 +196,7 @@ impl CircuitFile {
     ) -> std::result::Result<Tensor, CircuitError> {
         let (shape, refuse) =
             (circuit.shape(wire), |problem: String| Err(CircuitError::at(circuit.name(wire), problem)));
-        let (Rows::Fixed(rows), count) = (shape.rows, values.map_or(0, <[f64]>::len)) else {
+        let (RowCount::Fixed(rows), count) = (shape.rows, values.map_or(0, <[f64]>::len)) else {
             return refuse(format!("it has a `{field}`, so its rows must be a number"));
         };
         if count != shape.values_in(0) {

@@ -24,7 +24,7 @@ pub struct Wire(#[doc(hidden)] pub usize);
 pub struct Port(pub(crate) usize);
 
 #[derive(Clone, Debug)]
-pub enum Definition {
+pub(crate) enum Definition {
     Input(Shape),
     Apply(Op, Vec<Wire>),
 }
@@ -206,8 +206,7 @@ impl Circuit {
         &self.order
     }
 
-    #[doc(hidden)]
-    pub fn ports(&self) -> impl ExactSizeIterator<Item = Port> + use<> {
+    pub(crate) fn ports(&self) -> impl ExactSizeIterator<Item = Port> + use<> {
         (0..self.ports.len()).map(Port)
     }
 

@@ -20,6 +20,6 @@ pub use op::Op;
 pub use placement::{Placement, WORKER_LIMIT};
 pub use plan::Plan;
 pub use schedule::{Event, Schedule};
-pub use shape::{Rows, Shape};
+pub use shape::{RowCount, Shape};
 pub use sweep::Pullback;
 pub use tape::Tape;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use crate::tensor::Tensor;
 
+/// How many rows a wire has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rows {
+pub enum RowCount {
     Fixed(usize),
     /// One for each row of the batch. No operation mixes such rows, so a row's result is the same in any batch.
     Batch,
@@ -13,23 +14,23 @@ pub enum Rows {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
-    pub rows: Rows,
+    pub rows: RowCount,
     pub columns: usize,
 }
 
 impl Shape {
     pub fn fixed(rows: usize, columns: usize) -> Self {
-        Self { rows: Rows::Fixed(rows), columns }
+        Self { rows: RowCount::Fixed(rows), columns }
     }
 
     pub fn batch(columns: usize) -> Self {
-        Self { rows: Rows::Batch, columns }
+        Self { rows: RowCount::Batch, columns }
     }
 
     pub fn rows_in(self, batch: usize) -> usize {
         match self.rows {
-            Rows::Fixed(rows) => rows,
-            Rows::Batch => batch,
+            RowCount::Fixed(rows) => rows,
+            RowCount::Batch => batch,
         }
     }
 
@@ -45,14 +46,14 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.rows {
-            Rows::Fixed(rows) => write!(formatter, "{rows}×{}", self.columns),
-            Rows::Batch => write!(formatter, "batch×{}", self.columns),
+            RowCount::Fixed(rows) => write!(formatter, "{rows}×{}", self.columns),
+            RowCount::Batch => write!(formatter, "batch×{}", self.columns),
         }
     }
 }
 
 /// In a circuit file, rows are a number or the word `batch`.
-impl serde::Serialize for Rows {
+impl serde::Serialize for RowCount {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Fixed(rows) => rows.serialize(serializer),
@@ -61,7 +62,7 @@ impl serde::Serialize for Rows {
     }
 }
 
-impl<'de> serde::Deserialize<'de> for Rows {
+impl<'de> serde::Deserialize<'de> for RowCount {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = serde_json::Value::deserialize(deserializer)?;
         let rows = value.as_u64().map(|rows| Self::Fixed(rows as usize)).or((value == "batch").then_some(Self::Batch));

@@ -60,8 +60,9 @@ impl Tape {
             Some(summed) => summed,
             None => (self.cotangent(circuit, wire)?, ports.len()),
         };
-        let arguments = circuit.arguments(wire);
-        let primal = Primal { tape: self, arguments, value: self.value(wire), cotangent: &cotangent };
+        let sources = circuit.arguments(wire);
+        let arguments = &|index: usize| &**self.value(sources[index]);
+        let primal = Primal { arguments, value: self.value(wire), cotangent: &cotangent };
         let op = circuit.op(wire).expect("a consumer is an operation");
         let contribution = op.pullback(&primal, port.0 - ports.start);
         if !contribution.is_finite() {

@@ -1,12 +1,10 @@
 //! A row-major matrix of `f32` or `f64`.
 
-use std::cell::RefCell;
-
 use base::simd;
 use serde::{Deserialize, Serialize};
 
-use super::spare::{self, Spares, ThreadSpares};
-use super::{Real, kernel};
+use super::values::Values;
+use super::{Real, kernel, spare};
 
 const _: () = assert!(cfg!(target_endian = "little"), "values are cast to bytes");
 
@@ -38,54 +36,6 @@ macro_rules! with_precision {
     };
 }
 pub use with_precision;
-
-#[derive(Clone, Debug)]
-pub enum Values {
-    F32(Vec<f32>),
-    F64(Vec<f64>),
-}
-
-impl Drop for Values {
-    fn drop(&mut self) {
-        match self {
-            Self::F32(values) => spare::give(std::mem::take(values)),
-            Self::F64(values) => spare::give(std::mem::take(values)),
-        }
-    }
-}
-
-/// A type that a tensor can hold. Precisions are checked where tensors enter, so a mismatch here is a bug.
-pub trait Stored: Sized {
-    fn spares() -> &'static ThreadSpares<Self>;
-    fn wrap(values: Vec<Self>) -> Values;
-    fn view(values: &Values) -> &[Self];
-    fn view_mut(values: &mut Values) -> &mut [Self];
-}
-
-macro_rules! stored {
-    ($type:ty, $variant:ident) => {
-        impl Stored for $type {
-            fn spares() -> &'static ThreadSpares<Self> {
-                thread_local!(static SPARES: RefCell<Spares<$type>> = RefCell::default());
-                &SPARES
-            }
-            fn wrap(values: Vec<Self>) -> Values {
-                Values::$variant(values)
-            }
-            fn view(values: &Values) -> &[Self] {
-                let Values::$variant(values) = values else { unreachable!("mixed precisions") };
-                values
-            }
-            fn view_mut(values: &mut Values) -> &mut [Self] {
-                let Values::$variant(values) = values else { unreachable!("mixed precisions") };
-                values
-            }
-        }
-    };
-}
-
-stored!(f32, F32);
-stored!(f64, F64);
 
 /// A dense row-major matrix. Two tensors are equal when their shapes, precisions and bits are.
 #[derive(Clone, Debug)]

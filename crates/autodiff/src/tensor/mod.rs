@@ -4,8 +4,9 @@ mod dense;
 mod features;
 pub mod kernel;
 mod real;
-pub mod spare;
+pub(crate) mod spare;
+mod values;
 
-pub use dense::{Precision, Stored, Tensor, with_precision};
+pub use dense::{Precision, Tensor, with_precision};
 pub use features::Features;
 pub use real::Real;

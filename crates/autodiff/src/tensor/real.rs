@@ -2,8 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::Stored;
 use super::kernel::Lane;
+use super::values::Stored;
 
 pub trait Real:
     Stored

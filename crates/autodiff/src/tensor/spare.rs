@@ -5,8 +5,6 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::thread::LocalKey;
 
-use super::Real;
-
 /// What one thread keeps of one precision.
 const COUNT_LIMIT: usize = 32;
 const BYTE_LIMIT: usize = 8 << 20;
@@ -20,22 +18,27 @@ pub struct Spares<T> {
 
 pub type ThreadSpares<T> = LocalKey<RefCell<Spares<T>>>;
 
+/// A type whose buffers are kept.
+pub trait Spare: Clone + Default + 'static {
+    fn spares() -> &'static ThreadSpares<Self>;
+}
+
 fn bytes_of<T>(buffer: &Vec<T>) -> usize {
     buffer.capacity() * size_of::<T>()
 }
 
 /// So many values, which may be any. The caller must write each before it is read.
-pub fn take<T: Real>(count: usize) -> Vec<T> {
+pub(crate) fn take<T: Spare>(count: usize) -> Vec<T> {
     let spare = T::spares().with_borrow_mut(|spares| {
         let buffer = spares.buffers.remove(spares.buffers.iter().rposition(|buffer| buffer.len() == count)?)?;
         spares.bytes -= bytes_of(&buffer);
         Some(buffer)
     });
-    spare.unwrap_or_else(|| vec![T::ZERO; count])
+    spare.unwrap_or_else(|| vec![T::default(); count])
 }
 
 /// The oldest buffers make room for it.
-pub fn give<T: Real>(buffer: Vec<T>) {
+pub(crate) fn give<T: Spare>(buffer: Vec<T>) {
     if bytes_of(&buffer) > BYTE_LIMIT {
         return;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use autodiff::circuit::{Plan, Rows, Tape};
+use autodiff::circuit::{Plan, RowCount, Tape};
 use autodiff::tensor::Tensor;
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -162,7 +162,7 @@ impl Coordinator<'_, '_> {
             for &(worker, stage) in &round.remote {
                 let ports = &plan.stages[worker][stage].arriving;
                 let cotangents: List<Packed> = ports.iter().map(|&port| Packed::new(tape.take(port))).collect();
-                let by_row = |&port| plan.circuit.shape(plan.circuit.source(port)).rows == Rows::Batch;
+                let by_row = |&port| plan.circuit.shape(plan.circuit.source(port)).rows == RowCount::Batch;
                 if let Some((sent, at)) = self.sent_cotangents.as_mut().zip(ports.iter().position(by_row)) {
                     sent.entry(worker).or_insert_with(|| cotangents.0[at].0.clone());
                 }

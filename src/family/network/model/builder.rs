@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use autodiff::circuit::{Builder, CircuitError, Op, Plan, Rows, Schedule, Shape, Wire};
+use autodiff::circuit::{Builder, CircuitError, Op, Plan, RowCount, Schedule, Shape, Wire};
 use autodiff::tensor::{Features, Precision, Tensor};
 use base::node::NodeId;
 use base::random::Stream;
@@ -204,7 +204,7 @@ impl ModelBuilder {
     pub(crate) fn plan(self, output: Wire, workers: usize) -> Result<PlannedModel, CircuitError> {
         let circuit = Arc::new(self.builder.finish(&[output])?);
         let own = circuit.wires().filter(|wire| self.nodes[wire.0] == self.own).map(|wire| circuit.shape(wire));
-        let row_values = own.filter(|shape| shape.rows == Rows::Batch).map(|shape| shape.columns).sum();
+        let row_values = own.filter(|shape| shape.rows == RowCount::Batch).map(|shape| shape.columns).sum();
         let schedule = Schedule::standard(&circuit);
         let plan = Arc::new(Plan::new(circuit, &schedule, &self.nodes, workers, &self.wanted));
         let Self { own: node, precision, table, constants, parameters, weights, .. } = self;

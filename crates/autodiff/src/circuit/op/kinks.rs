@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::pointwise::{map, zip};
-use super::{Needs, Primal, Rule, fixed_rows, like, one, two_alike};
+use super::rule::{Needs, Primal, Rule, fixed_rows, like, one, two_alike};
 use crate::circuit::Shape;
 use crate::tensor::{Real, Tensor};
 

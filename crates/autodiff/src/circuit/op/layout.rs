@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Needs, Primal, Rule, fixed_rows, like, one};
-use crate::circuit::{Rows, Shape};
+use super::rule::{Needs, Primal, Rule, fixed_rows, like, one};
+use crate::circuit::{RowCount, Shape};
 use crate::tensor::{Real, Tensor};
 
 /// The most wires that one `concat` joins.
@@ -18,7 +18,7 @@ fn length(shape: Shape, axis: usize) -> Result<usize, Needs> {
 }
 
 fn resized(shape: Shape, axis: usize, length: usize) -> Shape {
-    if axis == 0 { Shape { rows: Rows::Fixed(length), ..shape } } else { Shape { columns: length, ..shape } }
+    if axis == 0 { Shape { rows: RowCount::Fixed(length), ..shape } } else { Shape { columns: length, ..shape } }
 }
 
 /// Where a range along `axis` lies among the values of `whole`.

@@ -1,8 +1,8 @@
 //! Operations that sum over the rows or columns of matrices, or pair them.
 
 use super::pointwise::{copy, zip};
-use super::{Needs, Primal, Rule, fixed_rows, like, one, total};
-use crate::circuit::{Rows, Shape};
+use super::rule::{Needs, Primal, Rule, fixed_rows, like, one, total};
+use crate::circuit::{RowCount, Shape};
 use crate::tensor::kernel::{self, Layout};
 use crate::tensor::{Real, Tensor};
 
@@ -32,7 +32,7 @@ impl Rule for Matmul {
 
 fn matrix_and_row(arguments: &[Shape]) -> Result<Shape, Needs> {
     match *arguments {
-        [x, row] if row.rows == Rows::Fixed(1) && row.columns == x.columns => Ok(x),
+        [x, row] if row.rows == RowCount::Fixed(1) && row.columns == x.columns => Ok(x),
         _ => Err("m×n and 1×n".into()),
     }
 }

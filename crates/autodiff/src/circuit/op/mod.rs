@@ -5,14 +5,17 @@ mod layout;
 mod matrix;
 mod pointwise;
 mod reindex;
+mod rule;
 mod softmax;
 
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rows, Shape, Tape, Wire};
-use crate::tensor::{Real, Tensor, with_precision};
+pub(super) use self::rule::Primal;
+use self::rule::Rule;
+use super::Shape;
+use crate::tensor::{Tensor, with_precision};
 
 /// An operation on matrices. Nothing broadcasts unless it says so, and a result that is not finite is an error.
 ///
@@ -94,7 +97,7 @@ pub enum Op {
     },
     /// Reindexing along a finite map: row `i` of the result is row `rows[i]`. Adjoint to [`Op::FibreSum`].
     GatherRows {
-        /// The map. Rows may repeat.
+        /// The map. RowCount may repeat.
         rows: Vec<usize>,
     },
     /// Summing over the fibres of a finite map: row `i` is added into row `rows[i]` of the result, in ascending `i`.
@@ -166,37 +169,6 @@ macro_rules! with_rule {
     };
 }
 
-/// What a pullback may read: the saved forward values, and the cotangent of the result.
-pub(super) struct Primal<'a> {
-    pub(super) tape: &'a Tape,
-    pub(super) arguments: &'a [Wire],
-    pub(super) value: &'a Tensor,
-    pub(super) cotangent: &'a Tensor,
-}
-
-impl Primal<'_> {
-    fn argument(&self, index: usize) -> &Tensor {
-        self.tape.value(self.arguments[index])
-    }
-}
-
-/// What an operation needs and did not get. It completes "NAME needs ...".
-type Needs = String;
-
-trait Rule {
-    fn shape(&self, arguments: &[Shape]) -> Result<Shape, Needs>;
-
-    /// Refuses values outside the domain.
-    fn domain<T: Real>(&self, _arguments: &[&Tensor]) -> Result<(), Needs> {
-        Ok(())
-    }
-
-    fn value<T: Real>(&self, arguments: &[&Tensor]) -> Tensor;
-
-    /// The contribution to the argument at `port`.
-    fn pullback<T: Real>(&self, at: &Primal<'_>, port: usize) -> Tensor;
-}
-
 impl Op {
     pub(super) fn name(&self) -> &'static str {
         with_rule!(self, name, _rule => name)
@@ -220,43 +192,4 @@ impl Op {
     pub(super) fn pullback(&self, at: &Primal<'_>, port: usize) -> Tensor {
         with_rule!(self, _, rule => with_precision!(at.value.precision(), T => rule.pullback::<T>(at, port)))
     }
-}
-
-fn one(arguments: &[Shape]) -> Result<Shape, Needs> {
-    match *arguments {
-        [only] => Ok(only),
-        _ => Err("one argument".into()),
-    }
-}
-
-fn two_alike(arguments: &[Shape]) -> Result<Shape, Needs> {
-    match *arguments {
-        [left, right] if left == right => Ok(left),
-        _ => Err("two arguments of one shape".into()),
-    }
-}
-
-fn fixed_rows(shape: Shape) -> Result<usize, Needs> {
-    match shape.rows {
-        Rows::Fixed(rows) => Ok(rows),
-        Rows::Batch => Err("a fixed number of rows here, or it would mix the rows of a batch".into()),
-    }
-}
-
-/// Refuses a list of `what` that has an index of `bound` or more.
-fn below(indices: &[usize], bound: usize, what: &str) -> Result<(), Needs> {
-    indices
-        .iter()
-        .find(|&&index| index >= bound)
-        .map_or(Ok(()), |index| Err(format!("`{what}` below {bound}, not {index}")))
-}
-
-/// Values laid out in the shape of another tensor.
-fn like<T: Real>(model: &Tensor, values: Vec<T>) -> Tensor {
-    Tensor::from_vec(model.rows(), model.columns(), values)
-}
-
-/// Adds from the left, starting with the first term.
-fn total<T: Real>(terms: impl Iterator<Item = T>) -> T {
-    terms.reduce(|sum, term| sum + term).unwrap_or(T::ZERO)
 }

@@ -1,6 +1,6 @@
 //! Operations that act on each value alone.
 
-use super::{Needs, Primal, Rule, one, two_alike};
+use super::rule::{Needs, Primal, Rule, one, two_alike};
 use crate::circuit::Shape;
 use crate::tensor::{Real, Tensor, kernel};
 

@@ -1,6 +1,6 @@
 //! Reindexing and fibre sum along a finite map of rows. Each is the other's pullback.
 
-use super::{Needs, Primal, Rule, below, fixed_rows, one};
+use super::rule::{Needs, Primal, Rule, below, fixed_rows, one};
 use crate::circuit::Shape;
 use crate::tensor::{Real, Tensor};
 

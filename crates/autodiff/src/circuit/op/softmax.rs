@@ -1,6 +1,6 @@
 //! Operations built on the softmax of each row.
 
-use super::{Needs, Primal, Rule, below, fixed_rows, like, one, total, two_alike};
+use super::rule::{Needs, Primal, Rule, below, fixed_rows, like, one, total, two_alike};
 use crate::circuit::Shape;
 use crate::tensor::{Real, Tensor, kernel, spare};
 

@@ -4,8 +4,6 @@ use std::cell::RefCell;
 
 use fearless_simd::SimdFloatElement;
 
-use super::reference;
-
 /// A type that fills the lanes of a vector.
 pub trait Lane: SimdFloatElement + 'static {
     const FRACTION_BITS: u32;
@@ -33,7 +31,7 @@ impl Lane for f32 {
 
     #[inline]
     fn fused(self, factor: Self, addend: Self) -> Self {
-        reference::fused_f32(self, factor, addend)
+        fused_f32(self, factor, addend)
     }
 
     fn with_buffer<R>(work: impl FnOnce(&mut Vec<Self>) -> R) -> R {
@@ -70,4 +68,21 @@ impl Lane for f64 {
         thread_local!(static BUFFER: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) });
         BUFFER.with_borrow_mut(work)
     }
+}
+
+/// A correctly rounded `a * b + c`; musl's and the libm crate's `fmaf` misround some subnormal results.
+///
+/// The product is exact in `f64`. An inexact sum is moved to its odd neighbour, which is never a tie between two
+/// `f32`s, so the second rounding goes the way that a single one would.
+#[inline]
+pub(super) fn fused_f32(a: f32, b: f32, c: f32) -> f32 {
+    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
+    let sum = product + addend;
+    let addend_taken = sum - product;
+    let lost = (product - (sum - addend_taken)) + (addend - addend_taken);
+    if lost == 0.0 || !sum.is_finite() {
+        return sum as f32;
+    }
+    let toward_zero = sum.to_bits() - u64::from((lost < 0.0) != (sum < 0.0));
+    f64::from_bits(toward_zero | 1) as f32
 }

@@ -2,9 +2,9 @@
 //!
 //! `reference` is the specification. The vector paths give its bits, so the choice of path changes only the speed.
 
+mod chain;
 mod elementwise;
 mod lane;
-
 mod product;
 mod reference;
 #[cfg(test)]
@@ -12,28 +12,11 @@ mod tests;
 pub mod threads;
 
 use base::simd::Path;
+use chain::Chain;
+pub use chain::Layout;
 pub use lane::Lane;
 
 use super::Real;
-
-/// Which factor of a product is stored transposed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    /// `a` is m×k and `b` is k×n.
-    Plain,
-    /// `a` is k×m and `b` is k×n.
-    TransposeLeft,
-    /// `a` is m×k and `b` is n×k.
-    TransposeRight,
-}
-
-/// A computation whose m×n outputs are each one chain of k fused multiply-adds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Chain {
-    Product(Layout),
-    /// Its factors are stored as for `Layout::TransposeRight`.
-    SquaredDistance,
-}
 
 /// The m×n product. `size` is `[m, k, n]`.
 pub fn matmul<T: Real>(layout: Layout, size: [usize; 3], a: &[T], b: &[T]) -> Vec<T> {
@@ -51,7 +34,7 @@ pub fn exp<T: Real>(values: &mut [T]) {
 }
 
 /// Replaces each value by its hyperbolic tangent.
-pub fn tanh<T: Real>(values: &mut [T]) {
+pub(crate) fn tanh<T: Real>(values: &mut [T]) {
     elementwise::tanh(Path::selected(), values);
 }
 
