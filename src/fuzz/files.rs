@@ -10,7 +10,7 @@ use cotangent_verify::Run;
 use cotangent_verify::chain::Chain;
 use cotangent_verify::record::{Record, RunDigest};
 use link::keys::SecretKey;
-use table::{Layout, Preprocessor, Table, Version};
+use table::{Layout, Preprocessor, Table};
 
 use super::Verdict;
 use super::models::Model;
@@ -79,25 +79,22 @@ pub(super) fn log(input: &[u8], folder: &Path) -> Verdict {
 /// A CSV file with a column `id`. It is read for training, and again as for prediction, which must give the same
 /// inputs.
 pub(super) fn table(input: &[u8], folder: &Path) -> Verdict {
-    let [first, second] = [Version::One, Version::Two].map(|version| table_of_version(input, folder, version));
-    first.or(second)
-}
-
-fn table_of_version(input: &[u8], folder: &Path, version: Version) -> Verdict {
-    let (path, layout) = (folder.join("t.csv"), Layout { version, ..Layout::with_id("id") });
+    let path = folder.join("t.csv");
+    let layout = Layout::with_id("id");
     fs::write(&path, input).unwrap();
     let table = Table::read(&path, &layout, None, &Default::default())?;
     let rows: Vec<u32> = (0..table.ids().len() as u32).collect();
-    let encoding = Preprocessor::fit(&table, &rows[..rows.len() - rows.len() / 4])?;
-    std::hint::black_box((encoding.describe(), encoding.warnings()));
-    if encoding.width() == 0 {
+    let preprocessor = Preprocessor::fit(&table, &rows[..rows.len() - rows.len() / 4])?;
+    std::hint::black_box((preprocessor.describe(), preprocessor.warnings()));
+    if preprocessor.width() == 0 {
         return Err("no column is usable".into());
     }
-    let stored: Preprocessor = serde_json::from_value(serde_json::json!(encoding)).expect("an encoding can be stored");
+    let stored: Preprocessor =
+        serde_json::from_value(serde_json::json!(preprocessor)).expect("a preprocessor can be stored");
     let again = Table::read(&path, &layout, Some(&stored), &Default::default())
         .expect("a model can read its own training table");
-    let [trained, predicted] = [(table, encoding), (again, stored)].map(|(table, encoding)| {
-        let (_, prepared) = table.prepare(&rows, &encoding);
+    let [trained, predicted] = [(table, preprocessor), (again, stored)].map(|(table, preprocessor)| {
+        let (_, prepared) = table.prepare(&rows, &preprocessor);
         let mut inputs = vec![0.0; rows.len() * prepared.width()];
         prepared.write_inputs(&rows, &mut inputs, f64::from);
         (inputs, prepared.fingerprint(&rows))

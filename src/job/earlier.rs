@@ -15,6 +15,7 @@ use crate::runtime::log::RELEASE;
 
 /// A shard without a profile was trained by a job of version 1, whose rules go on reading its cells.
 pub(super) fn reading(preprocessor: Preprocessor, profile: Option<Profile>) -> Reading {
+    let preprocessor = if profile.is_some() { preprocessor } else { preprocessor.with_first_rules() };
     Reading { preprocessor: preprocessor.into(), profile: profile.map(Arc::new) }
 }
 

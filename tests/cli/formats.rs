@@ -127,17 +127,3 @@ fn a_file_that_is_cut_short_or_unpacks_too_far_is_refused_in_little_memory() {
     refused(&job("many-rows.parquet"), &["many-rows.parquet", "limit of 500 times"]);
     refused(&job("archive.zip"), &["not an .xlsx workbook"]);
 }
-
-#[test]
-fn a_page_that_claims_more_than_it_can_hold_is_refused_before_it_is_unpacked() {
-    let (folder, mut file) = (job("snappy.parquet"), bytes("snappy.parquet"));
-    // The first page's header gives its type, and then its unpacked size and its packed one, seven bits a byte.
-    assert_eq!([file[4], file[6]], [0x15; 2]);
-    let end = 7 + file[7..].iter().position(|byte| byte & 0x80 == 0).unwrap();
-    let packed = end + 2..=end + 2 + file[end + 2..].iter().position(|byte| byte & 0x80 == 0).unwrap();
-    file[end] = 0x7f;
-    file[packed.clone()].iter_mut().for_each(|byte| *byte &= 0x80);
-    file[*packed.start()] |= 2;
-    folder.write("snappy.parquet", file);
-    folder.run("train job.toml").failed(2, &["snappy.parquet", "claims more bytes than it can hold"]);
-}

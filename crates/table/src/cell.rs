@@ -32,7 +32,7 @@ pub fn is_among(cell: &str, words: &[&str]) -> bool {
 }
 
 #[inline]
-pub fn is_missing(cell: &str) -> bool {
+pub(crate) fn is_missing(cell: &str) -> bool {
     !cell.ends_with(|c: char| c.is_ascii_digit()) && (is_among(cell, &MISSING) || matches!(cell, "–" | "—"))
 }
 

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 
 use super::Decimal;
-use super::cell::{fold_category, quoted, truth};
+use super::cell::{quoted, truth};
+use super::fitted::Fitted;
 use super::markers::Markers;
 use super::number::{self, MAX_MAGNITUDE};
-use super::preprocessor::Fitted;
+use super::rules::Rules;
 use super::source::Cell;
 use super::survey::Reading;
-use crate::version::Version;
 
 /// A text column with more different values than this is not kept.
 pub(super) const MAX_DISTINCT: usize = 50_000;
@@ -30,31 +30,31 @@ pub(super) struct Column {
     pub(super) may_have_markers: bool,
     /// Codes by cells as they are written, which saves folding each cell.
     spellings: HashMap<String, u32, RandomState>,
-    version: Version,
+    rules: Rules,
     /// What the job's `missing` read as here, so that they count in any spelling.
     missing_values: Vec<f64>,
-    missing_categories: Vec<String>,
+
     /// In training it held only 0 and 1, which may now be spelled as no and yes.
     is_binary: bool,
 }
 
 impl Column {
-    pub(super) fn new(name: String, reading: Reading, markers: &Markers, version: Version) -> Self {
+    pub(super) fn new(name: String, reading: Reading, markers: &Markers, rules: Rules) -> Self {
         Self {
             name,
             missing_values: markers.values(&reading),
-            missing_categories: markers.categories(),
+
             reading,
             codes: HashMap::new(),
             overflowed: false,
             may_have_markers: true,
             spellings: HashMap::default(),
-            version,
+            rules,
             is_binary: false,
         }
     }
 
-    /// Readies it for rows that a model will score.
+    /// Readies the column for rows that a model will score.
     pub(super) fn expect(&mut self, fitted: &Fitted) {
         // The model's categories get their codes first, so that no number of unseen ones can crowd them out.
         fitted.categories().iter().for_each(|category| _ = self.code(category));
@@ -62,7 +62,7 @@ impl Column {
         // Only a currency may be new. Another unit, as in `45k` or `45%`, may change what the digits mean.
         if let (Reading::Number { unit, .. }, Reading::Number { unit: trained, .. }) =
             (&mut self.reading, &fitted.reading)
-            && self.version == Version::Two
+            && !self.rules.drops_any_unit
             && !number::is_currency(unit)
         {
             unit.clone_from(trained);
@@ -71,13 +71,13 @@ impl Column {
 
     /// A cell's value, unless it is not of the column's kind. `category` is a buffer to reuse.
     #[inline]
-    pub(super) fn value(&mut self, cell: Cell, category: &mut String) -> Option<f64> {
+    pub(super) fn value(&mut self, cell: Cell, markers: &Markers, category: &mut String) -> Option<f64> {
+        let cell = markers.blank(cell);
         if matches!(self.reading, Reading::Text) {
-            return Some(self.code_of_cell(&cell.text(), category).into());
+            return Some(self.code_of_cell(&cell.text(), markers, category).into());
         }
-        let is_truth = self.is_binary && self.version == Version::Two && matches!(self.reading, Reading::Number { .. });
-        let as_truth = || truth(cell.written).filter(|_| is_truth).map(f64::from);
-        let value = self.reading.cell_value(cell, self.version).or_else(as_truth)?;
+        let as_truth = || truth(cell.written).filter(|_| self.is_binary).map(f64::from);
+        let value = self.reading.cell_value(cell, self.rules).or_else(as_truth)?;
         Some(if self.missing_values.contains(&value) { f64::NAN } else { value })
     }
 
@@ -95,14 +95,11 @@ impl Column {
         categories
     }
 
-    fn code_of_cell(&mut self, cell: &str, category: &mut String) -> u32 {
+    fn code_of_cell(&mut self, cell: &str, markers: &Markers, category: &mut String) -> u32 {
         if let Some(&code) = self.spellings.get(cell) {
             return code;
         }
-        fold_category(cell, category);
-        if self.missing_categories.contains(category) {
-            category.clear();
-        }
+        markers.fold_category(cell, category);
         let code = self.code(category);
         if self.spellings.len() < SPELLINGS_KEPT && cell.len() <= SPELLING_BYTES {
             self.spellings.insert(cell.into(), code);
@@ -132,7 +129,8 @@ pub(super) fn too_large(cell: &str, column: &str) -> Option<String> {
     })
 }
 
-pub(super) fn wrong_kind(column: &Column, cell: &str, trained: bool) -> String {
+/// The message for a cell that its column cannot read.
+pub(super) fn wrong_kind(column: &Column, cell: &str, is_scoring: bool) -> String {
     if let Some(message) = too_large(cell, &column.name) {
         return message;
     }
@@ -142,12 +140,9 @@ pub(super) fn wrong_kind(column: &Column, cell: &str, trained: bool) -> String {
         Reading::Number { decimal: Some(Decimal::Comma), .. } => "a number with a decimal comma",
         _ => "a number",
     };
-    if trained {
-        format!("{cell} in column {name} is not {kind}, as the model expects. Correct or empty the cell.")
-    } else {
-        format!(
-            "{cell} in column {name} is not {kind}. \
-             Correct or empty the cell, or list the column under `categorical` or `ignore`."
-        )
-    }
+    let remedy = match is_scoring {
+        true => ", as the model expects. Correct or empty the cell",
+        false => ". Correct or empty the cell, or list the column under `categorical` or `ignore`",
+    };
+    format!("{cell} in column {name} is not {kind}{remedy}.")
 }

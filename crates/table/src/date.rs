@@ -1,5 +1,6 @@
 //! Dates and times, as days since 1970 in UTC. This file decides which field is which; `jiff` has the calendar.
 
+use std::fmt::{self, Display, Formatter};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -15,6 +16,12 @@ use serde::{Deserialize, Serialize};
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+}
+
+impl Display for DateOrder {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
+        formatter.write_str(if *self == Self::DayFirst { "day-first" } else { "month-first" })
+    }
 }
 
 const EPOCH: Date = civil::date(1970, 1, 1);

@@ -1,7 +1,5 @@
 //! Hashes of what a table holds, which are the same however it was saved.
 
-use super::Table;
-
 /// Gathers short pieces, since BLAKE3 is several times faster on long inputs.
 pub(super) struct Fingerprint {
     hasher: blake3::Hasher,
@@ -43,27 +41,5 @@ impl Fingerprint {
 
     pub(super) fn finish(mut self) -> [u8; 32] {
         self.hasher.update(&self.block).finalize().into()
-    }
-}
-
-impl Table {
-    /// A hash of every id, column name and parsed value, and of the verbatim columns.
-    pub fn fingerprint(&self) -> [u8; 32] {
-        let mut hash = Fingerprint::new(blake3::Hasher::new_derive_key("cotangent whole table 1"));
-        // A column with too many categories is never used, and its codes depend on the order of the rows.
-        let columns = self.columns.iter().enumerate().filter(|(_, column)| !column.overflowed);
-        let columns: Vec<(usize, Vec<&str>)> = columns.map(|(place, column)| (place, column.categories())).collect();
-        hash.count(columns.len());
-        columns.iter().for_each(|(place, _)| hash.text(&self.columns[*place].name));
-        for row in 0..self.ids.len() {
-            hash.text(self.ids.get(row));
-            let values = self.row(row as u32);
-            for (place, categories) in &columns {
-                let value = values[*place];
-                if categories.is_empty() { hash.number(value) } else { hash.text(categories[value as usize]) }
-            }
-            self.verbatim.iter().for_each(|column| hash.text(column.text(self.order[row] as usize)));
-        }
-        hash.finish()
     }
 }

@@ -10,7 +10,6 @@ use base::error::{Error, Result};
 use super::Layout;
 use super::cell::{composed, find_name, fold_name, listed, quoted, trim};
 use super::source::{self, RowSource, error_at};
-use crate::version::Version;
 
 pub const MAX_COLUMNS: usize = 20_000;
 
@@ -24,10 +23,10 @@ pub struct Outline {
 
 impl Outline {
     /// The `id` and the `sheet` help to find the header.
-    pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>, _context: &RunContext) -> Result<Self> {
+    pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>, context: &RunContext) -> Result<Self> {
         let id = Vec::from_iter(id.map(String::from));
-        let layout = Layout { version: Version::Two, id, sheet: sheet.map(String::from), ..Layout::default() };
-        let Header { names, sheet, .. } = Header::new(path, &*source::open(path, &layout)?)?;
+        let layout = Layout { id, sheet: sheet.map(String::from), ..Layout::default() };
+        let Header { names, sheet, .. } = Header::new(path, &*source::open(path, &layout, None, context)?)?;
         Ok(Self { columns: names.into_iter().filter(|name| !name.is_empty()).collect(), sheet })
     }
 }
@@ -69,6 +68,11 @@ impl Header {
     /// Bad input at the header's line.
     pub(super) fn error(&self, message: impl Display) -> Error {
         error_at(&self.path, self.line, message)
+    }
+
+    /// The `remark` completes "column NAME ...".
+    pub(super) fn warn(&self, column: &str, remark: &str, context: &RunContext) {
+        context.warn(format_args!("{}: column {} {remark}.", self.path.display(), quoted(column)));
     }
 
     /// The column with this name, or else the only one that differs from it just in case and spacing.

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::Result;
 
 use super::Ids;
 use super::cell::{append, composed, is_among, quoted};
 use super::ids::Strings;
+use super::rules::Rules;
 use super::source::{Batch, error_at};
-use crate::version::Version;
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -62,36 +63,40 @@ fn is_scientific(id: &str) -> bool {
 }
 
 /// The rows in the order of their ids, and the ids in that order.
-pub(super) fn sorted(path: &Path, ids: &Strings, lines: &[u64], version: Version) -> Result<(Vec<u32>, Ids)> {
+pub(super) fn sorted(
+    path: &Path,
+    ids: &Strings,
+    lines: &[u64],
+    rules: Rules,
+    context: &RunContext,
+) -> Result<(Vec<u32>, Ids)> {
     let last = lines.len() - 1;
     if is_among(ids.get(last), &["total", "totals", "grand total"]) {
         return Err(error_at(path, lines[last], "the last row holds totals, not a record. Remove it."));
     }
-    let rewritten = (0..lines.len()).find(|&row| is_scientific(ids.get(row))).map(|row| {
+    if let Some(row) = (0..lines.len()).find(|&row| is_scientific(ids.get(row))) {
         let problem = format!(
             "id {} is in scientific notation: a spreadsheet has probably rewritten long ids as numbers, and lost \
              their last digits. Export the table again, with its ids as text.",
             quoted(ids.get(row))
         );
-        error_at(path, lines[row], problem)
-    });
+        let problem = error_at(path, lines[row], problem);
+        if !rules.accepts_rewritten_ids {
+            return Err(problem);
+        }
+        context.warn(problem);
+    }
     let order = ids.order();
     let ids = ids.gather(&order);
     let repeated = (1..order.len()).filter(|&at| ids.get(at - 1) == ids.get(at)).min_by_key(|&at| order[at]);
-    match (rewritten, repeated) {
-        (Some(problem), None) if version == Version::One => {
-            tracing::warn!("warning: {problem} A job of version 2 would refuse it.");
-        }
-        (Some(problem), _) => return Err(problem),
-        (None, Some(at)) => {
-            let (id, other) = (quoted(ids.get(at)), lines[order[at - 1] as usize]);
-            let message = format!(
-                "id {id} also appears on line {other}. Ids must be unique; remove or merge one row, \
+    if let Some(at) = repeated {
+        let (id, other) = (quoted(ids.get(at)), lines[order[at - 1] as usize]);
+        let message = format!(
+            "id {id} also appears on line {other}. Ids must be unique; remove or merge one row, \
                  or list several columns as `id`."
-            );
-            return Err(error_at(path, lines[order[at] as usize], message));
-        }
-        (None, None) => {}
+        );
+        return Err(error_at(path, lines[order[at] as usize], message));
     }
+
     Ok((order, Ids(ids)))
 }

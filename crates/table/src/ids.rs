@@ -56,7 +56,7 @@ impl Strings {
 }
 
 /// Distinct, not empty, and sorted bytewise.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Ids(pub(super) Strings);
 
 impl Ids {

@@ -1,12 +1,11 @@
 //! What a job says about a table.
 
 use super::{DateOrder, Decimal};
-use crate::charset::Charset;
-use crate::version::Version;
+
+pub type Charset = &'static encoding_rs::Encoding;
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    pub version: Version,
     /// The columns that together are the id.
     pub id: Vec<String>,
     /// Required, kept as text, and never features: the label and the split.
@@ -22,7 +21,18 @@ pub struct Layout {
     pub missing: Vec<String>,
 }
 
+/// A decimal mark and an order of dates, where they are known.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spelling {
+    pub(super) decimal: Option<Decimal>,
+    pub(super) dates: Option<DateOrder>,
+}
+
 impl Layout {
+    pub(super) fn spelling(&self) -> Spelling {
+        Spelling { decimal: self.decimal, dates: self.dates }
+    }
+
     pub fn with_id(column: &str) -> Self {
         Self { id: vec![column.into()], ..Self::default() }
     }

@@ -2,11 +2,12 @@
 #![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
 
 mod cell;
-mod charset;
 mod codes;
 mod column;
 mod date;
 mod fingerprint;
+mod fit;
+mod fitted;
 mod giveaway;
 mod header;
 mod id_cells;
@@ -24,6 +25,7 @@ mod quantizer;
 mod read;
 pub mod request;
 mod robust;
+mod rules;
 mod sample;
 mod source;
 mod statistics;
@@ -32,14 +34,13 @@ mod survey;
 mod tests;
 mod times;
 mod verbatim;
-mod version;
+mod wanted;
 
 pub use cell::{find_name, fold_name, is_among, listed, truth};
-pub use charset::Charset;
 pub use date::DateOrder;
 pub use header::{MAX_COLUMNS, Outline};
 pub use ids::Ids;
-pub use layout::Layout;
+pub use layout::{Charset, Layout};
 pub use number::Decimal;
 pub use plain::{Bin, PlainColumn, Scaling};
 pub use prepared::Prepared;
@@ -50,4 +51,3 @@ pub use quantizer::{BinOrder, NUMBER_LIMIT, NUMBER_UNIT, Quantizer, QuantizerPla
 pub use read::Table;
 pub use source::{is_text, is_workbook};
 pub use times::Times;
-pub use version::Version;

@@ -7,12 +7,16 @@ use super::survey::Reading;
 pub(super) struct Markers<'a> {
     spellings: Vec<&'a str>,
     numbers: Vec<f64>,
+    categories: Vec<String>,
 }
 
 impl<'a> Markers<'a> {
-    pub(super) fn new(missing: &'a [String]) -> Self {
-        let spellings = Vec::from_iter(missing.iter().map(|marker| trim(marker)));
-        Self { numbers: spellings.iter().filter_map(|marker| marker.parse().ok()).collect(), spellings }
+    pub(super) fn new(missing: impl IntoIterator<Item = &'a String>) -> Self {
+        let spellings = Vec::from_iter(missing.into_iter().map(|marker| trim(marker)));
+        let numbers = spellings.iter().filter_map(|marker| marker.parse().ok()).collect();
+        let mut categories = vec![String::new(); spellings.len()];
+        spellings.iter().zip(&mut categories).for_each(|(marker, category)| fold_category(marker, category));
+        Self { spellings, numbers, categories }
     }
 
     /// Empties a cell that is a marker as the job spells it. This comes first, so that a marker cannot sway a column's
@@ -33,12 +37,11 @@ impl<'a> Markers<'a> {
         self.spellings.iter().filter_map(|marker| reading.value(marker).or(as_number(marker))).collect()
     }
 
-    pub(super) fn categories(&self) -> Vec<String> {
-        let category = |marker: &&str| {
-            let mut category = String::new();
-            fold_category(marker, &mut category);
-            category
-        };
-        self.spellings.iter().map(category).collect()
+    /// Writes the category that a cell stands for. A marker in any spelling is the empty one.
+    pub(super) fn fold_category(&self, cell: &str, category: &mut String) {
+        fold_category(cell, category);
+        if self.categories.contains(category) {
+            category.clear();
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use rayon::prelude::*;
 
@@ -47,6 +48,7 @@ pub(super) struct Passes<'a> {
     pub(super) header: &'a Header,
     pub(super) places: &'a Places,
     pub(super) markers: &'a Markers<'a>,
+    pub(super) context: &'a RunContext,
 }
 
 impl Passes<'_> {
@@ -72,8 +74,10 @@ impl Passes<'_> {
     /// Room for all values. A table that seems too large is counted first, so that it is refused before it fills
     /// memory.
     fn room_for_values(&self) -> Result<Vec<f64>> {
-        let (mut values, expected, mut rows) = (Vec::new(), self.source.expected_rows()?, 0);
+        let mut values = Vec::new();
+        let expected = self.source.expected_rows();
         if self.check_size(expected, 0).and_then(|()| self.reserve(&mut values, expected)).is_err() {
+            let mut rows = 0;
             self.source.each_batch(&[], &mut |batch| {
                 batch.lines.iter().try_for_each(|&line| {
                     rows += 1;
@@ -136,9 +140,9 @@ impl Passes<'_> {
         Ok(found)
     }
 
-    /// Puts right the values of those columns that their surveys could not read. It gives the rows that have a bad
-    /// cell, which ascend, unless `bad_cells` says to refuse them.
-    pub(super) fn second(&self, columns: &mut [Column], found: &mut Surveyed, bad_cells: BadCells) -> Result<Vec<u32>> {
+    /// Puts right the values of those columns that their surveys could not read. A bad cell is refused in
+    /// training. In scoring, the result lists the rows that have one, in order.
+    pub(super) fn second(&self, columns: &mut [Column], found: &mut Surveyed, is_scoring: bool) -> Result<Vec<u32>> {
         let (width, markers, mut unread) = (columns.len(), self.markers, Vec::new());
         for (at, (column, survey)) in columns.iter_mut().zip(&found.surveys).enumerate() {
             if survey.gave_values_of(&column.reading) {
@@ -164,13 +168,14 @@ impl Passes<'_> {
             }
             for (row, place) in first_bad_cells(&unread) {
                 let cell = batch.cell(row, place).text();
-                let message = || wrong_kind(unread[place].column, &cell, bad_cells != BadCells::RefuseInTraining);
-                if bad_cells != BadCells::Mark {
-                    return Err(error_at(self.path(), batch.lines[row], message()));
+                let problem =
+                    || error_at(self.path(), batch.lines[row], wrong_kind(unread[place].column, &cell, is_scoring));
+                if !is_scoring {
+                    return Err(problem());
                 }
                 invalid.push((done + row) as u32);
                 if invalid.len() <= INVALID_SHOWN {
-                    tracing::warn!("warning: {}", error_at(self.path(), batch.lines[row], message()));
+                    self.context.warn(problem());
                 }
             }
             done += batch.lines.len();
@@ -178,14 +183,6 @@ impl Passes<'_> {
         })?;
         if done == found.lines.len() { Ok(invalid) } else { Err(changed()) }
     }
-}
-
-/// What to do about a cell that is not of its column's kind.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum BadCells {
-    RefuseInTraining,
-    RefuseInScoring,
-    Mark,
 }
 
 /// Adds columns of one length as rows. A few rows at a time stay in the nearest cache while they are written.
@@ -220,7 +217,7 @@ impl Reread<'_> {
         self.values.resize(batch.lines.len(), 0.0);
         self.bad_rows.clear();
         for (row, (value, (_, cell))) in self.values.iter_mut().zip(batch.cells(place)).enumerate() {
-            *value = self.column.value(markers.blank(cell), &mut category).unwrap_or_else(|| {
+            *value = self.column.value(cell, markers, &mut category).unwrap_or_else(|| {
                 self.bad_rows.push(row);
                 f64::NAN
             });

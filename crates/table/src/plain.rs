@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::fitted::{Fitted, Inputs};
 use super::markers::Markers;
-use super::preprocessor::{Fitted, Inputs};
 use super::quantizer::{NUMBER_LIMIT, Rule};
 use super::survey::Reading;
 use super::{NUMBER_UNIT, Preprocessor, Quantizer};
@@ -67,7 +67,7 @@ impl Scaling {
         (deviation > 0.0).then_some(Self { usual, limits, bend, mean, deviation })
     }
 
-    /// Narrows the limits to those of a coded number.
+    /// Narrows the limits to those of a quantized number.
     fn clipped(self) -> Self {
         let reach = self.deviation * f64::from(NUMBER_LIMIT) / NUMBER_UNIT;
         let unbent =
@@ -121,10 +121,10 @@ impl Preprocessor {
 
     fn plain_column(&self, column: &Fitted) -> PlainColumn {
         let mut markers = Vec::new();
-        if let Inputs::Scaled { robust, .. } = &column.inputs {
+        if column.reading != Reading::Text {
             markers = Markers::new(&self.missing).values(&column.reading);
             markers.retain(|marker| !marker.is_nan());
-            markers.extend(robust.iter().flat_map(|robust| &robust.markers));
+            markers.extend(column.found_markers());
         }
         let is_date = matches!(column.reading, Reading::Date { .. });
         PlainColumn { name: column.name.clone(), is_date, markers, number: None, bins: Vec::new() }
@@ -158,8 +158,8 @@ impl Preprocessor {
 
 impl Quantizer {
     /// Its inputs, but for the constant. None if it was not fitted with this `encoding`.
-    pub fn plain(&self, encoding: &Preprocessor) -> Option<Vec<PlainColumn>> {
-        let (numbers, categories) = encoding.by_kind();
+    pub fn plain(&self, preprocessor: &Preprocessor) -> Option<Vec<PlainColumn>> {
+        let (numbers, categories) = preprocessor.by_kind();
         let (mut columns, mut inputs) = (Vec::<PlainColumn>::new(), 0..);
         for rule in &self.0 {
             let (column, bins) = match rule {
@@ -173,7 +173,7 @@ impl Quantizer {
             };
             // A number and the bins of its missing values and far groups are one column.
             let mut plain =
-                columns.pop_if(|last| last.name == column.name).unwrap_or_else(|| encoding.plain_column(column));
+                columns.pop_if(|last| last.name == column.name).unwrap_or_else(|| preprocessor.plain_column(column));
             match bins {
                 None => plain.number = Some((inputs.next()?, Scaling::of(column)?.clipped())),
                 Some(bins) => {

@@ -7,13 +7,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cell::quoted;
 use super::fingerprint::Fingerprint;
-use super::preprocessor::{Fitted, Inputs};
+use super::fitted::{Fitted, Inputs};
 use super::robust::Robust;
+use super::rules::Rules;
 use super::sample::evenly;
 use super::{Ids, Preprocessor, Table};
-use crate::version::Version;
 
 #[derive(Clone)]
 pub(super) struct Scaled {
@@ -81,10 +80,10 @@ pub struct Prepared {
 }
 
 impl Table {
-    /// Row `i` of the result is row `aligned[i]`. The encoding was fitted on this table, or given to read it.
-    pub fn prepare(mut self, aligned: &[u32], encoding: &Preprocessor) -> (Ids, Prepared) {
+    /// Row `i` of the result is row `aligned[i]`. The preprocessor was fitted on this table, or given to read it.
+    pub fn prepare(mut self, aligned: &[u32], preprocessor: &Preprocessor) -> (Ids, Prepared) {
         let places: HashMap<&str, usize> = self.columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
-        let used = Vec::from_iter(encoding.used().map(|fitted| (places[fitted.name.as_str()], fitted)));
+        let used = Vec::from_iter(preprocessor.used().map(|fitted| (places[fitted.name.as_str()], fitted)));
         let (mut scaled, mut marked, mut one_hots) = (Vec::new(), Vec::new(), Vec::new());
         for &(column, fitted) in &used {
             if let Inputs::Scaled { mean, deviation, indicator, ref robust } = fitted.inputs {
@@ -102,7 +101,7 @@ impl Table {
         scaled.iter().for_each(|column| self.blank_markers(column));
         let mut width = scaled.len() + marked.len();
         for &(column, fitted) in &used {
-            if let Some(one_hot) = self.one_hot(column, fitted, width) {
+            if let Some(one_hot) = self.one_hot(column, fitted, width, preprocessor.rules) {
                 width = one_hot.inputs.end;
                 one_hots.push(one_hot);
             }
@@ -123,19 +122,13 @@ impl Table {
     }
 
     /// A column's inputs, from the `first` on, if it holds categories.
-    fn one_hot(&self, column: usize, fitted: &Fitted, first: usize) -> Option<OneHot> {
+    fn one_hot(&self, column: usize, fitted: &Fitted, first: usize, rules: Rules) -> Option<OneHot> {
         let Inputs::OneHot { categories, other } = &fitted.inputs else { return None };
         let (known, other_input) = (&self.columns[column].codes, other.then_some(first + categories.len()));
         let mut codes = vec![(other_input, String::new()); known.len() + 1];
         for (category, &code) in known {
-            let input = fitted.place(category, self.version).map(|index| first + index);
+            let input = fitted.place(category, rules).map(|index| first + index);
             codes[code as usize] = (input.or(other_input), category.clone());
-        }
-        if known.keys().any(|category| fitted.place(category, self.version) != fitted.place(category, Version::Two)) {
-            let (path, name) = (self.path.display(), quoted(&fitted.name));
-            tracing::warn!(
-                "warning: {path}: column {name} has other spellings of its yes and no, which only a job of version 2 knows."
-            );
         }
         Some(OneHot {
             name: self.columns[column].name.clone(),
@@ -143,7 +136,7 @@ impl Table {
             codes,
             inputs: first..first + categories.len() + usize::from(*other),
             named: categories.len(),
-            missing_place: fitted.place("", self.version).unwrap_or(categories.len()),
+            missing_place: fitted.place("", rules).unwrap_or(categories.len()),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A table under its coding: a byte for each bin, or two for each number, column by column.
+//! A table under its quantizer: a byte for each bin, or two for each number, column by column.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use super::cell::listed_up_to;
 use super::quantizer::{NUMBER_LIMIT, Rule, standardised};
 use super::{BinOrder, NUMBER_UNIT, Prepared, Quantizer};
 
-/// The order of a coded table: its training rows, then those that are held out. A row's index there is its *position*.
+/// The order of a quantized table: its training rows, then those that are held out. A row's index there is its *position*.
 pub struct RowOrder {
     /// By position: the aligned row.
     pub rows: Vec<u32>,
@@ -117,11 +117,11 @@ pub struct Quantized {
 }
 
 impl Quantized {
-    /// None if the coding was fitted on a table of other columns.
-    pub fn new(table: &Prepared, coding: Quantizer, training: &[u32]) -> Option<Self> {
+    /// None if the quantizer was fitted on a table of other columns.
+    pub fn new(table: &Prepared, quantizer: Quantizer, training: &[u32]) -> Option<Self> {
         /// So many rows' values stay in the cache while each column takes its own.
         const TILE_ROWS: usize = 128;
-        if !coding.0.iter().all(|rule| rule.fits(table)) {
+        if !quantizer.0.iter().all(|rule| rule.fits(table)) {
             return None;
         }
         let rows = table.rows();
@@ -129,11 +129,11 @@ impl Quantized {
             None => QuantizedColumn::Numbers(Vec::with_capacity(rows)),
             Some((count, order)) => QuantizedColumn::Bins { bins: Vec::with_capacity(rows), count, order },
         };
-        let mut columns: Vec<QuantizedColumn> = coding.0.iter().map(empty).collect();
+        let mut columns: Vec<QuantizedColumn> = quantizer.0.iter().map(empty).collect();
         let order = RowOrder::new(training, rows).rows;
         for tile in order.chunks(TILE_ROWS) {
             let values: Vec<&[f64]> = tile.iter().map(|&row| table.row(row)).collect();
-            columns.iter_mut().zip(&coding.0).for_each(|(column, rule)| column.extend(rule, table, &values));
+            columns.iter_mut().zip(&quantizer.0).for_each(|(column, rule)| column.extend(rule, table, &values));
         }
         for position in (0..rows).filter(|&position| table.is_absent(order[position])) {
             columns.iter_mut().for_each(|column| column.leave_out(position));
@@ -141,10 +141,10 @@ impl Quantized {
         let warnings = match training.len() {
             0 => Vec::new(),
             training => {
-                [left_out(table, &coding), clipped(&coding, &columns, training)].into_iter().flatten().collect()
+                [left_out(table, &quantizer), clipped(&quantizer, &columns, training)].into_iter().flatten().collect()
             }
         };
-        Some(Self { coding, columns, rows, training: training.len(), warnings })
+        Some(Self { coding: quantizer, columns, rows, training: training.len(), warnings })
     }
 
     pub fn inputs(&self) -> usize {
@@ -157,18 +157,18 @@ fn first_few(names: Vec<&str>) -> Option<String> {
     (!names.is_empty()).then(|| listed_up_to(8, names.into_iter()))
 }
 
-fn left_out(table: &Prepared, coding: &Quantizer) -> Option<String> {
-    let used: HashSet<&str> = coding.0.iter().filter_map(Rule::name).collect();
+fn left_out(table: &Prepared, quantizer: &Quantizer) -> Option<String> {
+    let used: HashSet<&str> = quantizer.0.iter().filter_map(Rule::name).collect();
     let names = first_few(table.names().filter(|name| !used.contains(name)).collect())?;
     Some(format!("the model leaves out {names}, where too few training rows differ from the usual value"))
 }
 
-fn clipped(coding: &Quantizer, columns: &[QuantizedColumn], training: usize) -> Option<String> {
+fn clipped(quantizer: &Quantizer, columns: &[QuantizedColumn], training: usize) -> Option<String> {
     let is_clipped = |column: &QuantizedColumn| match column {
         QuantizedColumn::Numbers(numbers) => numbers[..training].iter().any(|number| number.abs() == NUMBER_LIMIT),
         _ => false,
     };
-    let rules = coding.0.iter().zip(columns).filter(|(_, column)| is_clipped(column));
+    let rules = quantizer.0.iter().zip(columns).filter(|(_, column)| is_clipped(column));
     let names = first_few(rules.filter_map(|(rule, _)| rule.name()).collect())?;
     Some(format!("values over 8 deviations from the mean are clipped in {names}. Trees and scorecards clip nothing"))
 }

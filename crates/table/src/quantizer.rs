@@ -1,6 +1,6 @@
 //! How trees, scorecards and linear models see a party's columns: as bins, or as small whole numbers.
 //!
-//! A coding is fitted on the training rows and stored with the shard. Its edges and names stay with the party.
+//! A quantizer is fitted on the training rows and stored with the shard. Its edges and names stay with the party.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,14 +8,14 @@ use super::Prepared;
 use super::prepared::Scaled;
 use super::sample::evenly;
 
-/// A standardised number of 1 is coded as this.
+/// A standardised number of 1 is quantized as this.
 pub const NUMBER_UNIT: f64 = 256.0;
 /// No quantized number is larger than this in size.
 pub const NUMBER_LIMIT: i16 = 2047;
 /// The most training rows that edges and counts are taken from.
 const SAMPLE_ROWS: usize = 200_000;
 
-/// What a model asks of a coding.
+/// What a model asks of a quantizer.
 #[derive(Clone, Copy, Debug)]
 pub struct QuantizerPlan {
     /// The most bins in a column, up to 255. Without it, numbers are standardised and every category has a bin.
@@ -36,7 +36,7 @@ pub enum BinOrder {
     Unordered,
 }
 
-/// One coded column. Its `source` is its place among the prepared table's numbers, or among its categories.
+/// One quantized column. Its `source` is its place among the prepared table's numbers, or among its categories.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "as", rename_all = "kebab-case")]
 pub(super) enum Rule {
@@ -108,12 +108,12 @@ pub(super) fn standardised(column: &Scaled, values: &[f64]) -> i16 {
 pub struct Quantizer(pub(super) Vec<Rule>);
 
 impl Quantizer {
-    /// By coded column. A table's column may have two, and the constant has no name.
+    /// By quantized column. A table's column may have two, and the constant has no name.
     pub fn names(&self) -> impl Iterator<Item = Option<&str>> {
         self.0.iter().map(Rule::name)
     }
 
-    /// The number of a coded column's bins and their order, if it has any.
+    /// The number of a quantized column's bins and their order, if it has any.
     pub fn bins(&self, column: usize) -> Option<(usize, BinOrder)> {
         self.0.get(column)?.bins()
     }

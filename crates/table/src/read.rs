@@ -1,24 +1,27 @@
-//! A party's table in memory, and which of a file's columns it takes.
+//! A party's table in memory, and the steps that read it.
 
 use std::path::{Path, PathBuf};
 
 use base::context::RunContext;
-use base::error::Result;
+use base::error::{Error, Result};
 
-use super::cell::{fold_name, is_missing, quoted};
+use super::cell::{is_missing, quoted};
 use super::column::{Column, too_large};
+use super::fingerprint::Fingerprint;
+use super::fitted::Fitted;
 use super::header::Header;
 use super::ids::Ids;
 use super::markers::Markers;
-use super::passes::{BadCells, Passes, Places, Surveyed};
-use super::preprocessor::Fitted;
-use super::source::{self, Cell, RowSource, error_at};
-use super::survey::{Conventions, Reading, Survey};
+use super::passes::{Passes, Places, Surveyed};
+use super::rules::Rules;
+use super::source::{self, Cell, error_at};
+use super::survey::{Conventions, Reading, Survey, check_date_order};
 use super::verbatim::Verbatim;
-use super::{Layout, Preprocessor, codes, id_cells};
-use crate::version::Version;
+use super::wanted::{self, Wanted};
+use super::{Charset, Layout, Preprocessor, codes, id_cells};
 
 /// Rows are numbered in the order of their ids.
+#[derive(Default)]
 pub struct Table {
     pub(super) path: PathBuf,
     pub(super) ids: Ids,
@@ -32,167 +35,87 @@ pub struct Table {
     pub(super) unnamed: usize,
     pub(super) missing: Vec<String>,
     lines: Vec<u64>,
-    pub(super) verbatim: Vec<Verbatim>,
+    verbatim: Vec<Verbatim>,
     pub(super) conventions: Conventions,
-    pub(super) version: Version,
+    /// The character set of a text file that is not in Unicode.
+    pub(super) charset: Option<Charset>,
     /// The rows to score that have a bad cell, by their place in `values`. They ascend.
     invalid: Vec<u32>,
 }
 
-/// A feature column.
-pub(super) struct Wanted {
-    /// In the file.
-    pub(super) place: usize,
-    pub(super) name: String,
-    /// If training or the job fixes it.
-    pub(super) reading: Option<Reading>,
-}
-
-fn wanted_by_model(header: &Header, encoding: &Preprocessor) -> Result<Vec<Wanted>> {
-    let (mut wanted, mut uses) = (Vec::new(), vec![0; header.names.len()]);
-    for Fitted { name, reading, .. } in encoding.used() {
-        let place = header.column(name)?;
-        uses[place] += 1;
-        wanted.push(Wanted { place, name: name.clone(), reading: Some(reading.clone()) });
+/// Says what becomes of a column's infinities and dashes.
+fn warn_of_unusual_cells(header: &Header, column: &Column, survey: &Survey, context: &RunContext) {
+    if survey.infinite > 0 && matches!(column.reading, Reading::Number { .. }) {
+        let remark = format!("is infinite in {} rows, which count as missing", survey.infinite);
+        header.warn(&column.name, &remark, context);
     }
-    // One column of the file cannot stand for two of the model whose names are alike.
-    match wanted.iter().find(|column| uses[column.place] > 1 && header.names[column.place] != column.name) {
-        Some(absent) => Err(header.no_such_column(&absent.name)),
-        None => Ok(wanted),
+    if survey.bare_dashes > 0 && column.reading.is_money() {
+        let remark = format!(
+            "has a dash among amounts of money in {} rows. It is read as 0, as accountants mean it. If it stands for \
+             no value, list it under `missing` in training",
+            survey.bare_dashes
+        );
+        header.warn(&column.name, &remark, context);
     }
 }
 
-fn wanted_by_job(header: &Header, layout: &Layout, reserved: &[usize]) -> Result<Vec<Wanted>> {
-    let find = |names: &[String]| names.iter().map(|name| header.column(name)).collect::<Result<Vec<_>>>();
-    let (ignore, categorical, numeric) = (find(&layout.ignore)?, find(&layout.categorical)?, find(&layout.numeric)?);
-    let mut wanted = Vec::new();
-    for (place, name) in header.names.iter().enumerate() {
-        if name.is_empty() || reserved.contains(&place) || ignore.iter().any(|&other| header.names[other] == *name) {
-            continue;
-        }
-        let reading = match (categorical.contains(&place), numeric.contains(&place)) {
-            (true, true) => {
-                let message = format!("column {} is in both `categorical` and `numeric`. Choose one.", quoted(name));
-                return Err(header.error(message));
-            }
-            (true, false) => Some(Reading::Text),
-            (false, true) => Some(Reading::Number { decimal: None, unit: String::new() }),
-            (false, false) => header.categorical[place].then_some(Reading::Text),
-        };
-        wanted.push(Wanted { place, name: name.clone(), reading });
-    }
-    wanted.sort_by_cached_key(|Wanted { name, .. }| (fold_name(name), name.clone()));
-    Ok(wanted)
-}
-
-/// Decides how to read each wanted column.
-fn columns(
-    path: &Path,
-    wanted: Vec<Wanted>,
-    surveys: &[Survey],
-    conventions: &Conventions,
-    markers: &Markers,
-    version: Version,
-) -> Result<Vec<Column>> {
-    let mut columns = Vec::new();
-    for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(surveys) {
-        let reading = conventions.reading(path, &name, survey, known.as_ref())?;
-        if survey.infinite > 0 && matches!(reading, Reading::Number { .. }) && version == Version::Two {
-            let (path, count, name) = (path.display(), survey.infinite, quoted(&name));
-            tracing::warn!("warning: {path}: column {name} is infinite in {count} rows, which count as missing.");
-        }
-        if survey.bare_dashes > 0 && reading.is_money() {
-            let (path, count, name) = (path.display(), survey.bare_dashes, quoted(&name));
-            let treatment = if version == Version::One { "A job of version 2 would read it" } else { "It is read" };
-            tracing::warn!(
-                "warning: {path}: column {name} has a dash among amounts of money in {count} rows. {treatment} as 0, \
-                 as accountants mean it. If it stands for no value, list it under `missing`."
-            );
-        }
-        let mut column = Column::new(name, reading, markers, version);
-        column.may_have_markers = known.is_none();
-        columns.push(column);
-    }
-    Ok(columns)
+/// Whether the `rules` keep a model from knowing its own yes or no in this column.
+fn has_lost_yes_or_no(column: &Column, fitted: &Fitted, rules: Rules) -> bool {
+    let is_lost = |category: &String| fitted.place(category, rules) != fitted.place(category, Rules::default());
+    rules.literal_yes_and_no && column.codes.keys().any(is_lost)
 }
 
 impl Table {
-    /// Frees the columns that were kept as text, once they have been read.
-    pub fn forget_text(&mut self) {
-        self.verbatim = Vec::new();
-    }
+    /// With `stored`, only its columns are read, each as the kind that it was in training, and by its rules.
+    pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, context: &RunContext) -> Result<Self> {
+        let untrained = Preprocessor::default();
+        let model = stored.unwrap_or(&untrained);
+        let rules = model.rules;
+        model.check_keys(layout).map_err(|error| error.within(path.display()))?;
 
-    /// With `stored`, only its columns are read, and each as the kind that it was in training.
-    pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, _context: &RunContext) -> Result<Self> {
-        let source = source::open(path, layout)?;
-        Self::from_source(path, &*source, layout, stored)
-    }
-
-    /// The columns of a model, without rows.
-    pub fn empty(layout: &Layout, stored: &Preprocessor) -> Self {
-        let column = |fitted: &Fitted| {
-            let mut column =
-                Column::new(fitted.name.clone(), fitted.reading.clone(), &Markers::new(&[]), layout.version);
-            column.expect(fitted);
-            column
-        };
-        Self {
-            path: PathBuf::new(),
-            ids: Ids(Default::default()),
-            columns: stored.used().map(column).collect(),
-            values: Vec::new(),
-            order: Vec::new(),
-            unnamed: 0,
-            missing: Vec::new(),
-            lines: Vec::new(),
-            verbatim: Vec::new(),
-            conventions: Conventions::new(layout, true, &[]),
-            version: layout.version,
-            invalid: Vec::new(),
-        }
-    }
-
-    /// `path` only names the table in messages.
-    fn from_source(
-        path: &Path,
-        source: &dyn RowSource,
-        layout: &Layout,
-        stored: Option<&Preprocessor>,
-    ) -> Result<Self> {
+        let source = &*source::open(path, layout, model.charset(), context)?;
         let header = Header::new(path, source)?;
         let reserved = layout.id.iter().chain(&layout.verbatim).map(|name| header.column(name));
         let reserved = reserved.collect::<Result<Vec<_>>>()?;
         let (id, verbatim) = reserved.split_at(layout.id.len());
         let mut wanted = match stored {
-            Some(encoding) => wanted_by_model(&header, encoding)?,
-            None => wanted_by_job(&header, layout, &reserved)?,
+            Some(preprocessor) => wanted::by_model(&header, preprocessor)?,
+            None => wanted::by_job(&header, layout, &reserved)?,
         };
         let features = wanted.iter().map(|column| column.place).collect();
         let places = Places { features, verbatim: verbatim.into(), id: id.into() };
         header.check_unique(places.features.iter().chain(verbatim).chain(id).copied())?;
 
-        let missing = [&layout.missing[..], stored.map_or(&[], |encoding| &encoding.missing)].concat();
-        let markers = Markers::new(&missing);
-        let passes = Passes { source, header: &header, places: &places, markers: &markers };
+        let markers = Markers::new(layout.missing.iter().chain(&model.missing));
+        let passes = Passes { source, header: &header, places: &places, markers: &markers, context };
         let mut found = passes.first(&layout.id, &layout.verbatim)?;
-        codes::settle(path, source, &mut wanted, &found.surveys, &markers, layout.version)?;
-        let conventions = Conventions::new(layout, source.favours_decimal_point(), &found.surveys);
-        let mut columns = columns(path, wanted, &found.surveys, &conventions, &markers, layout.version)?;
-        for (column, fitted) in columns.iter_mut().zip(stored.into_iter().flat_map(Preprocessor::used)) {
-            column.expect(fitted);
+        codes::settle(&passes, &mut wanted, &found.surveys)?;
+        let conventions = Conventions::new(layout.spelling(), source.favours_decimal_point(), &found.surveys, rules);
+        let mut columns = Vec::new();
+        for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(&found.surveys) {
+            let reading = conventions.reading(path, &name, survey, known.as_ref())?;
+            let mut column = Column::new(name, reading, &markers, rules);
+            column.may_have_markers = known.is_none();
+            if !rules.plain_numbers_only {
+                warn_of_unusual_cells(&header, &column, survey, context);
+            }
+            columns.push(column);
         }
-        let bad_cells = match (stored, layout.version) {
-            (None, _) => BadCells::RefuseInTraining,
-            (Some(_), Version::One) => BadCells::RefuseInScoring,
-            (Some(_), Version::Two) => BadCells::Mark,
-        };
-        let invalid = passes.second(&mut columns, &mut found, bad_cells)?;
+        columns.iter_mut().zip(model.used()).for_each(|(column, fitted)| column.expect(fitted));
+        let invalid = passes.second(&mut columns, &mut found, stored.is_some())?;
+        for (column, fitted) in columns.iter().zip(model.used()) {
+            if has_lost_yes_or_no(column, fitted, rules) {
+                let remark = "has its yes or no in a spelling that this model takes for an unseen category. Spell \
+                              them as in training, or train again";
+                header.warn(&column.name, remark, context);
+            }
+        }
 
         let Surveyed { lines, ids, mut verbatim, values, unnamed, .. } = found;
         for (column, &place) in verbatim.iter_mut().zip(&places.verbatim) {
             column.is_categorical = header.categorical[place];
         }
-        let (order, ids) = id_cells::sorted(path, &ids, &lines, layout.version)?;
+        let (order, ids) = id_cells::sorted(path, &ids, &lines, rules, context)?;
         Ok(Self {
             path: path.into(),
             ids,
@@ -200,18 +123,33 @@ impl Table {
             values,
             order,
             unnamed,
-            missing,
+            missing: layout.missing.clone(),
             lines,
             verbatim,
             conventions,
-            version: layout.version,
+            charset: source.charset(),
             invalid,
         })
     }
 
-    /// That of the job which read it.
-    pub fn version(&self) -> Version {
-        self.version
+    /// The columns of a model, without rows.
+    pub fn empty(layout: &Layout, stored: &Preprocessor) -> Result<Self> {
+        stored.check_keys(layout)?;
+        let mut table = Self::default();
+        for fitted in stored.used() {
+            if let Reading::Date { order } = fitted.reading {
+                check_date_order(&fitted.name, layout.dates, order).map_err(Error::input)?;
+            }
+            let mut column = Column::new(fitted.name.clone(), fitted.reading.clone(), &Markers::new([]), stored.rules);
+            column.expect(fitted);
+            table.columns.push(column);
+        }
+        Ok(table)
+    }
+
+    /// Frees the columns that were kept as text, once they have been read.
+    pub fn forget_text(&mut self) {
+        self.verbatim = Vec::new();
     }
 
     pub fn ids(&self) -> &Ids {
@@ -250,13 +188,10 @@ impl Table {
 
     /// A verbatim column in which every row must have a number.
     pub fn numbers(&self, verbatim_column: &str) -> Result<Vec<f64>> {
-        let cells = || self.cells(verbatim_column);
-        let mut survey = Survey::default();
-        cells().for_each(|(line, cell)| _ = survey.add(line, cell));
-        let number = Reading::Number { decimal: None, unit: String::new() };
-        let reading = self.conventions.reading(&self.path, verbatim_column, &survey, Some(&number))?;
+        let survey = Survey::of(self.cells(verbatim_column));
+        let reading = self.conventions.reading(&self.path, verbatim_column, &survey, Some(&Reading::NUMBER))?;
         let name = quoted(verbatim_column);
-        let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.version) {
+        let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.conventions.rules) {
             Some(value) if !value.is_nan() => Ok(value),
             Some(_) if is_missing(cell.written) => {
                 Err(error_at(&self.path, line, format!("column {name} has no value. Fill it in, or remove the row.")))
@@ -268,12 +203,32 @@ impl Table {
                 Err(error_at(&self.path, line, too_large(cell, verbatim_column).unwrap_or(message)))
             }
         };
-        cells().map(value).collect()
+        self.cells(verbatim_column).map(value).collect()
     }
 
     /// By row: its line in the file.
     pub fn lines(&self) -> Vec<u64> {
         (0..self.ids.len()).map(|row| self.line(row)).collect()
+    }
+
+    /// A hash of every id, column name and parsed value, and of the verbatim columns.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        let mut hash = Fingerprint::new(blake3::Hasher::new_derive_key("cotangent whole table 1"));
+        // A column with too many categories is never used, and its codes depend on the order of the rows.
+        let columns = self.columns.iter().enumerate().filter(|(_, column)| !column.overflowed);
+        let columns: Vec<(usize, Vec<&str>)> = columns.map(|(place, column)| (place, column.categories())).collect();
+        hash.count(columns.len());
+        columns.iter().for_each(|(place, _)| hash.text(&self.columns[*place].name));
+        for row in 0..self.ids.len() {
+            hash.text(self.ids.get(row));
+            let values = self.row(row as u32);
+            for (place, categories) in &columns {
+                let value = values[*place];
+                if categories.is_empty() { hash.number(value) } else { hash.text(categories[value as usize]) }
+            }
+            self.verbatim.iter().for_each(|column| hash.text(column.text(self.order[row] as usize)));
+        }
+        hash.finish()
     }
 
     fn line(&self, row: usize) -> u64 {

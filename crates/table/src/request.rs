@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::cell::{find_name, fold_category, fold_name, quoted, trim};
+use super::cell::{find_name, fold_name, quoted, trim};
 use super::column::{Column, wrong_kind};
+use super::fitted::Fitted;
 use super::markers::Markers;
 use super::number::MAX_MAGNITUDE;
-use super::preprocessor::{Fitted, Inputs};
+use super::rules::Rules;
 use super::source::{Cell, INEXACT_FROM};
 use super::survey::{Conventions, Reading, Survey};
 use super::{Layout, Prepared, Preprocessor, id_cells};
@@ -57,13 +58,13 @@ struct Given<'a> {
 
 impl<'a> Given<'a> {
     /// One column of the request cannot stand for two of the model whose names are alike.
-    fn take(&mut self, name: &str, encoding: &Preprocessor) -> Option<&'a Value> {
+    fn take(&mut self, name: &str, preprocessor: &Preprocessor) -> Option<&'a Value> {
         self.columns.get(name).or_else(|| {
             self.folded.extend(self.columns.keys().skip(self.folded.len()).map(|key| fold_name(key)));
             let place = find_name(self.columns.keys().zip(&self.folded), name)?;
             self.folded[place].clear();
             let (key, value) = self.columns.iter().nth(place)?;
-            encoding.used().all(|other| other.name != *key).then_some(value)
+            preprocessor.used().all(|other| other.name != *key).then_some(value)
         })
     }
 }
@@ -72,68 +73,57 @@ impl<'a> Given<'a> {
 /// ignored.
 pub fn read_row(
     columns: &Map<String, Value>,
-    (layout, encoding): (&Layout, &Preprocessor),
+    (layout, preprocessor): (&Layout, &Preprocessor),
     table: &Prepared,
 ) -> Result<Vec<f64>> {
-    let missing = [&layout.missing[..], &encoding.missing].concat();
-    let (markers, mut values) = (Markers::new(&missing), table.row(Prepared::ABSENT).to_vec());
+    let markers = Markers::new(layout.missing.iter().chain(&preprocessor.missing));
+    let mut values = table.row(Prepared::ABSENT).to_vec();
     let mut columns = Given { columns, folded: Vec::new() };
-    for (value, fitted) in values.iter_mut().zip(encoding.used()) {
+    for (value, fitted) in values.iter_mut().zip(preprocessor.used()) {
         let name = || quoted(&fitted.name);
-        let given = columns.take(&fitted.name, encoding);
+        let given = columns.take(&fitted.name, preprocessor);
         let given = given.ok_or_else(|| format!("column {} is missing. Give null if it has no value.", name()))?;
         let (written, number) =
             spell(given).ok_or_else(|| format!("column {} must be one value, not several.", name()))?;
         let cell = markers.blank(Cell { written: &written, number });
         *value = match fitted.reading {
             // A blank row has the code of unseen categories.
-            Reading::Text => code(cell, fitted, &markers, layout).unwrap_or(*value),
-            _ => amount(cell, fitted, &markers, layout)?,
+            Reading::Text => code(cell, fitted, &markers, preprocessor.rules).unwrap_or(*value),
+            _ => amount(cell, fitted, &markers, layout, preprocessor.rules)?,
         };
     }
     Ok(values)
 }
 
 /// A model's own categories have the first codes, in their order.
-fn code(cell: Cell<'_>, fitted: &Fitted, markers: &Markers<'_>, layout: &Layout) -> Option<f64> {
+fn code(cell: Cell, fitted: &Fitted, markers: &Markers, rules: Rules) -> Option<f64> {
     let mut category = String::new();
-    fold_category(&cell.text(), &mut category);
-    if markers.categories().contains(&category) {
-        category.clear();
-    }
-    fitted.place(&category, layout.version).map(|place| place as f64)
+    markers.fold_category(&cell.text(), &mut category);
+    fitted.place(&category, rules).map(|place| place as f64)
 }
 
 /// How to read a cell of text. One cell cannot show a convention, so those of the job, or else of training, hold.
-fn reading(cell: Cell<'_>, fitted: &Fitted, layout: &Layout) -> Result<Reading> {
-    let mut stated =
-        Layout { version: layout.version, decimal: layout.decimal, dates: layout.dates, ..Layout::default() };
+fn reading(cell: Cell, fitted: &Fitted, layout: &Layout, rules: Rules) -> Result<Reading> {
+    let mut stated = layout.spelling();
     match fitted.reading {
         Reading::Number { decimal, .. } => stated.decimal = stated.decimal.or(decimal),
         Reading::Date { order } => stated.dates = stated.dates.or(order),
         Reading::Text => {}
     }
-    let mut survey = Survey::default();
-    survey.add(1, cell);
-    let reading = Conventions::new(&stated, true, &[]).reading(
-        Path::new("columns"),
-        &fitted.name,
-        &survey,
-        Some(&fitted.reading),
-    );
+    let conventions = Conventions::new(stated, true, &[], rules);
+    let survey = Survey::of([(1, cell)]);
+    let reading = conventions.reading(Path::new("columns"), &fitted.name, &survey, Some(&fitted.reading));
     reading.map_err(|error| error.to_string())
 }
 
-fn amount(cell: Cell<'_>, fitted: &Fitted, markers: &Markers<'_>, layout: &Layout) -> Result<f64> {
-    let reading = if cell.written.is_empty() { fitted.reading.clone() } else { reading(cell, fitted, layout)? };
+fn amount(cell: Cell, fitted: &Fitted, markers: &Markers, layout: &Layout, rules: Rules) -> Result<f64> {
+    let reading = if cell.written.is_empty() { fitted.reading.clone() } else { reading(cell, fitted, layout, rules)? };
     // Only an error needs the name.
-    let mut column = Column::new(String::new(), reading, markers, layout.version);
+    let mut column = Column::new(String::new(), reading, markers, rules);
     column.expect(fitted);
-    let Some(value) = column.value(cell, &mut String::new()) else {
+    let Some(value) = column.value(cell, markers, &mut String::new()) else {
         column.name.clone_from(&fitted.name);
         return Err(wrong_kind(&column, &cell.text(), true));
     };
-    let is_marker =
-        matches!(&fitted.inputs, Inputs::Scaled { robust: Some(robust), .. } if robust.markers.contains(&value));
-    Ok(if is_marker { f64::NAN } else { value })
+    Ok(if fitted.found_markers().contains(&value) { f64::NAN } else { value })
 }

@@ -1,16 +1,6 @@
-//! How version 2 keeps markers, outliers and heavy tails from spoiling a column of numbers. See docs/tables.md.
+//! Keeps markers, outliers and heavy tails from spoiling a column of numbers. See docs/tables.md.
 
 use serde::{Deserialize, Serialize};
-
-use super::cell::quoted;
-use super::column::Column;
-use super::sample::evenly;
-use super::survey::Reading;
-use super::{Table, date};
-use crate::version::Version;
-
-/// The most training rows that markers and outliers are judged from.
-const SAMPLE_ROWS: usize = 20_000;
 /// With fewer values, nothing can be called unusual.
 const LEAST_VALUES: usize = 20;
 /// The most markers at each end of a column, such as 97, 98 and 99.
@@ -38,7 +28,7 @@ pub(super) struct Robust {
 
 impl Robust {
     /// No value is missing.
-    fn fit(mut values: Vec<f64>, column: &Column) -> Self {
+    pub(super) fn fit(mut values: Vec<f64>, may_have_markers: bool, is_date: bool) -> Self {
         values.sort_unstable_by(f64::total_cmp);
         let is_binary = values.iter().all(|value| [0.0, 1.0].contains(value));
         let (mut markers, mut gaps) = (Vec::new(), [None; 2]);
@@ -46,8 +36,7 @@ impl Robust {
             return Self { markers, fences: None, bend: None, is_binary, gaps };
         }
         for sign in [1.0, -1.0] {
-            if column.may_have_markers {
-                let is_date = matches!(column.reading, Reading::Date { .. });
+            if may_have_markers {
                 markers
                     .extend(take_top_markers(&mut values, sign, is_date).into_iter().map(|marker| sign * marker + 0.0));
             }
@@ -74,51 +63,6 @@ impl Robust {
         };
         self.bend.map_or(value, |[median, spread]| median + spread * libm::asinh((value - median) / spread))
     }
-
-    /// What it does to a column whose training values have this range, if anything.
-    fn effect(&self, (least, most): (f64, f64)) -> Option<&'static str> {
-        match self.fences {
-            _ if self.bend.is_some() => Some("its long tail is shortened"),
-            Some([low, high]) if least < low || most > high => Some("its outliers are capped"),
-            _ => None,
-        }
-    }
-}
-
-/// For each column of numbers or dates.
-pub(super) fn fit_all(table: &Table, rows: &[u32]) -> Vec<Option<Robust>> {
-    let sample = Vec::from_iter(evenly(rows.iter(), SAMPLE_ROWS).map(|&row| table.row(row)));
-    let fit = |(index, column): (usize, &Column)| {
-        let values = sample.iter().map(|values| values[index]).filter(|value| !value.is_nan());
-        (column.reading != Reading::Text).then(|| Robust::fit(values.collect(), column))
-    };
-    table.columns.iter().enumerate().map(fit).collect()
-}
-
-/// What a party's user should know of a column's unusual values.
-pub(super) fn remarks(column: &Column, robust: &Robust, range: (f64, f64), version: Version) -> Vec<String> {
-    let (name, mut remarks) = (quoted(&column.name), Vec::new());
-    for &marker in &robust.markers {
-        let marker = if let Reading::Date { .. } = column.reading { date::text(marker) } else { marker.to_string() };
-        let treatment = if version == Version::One { "A job of version 2 would count it" } else { "It counts" };
-        remarks.push(format!(
-            "column {name} often has {marker}, far from its other values, like a marker. {treatment} as missing. \
-             If that is right, list it under `missing`. If not, list the column under `numeric`."
-        ));
-    }
-    if robust.gaps != [None; 2] {
-        remarks.push(format!(
-            "column {name} has a group of values far from the rest, as if in another unit. A linear model or network \
-             of version 2 only marks them."
-        ));
-    }
-    if version == Version::One && range.0 < range.1 && is_rounding_error(range.0, range.1) {
-        remarks.push(format!("column {name} varies only by rounding error. A job of version 2 would not use it."));
-    } else if let (Version::One, Some(effect), true) = (version, robust.effect(range), robust.markers.is_empty()) {
-        remarks
-            .push(format!("column {name} has extreme values. For a linear model or network of version 2, {effect}."));
-    }
-    remarks
 }
 
 /// Keeps them sorted.

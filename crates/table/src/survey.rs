@@ -5,12 +5,12 @@ use std::path::Path;
 use base::error::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
 use super::cell::{is_missing, quoted};
 use super::date::{self, DateOrder};
+use super::layout::Spelling;
 use super::number::{self, Decimal};
+use super::rules::Rules;
 use super::source::{Cell, error_at};
-use crate::version::Version;
 
 /// How a column's cells become values. A convention is `None` where no cell depends on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub(super) enum Reading {
 }
 
 impl Reading {
+    /// Numbers whose decimal mark and unit are still to be found.
+    pub(super) const NUMBER: Self = Self::Number { decimal: None, unit: String::new() };
+
     /// The value of a number or a date. A missing one is NaN.
     #[inline]
     pub(super) fn value(&self, cell: &str) -> Option<f64> {
@@ -34,18 +37,19 @@ impl Reading {
         value.or_else(|| is_missing(cell).then_some(f64::NAN))
     }
 
-    /// The same for a cell of any format, with the spellings that this version knows.
+    /// The same for a cell of any format, with the further spellings of spreadsheets and accountants.
     #[inline]
-    pub(super) fn cell_value(&self, cell: Cell, version: Version) -> Option<f64> {
+    pub(super) fn cell_value(&self, cell: Cell, rules: Rules) -> Option<f64> {
         let Self::Number { decimal, unit } = self else { return self.value(&cell.text()) };
         let text = cell.written;
-        cell.number.or_else(|| match (self.value(text), version) {
-            (Some(_), Version::Two) if number::is_dash(text) && self.is_money() => Some(0.0),
-            (None, Version::Two) if number::is_infinite(text) => Some(f64::NAN),
-            (None, Version::Two) if number::is_accounting_zero(text) => Some(0.0),
-            (None, Version::Two) => number::after_named_currency(text, decimal.unwrap_or(Decimal::Point))
+        cell.number.or_else(|| match self.value(text) {
+            value if rules.plain_numbers_only => value,
+            Some(_) if number::is_dash(text) && self.is_money() => Some(0.0),
+            Some(value) => Some(value),
+            None if number::is_infinite(text) => Some(f64::NAN),
+            None if number::is_accounting_zero(text) => Some(0.0),
+            None => number::after_named_currency(text, decimal.unwrap_or(Decimal::Point))
                 .and_then(|(value, currency)| (currency == unit).then_some(value)),
-            (value, _) => value,
         })
     }
 
@@ -99,8 +103,8 @@ pub(super) struct Survey {
     /// Bare numbers that are digits alone, and those of them with a leading zero.
     whole: usize,
     padded: usize,
-    /// Cells that only version 2 reads as numbers: infinite ones, accountants' zeros, and those of `with_unit` that
-    /// start with a named currency.
+    /// Numbers that are not plain: infinite ones, accountants' zeros, and those of `with_unit` that start with a named
+    /// currency.
     pub(super) infinite: usize,
     dashes: usize,
     named: usize,
@@ -111,7 +115,7 @@ pub(super) struct Survey {
     lettered: usize,
 }
 
-/// Why version 2 may read as text a column that is mostly numbers.
+/// Why a column that is mostly numbers may be read as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Codes {
     Padded,
@@ -128,17 +132,15 @@ impl Codes {
             Self::Lettered => None,
         }
     }
-
-    pub(super) fn sign(self) -> &'static str {
-        match self {
-            Self::Padded => "has leading zeros, as codes do",
-            Self::Ranges => "has ranges among its numbers",
-            Self::Lettered => "has letters in many of its numbers",
-        }
-    }
 }
 
 impl Survey {
+    pub(super) fn of<'a>(cells: impl IntoIterator<Item = (u64, Cell<'a>)>) -> Self {
+        let mut survey = Self::default();
+        cells.into_iter().for_each(|(line, cell)| _ = survey.add(line, cell));
+        survey
+    }
+
     /// Gives the cell's value if it is a bare number with a decimal point, and otherwise NaN.
     #[inline(always)]
     pub(super) fn add(&mut self, line: u64, cell: Cell) -> f64 {
@@ -239,20 +241,20 @@ impl Survey {
         (shared && !self.mixed_units).then_some(&self.unit)
     }
 
-    fn numbers(&self, version: Version) -> usize {
-        let unknown = if version == Version::One { self.named } else { 0 };
+    fn numbers(&self, rules: Rules) -> usize {
+        let unknown = if rules.plain_numbers_only { self.named } else { 0 };
         let usual = self.bare_numbers + self.unit().map_or(0, |_| self.with_unit - unknown);
-        if version == Version::Two && usual > 0 { usual + self.infinite + self.dashes } else { usual }
+        if rules.plain_numbers_only || usual == 0 { usual } else { usual + self.infinite + self.dashes }
     }
 
-    pub(super) fn mostly_numbers(&self, version: Version) -> bool {
-        self.numbers(version) * 2 > self.present
+    fn mostly_numbers(&self, rules: Rules) -> bool {
+        self.numbers(rules) * 2 > self.present
     }
 
     pub(super) fn codes(&self) -> Option<Codes> {
-        let others = self.present - self.numbers(Version::Two);
+        let others = self.present - self.numbers(Rules::default());
         match others {
-            _ if !self.mostly_numbers(Version::Two) => None,
+            _ if !self.mostly_numbers(Rules::default()) => None,
             0 => (self.padded > 0 && self.whole == self.present).then_some(Codes::Padded),
             _ if others == self.ranges => Some(Codes::Ranges),
             // Fewer are slips of the hand, which are refused with their line.
@@ -274,12 +276,13 @@ impl Survey {
 }
 
 /// What settles a column whose own cells do not.
+#[derive(Default)]
 pub(super) struct Conventions {
-    stated: (Option<Decimal>, Option<DateOrder>),
+    stated: Spelling,
     /// What all the file's other columns agree on.
-    shown: (Option<Decimal>, Option<DateOrder>),
+    shown: Spelling,
     favours_point: bool,
-    version: Version,
+    pub(super) rules: Rules,
 }
 
 fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> Option<T> {
@@ -287,12 +290,11 @@ fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl Conventions {
-    pub(super) fn new(layout: &Layout, favours_point: bool, surveys: &[Survey]) -> Self {
-        let (stated, version) = ((layout.decimal, layout.dates), layout.version);
-        let decimal =
-            unanimous(surveys.iter().filter(|survey| survey.mostly_numbers(version)).filter_map(Survey::decimal));
-        let order = unanimous(surveys.iter().filter(|survey| survey.mostly_dates()).filter_map(Survey::order));
-        Self { stated, shown: (decimal, order), favours_point, version }
+    pub(super) fn new(stated: Spelling, favours_point: bool, surveys: &[Survey], rules: Rules) -> Self {
+        let decimals = surveys.iter().filter(|survey| survey.mostly_numbers(rules)).filter_map(Survey::decimal);
+        let orders = surveys.iter().filter(|survey| survey.mostly_dates()).filter_map(Survey::order);
+        let shown = Spelling { decimal: unanimous(decimals), dates: unanimous(orders) };
+        Self { stated, shown, favours_point, rules }
     }
 
     /// `known` is a reading from training or from the job. It fixes the kind, but the file may be saved another way.
@@ -300,7 +302,7 @@ impl Conventions {
         match known {
             Some(Reading::Number { decimal, unit }) => self.numbers(path, name, survey, *decimal, unit),
             Some(Reading::Date { order }) => self.dates(path, name, survey, *order),
-            None if survey.mostly_numbers(self.version) => self.numbers(path, name, survey, None, ""),
+            None if survey.mostly_numbers(self.rules) => self.numbers(path, name, survey, None, ""),
             None if survey.mostly_dates() => self.dates(path, name, survey, None),
             _ => Ok(Reading::Text),
         }
@@ -308,9 +310,9 @@ impl Conventions {
 
     fn numbers(&self, path: &Path, name: &str, survey: &Survey, known: Option<Decimal>, unit: &str) -> Result<Reading> {
         let plain = (self.favours_point && !survey.commas).then_some(Decimal::Point);
-        let mut decimal = self.stated.0.or(survey.decimal());
+        let mut decimal = self.stated.decimal.or(survey.decimal());
         if let (None, Some((line, cell))) = (decimal, &survey.decimals.disputed) {
-            decimal = self.shown.0.or(known).or(plain);
+            decimal = self.shown.decimal.or(known).or(plain);
             if decimal.is_none() {
                 let (cell, name) = (quoted(cell), quoted(name));
                 let message = format!(
@@ -325,9 +327,14 @@ impl Conventions {
     }
 
     fn dates(&self, path: &Path, name: &str, survey: &Survey, known: Option<DateOrder>) -> Result<Reading> {
-        let mut order = self.stated.1.or(survey.order());
+        if let Some((line, _)) = survey.orders.disputed
+            && survey.order().or(self.shown.dates) != self.stated.dates
+        {
+            check_date_order(name, self.stated.dates, known).map_err(|problem| error_at(path, line, problem))?;
+        }
+        let mut order = self.stated.dates.or(survey.order());
         if let (None, Some((line, cell))) = (order, &survey.orders.disputed) {
-            order = self.shown.1.or(known).or((!survey.undotted).then_some(DateOrder::DayFirst));
+            order = self.shown.dates.or(known).or((!survey.undotted).then_some(DateOrder::DayFirst));
             if order.is_none() {
                 let (cell, name) = (quoted(cell), quoted(name));
                 let message = format!(
@@ -338,5 +345,21 @@ impl Conventions {
             }
         }
         Ok(Reading::Date { order })
+    }
+}
+
+/// Where no cell bears the job out, its `dates` may not turn the days of training into months.
+pub(super) fn check_date_order(
+    column: &str,
+    stated: Option<DateOrder>,
+    trained: Option<DateOrder>,
+) -> std::result::Result<(), String> {
+    match stated.zip(trained) {
+        Some((stated, trained)) if stated != trained => Err(format!(
+            "`dates` is \"{stated}\", but the model read column {} {trained}, and no cell shows that this has changed. \
+             Remove `dates` if it has not. If it has, write the dates as 2024-01-31.",
+            quoted(column)
+        )),
+        _ => Ok(()),
     }
 }

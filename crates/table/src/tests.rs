@@ -26,9 +26,9 @@ fn inputs(table: &Prepared, rows: &[u32]) -> Vec<f64> {
     inputs
 }
 
-fn prepared(table: Table, encoding: &Preprocessor) -> (Prepared, Vec<u32>) {
+fn prepared(table: Table, preprocessor: &Preprocessor) -> (Prepared, Vec<u32>) {
     let rows = all(&table);
-    (table.prepare(&rows, encoding).1, rows)
+    (table.prepare(&rows, preprocessor).1, rows)
 }
 
 /// A table of one column `x`, whose cells are separated by `|`.
@@ -50,8 +50,8 @@ fn assert_refused(text: &str, parts: &[&str]) {
 fn every_way_of_saving_a_table_gives_the_same_bits() {
     let result = |bytes: &[u8]| {
         let table = read(bytes, &layout(), None).unwrap();
-        let encoding = Preprocessor::fit(&table, &all(&table)).unwrap();
-        let (prepared, rows) = prepared(table, &encoding);
+        let preprocessor = Preprocessor::fit(&table, &all(&table)).unwrap();
+        let (prepared, rows) = prepared(table, &preprocessor);
         (inputs(&prepared, &rows), prepared.fingerprint(&rows))
     };
     let clean = "id,pay,town\na,1000.5,Évry\nb,,\"Ely, UK\"\nc,1002.5,Évry\n";
@@ -61,11 +61,11 @@ fn every_way_of_saving_a_table_gives_the_same_bits() {
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
         clean.trim().replace('\n', "\r").into(),
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        clean.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         encoding_rs::WINDOWS_1252.encode(clean).0.into(),
         "Pay, 2024;;\n;;\nTown;ID ;Pay\nÉVRY.;c;1.002,5\n\nEly, UK;b;n/a\nE\u{301}vry;a;1 000,50\n;;\n".into(),
         "id, pay, town\na, \"1,000.5\", Évry ,\nb, NULL, \"Ely, UK\",\nc, 1.0025e3, Évry,\n".into(),
-        "sep=\t\nid\tpay\ttown\na\t$1000.5\tÉvry\nb\t-\tEly, UK\nc\t$1,002.50\tÉvry\n".into(),
+        "sep=\t\nid\tpay\ttown\na\t$1000.5\tÉvry\nb\t?\tEly, UK\nc\t$1,002.50\tÉvry\n".into(),
     ];
     for form in forms {
         assert_eq!(result(&form), expected, "{}", String::from_utf8_lossy(&form));
@@ -115,8 +115,15 @@ fn bad_input_is_refused_with_its_line() {
     assert_refused("id,x\na,1\nTotal,1\n", &["t.csv:3", "totals"]);
     assert_refused("id,x\n", &["no rows"]);
     assert_refused("", &["empty"]);
-    for word in ["12O", "inf", "#DIV/0!", "about 3", "1,5"] {
+    for word in ["12O", "about 3", "1,5"] {
         assert_refused(&column(&format!("1.5|2.5|{word}")), &["t.csv:4", word, "\"x\"", "`categorical` or `ignore`"]);
+    }
+}
+
+#[test]
+fn an_infinite_cell_is_missing() {
+    for word in ["inf", "#DIV/0!"] {
+        assert!(values(&format!("1.5|2.5|{word}"), &layout())[2].is_nan());
     }
 }
 
@@ -144,10 +151,10 @@ fn ids_are_text_and_order_the_rows() {
 fn new_rows_are_encoded_as_the_training_rows_were() {
     let layout = Layout { categorical: vec!["c".into()], ignore: vec!["note".into()], ..layout() };
     let table = read("id,x,c,note\na,1,1,p\nb,5,2,q\nc,900,3,r\n", &layout, None).unwrap();
-    let encoding = Preprocessor::fit(&table, &[1, 0]).unwrap();
-    assert_eq!(encoding.describe(), ["c: 2 categories (\"1\", \"2\")", "x: numbers, mean 3.000, deviation 2.000"]);
-    let stored: Preprocessor = serde_json::from_str(&serde_json::to_string(&encoding).unwrap()).unwrap();
-    assert_eq!(stored, encoding);
+    let preprocessor = Preprocessor::fit(&table, &[1, 0]).unwrap();
+    assert_eq!(preprocessor.describe(), ["c: 2 categories (\"1\", \"2\")", "x: numbers, mean 3.000, deviation 2.000"]);
+    let stored: Preprocessor = serde_json::from_str(&serde_json::to_string(&preprocessor).unwrap()).unwrap();
+    assert_eq!(stored, preprocessor);
     let new = read("c;extra;id;x\n2;?;p;4,0\n9;?;q;\n", &layout, Some(&stored)).unwrap();
     let (_, prepared) = new.prepare(&[1, 0], &stored);
     assert_eq!(inputs(&prepared, &[0, 1]), [0.0, 0.0, 0.0, 0.5, 0.0, 1.0]);
@@ -158,11 +165,11 @@ fn useless_columns_are_warned_about_and_rare_categories_share_an_input() {
     let kind = |row: usize| if row < 2 { format!("rare{row}") } else { ["a", "b"][row % 2].into() };
     let rows: String = (0..100).map(|row| format!("{row:02},0.1,name {row},{row},{}\n", kind(row))).collect();
     let table = read(format!("id,flat,name,row,kind\n{rows}"), &layout(), None).unwrap();
-    let encoding = Preprocessor::fit(&table, &all(&table)).unwrap();
+    let preprocessor = Preprocessor::fit(&table, &all(&table)).unwrap();
     let expected = ["\"flat\" is constant", "\"name\" looks like ids", "\"row\" looks like an id"];
-    let warnings = encoding.warnings();
+    let warnings = preprocessor.warnings();
     assert!(warnings.len() == 3 && warnings.iter().zip(expected).all(|(w, part)| w.contains(part)), "{warnings:?}");
-    let (prepared, _) = prepared(table, &encoding);
+    let (prepared, _) = prepared(table, &preprocessor);
     let one_hots = [0, 1, 2, 3].map(|row| inputs(&prepared, &[row])[1..].to_vec());
     assert_eq!(one_hots, [[0.0, 0.0, 1.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
 }

@@ -44,8 +44,7 @@ impl Table {
             self.check_months(verbatim_column)?;
             return Ok(Times { values, are_dates: true });
         }
-        let mut survey = Survey::default();
-        self.cells(verbatim_column).for_each(|(line, cell)| _ = survey.add(line, cell));
+        let survey = Survey::of(self.cells(verbatim_column));
         let reading = self.conventions.reading(&self.path, verbatim_column, &survey, None)?;
         if let Reading::Number { .. } = reading {
             return Ok(Times { values: self.numbers(verbatim_column)?, are_dates: false });

@@ -81,7 +81,7 @@ impl ServedModel {
             file.read(Vec::new(), Some(preprocessor), context)?
         } else {
             tracing::info!("coordinator: there is no {}, so each request must give its columns", file.path.display());
-            Table::empty(&file.layout, preprocessor)
+            Table::empty(&file.layout, preprocessor).map_err(|error| error.within(job.path.display()))?
         };
         let table = NewRows::new(table, preprocessor);
         let served = Self { run: model.part.shard.run_hash(), model, layout: file.layout.clone(), table };

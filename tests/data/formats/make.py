@@ -97,6 +97,7 @@ def write_bombs() -> None:
     zeros = pa.repeat(0, 90_000_000)
     many = {"row_group_size": 2**26, "max_rows_per_page": 2**26, "compression": "zstd"}
     pq.write_table(pa.table({"id": zeros, "loss": zeros}), HERE / "many-rows.parquet", **many)
+    (HERE / "zeros.br").write_bytes(pa.compress(bytes(2**30), "brotli", asbytes=True))
     with zipfile.ZipFile(HERE / "archive.zip", "w") as archive:
         archive.writestr(zipfile.ZipInfo("loans.csv"), "id,loss\n1,2\n")
 

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 
 use base::error::Result;
 
-use super::{Row, Visit};
+use super::Row;
 use crate::cell::{append, trim};
 use crate::number::MAX_MAGNITUDE;
 
@@ -13,25 +13,25 @@ use crate::number::MAX_MAGNITUDE;
 const CELLS: usize = 1 << 16;
 const TEXT_BYTES: usize = 4 << 20;
 /// A spreadsheet keeps 15 digits, so a whole number from this size may have lost some.
-pub const INEXACT_FROM: f64 = 1e15;
+pub(crate) const INEXACT_FROM: f64 = 1e15;
 
 /// A cell is text, or a number that its format stores as one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cell<'a> {
+pub(crate) struct Cell<'a> {
     /// Trimmed. A number may have none.
-    pub written: &'a str,
+    pub(crate) written: &'a str,
     /// Within `MAX_MAGNITUDE`, and never a negative zero.
-    pub number: Option<f64>,
+    pub(crate) number: Option<f64>,
 }
 
 impl<'a> Cell<'a> {
-    pub fn is_blank(self) -> bool {
+    pub(crate) fn is_blank(self) -> bool {
         self.written.is_empty() && self.number.is_none()
     }
 
     /// As a CSV file would hold it.
     #[inline]
-    pub fn text(self) -> Cow<'a, str> {
+    pub(crate) fn text(self) -> Cow<'a, str> {
         match self.number {
             Some(number) if self.written.is_empty() => spelled(number).into(),
             _ => self.written.into(),
@@ -116,8 +116,8 @@ impl Cells {
 }
 
 #[derive(Debug)]
-pub struct Batch {
-    pub lines: Vec<u64>,
+pub(crate) struct Batch {
+    pub(crate) lines: Vec<u64>,
     pub(super) columns: Vec<Cells>,
     /// Whole rows of text, since copying each of their cells would take longer than reading it.
     text: String,
@@ -160,13 +160,13 @@ impl Batch {
 
     /// `column` counts among those that were asked for.
     #[inline]
-    pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+    pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         self.column(column)(row)
     }
 
     /// Each cell of a column, with its line.
     #[inline]
-    pub fn cells(&self, column: usize) -> impl Iterator<Item = (u64, Cell<'_>)> {
+    pub(crate) fn cells(&self, column: usize) -> impl Iterator<Item = (u64, Cell<'_>)> {
         let cell = self.column(column);
         self.lines.iter().enumerate().map(move |(row, &line)| (line, cell(row)))
     }
@@ -184,6 +184,8 @@ impl Batch {
         }
     }
 }
+
+pub(crate) type Visit<'a> = &'a mut (dyn FnMut(&Batch) -> Result<()> + Send);
 
 /// Visits each batch while the next is being filled. `fill` is given an empty batch, and leaves it so at the end.
 pub(super) fn read_ahead(

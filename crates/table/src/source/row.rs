@@ -6,7 +6,7 @@ use crate::cell::trim;
 
 /// The cells lie in one string, which a source reuses from row to row.
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub(crate) struct Row {
     text: String,
     ends: Vec<usize>,
     /// How many bytes lie between one cell and the next.
@@ -41,7 +41,7 @@ impl Row {
     }
 
     /// How many cells there are.
-    pub fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         self.ends.len()
     }
 
@@ -50,7 +50,7 @@ impl Row {
         self.text.len() + self.gap + (1 - self.gap) * self.width()
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
         (0..self.width()).map(|column| &self[column])
     }
 
@@ -60,7 +60,7 @@ impl Row {
     }
 
     /// Whether the row reaches this column, and its cell there is not blank.
-    pub fn is_filled(&self, column: usize) -> bool {
+    pub(crate) fn is_filled(&self, column: usize) -> bool {
         column < self.width() && !trim(&self[column]).is_empty()
     }
 }

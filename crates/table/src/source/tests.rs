@@ -18,7 +18,7 @@ fn read(bytes: &[u8]) -> Result<Table> {
 
 #[test]
 fn every_parquet_type_is_spelled_as_in_a_csv_file() {
-    let source = super::open(&sample("types.parquet"), &Layout::default()).unwrap();
+    let source = super::open(&sample("types.parquet"), &Layout::default(), None, &Default::default()).unwrap();
     let (places, mut cells) = (Vec::from_iter(0..source.names().width()), Vec::new());
     let mut keep = |batch: &super::Batch| {
         cells.extend(places.iter().map(|&place| format!("{}={}", &source.names()[place], batch.cell(0, place).text())));
@@ -61,11 +61,9 @@ fn a_changed_byte_is_refused_or_read_and_a_checksum_catches_it() {
 }
 
 #[test]
-fn a_schema_that_would_overflow_the_stack_is_refused() {
-    // 2¹⁴ + 1 elements, of which each but the last is a group with one child.
-    let elements = [b"\x35\x00\x18\x01g\x15\x02\x00".repeat(1 << 14), b"\x15\x02\x25\x00\x18\x01x\x00".into()].concat();
-    let footer = [b"\x15\x02\x19\xfc\x81\x80\x01", &elements[..], b"\x16\x00\x19\x0c\x00"].concat();
-    let file = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
-    let message = read(&file).err().unwrap().to_string();
-    assert!(message.contains("limit of 100 levels"), "{message}");
+fn a_panic_in_the_library_becomes_an_error() {
+    let mut bytes = std::fs::read(sample("lz4.parquet")).unwrap();
+    bytes[2889] = 12;
+    let message = read(&bytes).err().unwrap().to_string();
+    assert!(message.contains("its parts do not fit together"), "{message}");
 }

@@ -6,38 +6,39 @@ mod reader;
 mod tests;
 mod text;
 
-use std::path::Path;
 use std::sync::Once;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 
 use self::detect::Dialect;
 use self::reader::RowReader;
-use self::text::TextFile;
+pub(super) use self::text::{OpenBytes, TextFile};
 use super::batch::read_ahead;
-use super::{Batch, OpenBytes, Row, RowSource, Visit, error_at};
-use crate::Layout;
+use super::{Batch, Row, RowSource, Visit, error_at};
+use crate::{Charset, Layout};
 
 pub(super) struct Csv {
     file: TextFile,
     dialect: Dialect,
+    context: RunContext,
     garbling_warning: Once,
 }
 
 impl Csv {
-    pub(super) fn open(path: &Path, open_bytes: OpenBytes, layout: &Layout) -> Result<Self> {
-        let file = TextFile::new(path, open_bytes, layout)?;
+    pub(super) fn open(file: TextFile, layout: &Layout, context: &RunContext) -> Result<Self> {
         let dialect = Dialect::detect(&file, layout.id.first().map(String::as_str))?;
-        Ok(Self { file, dialect, garbling_warning: Once::new() })
+        Ok(Self { file, dialect, context: context.clone(), garbling_warning: Once::new() })
     }
 
     fn warn_of_garbling(&self, line: u64) {
         self.garbling_warning.call_once(|| {
-            let (path, charset) = (self.file.path.display(), self.file.charset.name());
-            tracing::warn!(
-                "warning: {path}:{line}: some characters are lost when it is read as {charset}, here and perhaps below. \
-                 Correct them, or set `encoding` for this party."
+            let problem = format!(
+                "some characters are lost when it is read as {}, here and perhaps below. Correct them, or set \
+                 `encoding` for this party.",
+                self.file.charset.name()
             );
+            self.context.warn(error_at(&self.file.path, line, problem));
         });
     }
 
@@ -70,8 +71,12 @@ impl RowSource for Csv {
         self.dialect.separator == b','
     }
 
-    fn expected_rows(&self) -> Result<usize> {
-        self.file.count_lines().map_err(|error| Error::reading(&self.file.path, error))
+    fn charset(&self) -> Option<Charset> {
+        Some(self.file.charset).filter(|charset| charset.output_encoding() != encoding_rs::UTF_8)
+    }
+
+    fn expected_rows(&self) -> usize {
+        self.file.lines
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {

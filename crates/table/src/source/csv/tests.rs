@@ -10,11 +10,14 @@ fn rows(body: &str) -> Result<Vec<String>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("id,x\n{body}")).unwrap();
     let mut rows = Vec::new();
-    source::open(file.path(), &Layout::with_id("id"))?.each_batch(&[0, 1], &mut |batch| {
-        let both = batch.cells(0).zip(batch.cells(1));
-        rows.extend(both.map(|((line, id), (_, x))| format!("{line}: {}|{}", id.text(), x.text())));
-        Ok(())
-    })?;
+    source::open(file.path(), &Layout::with_id("id"), None, &Default::default())?.each_batch(
+        &[0, 1],
+        &mut |batch| {
+            let both = batch.cells(0).zip(batch.cells(1));
+            rows.extend(both.map(|((line, id), (_, x))| format!("{line}: {}|{}", id.text(), x.text())));
+            Ok(())
+        },
+    )?;
     Ok(rows)
 }
 
@@ -72,6 +75,6 @@ fn a_repeated_byte_order_mark_does_not_hide_a_quote() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for marks in 1..=2 {
         std::fs::write(&file, "\u{feff}".repeat(marks) + "\"id\",x\na,1\n").unwrap();
-        assert_eq!(&source::open(file.path(), &Layout::default()).unwrap().names()[0], "id");
+        assert_eq!(&source::open(file.path(), &Layout::default(), None, &Default::default()).unwrap().names()[0], "id");
     }
 }

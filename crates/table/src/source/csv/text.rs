@@ -1,55 +1,122 @@
 //! A file's bytes as UTF-8 with `\n` line ends, ready for the CSV parser.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::Layout;
-use crate::charset::{self, Charset};
-use crate::source::{MAX_ROW_BYTES, OpenBytes};
+use crate::Charset;
+use crate::source::MAX_ROW_BYTES;
 
 pub(super) const CHUNK_BYTES: usize = 1 << 16;
 
+/// Gives a file's bytes from the start, unpacked if they are packed.
+pub(crate) type OpenBytes = fn(&Path) -> io::Result<Box<dyn Read + Send>>;
+
+/// Appends a file's next bytes, and says whether there were any.
+fn read_chunk(file: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    Ok(file.take(CHUNK_BYTES as u64).read_to_end(bytes)? > 0)
+}
+
+/// What one pass over a file's bytes shows.
+struct Scan {
+    marked: Option<Charset>,
+    starts_with_null: bool,
+    is_ascii: bool,
+    is_utf_8: bool,
+    lines: usize,
+}
+
+impl Scan {
+    fn of(mut file: impl Read) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        let mut has_more = read_chunk(&mut file, &mut bytes)?;
+        let marked = Encoding::for_bom(&bytes).map(|(charset, _)| charset);
+        let starts_with_null = matches!(bytes[..], [0, ..] | [_, 0, ..]);
+        let mut scan = Self { marked, starts_with_null, is_ascii: true, is_utf_8: true, lines: 1 };
+        while has_more {
+            scan.lines += memchr::memchr_iter(b'\n', &bytes).count().max(memchr::memchr_iter(b'\r', &bytes).count());
+            scan.is_ascii = scan.is_ascii && bytes.is_ascii();
+            // Up to three bytes may begin a character that the next chunk ends.
+            let valid = Encoding::utf8_valid_up_to(&bytes);
+            scan.is_utf_8 &= bytes.len() - valid <= 3;
+            bytes.drain(..if scan.is_utf_8 { valid } else { bytes.len() });
+            has_more = read_chunk(&mut file, &mut bytes)?;
+        }
+        scan.is_utf_8 &= bytes.is_empty();
+        Ok(scan)
+    }
+}
+
+fn detect(mut file: impl Read) -> io::Result<Charset> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let mut bytes = Vec::new();
+    while read_chunk(&mut file, &mut bytes)? {
+        detector.feed(&bytes, false);
+        bytes.clear();
+    }
+    detector.feed(&[], true);
+    Ok(detector.guess(None, Utf8Detection::Allow))
+}
+
 /// A file whose character set is known, and which can be read any number of times.
-pub(super) struct TextFile {
+pub(crate) struct TextFile {
     pub(super) path: PathBuf,
     open_bytes: OpenBytes,
     pub(super) charset: Charset,
+    /// About how many it has.
+    pub(super) lines: usize,
 }
 
 impl TextFile {
-    pub(super) fn new(path: &Path, open_bytes: OpenBytes, layout: &Layout) -> Result<Self> {
-        let assumed = || {
-            let choice =
-                charset::choose(|| open_bytes(path), layout.version).map_err(|error| Error::reading(path, error))?;
-            choice.warn(path, "set `encoding` for this party");
-            Result::Ok(choice.charset)
+    /// The character set is the mark's, or else the one `stated`, or UTF-8 if the bytes are that. Only then is it the
+    /// one that a model was `trained` in, or the detector's guess.
+    pub(crate) fn new(
+        path: &Path,
+        open_bytes: OpenBytes,
+        stated: Option<Charset>,
+        trained: Option<Charset>,
+        context: &RunContext,
+    ) -> Result<Self> {
+        let failed = |error| Error::reading(path, error);
+        let warn = |assumption: String| {
+            context.warn(format_args!(
+                "{}: {assumption}. If that is wrong, set `encoding` for this party.",
+                path.display()
+            ));
         };
-        let charset = layout.charset.map_or_else(assumed, Ok)?;
-        Ok(Self { path: path.into(), open_bytes, charset })
-    }
-
-    /// Counts the bytes that end lines, without decoding them.
-    pub(super) fn count_lines(&self) -> io::Result<usize> {
-        let mut bytes = BufReader::with_capacity(CHUNK_BYTES, (self.open_bytes)(&self.path)?);
-        let mut lines = 1;
-        while let chunk @ [_, ..] = bytes.fill_buf()? {
-            lines += memchr::memchr_iter(b'\n', chunk).count().max(memchr::memchr_iter(b'\r', chunk).count());
-            let length = chunk.len();
-            bytes.consume(length);
-        }
-        Ok(lines)
+        let scan = open_bytes(path).and_then(Scan::of).map_err(failed)?;
+        let charset = match scan.marked.or(stated) {
+            Some(charset) => charset,
+            None if scan.starts_with_null => {
+                let problem = "it is not text, or it is UTF-16 without a byte-order mark. Save it as UTF-8, or set \
+                               `encoding` to \"utf-16le\" or \"utf-16be\" for this party.";
+                return Err(Error::reading(path, problem));
+            }
+            None if scan.is_utf_8 => {
+                // A few characters of two bytes each may pass for UTF-8 by chance.
+                if let Some(trained) = trained.filter(|trained| !scan.is_ascii && !trained.is_single_byte()) {
+                    warn(format!("it is read as UTF-8, though the model's training table was {}", trained.name()));
+                }
+                UTF_8
+            }
+            None => {
+                let charset = trained.map_or_else(|| open_bytes(path).and_then(detect), Ok).map_err(failed)?;
+                let source = if trained.is_some() { ", as the model expects" } else { "" };
+                warn(format!("it is not UTF-8, so it is read as {}{source}", charset.name()));
+                charset
+            }
+        };
+        Ok(Self { path: path.into(), open_bytes, charset, lines: scan.lines })
     }
 
     pub(super) fn open(&self) -> Result<Text> {
         let bytes = (self.open_bytes)(&self.path).map_err(|error| Error::reading(&self.path, error))?;
-        let decoded = DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.charset))
-            .bom_override(true)
-            .strip_bom(true)
-            .build(bytes);
+        let decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.charset)).strip_bom(true).build(bytes);
         Ok(Text { decoded, after_return: false, ended: false, row_bytes: 0 })
     }
 }

@@ -7,13 +7,11 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 
+use super::allowance::{Allowance, over_limit};
 use super::file::SharedFile;
-use super::pages::over_limit;
 
 const MAX_PAGE_VALUES: u32 = 100_000_000;
 const MAX_DEPTH: usize = 100;
-/// The most that Snappy or LZ4 can make of a byte.
-const MAX_GROWTH: u64 = 255;
 /// A page's header is looked for in the first of these, and if it has long statistics, in the second.
 const HEADER_BYTES: [u64; 2] = [1 << 10, 1 << 26];
 /// Fields of a schema's element, and of a page's header.
@@ -81,8 +79,7 @@ impl<'a> Unread<'a> {
         // For each group that is open, how many of its children are still to come.
         let (mut open, mut deepest) = (Vec::<u64>::new(), 0);
         for _ in 0..elements {
-            let children =
-                self.sizes(0).map(|sizes| sizes[CHILDREN]).filter(|&children| children < self.0.len() as u64)?;
+            let children = self.sizes(0)?[CHILDREN];
             if let Some(siblings) = open.last_mut() {
                 *siblings -= 1;
             }
@@ -105,7 +102,7 @@ pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
 }
 
 /// The library fills as much memory as a page's header claims, before it unpacks Snappy or LZ4 into it.
-pub(super) fn check_headers(file: &SharedFile, chunk: &ColumnChunkMetaData) -> Result<()> {
+pub(super) fn check_headers(file: &SharedFile, chunk: &ColumnChunkMetaData, allowance: &Allowance) -> Result<()> {
     let (mut at, length) = chunk.byte_range();
     let end = at.saturating_add(length).min(file.bytes);
     while at < end {
@@ -118,9 +115,7 @@ pub(super) fn check_headers(file: &SharedFile, chunk: &ColumnChunkMetaData) -> R
             .iter()
             .find_map(read)
             .ok_or_else(|| ParquetError::General("a page's header cannot be read".into()))?;
-        if sizes[UNPACKED_SIZE] / MAX_GROWTH > sizes[PACKED_SIZE] {
-            return Err(ParquetError::General("a page claims more bytes than it can hold".into()));
-        }
+        allowance.check_page(sizes[UNPACKED_SIZE])?;
         at = at.saturating_add(header + sizes[PACKED_SIZE]);
     }
     Ok(())

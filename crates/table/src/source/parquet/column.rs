@@ -12,9 +12,10 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
+use super::allowance::{Allowance, over_limit};
 use super::decimal;
 use super::file::SharedFile;
-use super::pages::{Allowance, Pages, over_limit};
+use super::pages::Pages;
 use super::schema::Origin;
 use crate::source::MAX_ROW_BYTES;
 use crate::source::batch::Cells;

@@ -2,7 +2,7 @@
 
 use parquet::errors::Result;
 
-use super::pages::over_limit;
+use super::allowance::over_limit;
 
 /// Enough for the 76 digits of the widest decimals in use.
 const MAX_BYTES: usize = 32;

@@ -1,5 +1,6 @@
 //! Parquet files. Only the columns that are asked for are read, a page at a time.
 
+mod allowance;
 mod claims;
 mod column;
 mod decimal;
@@ -11,6 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
@@ -21,9 +23,9 @@ use parquet::file::metadata::{
 use parquet::file::reader::ChunkReader;
 use rayon::prelude::*;
 
+use self::allowance::Allowance;
 use self::column::Decoder;
 use self::file::SharedFile;
-use self::pages::Allowance;
 use self::schema::{Origin, Schema};
 use super::batch::read_ahead;
 use super::damage::contained;
@@ -80,12 +82,12 @@ fn count_rows(metadata: &ParquetMetaData) -> parquet::errors::Result<u64> {
 }
 
 impl Parquet {
-    pub(super) fn open(path: &Path, layout: &Layout) -> Result<Self> {
+    pub(super) fn open(path: &Path, layout: &Layout, context: &RunContext) -> Result<Self> {
         let file = Arc::new(SharedFile::open(path).map_err(|error| Error::reading(path, error))?);
         let failed = |error| unreadable(path, "", error);
         let metadata = contained(|| read_footer(&file)).map_err(failed)?;
         let rows = count_rows(&metadata).map_err(failed)?;
-        let schema = Schema::new(path, metadata.file_metadata(), rows, layout);
+        let schema = Schema::new(path, metadata.file_metadata(), rows, layout, context);
         Ok(Self { path: path.into(), file, metadata, schema, rows })
     }
 
@@ -123,8 +125,8 @@ impl RowSource for Parquet {
         schema::note(self.metadata.file_metadata(), "cotangent.categorical").unwrap_or_default()
     }
 
-    fn expected_rows(&self) -> Result<usize> {
-        Ok(self.rows as usize)
+    fn expected_rows(&self) -> usize {
+        self.rows as usize
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {

@@ -1,45 +1,21 @@
 //! A column's pages, unpacked within the file's limit.
 //!
-//! The library unpacks Snappy and LZ4, once the sizes that pages claim have been checked. It hands over the other
-//! codecs' pages as they are stored.
+//! The library unpacks Snappy and LZ4, once the sizes that pages claim have been checked. It would unpack gzip and
+//! Brotli without a bound, and its zstd is C, so it hands those pages over as they are stored.
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::allowance::Allowance;
 use super::claims;
 use super::file::SharedFile;
-use crate::source::unpacking;
-
-/// Writers make pages of about 1 MiB, and some of a whole row group.
-const MAX_PAGE_BYTES: u64 = 1 << 30;
-
-/// What one pass over a file may still unpack.
-pub(super) struct Allowance {
-    file_bytes: u64,
-    spent: AtomicU64,
-}
-
-impl Allowance {
-    pub(super) fn new(file_bytes: u64) -> Self {
-        Self { file_bytes, spent: AtomicU64::new(0) }
-    }
-
-    pub(super) fn spend(&self, bytes: u64) -> io::Result<()> {
-        unpacking::check(self.spent.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes), self.file_bytes)
-    }
-}
-
-pub(super) fn over_limit(problem: &str) -> ParquetError {
-    io::Error::new(io::ErrorKind::FileTooLarge, problem).into()
-}
 
 /// Appends what the bytes unpack to, but stops once it has added as many as the number says.
 type Unpack = fn(&[u8], u64, &mut Vec<u8>) -> io::Result<usize>;
@@ -58,6 +34,7 @@ pub(super) struct Pages {
     stored: SerializedPageReader<SharedFile>,
     unpack: Option<Unpack>,
     has_nulls: bool,
+    has_dictionary: bool,
     allowance: Arc<Allowance>,
 }
 
@@ -66,6 +43,10 @@ impl Pages {
         let unsupported = |problem: &str| Err(io::Error::new(io::ErrorKind::Unsupported, problem).into());
         if chunk.file_path().is_some_and(|path| !path.is_empty()) {
             return unsupported("its cells are in another file. Save the table as one file");
+        }
+        // The library would panic at this, as it would at a dictionary that is missing.
+        if chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).min(chunk.compressed_size()) < 0 {
+            return Err(ParquetError::General("a column has a negative place or size".into()));
         }
         let unpack: Option<Unpack> = match chunk.compression() {
             Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::LZ4 | Compression::LZ4_RAW => None,
@@ -80,26 +61,23 @@ impl Pages {
         };
         let codec = if unpack.is_some() { Compression::UNCOMPRESSED } else { chunk.compression() };
         if codec != Compression::UNCOMPRESSED {
-            claims::check_headers(file, chunk)?;
+            claims::check_headers(file, chunk, allowance)?;
         }
         let chunk = chunk.clone().into_builder().set_compression(codec).build()?;
         let stored = SerializedPageReader::new(file.clone(), &chunk, 0, None)?;
-        Ok(Self { stored, unpack, has_nulls: chunk.column_descr().max_def_level() > 0, allowance: allowance.clone() })
+        let has_nulls = chunk.column_descr().max_def_level() > 0;
+        Ok(Self { stored, unpack, has_nulls, has_dictionary: false, allowance: allowance.clone() })
     }
 
     /// The first `plain` bytes of a page are not packed.
     fn unpack(&self, page: &mut Bytes, plain: usize) -> Result<()> {
         if let Some(unpack) = self.unpack.filter(|_| plain < page.len()) {
-            let most = MAX_PAGE_BYTES.min(unpacking::limit(self.allowance.file_bytes));
             let mut unpacked = page[..plain].to_vec();
-            unpack(&page[plain..], most + 1, &mut unpacked)?;
+            unpack(&page[plain..], self.allowance.page_bytes() + 1, &mut unpacked)?;
             *page = unpacked.into();
         }
-        self.allowance.spend(page.len() as u64)?;
-        if page.len() as u64 > MAX_PAGE_BYTES {
-            return Err(over_limit("a page is over the limit of 1 GiB. Export the table with smaller pages"));
-        }
-        Ok(())
+        self.allowance.check_page(page.len() as u64)?;
+        Ok(self.allowance.spend(page.len() as u64)?)
     }
 }
 
@@ -114,6 +92,10 @@ impl PageReader for Pages {
             }
         }
         claims::check_page(&page, self.has_nulls)?;
+        self.has_dictionary |= page.is_dictionary_page();
+        if matches!(page.encoding(), Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY) && !self.has_dictionary {
+            return Err(ParquetError::General("a page needs a dictionary that the column lacks".into()));
+        }
         Ok(Some(page))
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base::context::RunContext;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::ColumnDescriptor;
@@ -69,7 +70,7 @@ fn unusable_content(column: &ColumnDescriptor) -> Option<&'static str> {
 }
 
 impl Schema {
-    pub(super) fn new(path: &Path, metadata: &FileMetaData, rows: u64, layout: &Layout) -> Self {
+    pub(super) fn new(path: &Path, metadata: &FileMetaData, rows: u64, layout: &Layout, context: &RunContext) -> Self {
         let is_among = |name: &str, names: &[String]| names.iter().any(|other| fold_name(other) == fold_name(name));
         let (schema, mut columns) = (metadata.schema_descr(), Vec::new());
         let starts_a_field =
@@ -79,11 +80,8 @@ impl Schema {
             match unusable_content(&schema.column(leaf)) {
                 Some(_) if is_among(name, &layout.ignore) => columns.push((name, Origin::LeftOut)),
                 Some(content) => {
-                    tracing::warn!(
-                        "warning: {}: column {} {content}, so it is left out.",
-                        path.display(),
-                        quoted(name)
-                    );
+                    let name = quoted(name);
+                    context.warn(format_args!("{}: column {name} {content}, so it is left out.", path.display()));
                 }
                 // This is what pandas calls an index without a name.
                 None if name.starts_with("__index_level_")

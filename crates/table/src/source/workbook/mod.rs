@@ -8,6 +8,7 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
@@ -94,7 +95,7 @@ fn sheets_to_try(path: &Path, workbook: &Workbook, wanted: Option<&str>) -> Resu
     Ok(vec![found.into()])
 }
 
-fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout) -> Result<Candidate> {
+fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout, context: &RunContext) -> Result<Candidate> {
     let mut candidates = Vec::new();
     for sheet in sheets_to_try(path, workbook, layout.sheet.as_deref())? {
         let candidate = Candidate::find(workbook, &sheet, layout.id.first().map(String::as_str));
@@ -107,9 +108,9 @@ fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout) -> Result<Candi
     if candidates.len() > 1 {
         let sheets = listed(candidates.iter().map(|candidate| candidate.sheet.as_str()));
         let path = path.display();
-        tracing::warn!(
-            "warning: {path}: of the sheets {sheets}, the first is read. Set `sheet` for this party to choose."
-        );
+        context.warn(format_args!(
+            "{path}: of the sheets {sheets}, the first is read. Set `sheet` for this party to choose."
+        ));
     }
     Ok(candidates.swap_remove(0))
 }
@@ -119,12 +120,12 @@ impl Sheet {
         self.workbook.lock().expect("no pass has panicked")
     }
 
-    pub(super) fn open(path: &Path, layout: &Layout) -> Result<Self> {
+    pub(super) fn open(path: &Path, layout: &Layout, context: &RunContext) -> Result<Self> {
         let file = File::open(path).map_err(|error| Error::reading(path, error))?;
         let file_bytes = file.metadata().map_err(|error| Error::reading(path, error))?.len();
         let opened = contained(|| archive::check(&file).and_then(|()| Xlsx::new(BufReader::new(file))));
         let mut workbook = opened.map_err(|error| unreadable(path, error))?;
-        let table = choose(path, &mut workbook, layout)?;
+        let table = choose(path, &mut workbook, layout, context)?;
         Ok(Self { path: path.into(), file_bytes, workbook: Mutex::new(workbook), table })
     }
 }
@@ -151,8 +152,8 @@ impl RowSource for Sheet {
         false
     }
 
-    fn expected_rows(&self) -> Result<usize> {
-        Ok(0)
+    fn expected_rows(&self) -> usize {
+        0
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {

@@ -1,0 +1,98 @@
+//! Which format a file is in, and so which source reads it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use base::context::RunContext;
+use base::error::{Error, Result};
+
+use super::csv::{Csv, OpenBytes, TextFile};
+use super::parquet::Parquet;
+use super::workbook::Sheet;
+use super::{RowSource, gzip};
+use crate::{Charset, Layout};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    PackedText,
+    Parquet,
+    Workbook,
+}
+
+const PLAIN: OpenBytes = |path| Ok(Box::new(File::open(path)?));
+const PACKED: OpenBytes = |path| Ok(Box::new(gzip::Unpacked::new(File::open(path)?)));
+
+impl Format {
+    /// A file's first bytes say what it is, whatever its name.
+    fn of(path: &Path) -> io::Result<Self> {
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file. Save the table as one file."));
+        }
+        match Self::starting(&first_bytes(PLAIN(path)?)?)? {
+            Self::PackedText if Self::starting(&first_bytes(PACKED(path)?)?)? != Self::Text => {
+                Err(io::Error::other("gzip holds a workbook, an archive or Parquet here, not text. Unpack it."))
+            }
+            format => Ok(format),
+        }
+    }
+
+    fn starting(start: &[u8]) -> io::Result<Self> {
+        let refusal = match start {
+            [0x1f, 0x8b, ..] => return Ok(Self::PackedText),
+            [b'P', b'A', b'R', b'1', 0x15, ..] => return Ok(Self::Parquet),
+            [b'P', b'K', 3, 4, ..] => return Ok(Self::Workbook),
+            [b'P', b'A', b'R', b'E', _, _, _, 0] => "it is encrypted Parquet. Save it without encryption.",
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                "it is an .xls workbook, or one with a password. Save it as .xlsx without a password, or as CSV."
+            }
+            [0, 0, ..] => "it is not text. Save the table as CSV, Parquet or .xlsx.",
+            _ => return Ok(Self::Text),
+        };
+        Err(io::Error::other(refusal))
+    }
+
+    /// Refuses a setting that belongs to another format.
+    fn check_settings(self, path: &Path, layout: &Layout) -> Result<()> {
+        let (key, needed) = match self {
+            Self::Parquet | Self::Workbook if layout.charset.is_some() => ("encoding", "a text file"),
+            Self::Text | Self::PackedText | Self::Parquet if layout.sheet.is_some() => ("sheet", "a workbook"),
+            _ => return Ok(()),
+        };
+        Err(Error::input(format!("`{key}` has no effect, since this is not {needed}. Remove it."))
+            .within(path.display()))
+    }
+}
+
+pub fn is_workbook(path: &Path) -> bool {
+    Format::of(path).is_ok_and(|format| format == Format::Workbook)
+}
+
+pub fn is_text(path: &Path) -> bool {
+    Format::of(path).is_ok_and(|format| matches!(format, Format::Text | Format::PackedText))
+}
+
+/// Chooses the source for a file. The layout's id, if it has one, helps to find the header.
+/// `trained` is the character set of a model's training table.
+pub(crate) fn open(
+    path: &Path,
+    layout: &Layout,
+    trained: Option<Charset>,
+    context: &RunContext,
+) -> Result<Box<dyn RowSource>> {
+    let format = Format::of(path).map_err(|error| Error::reading(path, error))?;
+    format.check_settings(path, layout)?;
+    let csv = |bytes| Csv::open(TextFile::new(path, bytes, layout.charset, trained, context)?, layout, context);
+    Ok(match format {
+        Format::Text => Box::new(csv(PLAIN)?),
+        Format::PackedText => Box::new(csv(PACKED)?),
+        Format::Parquet => Box::new(Parquet::open(path, layout, context)?),
+        Format::Workbook => Box::new(Sheet::open(path, layout, context)?),
+    })
+}
+
+fn first_bytes(file: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(8).read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,261 @@
+//! A model's own rules read its cells, whatever the job that scores with it says.
+
+use base::context::RunContext;
+use base::error::Result;
+use cotangent_table::{DateOrder, Decimal, Layout, Prepared, Preprocessor, Table, request};
+use encoding_rs::{GBK, UTF_16BE, WINDOWS_1251, WINDOWS_1252};
+use serde_json::json;
+
+fn plain() -> Layout {
+    Layout::with_id("id")
+}
+
+fn listing(key: &str, entries: &[&str]) -> Layout {
+    let mut layout = plain();
+    let list = match key {
+        "missing" => &mut layout.missing,
+        "categorical" => &mut layout.categorical,
+        _ => &mut layout.numeric,
+    };
+    list.extend(entries.iter().map(|&entry| entry.into()));
+    layout
+}
+
+/// A table of one column `x`, whose cells are separated by `|`.
+fn column(cells: &str) -> String {
+    cells.split('|').enumerate().fold("id;x\n".into(), |text, (row, cell)| format!("{text}r{row:03};{cell}\n"))
+}
+
+/// The table, and its warnings as one text.
+fn read(bytes: impl AsRef<[u8]>, layout: &Layout, model: Option<&Preprocessor>) -> Result<(Table, String)> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let context = RunContext::default();
+    Ok((Table::read(file.path(), layout, model, &context)?, context.warnings().join("\n")))
+}
+
+fn all(table: &Table) -> Vec<u32> {
+    (0..table.ids().len() as u32).collect()
+}
+
+/// As it comes back from a shard.
+fn train(bytes: impl AsRef<[u8]>, layout: &Layout) -> Preprocessor {
+    let (table, _) = read(bytes, layout, None).unwrap();
+    serde_json::from_value(json!(Preprocessor::fit(&table, &all(&table)).unwrap())).unwrap()
+}
+
+/// A model of one column `x`, as the earliest shards hold it.
+fn earliest(reading: serde_json::Value, inputs: serde_json::Value) -> Preprocessor {
+    let stored = json!({"columns": [{"name": "x", "reading": reading, "inputs": inputs}], "unnamed": 0});
+    serde_json::from_value::<Preprocessor>(stored).unwrap().with_first_rules()
+}
+
+/// Its inputs are the number itself, and a mark if that is missing.
+fn earliest_of_numbers(unit: &str) -> Preprocessor {
+    let inputs = json!({"scaled": {"mean": 0.0, "deviation": 1.0, "indicator": true}});
+    earliest(json!({"number": {"decimal": null, "unit": unit}}), inputs)
+}
+
+fn earliest_of_categories(categories: [&str; 2]) -> Preprocessor {
+    earliest(json!("text"), json!({"one-hot": {"categories": categories, "other": false}}))
+}
+
+fn inputs(prepared: &Prepared) -> Vec<f64> {
+    let mut inputs = vec![0.0; prepared.rows() * prepared.width()];
+    prepared.write_inputs(&Vec::from_iter(0..prepared.rows() as u32), &mut inputs, f64::from);
+    inputs
+}
+
+/// The inputs of all rows, and the warnings.
+fn score(bytes: impl AsRef<[u8]>, layout: &Layout, model: &Preprocessor) -> Result<(Vec<f64>, String)> {
+    let (table, warnings) = read(bytes, layout, Some(model))?;
+    let rows = all(&table);
+    Ok((inputs(&table.prepare(&rows, model).1), warnings))
+}
+
+/// The inputs that a server without a table gives one cell.
+fn serve(cell: &str, layout: &Layout, model: &Preprocessor) -> std::result::Result<Vec<f64>, String> {
+    let (_, empty) = Table::empty(layout, model).map_err(|error| error.to_string())?.prepare(&[], model);
+    let row = request::read_row(json!({"x": cell}).as_object().unwrap(), (layout, model), &empty)?;
+    Ok(inputs(&empty.with_rows([&row[..]].into_iter())))
+}
+
+#[track_caller]
+fn assert_says(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    assert!(parts.iter().all(|part| text.contains(part)), "{text}");
+}
+
+/// In a table and in a request alike.
+#[track_caller]
+fn assert_reads(cell: &str, layout: &Layout, model: &Preprocessor, expected: &[f64]) {
+    assert_eq!(score(column(cell), layout, model).unwrap().0, expected);
+    assert_eq!(serve(cell, layout, model).unwrap(), expected);
+}
+
+#[track_caller]
+fn assert_refused(cell: &str, layout: &Layout, model: &Preprocessor, parts: &[&str]) {
+    assert_says(score(column(cell), layout, model).unwrap_err(), parts);
+    assert_says(Table::empty(layout, model).err().expect("the job is refused"), parts);
+}
+
+#[test]
+fn a_new_shard_stores_no_rule_and_an_earliest_one_keeps_its_own() {
+    let stored = json!(train(column("é|è"), &plain()));
+    assert_eq!(Vec::from_iter(stored.as_object().unwrap().keys()), ["columns", "unnamed"]);
+    let earliest = earliest_of_numbers("");
+    assert_eq!(serde_json::from_value::<Preprocessor>(json!(earliest)).unwrap(), earliest);
+}
+
+#[test]
+fn a_dash_among_money_is_zero_to_a_new_model_and_missing_to_an_earliest_one() {
+    assert_reads("-", &plain(), &train(column("$1|$3"), &plain()), &[-2.0]);
+    assert_reads("-", &plain(), &earliest_of_numbers("$"), &[0.0, 1.0]);
+    assert_eq!(
+        score(column("$4|-"), &plain(), &earliest_of_numbers("")).unwrap(),
+        (vec![4.0, 0.0, 0.0, 1.0], "".into())
+    );
+}
+
+#[test]
+fn a_new_unit_is_dropped_only_by_an_earliest_model() {
+    assert_reads("45%", &plain(), &earliest_of_numbers(""), &[45.0, 0.0]);
+    let model = train(column("1|3"), &plain());
+    assert_eq!(read(column("45%"), &plain(), Some(&model)).unwrap().0.invalid(), [true]);
+    assert_says(serve("45%", &plain(), &model).unwrap_err(), &["not a number"]);
+}
+
+#[test]
+fn a_cell_that_an_earliest_model_never_read_marks_its_row() {
+    let model = earliest_of_numbers("");
+    for cell in ["inf", "#DIV/0!", "$ -", "CHF 5", "yes"] {
+        assert_eq!(read(column(&format!("1|{cell}")), &plain(), Some(&model)).unwrap().0.invalid(), [false, true]);
+        assert_says(serve(cell, &plain(), &model).unwrap_err(), &["not a number"]);
+    }
+}
+
+#[test]
+fn a_respelled_yes_is_unseen_only_to_an_earliest_model() {
+    assert_reads("Y", &plain(), &train(column("no|yes"), &plain()), &[0.0, 1.0]);
+    let model = earliest_of_categories(["no", "yes"]);
+    assert_reads("Y", &plain(), &model, &[0.0, 0.0]);
+    assert_says(score(column("Y"), &plain(), &model).unwrap().1, &["\"x\"", "unseen category"]);
+}
+
+#[test]
+fn amounts_that_an_earliest_model_took_for_text_do_not_settle_a_decimal_mark() {
+    let mut stored = json!(earliest_of_numbers(""));
+    let inputs = json!({"one-hot": {"categories": ["chf 1,5"], "other": false}});
+    stored["columns"].as_array_mut().unwrap().push(json!({"name": "y", "reading": "text", "inputs": inputs}));
+    let model = serde_json::from_value(stored).unwrap();
+    assert_eq!(score("id,x,y\na,1.234,\"CHF 1,5\"\n", &plain(), &model).unwrap().0, [1.234, 0.0, 1.0]);
+}
+
+#[test]
+fn a_rewritten_id_stops_a_new_model_and_not_an_earliest_one() {
+    let table = "id,x\n1.23457E+15,1\n";
+    assert_says(score(table, &plain(), &earliest_of_numbers("")).unwrap().1, &["scientific notation"]);
+    assert_says(score(table, &plain(), &train(column("1|3"), &plain())).unwrap_err(), &["scientific notation"]);
+}
+
+#[test]
+fn an_earliest_model_reads_what_is_not_unicode_as_windows_1252() {
+    let model = earliest_of_categories(["a", "êëèåíò áàíêà"]);
+    let bytes = WINDOWS_1251.encode(&column("клиент банка")).0.into_owned();
+    assert_says(read(&bytes, &plain(), None).unwrap().1, &["windows-1251"]);
+    let (inputs, warnings) = score(&bytes, &plain(), &model).unwrap();
+    assert_eq!(inputs, [0.0, 1.0]);
+    assert_says(warnings, &["windows-1252"]);
+    assert_eq!(score(column("êëèåíò áàíêà"), &plain(), &model).unwrap(), (vec![0.0, 1.0], "".into()));
+}
+
+#[test]
+fn a_small_new_file_is_read_in_the_character_set_of_training() {
+    let saved = |cells: &str| GBK.encode(&column(cells)).0.into_owned();
+    let model = train(saved("女|男"), &Layout { charset: Some(GBK), ..plain() });
+    assert!(!read(saved("男"), &plain(), None).unwrap().1.contains("GBK"));
+    assert_eq!(score(saved("男"), &plain(), &model).unwrap().0, [0.0, 1.0]);
+    assert_eq!(score(column("男"), &plain(), &model).unwrap().0, [0.0, 1.0]);
+    assert_eq!(score(saved("男"), &Layout { charset: Some(WINDOWS_1252), ..plain() }, &model).unwrap().0, [0.0, 0.0]);
+    // These two bytes are UTF-8 as well.
+    assert_says(score(saved("女"), &plain(), &model).unwrap().1, &["read as UTF-8", "GBK", "`encoding`"]);
+}
+
+#[test]
+fn every_byte_of_a_file_decides_whether_it_is_utf_8() {
+    for padding in 0..4 {
+        let text = column(&("a".repeat(padding) + &"𝄞".repeat(100_000)));
+        assert_eq!(read(&text, &plain(), None).unwrap().1, "");
+        for stray in [&b"z;\xe9t\xe9 chaud\n"[..], b"z;caf\xe9"] {
+            assert_says(read([text.as_bytes(), stray].concat(), &plain(), None).unwrap().1, &["not UTF-8"]);
+        }
+    }
+}
+
+#[test]
+fn utf_16_without_a_mark_must_be_stated() {
+    let bytes = Vec::from_iter(column("1|3").encode_utf16().flat_map(u16::to_be_bytes));
+    assert_says(read(&bytes, &plain(), None).err().unwrap(), &["UTF-16", "`encoding`"]);
+    assert_eq!(train(&bytes, &Layout { charset: Some(UTF_16BE), ..plain() }), train(column("1|3"), &plain()));
+}
+
+#[test]
+fn missing_may_be_left_out_or_repeated_but_not_extended() {
+    let model = train(column("1|3|-1"), &listing("missing", &["-1", "refused"]));
+    for entries in [&[][..], &["-1", "refused"], &["REFUSED", "-1.0", "NA"]] {
+        assert_reads("-1", &listing("missing", entries), &model, &[0.0, 1.0]);
+        assert_reads("refused", &listing("missing", entries), &model, &[0.0, 1.0]);
+    }
+    for entry in ["3", "unknown"] {
+        assert_refused("1", &listing("missing", &["-1", entry]), &model, &["`missing`", entry, "\"x\"", "train again"]);
+    }
+    assert_refused("a", &listing("missing", &["b"]), &train(column("a|b"), &plain()), &["`missing`", "\"x\""]);
+    assert_refused("$1", &listing("missing", &["-"]), &train(column("$1|$3"), &plain()), &["`missing`", "\"x\""]);
+}
+
+#[test]
+fn a_column_keeps_the_kind_that_it_had_in_training() {
+    let categorical = listing("categorical", &["X"]);
+    let numeric = listing("numeric", &["x"]);
+    let of_codes = train(column("1|3"), &categorical);
+    assert_reads("3", &plain(), &of_codes, &[0.0, 1.0]);
+    assert_reads("3", &categorical, &of_codes, &[0.0, 1.0]);
+    assert_refused("3", &numeric, &of_codes, &["`numeric`", "categories in column \"x\"", "train again"]);
+    let of_numbers = train(column("1|3"), &plain());
+    assert_reads("3", &numeric, &of_numbers, &[1.0]);
+    assert_refused("3", &categorical, &of_numbers, &["`categorical`", "numbers in column \"x\""]);
+    let of_dates = train(column("2024-01-01|2024-01-03"), &plain());
+    assert_refused("2024-01-01", &numeric, &of_dates, &["`numeric`", "dates in column \"x\""]);
+}
+
+#[test]
+fn a_marker_that_training_found_may_be_listed_but_not_vouched_for() {
+    let model = train(column(&("1|3|".repeat(15) + "-999|-999|-999")), &plain());
+    assert_reads("-999", &listing("missing", &["-999"]), &model, &[0.0, 1.0]);
+    assert_refused("-999", &listing("numeric", &["x"]), &model, &["`numeric`", "markers in column \"x\""]);
+}
+
+#[test]
+fn dates_may_contradict_training_only_where_a_cell_bears_that_out() {
+    let model = train(column("13/01/1970|15/01/1970"), &plain());
+    let stating = |order| Layout { dates: Some(order), ..plain() };
+    assert_reads("01/02/1970", &plain(), &model, &[18.0]);
+    assert_reads("01/02/1970", &stating(DateOrder::DayFirst), &model, &[18.0]);
+    let other = stating(DateOrder::MonthFirst);
+    for cells in ["01/02/1970", "01/02/1970|13/01/1970"] {
+        assert_refused(cells, &other, &model, &["`dates` is \"month-first\"", "\"x\" day-first", "Remove `dates`"]);
+    }
+    assert_eq!(score(column("01/02/1970|01/15/1970"), &other, &model).unwrap().0, [-12.0, 1.0]);
+
+    // A request has only its own cell to bear the job out.
+    let (_, table) = read(column("1970-01-15"), &other, Some(&model)).unwrap().0.prepare(&[], &model);
+    let request = |cell| request::read_row(json!({"x": cell}).as_object().unwrap(), (&other, &model), &table);
+    assert_eq!(request("01/15/1970").unwrap(), [14.0]);
+    assert_says(request("01/02/1970").unwrap_err(), &["`dates`", "\"x\""]);
+}
+
+#[test]
+fn a_job_may_state_a_new_decimal_mark() {
+    let model = train(column("0.5|2.5"), &plain());
+    assert_reads("1,500", &Layout { decimal: Some(Decimal::Comma), ..plain() }, &model, &[0.0]);
+}
