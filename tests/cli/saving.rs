@@ -18,7 +18,7 @@ fn packed(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn a_character_set_is_found_and_named_and_may_be_stated() {
     for (charset, word) in [
-        (GBK, "客户"),
+        (GBK, "这家银行的客户编号"),
         (EUC_JP, "大阪のおきゃくさま"),
         (SHIFT_JIS, "大阪のおきゃくさま"),
         (WINDOWS_1251, "Клиент банка"),

@@ -27,7 +27,7 @@ const EMPTY: &str = "has no values on the training rows, so it is not used. List
 fn fit_numbers(table: &Table, index: usize, rows: &[u32], statistics: &ColumnStatistics) -> (Inputs, Option<String>) {
     let Some((low, high)) = statistics.range else { return (Inputs::Unused, Some(EMPTY.into())) };
     let indicator = statistics.present < rows.len();
-    let is_constant = low == high || robust::is_rounding_error(low, high);
+    let is_constant = low == high || !table.rules().trusts_numbers && robust::is_rounding_error(low, high);
     if is_constant && !indicator {
         return (Inputs::Unused, Some(CONSTANT.into()));
     }
@@ -84,7 +84,8 @@ fn fit_robust(table: &Table, rows: &[u32]) -> Vec<Option<Robust>> {
     let fit = |(index, column): (usize, &Column)| {
         let values = sample.iter().map(|values| values[index]).filter(|value| !value.is_nan());
         let is_date = matches!(column.reading, Reading::Date { .. });
-        (column.reading != Reading::Text).then(|| Robust::fit(values.collect(), column.may_have_markers, is_date))
+        let is_judged = column.reading != Reading::Text && !table.rules().trusts_numbers;
+        is_judged.then(|| Robust::fit(values.collect(), column.may_have_markers, is_date))
     };
     table.columns.iter().enumerate().map(fit).collect()
 }
@@ -119,6 +120,7 @@ impl Preprocessor {
             unnamed: table.unnamed,
             missing: table.missing.clone(),
             charset: table.charset.map(|charset| charset.name().into()),
+            rules: table.rules(),
             ..Self::default()
         };
         let statistics = ColumnStatistics::all(table, &rows, fit_robust(table, &rows));

@@ -64,6 +64,10 @@ impl Ids {
         self.0.ends.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub fn get(&self, row: usize) -> &str {
         self.0.get(row)
     }

@@ -19,6 +19,8 @@ pub struct Layout {
     pub sheet: Option<String>,
     /// What stands for a missing feature, beside the usual words.
     pub missing: Vec<String>,
+    /// Training goes on with a run that began under the [first rules](super::Preprocessor::with_first_rules).
+    pub has_first_rules: bool,
 }
 
 /// A decimal mark and an order of dates, where they are known.

@@ -36,6 +36,7 @@ impl Preprocessor {
             drops_any_unit: true,
             literal_yes_and_no: true,
             accepts_rewritten_ids: true,
+            trusts_numbers: true,
         };
         Self { rules, charset: Some(WINDOWS_1252.name().into()), ..self }
     }

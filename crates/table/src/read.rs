@@ -68,7 +68,8 @@ fn has_lost_yes_or_no(column: &Column, fitted: &Fitted, rules: Rules) -> bool {
 impl Table {
     /// With `stored`, only its columns are read, each as the kind that it was in training, and by its rules.
     pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, context: &RunContext) -> Result<Self> {
-        let untrained = Preprocessor::default();
+        let untrained =
+            if layout.has_first_rules { Preprocessor::default().with_first_rules() } else { Default::default() };
         let model = stored.unwrap_or(&untrained);
         let rules = model.rules;
         model.check_keys(layout).map_err(|error| error.within(path.display()))?;
@@ -89,7 +90,9 @@ impl Table {
         let markers = Markers::new(layout.missing.iter().chain(&model.missing));
         let passes = Passes { source, header: &header, places: &places, markers: &markers, context };
         let mut found = passes.first(&layout.id, &layout.verbatim)?;
-        codes::settle(&passes, &mut wanted, &found.surveys)?;
+        if !rules.trusts_numbers {
+            codes::settle(&passes, &mut wanted, &found.surveys)?;
+        }
         let conventions = Conventions::new(layout.spelling(), source.favours_decimal_point(), &found.surveys, rules);
         let mut columns = Vec::new();
         for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(&found.surveys) {
@@ -147,6 +150,10 @@ impl Table {
         Ok(table)
     }
 
+    pub(super) fn rules(&self) -> Rules {
+        self.conventions.rules
+    }
+
     /// Frees the columns that were kept as text, once they have been read.
     pub fn forget_text(&mut self) {
         self.verbatim = Vec::new();
@@ -191,7 +198,7 @@ impl Table {
         let survey = Survey::of(self.cells(verbatim_column));
         let reading = self.conventions.reading(&self.path, verbatim_column, &survey, Some(&Reading::NUMBER))?;
         let name = quoted(verbatim_column);
-        let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.conventions.rules) {
+        let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.rules()) {
             Some(value) if !value.is_nan() => Ok(value),
             Some(_) if is_missing(cell.written) => {
                 Err(error_at(&self.path, line, format!("column {name} has no value. Fill it in, or remove the row.")))

@@ -14,6 +14,8 @@ pub(super) struct Rules {
     pub(super) literal_yes_and_no: bool,
     /// An id such as `1.23457E+15` gets a warning, and does not stop the run.
     pub(super) accepts_rewritten_ids: bool,
+    /// Training takes numbers as they are: it looks for no codes, markers, outliers or rounding errors.
+    pub(super) trusts_numbers: bool,
 }
 
 impl Rules {

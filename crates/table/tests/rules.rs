@@ -108,6 +108,20 @@ fn a_new_shard_stores_no_rule_and_an_earliest_one_keeps_its_own() {
 }
 
 #[test]
+fn a_run_that_began_under_the_first_rules_trains_by_them_and_stores_them() {
+    let first = Layout { has_first_rules: true, ..plain() };
+    let cells = column(&("$1|$3|".repeat(15) + "-999|-999|-999"));
+    assert_reads("-999", &plain(), &train(&cells, &plain()), &[0.0, 1.0]);
+    let model = train(&cells, &first);
+    assert_eq!(model.width(), 1);
+    assert_reads("-", &plain(), &model, &[0.0]);
+    for cells in ["01|03", "0.3|0.30000000000000004"] {
+        assert_says(&train(column(cells), &first).describe()[0], &["numbers"]);
+        assert!(!train(column(cells), &plain()).describe()[0].contains("numbers"));
+    }
+}
+
+#[test]
 fn a_dash_among_money_is_zero_to_a_new_model_and_missing_to_an_earliest_one() {
     assert_reads("-", &plain(), &train(column("$1|$3"), &plain()), &[-2.0]);
     assert_reads("-", &plain(), &earliest_of_numbers("$"), &[0.0, 1.0]);
@@ -179,6 +193,13 @@ fn a_small_new_file_is_read_in_the_character_set_of_training() {
     assert_eq!(score(saved("男"), &Layout { charset: Some(WINDOWS_1252), ..plain() }, &model).unwrap().0, [0.0, 0.0]);
     // These two bytes are UTF-8 as well.
     assert_says(score(saved("女"), &plain(), &model).unwrap().1, &["read as UTF-8", "GBK", "`encoding`"]);
+}
+
+#[test]
+fn a_wrong_guess_is_named_and_encoding_corrects_it() {
+    let bytes = GBK.encode("id,x\n客户1,1\n客户2,3\n").0;
+    assert_says(read(&bytes, &plain(), None).unwrap().1, &["not UTF-8, so it is read as", "`encoding`"]);
+    assert_eq!(read(&bytes, &Layout { charset: Some(GBK), ..plain() }, None).unwrap().0.ids().get(0), "客户1");
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub(super) async fn run(
     noise_plan: NoisePlan,
 ) -> Result<()> {
     let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
-    let own = OwnTable::of_coordinator(task.job, checkpoints, session.context())?;
+    let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
     let fingerprint = own.fingerprint;
     let rows = LabelledRows::prepare(task.job, own, None, noise_plan, session, checkpoints).await?;
     let trained = train(task, &rows, session, checkpoints).await?;
@@ -51,7 +51,7 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
         Some(Finished { table: fingerprint, pending: Some(trained), .. }) if !session.log.has_ended() => {
             tracing::info!("coordinator: the joint model is stored, so it finishes without the workers");
             let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
-            let own = OwnTable::of_coordinator(task.job, checkpoints, session.context())?;
+            let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
             own.check_unchanged(fingerprint)?;
             let aligned = Some(trained.aligned.0.clone());
             let rows = LabelledRows::prepare(task.job, own, aligned, noise_plan, session, checkpoints).await?;

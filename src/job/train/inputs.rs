@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use base::context::RunContext;
 use base::error::Result;
-use table::Table;
+use table::{Layout, Table};
 
 use super::Train;
 use crate::job::roles::TableFile;
-use crate::job::{Job, identity, shard_file};
+use crate::job::{Job, earlier, identity, shard_file};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{self, Checkpoints, Input};
 
@@ -24,9 +23,12 @@ impl<'a> OwnTable<'a> {
         file: &'a TableFile,
         verbatim: Vec<String>,
         checkpoints: &mut Checkpoints<'_>,
-        context: &RunContext,
+        session: &Session<'_>,
     ) -> Result<Self> {
-        let (path, table) = (&file.path, file.read(verbatim, None, context)?);
+        let path = &file.path;
+        let has_first_rules = session.log.first_identity().is_some_and(earlier::is_of_first_form);
+        let file = TableFile { path: path.clone(), layout: Layout { has_first_rules, ..file.layout.clone() } };
+        let table = file.read(verbatim, None, session.context())?;
         checkpoints.pin(
             Input::Ids,
             table.ids().fingerprint(),
@@ -38,9 +40,9 @@ impl<'a> OwnTable<'a> {
     pub(super) fn of_coordinator(
         job: &'a Job,
         checkpoints: &mut Checkpoints<'_>,
-        context: &RunContext,
+        session: &Session<'_>,
     ) -> Result<Self> {
-        let own = Self::read(&job.coordinator.table, job.coordinator.special_columns(), checkpoints, context)?;
+        let own = Self::read(&job.coordinator.table, job.coordinator.special_columns(), checkpoints, session)?;
         let weights = identity::of_class_weights(job.class_weights.as_ref());
         checkpoints.pin(Input::ClassWeights, weights, format_args!("{}: `class_weights` has", job.path.display()))?;
         Ok(own)
@@ -76,9 +78,9 @@ pub(super) fn check_finished(
         return unchecked("the file is gone");
     }
     let table = if session.node().is_coordinator() {
-        OwnTable::of_coordinator(job, checkpoints, session.context())?
+        OwnTable::of_coordinator(job, checkpoints, session)?
     } else {
-        OwnTable::read(file, Vec::new(), checkpoints, session.context())?
+        OwnTable::read(file, Vec::new(), checkpoints, session)?
     };
     match fingerprint {
         Some(fingerprint) => table.check_unchanged(fingerprint),

@@ -17,8 +17,7 @@ use crate::runtime::{Finished, Session};
 pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints: &mut Checkpoints<'_>) -> Result<()> {
     let (job, node) = (task.job, session.node());
     let report = ReportDraft::begin(job, node, task.report, session.context());
-    let own =
-        job.table(node).map(|file| OwnTable::read(file, Vec::new(), checkpoints, session.context())).transpose()?;
+    let own = job.table(node).map(|file| OwnTable::read(file, Vec::new(), checkpoints, session)).transpose()?;
     let fingerprint = own.as_ref().map_or([0; 32], |own| own.fingerprint);
     let aligned = match &own {
         Some(own) => Some(rows::align(job, own.path, own.table.ids(), session).await?),
