@@ -115,8 +115,9 @@ fn init_reads_every_format_and_notes_the_sheet() {
 
 #[test]
 fn a_file_that_is_cut_short_or_unpacks_too_far_is_refused_in_little_memory() {
+    // `ulimit -v` would also count the 64 MiB that glibc reserves for each thread and never uses.
     let refused = |folder: &Folder, parts: &[&str]| {
-        folder.start_after("ulimit -v 1000000", "train job.toml").wait().failed(2, parts)
+        folder.start_after("ulimit -d 700000", "train job.toml").wait().failed(2, parts)
     };
     for table in ["snappy.parquet", "loans.xlsx"] {
         let folder = job(table);
