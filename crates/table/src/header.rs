@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
 
 use super::Layout;
 use super::cell::{composed, find_name, fold_name, listed, quoted, trim};
-use super::source::{self, RowSource, error_at};
+use super::source::{self, FIRST_ROWS, Heading, error_at};
 
 pub const MAX_COLUMNS: usize = 20_000;
 
@@ -26,48 +26,41 @@ impl Outline {
     pub fn read(path: &Path, id: Option<&str>, sheet: Option<&str>, context: &RunContext) -> Result<Self> {
         let id = Vec::from_iter(id.map(String::from));
         let layout = Layout { id, sheet: sheet.map(String::from), ..Layout::default() };
-        let Header { names, sheet, .. } = Header::new(path, &*source::open(path, &layout, None, context)?)?;
-        Ok(Self { columns: names.into_iter().filter(|name| !name.is_empty()).collect(), sheet })
+        let source = source::open(path, &layout, None, context)?;
+        let Header { mut names, heading, .. } = Header::new(path, source.heading())?;
+        names.retain(|name| !name.is_empty());
+        Ok(Self { columns: names, sheet: heading.sheet.clone() })
     }
 }
 
-pub(super) struct Header {
+pub(super) struct Header<'a> {
     /// What messages call the table.
-    pub(super) path: PathBuf,
+    pub(super) path: &'a Path,
+    heading: &'a Heading,
     /// Empty for a column without a name.
     pub(super) names: Vec<String>,
     folded: Vec<String>,
     /// By column: whether the source declares it to hold categories.
     pub(super) categorical: Vec<bool>,
-    line: u64,
-    rows_searched: Option<usize>,
-    sheet: Option<String>,
 }
 
-impl Header {
-    pub(super) fn new(path: &Path, source: &dyn RowSource) -> Result<Self> {
-        let (count, line) = (source.names().width(), source.header_line());
+impl<'a> Header<'a> {
+    pub(super) fn new(path: &'a Path, heading: &'a Heading) -> Result<Self> {
+        let count = heading.names.width();
         if count > MAX_COLUMNS {
             let message = format!("{count} columns are over the limit of {MAX_COLUMNS}. Remove some.");
-            return Err(error_at(path, line, message));
+            return Err(error_at(path, heading.line, message));
         }
-        let names: Vec<String> = source.names().cells().map(|name| composed(trim(name)).into_owned()).collect();
+        let names: Vec<String> = heading.names.cells().map(|name| composed(trim(name)).into_owned()).collect();
         let folded = names.iter().map(|name| fold_name(name)).collect();
-        let declared = BTreeSet::from_iter(source.categorical());
-        Ok(Self {
-            path: path.into(),
-            names,
-            folded,
-            categorical: source.names().cells().map(|name| declared.contains(name)).collect(),
-            line,
-            rows_searched: source.rows_searched(),
-            sheet: source.sheet().map(String::from),
-        })
+        let declared = BTreeSet::from_iter(heading.categorical.iter().map(String::as_str));
+        let categorical = heading.names.cells().map(|name| declared.contains(name)).collect();
+        Ok(Self { path, heading, names, folded, categorical })
     }
 
     /// Bad input at the header's line.
     pub(super) fn error(&self, message: impl Display) -> Error {
-        error_at(&self.path, self.line, message)
+        error_at(self.path, self.heading.line, message)
     }
 
     /// The `remark` completes "column NAME ...".
@@ -82,10 +75,11 @@ impl Header {
 
     pub(super) fn no_such_column(&self, name: &str) -> Error {
         let found = listed(self.names.iter().map(String::as_str).filter(|name| !name.is_empty()));
+        let Heading { sheet, is_cut, names_id, .. } = self.heading;
         let name =
-            quoted(name) + &self.sheet.as_ref().map(|sheet| format!(" on sheet {}", quoted(sheet))).unwrap_or_default();
-        let limit = self.rows_searched.map(|rows| format!(" The header must be among the first {rows} rows."));
-        let limit = limit.unwrap_or_default();
+            quoted(name) + &sheet.as_ref().map(|sheet| format!(" on sheet {}", quoted(sheet))).unwrap_or_default();
+        let limit = format!(" The header must be among the first {FIRST_ROWS} rows.");
+        let limit = if *is_cut && !names_id { &limit } else { "" };
         self.error(format!("there is no column {name}; found {found}. Correct the header or the job file.{limit}"))
     }
 

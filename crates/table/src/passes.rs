@@ -1,8 +1,6 @@
 //! The passes over a table's rows. The first surveys every column and keeps its bare numbers, which are most cells.
 //! The second reads the columns that hold anything else, once their readings are known.
 
-use std::path::Path;
-
 use base::context::RunContext;
 use base::error::{Error, Result};
 use rayon::prelude::*;
@@ -45,22 +43,18 @@ pub(super) struct Surveyed {
 
 pub(super) struct Passes<'a> {
     pub(super) source: &'a dyn RowSource,
-    pub(super) header: &'a Header,
+    pub(super) header: &'a Header<'a>,
     pub(super) places: &'a Places,
     pub(super) markers: &'a Markers<'a>,
     pub(super) context: &'a RunContext,
 }
 
 impl Passes<'_> {
-    fn path(&self) -> &Path {
-        &self.header.path
-    }
-
     fn check_size(&self, rows: usize, line: u64) -> Result<()> {
         if rows > MAX_ROWS || rows * (self.places.features.len() + self.places.verbatim.len()) > MAX_CELLS {
             let message =
                 format!("the table is over the limit of {MAX_ROWS} rows or {MAX_CELLS} values. Use a sample.");
-            return Err(error_at(self.path(), line, message));
+            return Err(error_at(self.header.path, line, message));
         }
         Ok(())
     }
@@ -68,14 +62,14 @@ impl Passes<'_> {
     fn reserve(&self, values: &mut Vec<f64>, rows: usize) -> Result<()> {
         let columns = self.places.features.len();
         let problem = format!("{rows} rows of {columns} columns do not fit in memory. Use a sample.");
-        values.try_reserve(rows * columns - values.len()).map_err(|_| Error::reading(self.path(), problem))
+        values.try_reserve(rows * columns - values.len()).map_err(|_| Error::reading(self.header.path, problem))
     }
 
     /// Room for all values. A table that seems too large is counted first, so that it is refused before it fills
     /// memory.
     fn room_for_values(&self) -> Result<Vec<f64>> {
         let mut values = Vec::new();
-        let expected = self.source.expected_rows();
+        let expected = self.source.heading().expected_rows;
         if self.check_size(expected, 0).and_then(|()| self.reserve(&mut values, expected)).is_err() {
             let mut rows = 0;
             self.source.each_batch(&[], &mut |batch| {
@@ -110,7 +104,7 @@ impl Passes<'_> {
             for (row, &line) in batch.lines.iter().enumerate() {
                 self.check_size(found.lines.len() + 1, line)?;
                 id_cells::read(batch, row, &id_columns, &mut id)
-                    .map_err(|message| error_at(self.path(), line, message))?;
+                    .map_err(|message| error_at(self.header.path, line, message))?;
                 found.ids.push(&id);
                 found.lines.push(line);
             }
@@ -155,7 +149,7 @@ impl Passes<'_> {
         if unread.is_empty() {
             return Ok(invalid);
         }
-        let changed = || Error::reading(self.path(), "it changed while it was being read. Try again.");
+        let changed = || Error::reading(self.header.path, "it changed while it was being read. Try again.");
         let places = Vec::from_iter(unread.iter().map(|reread| self.places.features[reread.at]));
         self.source.each_batch(&places, &mut |batch| {
             if !found.lines[done..].starts_with(&batch.lines) {
@@ -168,8 +162,9 @@ impl Passes<'_> {
             }
             for (row, place) in first_bad_cells(&unread) {
                 let cell = batch.cell(row, place).text();
-                let problem =
-                    || error_at(self.path(), batch.lines[row], wrong_kind(unread[place].column, &cell, is_scoring));
+                let problem = || {
+                    error_at(self.header.path, batch.lines[row], wrong_kind(unread[place].column, &cell, is_scoring))
+                };
                 if !is_scoring {
                     return Err(problem());
                 }

@@ -62,8 +62,8 @@ pub struct Range {
 impl Scaling {
     /// None for a column of categories, or one whose present values are all the same.
     fn of(column: &Fitted) -> Option<Self> {
-        let Inputs::Scaled { mean, deviation, ref robust, .. } = column.inputs else { return None };
-        let (usual, limits, bend) = robust.as_ref().map(|it| (it.gaps, it.fences, it.bend)).unwrap_or_default();
+        let Inputs::Scaled { mean, deviation, .. } = column.inputs else { return None };
+        let (usual, limits, bend) = column.robust().map(|it| (it.gaps, it.fences, it.bend)).unwrap_or_default();
         (deviation > 0.0).then_some(Self { usual, limits, bend, mean, deviation })
     }
 

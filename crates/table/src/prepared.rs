@@ -89,13 +89,7 @@ impl Table {
             if let Inputs::Scaled { mean, deviation, indicator, ref robust } = fitted.inputs {
                 let factor = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
                 marked.extend(indicator.then_some(scaled.len()));
-                scaled.push(Scaled {
-                    name: self.columns[column].name.clone(),
-                    column,
-                    mean,
-                    factor,
-                    robust: robust.clone(),
-                });
+                scaled.push(Scaled { name: fitted.name.clone(), column, mean, factor, robust: robust.clone() });
             }
         }
         scaled.iter().for_each(|column| self.blank_markers(column));

@@ -75,7 +75,8 @@ impl Table {
         model.check_keys(layout).map_err(|error| error.within(path.display()))?;
 
         let source = &*source::open(path, layout, model.charset(), context)?;
-        let header = Header::new(path, source)?;
+        let heading = source.heading();
+        let header = Header::new(path, heading)?;
         let reserved = layout.id.iter().chain(&layout.verbatim).map(|name| header.column(name));
         let reserved = reserved.collect::<Result<Vec<_>>>()?;
         let (id, verbatim) = reserved.split_at(layout.id.len());
@@ -93,7 +94,7 @@ impl Table {
         if !rules.trusts_numbers {
             codes::settle(&passes, &mut wanted, &found.surveys)?;
         }
-        let conventions = Conventions::new(layout.spelling(), source.favours_decimal_point(), &found.surveys, rules);
+        let conventions = Conventions::new(layout.spelling(), heading.favours_decimal_point, &found.surveys, rules);
         let mut columns = Vec::new();
         for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(&found.surveys) {
             let reading = conventions.reading(path, &name, survey, known.as_ref())?;
@@ -130,7 +131,7 @@ impl Table {
             lines,
             verbatim,
             conventions,
-            charset: source.charset(),
+            charset: heading.charset,
             invalid,
         })
     }

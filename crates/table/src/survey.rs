@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use base::error::Result;
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::cell::{is_missing, quoted};
@@ -289,6 +289,11 @@ fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> Option<T> {
     choices.next().filter(|first| choices.all(|other| other == *first))
 }
 
+/// The `doubt` says what the cell may do, and which option settles that.
+fn ambiguous(path: &Path, name: &str, (line, cell): &(u64, String), doubt: &str) -> Error {
+    error_at(path, *line, format!("{} in column {} may {doubt} for this party.", quoted(cell), quoted(name)))
+}
+
 impl Conventions {
     pub(super) fn new(stated: Spelling, favours_point: bool, surveys: &[Survey], rules: Rules) -> Self {
         let decimals = surveys.iter().filter(|survey| survey.mostly_numbers(rules)).filter_map(Survey::decimal);
@@ -311,16 +316,10 @@ impl Conventions {
     fn numbers(&self, path: &Path, name: &str, survey: &Survey, known: Option<Decimal>, unit: &str) -> Result<Reading> {
         let plain = (self.favours_point && !survey.commas).then_some(Decimal::Point);
         let mut decimal = self.stated.decimal.or(survey.decimal());
-        if let (None, Some((line, cell))) = (decimal, &survey.decimals.disputed) {
-            decimal = self.shown.decimal.or(known).or(plain);
-            if decimal.is_none() {
-                let (cell, name) = (quoted(cell), quoted(name));
-                let message = format!(
-                    "{cell} in column {name} may have a decimal mark or a thousands separator. \
-                     Set decimal = \".\" or decimal = \",\" for this party."
-                );
-                return Err(error_at(path, *line, message));
-            }
+        if let (None, Some(disputed)) = (decimal, &survey.decimals.disputed) {
+            let doubt = "have a decimal mark or a thousands separator. Set decimal = \".\" or decimal = \",\"";
+            decimal =
+                Some(self.shown.decimal.or(known).or(plain).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
         }
         let unit = if unit.is_empty() { survey.unit().unwrap_or_default() } else { unit };
         Ok(Reading::Number { decimal, unit: unit.into() })
@@ -333,16 +332,10 @@ impl Conventions {
             check_date_order(name, self.stated.dates, known).map_err(|problem| error_at(path, line, problem))?;
         }
         let mut order = self.stated.dates.or(survey.order());
-        if let (None, Some((line, cell))) = (order, &survey.orders.disputed) {
-            order = self.shown.dates.or(known).or((!survey.undotted).then_some(DateOrder::DayFirst));
-            if order.is_none() {
-                let (cell, name) = (quoted(cell), quoted(name));
-                let message = format!(
-                    "{cell} in column {name} may start with the day or the month. \
-                     Set dates = \"day-first\" or dates = \"month-first\" for this party."
-                );
-                return Err(error_at(path, *line, message));
-            }
+        if let (None, Some(disputed)) = (order, &survey.orders.disputed) {
+            let doubt = "start with the day or the month. Set dates = \"day-first\" or dates = \"month-first\"";
+            let dotted = (!survey.undotted).then_some(DateOrder::DayFirst);
+            order = Some(self.shown.dates.or(known).or(dotted).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
         }
         Ok(Reading::Date { order })
     }

@@ -1,19 +1,42 @@
-//! Which of a file's first rows is the header, where titles and notes may stand above it.
+//! What a file says of its table, and which of its first rows is the header, where titles may stand above that.
 
 use super::Row;
+use crate::Charset;
 use crate::cell::fold_name;
 
 /// The header is among this many first rows.
-pub(super) const FIRST_ROWS: usize = 100;
+pub(crate) const FIRST_ROWS: usize = 100;
 
 /// A row and its line.
 pub(super) type NumberedRow = (u64, Row);
 
-/// The header among these rows, and whether it names the id.
-pub(super) fn find<'a>(rows: &'a [NumberedRow], id: Option<&str>) -> Option<(&'a NumberedRow, bool)> {
+/// What a source knows before its rows are read.
+#[derive(Default)]
+pub(crate) struct Heading {
+    /// The columns' names as they are written, in the source's order. A column without a name has a blank one.
+    pub(crate) names: Row,
+    pub(crate) line: u64,
+    pub(crate) names_id: bool,
+    /// The search for the header stopped after `FIRST_ROWS`, and the source may have more.
+    pub(crate) is_cut: bool,
+    /// Which of a workbook's sheets this is, if it has several.
+    pub(crate) sheet: Option<String>,
+    /// The character set of a text file, unless that is Unicode.
+    pub(crate) charset: Option<Charset>,
+    /// Whether the format suggests that the text `1.234` has a decimal point, as commas between cells do.
+    pub(crate) favours_decimal_point: bool,
+    /// The columns that the source itself declares to be categories.
+    pub(crate) categorical: Vec<String>,
+    /// About how many rows there are. Zero if that cannot be found quickly.
+    pub(crate) expected_rows: usize,
+}
+
+/// The header among a source's first rows.
+pub(super) fn find(rows: &[NumberedRow], is_cut: bool, id: Option<&str>) -> Option<Heading> {
     let usual_filled = usual_filled(rows);
     let named = id.and_then(|id| row_naming(id, rows, usual_filled));
-    Some((named.or_else(|| likely_header(rows, usual_filled))?, named.is_some()))
+    let (line, names) = named.or_else(|| likely_header(rows, usual_filled))?.clone();
+    Some(Heading { names, line, names_id: named.is_some(), is_cut, ..Heading::default() })
 }
 
 pub(super) fn of_width(rows: &[NumberedRow], width: usize) -> impl Iterator<Item = &Row> {

@@ -21,10 +21,6 @@ impl Row {
         ends.clone_into(&mut self.ends);
     }
 
-    pub(super) fn insert_blank_first(&mut self) {
-        *self = [""].into_iter().chain(self.cells()).collect();
-    }
-
     pub(super) fn text(&self) -> &str {
         &self.text
     }

@@ -19,9 +19,11 @@ fn read(bytes: &[u8]) -> Result<Table> {
 #[test]
 fn every_parquet_type_is_spelled_as_in_a_csv_file() {
     let source = super::open(&sample("types.parquet"), &Layout::default(), None, &Default::default()).unwrap();
-    let (places, mut cells) = (Vec::from_iter(0..source.names().width()), Vec::new());
+    let (places, mut cells) = (Vec::from_iter(0..source.heading().names.width()), Vec::new());
     let mut keep = |batch: &super::Batch| {
-        cells.extend(places.iter().map(|&place| format!("{}={}", &source.names()[place], batch.cell(0, place).text())));
+        cells.extend(
+            places.iter().map(|&place| format!("{}={}", &source.heading().names[place], batch.cell(0, place).text())),
+        );
         Ok(())
     };
     source.each_batch(&places, &mut keep).unwrap();

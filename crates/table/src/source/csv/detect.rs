@@ -4,7 +4,7 @@ use base::error::Result;
 
 use super::reader::RowReader;
 use super::text::TextFile;
-use crate::source::heading::{self, FIRST_ROWS, NumberedRow, of_width};
+use crate::source::heading::{self, FIRST_ROWS, Heading, NumberedRow, of_width};
 use crate::source::{MAX_ROW_BYTES, Row, error_at};
 
 /// The last wins a tie: commas are common inside cells, tabs are not.
@@ -13,10 +13,7 @@ const SEPARATORS: [u8; 4] = *b"|,;\t";
 /// How one file lays out its table.
 pub(super) struct Dialect {
     pub(super) separator: u8,
-    pub(super) header_line: u64,
-    pub(super) header: Row,
-    /// Set if the header does not name the id, and might have been found further down.
-    pub(super) rows_searched: Option<usize>,
+    pub(super) heading: Heading,
     /// There are rows below the header, and all are as wide as it.
     is_regular: bool,
 }
@@ -89,20 +86,18 @@ fn candidate(
 ) -> Option<(Rank, Dialect)> {
     let is_cut = rows.len() == FIRST_ROWS;
     rows.retain(|(_, row)| !is_note(row));
-    let rows = &rows[..];
-    let ((line, header), names_id) = heading::find(rows, id)?;
-    let below = Vec::from_iter(rows.iter().filter(|(other, _)| other > line).map(|(_, row)| row));
-    let mut header = header.clone();
-    if have_row_names(&below, header.width(), separator, last_unquoted <= *line) {
-        header.insert_blank_first();
+    let mut heading = heading::find(&rows, is_cut, id)?;
+    let below = Vec::from_iter(rows.iter().filter(|(line, _)| *line > heading.line).map(|(_, row)| row));
+    if have_row_names(&below, heading.names.width(), separator, last_unquoted <= heading.line) {
+        heading.names = [""].into_iter().chain(heading.names.cells()).collect();
     }
+    let width = heading.names.width();
     let rank =
-        Rank { names_id, several_columns: header.width() > 1, rows_as_wide: of_width(rows, header.width()).count() };
-    let is_regular = !below.is_empty() && below.iter().all(|row| row.width() == header.width());
+        Rank { names_id: heading.names_id, several_columns: width > 1, rows_as_wide: of_width(&rows, width).count() };
+    let is_regular = !below.is_empty() && below.iter().all(|row| row.width() == width);
     // A table of ids alone reads the same with any separator.
     let separator = if rank.several_columns { separator } else { b',' };
-    let rows_searched = (is_cut && !names_id).then_some(FIRST_ROWS);
-    Some((rank, Dialect { separator, header_line: *line, header, rows_searched, is_regular }))
+    Some((rank, Dialect { separator, heading, is_regular }))
 }
 
 /// R's `write.table` begins each row with its name, and gives that column no place in the header. A decimal comma

@@ -15,20 +15,24 @@ use self::detect::Dialect;
 use self::reader::RowReader;
 pub(super) use self::text::{OpenBytes, TextFile};
 use super::batch::read_ahead;
-use super::{Batch, Row, RowSource, Visit, error_at};
-use crate::{Charset, Layout};
+use super::{Batch, Heading, Row, RowSource, Visit, error_at};
+use crate::Layout;
 
 pub(super) struct Csv {
     file: TextFile,
-    dialect: Dialect,
+    separator: u8,
+    heading: Heading,
     context: RunContext,
     garbling_warning: Once,
 }
 
 impl Csv {
     pub(super) fn open(file: TextFile, layout: &Layout, context: &RunContext) -> Result<Self> {
-        let dialect = Dialect::detect(&file, layout.id.first().map(String::as_str))?;
-        Ok(Self { file, dialect, context: context.clone(), garbling_warning: Once::new() })
+        let Dialect { separator, mut heading, .. } = Dialect::detect(&file, layout.id.first().map(String::as_str))?;
+        heading.charset = Some(file.charset).filter(|charset| charset.output_encoding() != encoding_rs::UTF_8);
+        heading.favours_decimal_point = separator == b',';
+        heading.expected_rows = file.lines;
+        Ok(Self { file, separator, heading, context: context.clone(), garbling_warning: Once::new() })
     }
 
     fn warn_of_garbling(&self, line: u64) {
@@ -46,49 +50,29 @@ impl Csv {
         let message = format!(
             "this row has {width} cells, but the header on line {} has {}. \
              Add the missing cells, or put quotes around a cell that holds a {:?}.",
-            self.dialect.header_line,
-            self.dialect.header.width(),
-            char::from(self.dialect.separator)
+            self.heading.line,
+            self.heading.names.width(),
+            char::from(self.separator)
         );
         error_at(&self.file.path, line, message)
     }
 }
 
 impl RowSource for Csv {
-    fn names(&self) -> &Row {
-        &self.dialect.header
-    }
-
-    fn header_line(&self) -> u64 {
-        self.dialect.header_line
-    }
-
-    fn rows_searched(&self) -> Option<usize> {
-        self.dialect.rows_searched
-    }
-
-    fn favours_decimal_point(&self) -> bool {
-        self.dialect.separator == b','
-    }
-
-    fn charset(&self) -> Option<Charset> {
-        Some(self.file.charset).filter(|charset| charset.output_encoding() != encoding_rs::UTF_8)
-    }
-
-    fn expected_rows(&self) -> usize {
-        self.file.lines
+    fn heading(&self) -> &Heading {
+        &self.heading
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
-        let Dialect { separator, header_line, header, .. } = &self.dialect;
+        let header = &self.heading.names;
         let named = (0..header.width()).rfind(|&column| header.is_filled(column)).map_or(0, |last| last + 1);
-        let mut reader = RowReader::open(&self.file, *separator)?;
+        let mut reader = RowReader::open(&self.file, self.separator)?;
         let (mut row, mut first_width) = (Row::default(), None);
         let fill = |batch: &mut Batch| {
             while !batch.is_full()
                 && let Some(line) = reader.next(&mut row)?
             {
-                if line <= *header_line {
+                if line <= self.heading.line {
                     continue;
                 }
                 // Some exports end only the rows, or only the header, with a separator. They do so on every row.

@@ -75,6 +75,9 @@ fn a_repeated_byte_order_mark_does_not_hide_a_quote() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for marks in 1..=2 {
         std::fs::write(&file, "\u{feff}".repeat(marks) + "\"id\",x\na,1\n").unwrap();
-        assert_eq!(&source::open(file.path(), &Layout::default(), None, &Default::default()).unwrap().names()[0], "id");
+        assert_eq!(
+            &source::open(file.path(), &Layout::default(), None, &Default::default()).unwrap().heading().names[0],
+            "id"
+        );
     }
 }

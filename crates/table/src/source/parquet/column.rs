@@ -123,42 +123,34 @@ fn nanoseconds(stamp: &Int96) -> i128 {
 }
 
 /// Adds a column's next rows to its cells.
-type Read = Box<dyn FnMut(usize, &mut Cells) -> Result<()> + Send>;
+pub(super) type Decoder = Box<dyn FnMut(usize, &mut Cells) -> Result<()> + Send>;
 
-pub(super) struct Decoder(Read);
-
-impl Decoder {
-    /// `rows_before` are in earlier row groups.
-    pub(super) fn new(
-        origin: Origin,
-        file: &Arc<SharedFile>,
-        group: &RowGroupMetaData,
-        rows_before: u64,
-        allowance: &Arc<Allowance>,
-    ) -> Result<Self> {
-        Ok(Self(match origin {
-            Origin::Leaf(leaf) => {
-                let chunk = group.column(leaf);
-                let pages = Pages::new(file, chunk, allowance)?;
-                Stored { column: chunk.column_descr_ptr(), pages, allowance: allowance.clone() }.reader()?
-            }
-            Origin::Range { start, step } => {
-                let mut index = (rows_before as i64..).map(move |row| start.wrapping_add(row.wrapping_mul(step)));
-                Box::new(move |rows, cells| {
-                    index.by_ref().take(rows).for_each(|whole| cells.push_whole(whole));
-                    Ok(())
-                })
-            }
-            Origin::LeftOut => Box::new(|rows, cells| {
-                (0..rows).for_each(|_| cells.push_blank());
+/// `rows_before` are in earlier row groups.
+pub(super) fn decoder(
+    origin: Origin,
+    file: &Arc<SharedFile>,
+    group: &RowGroupMetaData,
+    rows_before: u64,
+    allowance: &Arc<Allowance>,
+) -> Result<Decoder> {
+    Ok(match origin {
+        Origin::Leaf(leaf) => {
+            let chunk = group.column(leaf);
+            let pages = Pages::new(file, chunk, allowance)?;
+            Stored { column: chunk.column_descr_ptr(), pages, allowance: allowance.clone() }.reader()?
+        }
+        Origin::Range { start, step } => {
+            let mut index = (rows_before as i64..).map(move |row| start.wrapping_add(row.wrapping_mul(step)));
+            Box::new(move |rows, cells| {
+                index.by_ref().take(rows).for_each(|whole| cells.push_whole(whole));
                 Ok(())
-            }),
-        }))
-    }
-
-    pub(super) fn read(&mut self, rows: usize, cells: &mut Cells) -> Result<()> {
-        self.0(rows, cells)
-    }
+            })
+        }
+        Origin::LeftOut => Box::new(|rows, cells| {
+            (0..rows).for_each(|_| cells.push_blank());
+            Ok(())
+        }),
+    })
 }
 
 struct Stored {
@@ -168,7 +160,7 @@ struct Stored {
 }
 
 impl Stored {
-    fn reader(self) -> Result<Read> {
+    fn reader(self) -> Result<Decoder> {
         let annotation = Annotation::of(&self.column)?;
         Ok(match self.column.physical_type() {
             Type::BOOLEAN => self.simply::<BoolType>(|value, cells| cells.push_text(value)),
@@ -191,7 +183,7 @@ impl Stored {
         })
     }
 
-    fn simply<T: DataType>(self, push: impl Fn(&T::T, &mut Cells) + Send + 'static) -> Read {
+    fn simply<T: DataType>(self, push: impl Fn(&T::T, &mut Cells) + Send + 'static) -> Decoder {
         self.with::<T>(usize::MAX, move |value, cells| {
             push(value, cells);
             Ok(())
@@ -202,7 +194,7 @@ impl Stored {
         self,
         at_once: usize,
         push: impl Fn(&T::T, &mut Cells) -> Result<()> + Send + 'static,
-    ) -> Read {
+    ) -> Decoder {
         let mut reader = ColumnReaderImpl::<T>::new(self.column, Box::new(self.pages));
         // A level of 0 marks a null. A column that cannot have nulls has no levels.
         let (mut values, mut levels) = (Vec::new(), Vec::new());

@@ -24,12 +24,11 @@ use parquet::file::reader::ChunkReader;
 use rayon::prelude::*;
 
 use self::allowance::Allowance;
-use self::column::Decoder;
 use self::file::SharedFile;
-use self::schema::{Origin, Schema};
+use self::schema::Origin;
 use super::batch::read_ahead;
 use super::damage::contained;
-use super::{Batch, Row, RowSource, Visit};
+use super::{Batch, Heading, RowSource, Visit};
 use crate::Layout;
 use crate::cell::quoted;
 
@@ -37,8 +36,8 @@ pub(super) struct Parquet {
     path: PathBuf,
     file: Arc<SharedFile>,
     metadata: ParquetMetaData,
-    schema: Schema,
-    rows: u64,
+    heading: Heading,
+    origins: Vec<Origin>,
 }
 
 /// `place` ends with a colon and a space, unless it is empty.
@@ -87,46 +86,38 @@ impl Parquet {
         let failed = |error| unreadable(path, "", error);
         let metadata = contained(|| read_footer(&file)).map_err(failed)?;
         let rows = count_rows(&metadata).map_err(failed)?;
-        let schema = Schema::new(path, metadata.file_metadata(), rows, layout, context);
-        Ok(Self { path: path.into(), file, metadata, schema, rows })
+        let (names, origins) = schema::columns(path, metadata.file_metadata(), rows, layout, context);
+        let heading = Heading {
+            names,
+            line: 1,
+            favours_decimal_point: true,
+            categorical: schema::note(metadata.file_metadata(), "cotangent.categorical").unwrap_or_default(),
+            expected_rows: rows as usize,
+            ..Heading::default()
+        };
+        Ok(Self { path: path.into(), file, metadata, heading, origins })
     }
 
     fn failed_at(&self, place: usize, line: u64, error: ParquetError) -> Error {
-        unreadable(&self.path, &format!("column {}, from row {line}: ", quoted(&self.schema.names[place])), error)
+        unreadable(&self.path, &format!("column {}, from row {line}: ", quoted(&self.heading.names[place])), error)
     }
 
     /// Refuses at once what the file itself says is too much. The allowance then holds it to its word.
     fn allowance(&self, places: &[usize]) -> io::Result<Arc<Allowance>> {
-        let leaves = places.iter().filter_map(|&place| self.schema.origins[place].leaf());
+        let leaves = places.iter().filter_map(|&place| self.origins[place].leaf());
         let chunks = leaves.flat_map(|leaf| self.metadata.row_groups().iter().map(move |group| group.column(leaf)));
         let declared = chunks.fold(0_u64, |sum, chunk| sum.saturating_add(chunk.uncompressed_size().max(0) as u64));
         super::unpacking::check(declared, self.file.bytes)?;
         let allowance = Arc::new(Allowance::new(self.file.bytes));
         // A run of equal cells takes no room in a page, so each counts as it would at the least in a CSV file.
-        allowance.spend(self.rows.saturating_mul(2 * places.len().max(1) as u64))?;
+        allowance.spend((self.heading.expected_rows as u64).saturating_mul(2 * places.len().max(1) as u64))?;
         Ok(allowance)
     }
 }
 
 impl RowSource for Parquet {
-    fn names(&self) -> &Row {
-        &self.schema.names
-    }
-
-    fn header_line(&self) -> u64 {
-        1
-    }
-
-    fn favours_decimal_point(&self) -> bool {
-        true
-    }
-
-    fn categorical(&self) -> Vec<String> {
-        schema::note(self.metadata.file_metadata(), "cotangent.categorical").unwrap_or_default()
-    }
-
-    fn expected_rows(&self) -> usize {
-        self.rows as usize
+    fn heading(&self) -> &Heading {
+        &self.heading
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
@@ -137,8 +128,7 @@ impl RowSource for Parquet {
             if done == group_end {
                 let Some(group) = groups.next() else { return Ok(()) };
                 let open = |&place: &usize| {
-                    let origin: Origin = self.schema.origins[place];
-                    contained(|| Decoder::new(origin, &self.file, group, done, &allowance))
+                    contained(|| column::decoder(self.origins[place], &self.file, group, done, &allowance))
                         .map_err(|error| self.failed_at(place, done + 1, error))
                 };
                 decoders = places.iter().map(open).collect::<Result<_>>()?;
@@ -148,7 +138,7 @@ impl RowSource for Parquet {
             batch.lines.extend(done + 1..=done + rows as u64);
             let work = decoders.par_iter_mut().zip(&mut batch.columns).zip(places);
             let failure = work.find_map_first(|((decoder, cells), &place)| {
-                contained(|| decoder.read(rows, cells)).err().map(|error| (place, error))
+                contained(|| decoder(rows, cells)).err().map(|error| (place, error))
             });
             if let Some((place, error)) = failure {
                 return Err(self.failed_at(place, done + 1, error));

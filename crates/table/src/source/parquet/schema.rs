@@ -31,11 +31,6 @@ impl Origin {
     }
 }
 
-pub(super) struct Schema {
-    pub(super) names: Row,
-    pub(super) origins: Vec<Origin>,
-}
-
 /// An entry of `index_columns` in pandas's note.
 #[derive(Deserialize)]
 struct RangeIndex {
@@ -69,37 +64,39 @@ fn unusable_content(column: &ColumnDescriptor) -> Option<&'static str> {
     }
 }
 
-impl Schema {
-    pub(super) fn new(path: &Path, metadata: &FileMetaData, rows: u64, layout: &Layout, context: &RunContext) -> Self {
-        let is_among = |name: &str, names: &[String]| names.iter().any(|other| fold_name(other) == fold_name(name));
-        let (schema, mut columns) = (metadata.schema_descr(), Vec::new());
-        let starts_a_field =
-            |&leaf: &usize| leaf == 0 || schema.get_column_root_idx(leaf) != schema.get_column_root_idx(leaf - 1);
-        for leaf in (0..schema.num_columns()).filter(starts_a_field) {
-            let name = schema.get_column_root(leaf).name();
-            match unusable_content(&schema.column(leaf)) {
-                Some(_) if is_among(name, &layout.ignore) => columns.push((name, Origin::LeftOut)),
-                Some(content) => {
-                    let name = quoted(name);
-                    context.warn(format_args!("{}: column {name} {content}, so it is left out.", path.display()));
-                }
-                // This is what pandas calls an index without a name.
-                None if name.starts_with("__index_level_")
-                    && !is_among(name, &layout.id)
-                    && !is_among(name, &layout.ignore) =>
-                {
-                    columns.push(("", Origin::LeftOut));
-                }
-                None => columns.push((name, Origin::Leaf(leaf))),
+/// The columns' names, and their origins.
+pub(super) fn columns(
+    path: &Path,
+    metadata: &FileMetaData,
+    rows: u64,
+    layout: &Layout,
+    context: &RunContext,
+) -> (Row, Vec<Origin>) {
+    let is_among = |name: &str, names: &[String]| names.iter().any(|other| fold_name(other) == fold_name(name));
+    let (schema, mut columns) = (metadata.schema_descr(), Vec::new());
+    let starts_a_field =
+        |&leaf: &usize| leaf == 0 || schema.get_column_root_idx(leaf) != schema.get_column_root_idx(leaf - 1);
+    for leaf in (0..schema.num_columns()).filter(starts_a_field) {
+        let name = schema.get_column_root(leaf).name();
+        match unusable_content(&schema.column(leaf)) {
+            Some(_) if is_among(name, &layout.ignore) => columns.push((name, Origin::LeftOut)),
+            Some(content) => {
+                let name = quoted(name);
+                context.warn(format_args!("{}: column {name} {content}, so it is left out.", path.display()));
             }
-        }
-        let index = range_index(metadata, rows).filter(|index| columns.iter().all(|(name, _)| *name != index.name));
-        if let Some(RangeIndex { name, start, step, .. }) = &index {
-            columns.insert(0, (name, Origin::Range { start: *start, step: *step }));
-        }
-        Self {
-            names: columns.iter().map(|(name, _)| name).collect(),
-            origins: columns.iter().map(|(_, origin)| *origin).collect(),
+            // This is what pandas calls an index without a name.
+            None if name.starts_with("__index_level_")
+                && !is_among(name, &layout.id)
+                && !is_among(name, &layout.ignore) =>
+            {
+                columns.push(("", Origin::LeftOut));
+            }
+            None => columns.push((name, Origin::Leaf(leaf))),
         }
     }
+    let index = range_index(metadata, rows).filter(|index| columns.iter().all(|(name, _)| *name != index.name));
+    if let Some(RangeIndex { name, start, step, .. }) = &index {
+        columns.insert(0, (name, Origin::Range { start: *start, step: *step }));
+    }
+    (columns.iter().map(|(name, _)| name).collect(), columns.iter().map(|(_, origin)| *origin).collect())
 }

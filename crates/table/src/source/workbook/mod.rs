@@ -6,7 +6,7 @@ mod cells;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
@@ -15,7 +15,7 @@ use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use self::cells::{Rows, Value};
 use super::damage::contained;
 use super::heading::{self, FIRST_ROWS};
-use super::{Batch, MAX_ROW_BYTES, Row, RowSource, Visit, unpacking};
+use super::{Batch, Heading, MAX_ROW_BYTES, RowSource, Visit, unpacking};
 use crate::Layout;
 use crate::cell::{find_name, fold_name, listed, quoted};
 
@@ -31,12 +31,9 @@ pub(super) struct Sheet {
 /// The table that a sheet seems to hold.
 struct Candidate {
     sheet: String,
-    header: Row,
-    header_line: u64,
-    names_id: bool,
+    heading: Heading,
     /// It has several columns, and rows below them, unlike a cover or a page of notes.
     is_table: bool,
-    is_cut: bool,
 }
 
 fn unreadable(path: &Path, error: XlsxError) -> Error {
@@ -66,14 +63,9 @@ impl Candidate {
         }
         let width = rows.iter().map(|row| row.width()).max().unwrap_or(0);
         let rows = Vec::from_iter(rows.iter().map(|row| (row.line, row.as_text(width))));
-        Ok(heading::find(&rows, id).map(|((line, header), names_id)| Self {
-            sheet: sheet.into(),
-            header: header.clone(),
-            header_line: *line,
-            names_id,
-            is_table: header.filled().count() > 1 && rows.last().is_some_and(|(last, _)| last > line),
-            is_cut: rows.len() == FIRST_ROWS,
-        }))
+        let Some(heading) = heading::find(&rows, rows.len() == FIRST_ROWS, id) else { return Ok(None) };
+        let is_table = heading.names.filled().count() > 1 && rows.last().is_some_and(|(last, _)| *last > heading.line);
+        Ok(Some(Self { sheet: sheet.into(), heading, is_table }))
     }
 }
 
@@ -101,7 +93,7 @@ fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout, context: &RunCo
         let candidate = Candidate::find(workbook, &sheet, layout.id.first().map(String::as_str));
         candidates.extend(candidate.map_err(|error| unreadable(path, error))?);
     }
-    let rank = |candidate: &Candidate| (candidate.names_id, candidate.is_table);
+    let rank = |candidate: &Candidate| (candidate.heading.names_id, candidate.is_table);
     let empty = || Error::reading(path, "the sheet is empty. It needs a header, and rows below that.");
     let best = candidates.iter().map(rank).max().ok_or_else(empty)?;
     candidates.retain(|candidate| rank(candidate) == best);
@@ -116,53 +108,29 @@ fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout, context: &RunCo
 }
 
 impl Sheet {
-    fn workbook(&self) -> MutexGuard<'_, Workbook> {
-        self.workbook.lock().expect("no pass has panicked")
-    }
-
     pub(super) fn open(path: &Path, layout: &Layout, context: &RunContext) -> Result<Self> {
         let file = File::open(path).map_err(|error| Error::reading(path, error))?;
         let file_bytes = file.metadata().map_err(|error| Error::reading(path, error))?.len();
         let opened = contained(|| archive::check(&file).and_then(|()| Xlsx::new(BufReader::new(file))));
         let mut workbook = opened.map_err(|error| unreadable(path, error))?;
-        let table = choose(path, &mut workbook, layout, context)?;
+        let mut table = choose(path, &mut workbook, layout, context)?;
+        table.heading.sheet = (workbook.sheets_metadata().len() > 1).then(|| table.sheet.clone());
         Ok(Self { path: path.into(), file_bytes, workbook: Mutex::new(workbook), table })
     }
 }
 
 impl RowSource for Sheet {
-    fn names(&self) -> &Row {
-        &self.table.header
-    }
-
-    fn header_line(&self) -> u64 {
-        self.table.header_line
-    }
-
-    fn rows_searched(&self) -> Option<usize> {
-        (self.table.is_cut && !self.table.names_id).then_some(FIRST_ROWS)
-    }
-
-    fn sheet(&self) -> Option<&str> {
-        (self.workbook().sheets_metadata().len() > 1).then_some(&self.table.sheet)
-    }
-
-    /// Text in a workbook was typed in some country's way.
-    fn favours_decimal_point(&self) -> bool {
-        false
-    }
-
-    fn expected_rows(&self) -> usize {
-        0
+    fn heading(&self) -> &Heading {
+        &self.table.heading
     }
 
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
         let failed = |error| unreadable(&self.path, error);
-        let mut workbook = self.workbook();
+        let mut workbook = self.workbook.lock().expect("no pass has panicked");
         let mut rows = rows_of(&mut workbook, &self.table.sheet).map_err(failed)?;
         let (mut batch, mut batch_bytes, mut unpacked) = (Batch::new(places.len()), 0, 0);
         while let Some(row) = rows.next().map_err(failed)? {
-            if row.line <= self.table.header_line {
+            if row.line <= self.table.heading.line {
                 continue;
             }
             // A blank cell takes no room in the file, and a text that repeats is stored once.
