@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::program::{Ended, Folder};
 use crate::tables::{self, BRIEF};
 
-/// Runs the program with 1 GiB of address space for each of its processes.
+/// Runs the program with 1 GiB of writable memory for each of its processes.
 fn capped(folder: &Folder, line: &str) -> Ended {
-    folder.start_after("ulimit -v 1048576", line).wait()
+    folder.start_after("ulimit -d 1048576", line).wait()
 }
 
 fn job() -> Folder {

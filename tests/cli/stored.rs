@@ -126,7 +126,7 @@ fn a_stored_model_gives_its_stored_predictions() {
 #[test]
 fn a_stored_network_refuses_a_served_number_that_would_spoil_its_batch() {
     let folder = with_network("job.toml");
-    let server = Server::start(&folder, "serve job.toml --model finished --listen 127.0.0.1:0");
+    let server = Server::start(&folder, "serve job.toml --model finished");
     let answers = server.score(&json!([{"id": "r0"}, {"id": "r1", "columns": {"amount": 1e30}}]));
     assert_eq!([&answers[0]["status"], &answers[1]["status"]], ["ok", "invalid"]);
 }
@@ -225,7 +225,7 @@ fn a_shards_own_rules_read_its_cells_whatever_the_jobs_version() {
             folder.run(&format!("{command} {given} --out {out}")).succeeded();
             assert_eq!(scores(&folder, &out), stored, "{out}");
         }
-        let server = Server::start(&folder, &format!("serve {given} --listen 127.0.0.1:0"));
+        let server = Server::start(&folder, &format!("serve {given}"));
         let answers = server.score(&stored[1..].iter().map(|row| json!({"id": row[0]})).collect());
         let served = answers.as_array().unwrap().iter().map(|answer| answer["probabilities"]["yes"].as_f64());
         assert!(served.eq(stored[1..].iter().map(|row| row[3].parse().ok())), "{model} by {job}");

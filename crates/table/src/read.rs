@@ -65,6 +65,18 @@ fn has_lost_yes_or_no(column: &Column, fitted: &Fitted, rules: Rules) -> bool {
     rules.literal_yes_and_no && column.codes.keys().any(is_lost)
 }
 
+/// Whether a column's `cells` have categories outside ASCII, but none of those that the model knows. A wrong guess at
+/// the character set does that.
+fn seems_garbled<'a>(column: &Column, fitted: &Fitted, mut cells: impl Iterator<Item = &'a f64>) -> bool {
+    // The model's categories have the first codes.
+    let categories = column.categories();
+    let (known, unseen) = categories.split_at(fitted.categories().len());
+    let has_other_letters = |names: &[&str]| names.iter().any(|name| !name.is_ascii());
+    has_other_letters(known)
+        && has_other_letters(unseen)
+        && !cells.any(|&code| known.get(code as usize).is_some_and(|name| !name.is_ascii()))
+}
+
 impl Table {
     /// With `stored`, only its columns are read, each as the kind that it was in training, and by its rules.
     pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, context: &RunContext) -> Result<Self> {
@@ -107,7 +119,16 @@ impl Table {
         }
         columns.iter_mut().zip(model.used()).for_each(|(column, fitted)| column.expect(fitted));
         let invalid = passes.second(&mut columns, &mut found, stored.is_some())?;
-        for (column, fitted) in columns.iter().zip(model.used()) {
+        let guess = heading.charset.filter(|_| layout.charset.or(model.charset()).is_none());
+        for (place, (column, fitted)) in columns.iter().zip(model.used()).enumerate() {
+            let cells = found.values.iter().skip(place).step_by(columns.len());
+            if let Some(charset) = guess.filter(|_| seems_garbled(column, fitted, cells)) {
+                let (name, charset) = (quoted(&column.name), charset.name());
+                let problem = format!(
+                    "read as {charset}, column {name} has none of the model's categories that are not ASCII, but has others. Set `encoding` for this party, or save the file as UTF-8."
+                );
+                return Err(Error::input(problem).within(path.display()));
+            }
             if has_lost_yes_or_no(column, fitted, rules) {
                 let remark = "has its yes or no in a spelling that this model takes for an unseen category. Spell \
                               them as in training, or train again";

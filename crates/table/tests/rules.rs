@@ -196,6 +196,19 @@ fn a_small_new_file_is_read_in_the_character_set_of_training() {
 }
 
 #[test]
+fn a_guess_that_garbles_a_models_categories_is_refused() {
+    let model = train(column("北京客户|上海客户"), &plain());
+    let saved = GBK.encode(&column("北京客户|北京客户")).0.into_owned();
+    assert_says(read(&saved, &plain(), Some(&model)).err().unwrap(), &["column \"x\"", "`encoding`"]);
+    assert_eq!(score(&saved, &Layout { charset: Some(GBK), ..plain() }, &model).unwrap().0, [0.0, 1.0, 0.0, 1.0]);
+    let model = train(column("Besançon|Zürich"), &plain());
+    assert_eq!(
+        score(WINDOWS_1252.encode(&column("Zürich|Orléans")).0, &plain(), &model).unwrap().0,
+        [0.0, 1.0, 0.0, 0.0]
+    );
+}
+
+#[test]
 fn a_wrong_guess_is_named_and_encoding_corrects_it() {
     let bytes = GBK.encode("id,x\n客户1,1\n客户2,3\n").0;
     assert_says(read(&bytes, &plain(), None).unwrap().1, &["not UTF-8, so it is read as", "`encoding`"]);
