@@ -1,15 +1,13 @@
 //! Finds the rows that all parties share, without showing anyone an id. See docs/matching.md.
 //!
-//! The coordinator meets each worker in a private set intersection, and so learns where each of its own ids stands in
-//! that worker's secret order. It then names the positions of the ids that everyone holds.
+//! The coordinator meets each worker in a private set intersection (PSI), and so learns where each of its own ids stands
+//! in that worker's secret order. It then names the positions of the ids that everyone holds.
 
+use mpc::psi::Sizes;
 use table::Ids;
 
-mod bins;
-mod blinded;
-mod checks;
 mod coordinator;
-mod hashed;
+mod messages;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -22,12 +20,9 @@ pub(crate) use worker::at_worker;
 const BLINDED_LIMIT: usize = 400;
 
 /// Chooses the protocol, from the two public sizes. With an empty set there is nothing to match, and no protocol.
-fn protocol(sizes: [usize; 2]) -> Option<Protocol> {
-    (!sizes.contains(&0)).then_some(if sizes[0] + sizes[1] <= BLINDED_LIMIT {
-        Protocol::Blinded
-    } else {
-        Protocol::Hashed
-    })
+fn protocol(Sizes { receiver, sender }: Sizes) -> Option<Protocol> {
+    let protocol = if receiver + sender <= BLINDED_LIMIT { Protocol::Blinded } else { Protocol::Hashed };
+    (receiver > 0 && sender > 0).then_some(protocol)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +30,6 @@ enum Protocol {
     Blinded,
     Hashed,
 }
-
-/// The position of an id that a worker lacks.
-const ABSENT: u32 = u32::MAX;
 
 /// A party's ids: distinct, and sorted bytewise.
 pub(crate) trait IdList: Sync {

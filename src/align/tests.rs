@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use base::error::Result;
 use base::node::NodeId;
 use link::memory;
+use mpc::psi::{Blinder, Point};
 
-use super::blinded::Secret;
-use super::checks::ID_LIMIT;
+use super::messages::ID_LIMIT;
 use super::{IdList, at_coordinator, at_worker};
 use crate::protocol::alignment::Alignment::{
     self, Bins, Extension, More, Offer, Points, Positions, Queries, Shared, Size, Tags, Values,
 };
-use crate::protocol::alignment::Point;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 
@@ -79,8 +78,7 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
 }
 
 fn two_points() -> Vec<Point> {
-    let Points(List(points)) = Secret::new().unwrap().blind(&ids(["x", "y"]), 0..2) else { unreachable!() };
-    points
+    Blinder::new().unwrap().blind(["x", "y"].into_iter())
 }
 
 #[test]

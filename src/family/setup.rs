@@ -9,7 +9,7 @@ use link::Role;
 use serde::{Deserialize, Serialize};
 use table::{Prepared, Quantized, Quantizer, QuantizerPlan};
 
-use super::Protect;
+use super::{KeptSession, Protect};
 use crate::objective::{LabelTask, Labels, Loss, Target, TrainingLabels};
 
 /// A party, as far as a model's shape depends on it.
@@ -80,6 +80,8 @@ pub(crate) struct Setup {
     pub(crate) fingerprint: [u8; 32],
     /// The job file, for messages about its settings.
     pub(crate) job: PathBuf,
+    /// For scoring under `both`. Serving gives every batch on a link the same one.
+    pub(crate) session: KeptSession,
 }
 
 impl Setup {

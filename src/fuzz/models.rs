@@ -98,10 +98,11 @@ pub(super) fn predict(job: &Job, model: &Path, out: &Path, purpose: Purpose, tap
 async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Result<()> {
     let model = ServedModel::load(job, model, &Default::default())?;
     channels.takes_notices = true;
-    channels.await_notice(channels.only_peer(), "name its models").await?;
+    channels.await_notice(NodeId::worker(0), "name its models").await?;
+    let session = Default::default();
     for wants_reasons in [false, true] {
         let row = model.read(&"r1".into(), None, wants_reasons).map_err(Error::input)?;
-        model.answer(job, channels, &[&row, &model.blank_row()]).await?;
+        model.answer(job, channels, &session, &[&row, &model.blank_row()]).await?;
     }
     Ok(())
 }

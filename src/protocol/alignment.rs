@@ -1,15 +1,10 @@
 //! The messages that match ids.
 
 use bincode::{Decode, Encode};
+use mpc::psi::{Point, Tag};
 
 use super::encoding::{Bulk, List};
 use super::{Message, kind};
-
-/// A point of ristretto255, such as an id that one party has blinded.
-pub(crate) type Point = [u8; 32];
-
-/// 96 bits of an id that both have blinded.
-pub(crate) type Tag = [u8; 12];
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Alignment {

@@ -13,7 +13,6 @@ use base::node::NodeId;
 use link::memory::Nobody;
 use link::transport::{IDLE, Transport};
 use mpc::Malformed;
-use mpc::shares::Supply;
 
 use super::encoding::{decode, encode};
 use super::ledger::Ledger;
@@ -45,10 +44,7 @@ pub(crate) struct Channels<'a> {
     /// In the transport's order.
     peers: Vec<Peer>,
     pub(crate) traffic: Traffic,
-    /// Set once the nodes have begun to send protected messages: the level, and the number of this attempt.
-    pub(crate) protected: Option<(&'static str, u64)>,
-    /// The transfers that scoring has left over, for the next rows on this link.
-    pub(crate) supply: Option<Supply>,
+    protected: Option<(&'static str, u64)>,
     /// At a coordinator that serves: its workers' notices are set aside as they come.
     pub(crate) takes_notices: bool,
 }
@@ -76,7 +72,6 @@ impl<'a> Channels<'a> {
             peers,
             traffic: Traffic::default(),
             protected: None,
-            supply: None,
             takes_notices: false,
         }
     }
@@ -96,10 +91,13 @@ impl<'a> Channels<'a> {
         (first..first + self.peers.len()).map(NodeId::at)
     }
 
-    /// At a worker, or at a coordinator that has one.
-    pub(crate) fn only_peer(&self) -> NodeId {
-        assert_eq!(self.peers.len(), 1, "this node has one peer");
-        NodeId::at(self.own.is_coordinator().into())
+    /// Once the nodes have begun to send protected messages: the level, and the number of this attempt.
+    pub(crate) fn protected(&self) -> Option<(&'static str, u64)> {
+        self.protected
+    }
+
+    pub(crate) fn begin_protected(&mut self, level: &'static str, attempt: u64) {
+        self.protected = Some((level, attempt));
     }
 
     pub(crate) fn worker_names(&self) -> &[String] {
@@ -182,7 +180,7 @@ impl<'a> Channels<'a> {
         self.read(peer)
     }
 
-    fn read<M: Message>(&mut self, peer: NodeId) -> Result<M> {
+    pub(super) fn read<M: Message>(&mut self, peer: NodeId) -> Result<M> {
         let Peer { inbox, read, ledger, .. } = &mut self.peers[link(peer)];
         let (message, length) = match decode::<M>(&inbox[*read..]) {
             Ok(decoded) => decoded,

@@ -17,7 +17,6 @@ pub(crate) mod session;
 pub(crate) mod shares;
 pub(crate) mod traffic;
 pub(crate) mod trees;
-pub(crate) mod window;
 
 use bincode::{Decode, Encode};
 

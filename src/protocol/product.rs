@@ -5,22 +5,17 @@ use bincode::{Decode, Encode};
 use super::encoding::{Bulk, List};
 use super::{Message, conversation, kind};
 
+/// All but the first are the [`mpc::Message`]s of the same names.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Product {
     /// From the coordinator, first: a number that tells this attempt's records from another's in the logs.
     Attempt(u64),
-    /// From the owner: its part of the seed of the public polynomials.
     Contribution([u8; 32]),
-    /// Every party's.
     Contributions(List<[u8; 32]>),
     Hints(Bulk<u64>),
-    /// The next rows of some vectors, row by row.
     Plain(Bulk<u64>),
-    /// Each vector's first block, or their next rows.
-    Sealed(Bulk<u8>),
-    /// From the owner: it has taken in enough rows for more to be sent.
+    Encrypted(Bulk<u8>),
     More,
-    /// From the owner, its replies. From the holder, the masked results that it opened.
     Sums(Bulk<u64>),
 }
 

@@ -1,17 +1,19 @@
-//! The messages of computing on shares, between the coordinator and its one worker.
+//! The messages of computing on shares, between the coordinator and its one worker, and the channel
+//! that carries all of [`mpc`]'s messages.
 
 use async_trait::async_trait;
 use base::error::{Error, Result};
+use base::node::NodeId;
 use bincode::{Decode, Encode};
-use mpc::Malformed;
-use mpc::shares::Link;
+use mpc::Side;
 
 use super::channels::Channels;
-use super::encoding::Bulk;
+use super::encoding::{Bulk, List};
+use super::product::Product;
 use super::{Message, conversation, kind};
 
-/// Every reason for which a shared value is ever opened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+/// Every reason for which a shared value is ever revealed. Its position is its number on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Purpose {
     /// To the coordinator: G and H of a tree's root.
     RootTotals,
@@ -31,12 +33,22 @@ pub(crate) enum Purpose {
     SplitIsMonotone,
 }
 
+impl mpc::Purpose for Purpose {
+    fn number(self) -> u32 {
+        self as u32
+    }
+
+    /// The coordinator is the first side.
+    fn may_go_to(self, side: Side) -> bool {
+        side == Side::First || matches!(self, Self::SplitOwner | Self::OwnSplit | Self::OwnGradient)
+    }
+}
+
+/// These are the [`mpc::Message`]s of the same names.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Shares {
-    /// What makes transfers, or is padded with them.
     Padded(Bulk<u8>),
-    /// The sender's shares of values that the receiver is to learn.
-    Opened { purpose: Purpose, shares: Bulk<u64> },
+    Revealed { purpose: u32, shares: Bulk<u64> },
 }
 
 impl Message for Shares {
@@ -44,20 +56,47 @@ impl Message for Shares {
 }
 
 #[async_trait(?Send)]
-impl Link for Channels<'_> {
-    fn send_bytes(&mut self, bytes: Vec<u8>) -> Result<()> {
-        self.send(self.only_peer(), &Shares::Padded(Bulk(bytes)))?;
-        self.flush()
-    }
-
-    async fn receive_bytes(&mut self) -> Result<Vec<u8>> {
-        match self.receive(self.only_peer(), "compute on shares").await? {
-            Shares::Padded(Bulk(bytes)) => Ok(bytes),
-            Shares::Opened { .. } => Err(self.unexpected(self.only_peer(), "the next step on shares")),
+impl mpc::Channel for Channels<'_> {
+    fn send(&mut self, peer: NodeId, message: mpc::Message) -> Result<()> {
+        match message {
+            mpc::Message::Padded(bytes) => self.send(peer, &Shares::Padded(Bulk(bytes))),
+            mpc::Message::Revealed(purpose, words) => {
+                self.send(peer, &Shares::Revealed { purpose, shares: Bulk(words) })
+            }
+            mpc::Message::Contribution(bytes) => self.send(peer, &Product::Contribution(bytes)),
+            mpc::Message::Contributions(all) => self.send(peer, &Product::Contributions(List(all))),
+            mpc::Message::Hints(words) => self.send(peer, &Product::Hints(Bulk(words))),
+            mpc::Message::Plain(words) => self.send(peer, &Product::Plain(Bulk(words))),
+            mpc::Message::Encrypted(bytes) => self.send(peer, &Product::Encrypted(Bulk(bytes))),
+            mpc::Message::More => self.send(peer, &Product::More),
+            mpc::Message::Sums(words) => self.send(peer, &Product::Sums(Bulk(words))),
         }
     }
 
-    fn refuse(&self, problem: Malformed) -> Error {
-        self.blaming(self.only_peer())(problem)
+    fn flush(&mut self) -> Result<()> {
+        Channels::flush(self)
+    }
+
+    async fn receive(&mut self, peer: NodeId, why: &'static str) -> Result<mpc::Message> {
+        if self.next_is::<Shares>(peer, why).await? {
+            return Ok(match self.read(peer)? {
+                Shares::Padded(Bulk(bytes)) => mpc::Message::Padded(bytes),
+                Shares::Revealed { purpose, shares: Bulk(words) } => mpc::Message::Revealed(purpose, words),
+            });
+        }
+        Ok(match self.read(peer)? {
+            Product::Attempt(_) => return Err(self.unexpected(peer, "no other attempt")),
+            Product::Contribution(bytes) => mpc::Message::Contribution(bytes),
+            Product::Contributions(List(all)) => mpc::Message::Contributions(all),
+            Product::Hints(Bulk(words)) => mpc::Message::Hints(words),
+            Product::Plain(Bulk(words)) => mpc::Message::Plain(words),
+            Product::Encrypted(Bulk(bytes)) => mpc::Message::Encrypted(bytes),
+            Product::More => mpc::Message::More,
+            Product::Sums(Bulk(words)) => mpc::Message::Sums(words),
+        })
+    }
+
+    fn blame(&self, peer: NodeId, how: &str) -> Error {
+        Channels::blame(self, peer, format_args!("broke the protocol: {how}"))
     }
 }

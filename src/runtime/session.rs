@@ -53,7 +53,7 @@ impl<'a> Session<'a> {
     fn close_segment(&mut self) -> Result<()> {
         let links = self.by_link(Ledger::close);
         self.log.write(&Record::Segment(Segment { index: self.segments, links }))?;
-        if let Some((protect, attempt)) = self.channels.protected {
+        if let Some((protect, attempt)) = self.channels.protected() {
             let (protect, attempt, links) =
                 (protect.into(), format!("{attempt:016x}"), self.by_link(Ledger::close_protected));
             self.log.write(&Record::Protected(Protected { protect, attempt, segment: self.segments, links }))?;

@@ -16,6 +16,7 @@ use smol::channel;
 
 use super::links::{self, Failures};
 use super::metrics::Metrics;
+use crate::family::KeptSession;
 use crate::job::Job;
 use crate::job::serving::{Answer, Row, ServedModel};
 use crate::protocol::channels::Channels;
@@ -72,7 +73,15 @@ impl Partners {
         let first = Tcp::listen(&settings)?;
         let address = first.local_address().expect("it listens");
         settings.address = address.to_string();
-        let mut talker = Talker { job, partners: partners.clone(), queries, next: None, last_asked: None, metrics };
+        let mut talker = Talker {
+            job,
+            partners: partners.clone(),
+            queries,
+            next: None,
+            last_asked: None,
+            session: KeptSession::default(),
+            metrics,
+        };
         spawn("workers", move || talker.keep_talking(&settings, first)).map(|_| (partners, address))
     }
 
@@ -131,6 +140,7 @@ struct Talker {
     next: Option<Query>,
     /// The run that the workers were last asked about. They keep that one for this replica.
     last_asked: Option<RunHash>,
+    session: KeptSession,
     metrics: Arc<Metrics>,
 }
 
@@ -160,6 +170,7 @@ impl Talker {
         let channels =
             &mut Channels::new(transport, NodeId::COORDINATOR, &self.job.serving_roster().worker_names(), context);
         channels.takes_notices = true;
+        self.session = KeptSession::default();
         for worker in channels.peers() {
             channels.await_notice(worker, "name its models").await?;
         }
@@ -184,7 +195,7 @@ impl Talker {
     /// This makes the transfers, asks all that need be asked only once, and has the workers keep the `model`.
     async fn ask_for_nothing(&mut self, channels: &mut Channels<'_>, model: &ServedModel) -> Result<()> {
         self.last_asked = Some(model.run);
-        model.answer(&self.job, channels, &[&model.blank_row()]).await.map(drop)
+        model.answer(&self.job, channels, &self.session, &[&model.blank_row()]).await.map(drop)
     }
 
     /// Gives the current model. `in_use` is none at first. After that it has the run that all parties serve, if there
@@ -241,14 +252,14 @@ impl Talker {
     async fn answer(&self, channels: &mut Channels<'_>, batch: Vec<Query>) -> Result<()> {
         let (rows, before) = (Vec::from_iter(batch.iter().flat_map(|query| &*query.rows)), channels.traffic);
         lock(&self.partners.state).busy_since = Some(Instant::now());
-        let mut answers = batch[0].model.answer(&self.job, channels, &rows).await?.into_iter();
+        let mut answers = batch[0].model.answer(&self.job, channels, &self.session, &rows).await?.into_iter();
         lock(&self.partners.state).busy_since = None;
         self.metrics.count_batch(channels, before);
         for query in &batch {
             // Its request may have met its deadline meanwhile.
             let _ = query.reply.try_send(answers.by_ref().take(query.rows.len()).collect());
         }
-        channels.supply.iter_mut().for_each(|supply| supply.work_ahead());
+        self.session.work_ahead();
         Ok(())
     }
 }

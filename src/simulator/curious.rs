@@ -1,7 +1,7 @@
 //! A curious worker: it records the vectors that it is sent, and tries to read the labels from them.
 
 use base::node::NodeId;
-use mpc::sealed::{BLOCK_ROWS, ROW_BYTES};
+use mpc::product::{BLOCK_ROWS, ROW_BYTES};
 
 use super::disk;
 use crate::fuzz::sample::Sample;
@@ -25,7 +25,7 @@ fn recorded(kind: &str, level: &str) -> Vec<Vec<u64>> {
     let mut record =
         |to: NodeId, message: &mut Vec<u8>| match encoding::decode(message).ok().filter(|_| !to.is_coordinator()) {
             Some((Product::Plain(words), _)) => vectors.push(words.0),
-            Some((Product::Sealed(bytes), _)) if bytes.0.len() != BLOCK_ROWS * ROW_BYTES => {
+            Some((Product::Encrypted(bytes), _)) if bytes.0.len() != BLOCK_ROWS * ROW_BYTES => {
                 let (highs, lows) = bytes.0.split_at(8 * ROWS);
                 let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56);
                 vectors.extend([highs.chunks(8).map(word).collect(), lows.chunks(5).map(word).collect()]);

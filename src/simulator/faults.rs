@@ -64,6 +64,8 @@ pub(super) struct Plan {
     pub(super) seed: u64,
     pub(super) permanent: bool,
     pub(super) keyed: bool,
+    /// A planted fault: in every attempt, a node sends what it drew in its first.
+    pub(super) keeps_keys: bool,
     pub(super) latency_us: u64,
     /// The share of writes that are short, and so of reads.
     pub(super) short_percent: u8,
@@ -127,6 +129,7 @@ impl Plan {
             seed,
             permanent,
             keyed: rng.u8(..4) == 0,
+            keeps_keys: false,
             latency_us: pick(rng, &[100, 5000, 100_000]),
             short_percent: pick(rng, &[0, 10, 50]),
             checkpoint_percent: pick(rng, &[30, 70, 100]),

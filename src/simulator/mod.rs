@@ -5,6 +5,7 @@ mod disk;
 mod faults;
 mod jobs;
 mod network;
+mod secrets;
 mod tampering;
 mod views;
 mod world;
@@ -15,25 +16,15 @@ use std::time::Duration;
 
 use faults::{Crash, Fault, Plan, TimedFault};
 use jobs::Fixture;
-use mpc::spent;
 use world::Ending;
 
 use crate::family::network::shard::plant;
-
-/// As [`world::judge`], and no attempt of any node may use a secret, a mask or a transfer that has served before.
-fn judge_secrets(fixture: &Fixture, plan: &Plan, has_fixed_keys: bool) -> Result<Ending, String> {
-    let (ending, record) = spent::during(has_fixed_keys, || world::judge(fixture, plan));
-    match record.repeats {
-        0 => ending,
-        repeats => Err(format!("{repeats} secrets or pads were used twice")),
-    }
-}
 
 /// A failure says how to replay it.
 fn simulate(fixtures: &[Fixture], seed: u64) -> Result<Ending, String> {
     let fixture = &fixtures[(seed % fixtures.len() as u64) as usize];
     let plan = Plan::draw(seed, fixture.nodes(), fixture.ticks);
-    judge_secrets(fixture, &plan, false).map_err(|problem| {
+    world::judge(fixture, &plan).map_err(|problem| {
         let replay = format!("COTANGENT_SEEDS={seed} cargo test --lib every_seed -- --nocapture");
         format!("seed {seed} ({}): {problem}\n  {plan:?}\n  replay: {replay}", fixture.name)
     })
@@ -100,12 +91,13 @@ fn a_worker_rejoins_a_coordinator_that_computes_for_longer_than_patience() {
 fn planted_keys_that_outlive_a_crash_are_reported() {
     let fixtures = Vec::from_iter(Fixture::all().into_iter().filter(Fixture::is_on_shares));
     assert_eq!(fixtures.len(), 2);
+    let planted = |plan: &Plan| Plan { keeps_keys: true, ..plan.clone() };
     for fixture in &fixtures {
         let crash = Fault::Crash(Crash { closes: true, tear: None, restart_after: Some(Duration::from_secs(2)) });
         let timed = TimedFault { tick: fixture.ticks / 2, delay: Duration::ZERO, node: 1, fault: crash };
         let plan = Plan { checkpoint_percent: 100, timed_faults: vec![timed], ..Plan::default() };
-        assert_eq!(judge_secrets(fixture, &Plan::default(), true), Ok(Ending::NoRestart));
-        assert_eq!(judge_secrets(fixture, &plan, false), Ok(Ending::Rejoined));
-        assert!(judge_secrets(fixture, &plan, true).unwrap_err().contains("used twice"));
+        assert_eq!(world::judge(fixture, &planted(&Plan::default())), Ok(Ending::NoRestart));
+        assert_eq!(world::judge(fixture, &plan), Ok(Ending::Rejoined));
+        assert!(world::judge(fixture, &planted(&plan)).unwrap_err().contains("used twice"));
     }
 }

@@ -12,6 +12,7 @@ use link::transport::Transport;
 use link::{Action, ConnectionId, Endpoint, Settings};
 
 use super::faults::{Crash, Fault, Plan, TimedFault};
+use super::secrets::Secrets;
 use crate::runtime::checkpoint::Supervisor;
 
 #[derive(Default)]
@@ -69,6 +70,7 @@ pub(super) struct Network {
     /// Counts the attempts of all nodes.
     pub(super) attempts: u64,
     pub(super) stops: u32,
+    pub(super) secrets: Secrets,
     plan: Plan,
     armed: Vec<(Duration, TimedFault)>,
     routes: Vec<Route>,
@@ -86,6 +88,7 @@ impl Network {
             ticks: 0,
             attempts: Default::default(),
             stops: Default::default(),
+            secrets: Secrets::new(plan.keeps_keys),
             plan,
             armed: Default::default(),
             routes,
@@ -322,8 +325,9 @@ impl Links<'_> {
 }
 
 impl Transport for Links<'_> {
-    fn send(&mut self, peer: usize, packet: Vec<u8>) -> Result<()> {
+    fn send(&mut self, peer: usize, mut packet: Vec<u8>) -> Result<()> {
         self.0.tick(true);
+        self.0.network.borrow_mut().secrets.watch(self.0.node, peer, &mut packet);
         self.with(|endpoint, _| endpoint.send(peer, packet))
     }
 

@@ -57,7 +57,7 @@ macro_rules! in_part {
 fn a_short_or_long_vector_is_named() {
     for kind in ["trees", "linear"] {
         assert_named(kind, &["none"], COORDINATOR, in_part!(Product::Plain(words) => words.0.pop()));
-        assert_named(kind, &["labels"], COORDINATOR, in_part!(Product::Sealed(bytes) => bytes.0.pop()));
+        assert_named(kind, &["labels"], COORDINATOR, in_part!(Product::Encrypted(bytes) => bytes.0.pop()));
         assert_named(kind, &["labels"], WORKER, in_part!(Product::Hints(words) => words.0.pop()));
         assert_named(kind, &["labels"], WORKER, in_part!(Product::Sums(words) => words.0.push(0)));
         assert_named(kind, &["labels"], COORDINATOR, in_part!(Product::Contributions(all) => all.0.pop()));
@@ -127,9 +127,14 @@ const SHARES: &[&str] = &["both"];
 #[test]
 fn shares_of_the_wrong_length_purpose_or_value_are_named() {
     for (kind, sender) in [("trees", WORKER), ("linear", COORDINATOR)] {
-        assert_named(kind, SHARES, sender, in_part!(Shares::Opened { shares, .. } => shares.0.pop()));
-        assert_named(kind, SHARES, sender, in_part!(Shares::Opened { shares, .. } => shares.0[0] = u64::MAX));
-        assert_named(kind, SHARES, sender, in_part!(Shares::Opened { purpose, .. } => *purpose = Purpose::FinalScores));
+        assert_named(kind, SHARES, sender, in_part!(Shares::Revealed { shares, .. } => shares.0.pop()));
+        assert_named(kind, SHARES, sender, in_part!(Shares::Revealed { shares, .. } => shares.0[0] = u64::MAX));
+        assert_named(
+            kind,
+            SHARES,
+            sender,
+            in_part!(Shares::Revealed { purpose, .. } => *purpose = Purpose::FinalScores as u32),
+        );
         // The offer, its answers, the first transfers, the reserve, and the first step.
         for number in [0, 1, 2, 3, 11] {
             let seen = std::cell::Cell::new(0);
@@ -141,7 +146,7 @@ fn shares_of_the_wrong_length_purpose_or_value_are_named() {
     }
     let assert_change_named = |sender, due: Purpose, change: fn(&mut [u64])| {
         assert_named("trees", SHARES, sender, |message| match message {
-            Shares::Opened { purpose, shares } => (*purpose == due).then(|| change(&mut shares.0)),
+            Shares::Revealed { purpose, shares } => (*purpose == due as u32).then(|| change(&mut shares.0)),
             Shares::Padded(_) => None,
         });
     };

@@ -41,10 +41,10 @@ impl View {
     }
 
     /// How many values were opened, by purpose and by the node that learned them.
-    fn opened(&self) -> BTreeMap<(Purpose, NodeId), usize> {
+    fn opened(&self) -> BTreeMap<(u32, NodeId), usize> {
         let mut counts = BTreeMap::new();
         for (to, message) in self.each(&[COORDINATOR, WORKER]) {
-            if let Shares::Opened { purpose, shares } = message {
+            if let Shares::Revealed { purpose, shares } = message {
                 *counts.entry((purpose, to)).or_default() += shares.0.len();
             }
         }
@@ -62,10 +62,10 @@ impl View {
     fn hidden(&self) -> Vec<Vec<u8>> {
         let padded = self.each(&[COORDINATOR, WORKER]).into_iter().filter_map(|(_, message)| match message {
             Shares::Padded(bytes) => Some(bytes.0),
-            Shares::Opened { .. } => None,
+            Shares::Revealed { .. } => None,
         });
         let sealed = self.each(&[COORDINATOR, WORKER]).into_iter().filter_map(|(_, message)| match message {
-            Product::Sealed(bytes) => Some(bytes.0),
+            Product::Encrypted(bytes) => Some(bytes.0),
             Product::Hints(words) | Product::Sums(words) | Product::Plain(words) => {
                 Some(bytemuck::cast_slice(&words.0).to_vec())
             }
@@ -80,14 +80,14 @@ fn trees_open_just_what_the_security_page_lists() {
     // Every tree is full, and every split the worker's.
     let (view, splits) = (view(SAMPLE, TREES, "both"), 3 * STEPS);
     let expected = [
-        ((Purpose::RootTotals, COORDINATOR), STEPS),
-        ((Purpose::SplitOwner, COORDINATOR), splits),
-        ((Purpose::SplitOwner, WORKER), splits),
-        ((Purpose::OwnSplit, WORKER), splits),
-        ((Purpose::ChildTotals, COORDINATOR), 2 * splits),
-        ((Purpose::SplitIsMonotone, COORDINATOR), splits),
-        ((Purpose::ValidationLoss, COORDINATOR), 1),
-        ((Purpose::FinalScores, COORDINATOR), 2 * SAMPLE.held_out),
+        ((Purpose::RootTotals as u32, COORDINATOR), STEPS),
+        ((Purpose::SplitOwner as u32, COORDINATOR), splits),
+        ((Purpose::SplitOwner as u32, WORKER), splits),
+        ((Purpose::OwnSplit as u32, WORKER), splits),
+        ((Purpose::ChildTotals as u32, COORDINATOR), 2 * splits),
+        ((Purpose::SplitIsMonotone as u32, COORDINATOR), splits),
+        ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
+        ((Purpose::FinalScores as u32, COORDINATOR), 2 * SAMPLE.held_out),
     ];
     assert_eq!(view.opened(), expected.into());
     assert_eq!(view.kinds::<trees::Reply>(COORDINATOR), "Columns");
@@ -98,9 +98,9 @@ fn trees_open_just_what_the_security_page_lists() {
 fn the_coordinators_own_splits_are_opened_to_it_alone() {
     // Every root is split by the coordinator's one column, which has nothing more to give below.
     let opened = view(AMOUNTS, TREES, "both").opened();
-    assert_eq!([COORDINATOR, WORKER].map(|node| opened[&(Purpose::OwnSplit, node)]), [STEPS, 2 * STEPS]);
+    assert_eq!([COORDINATOR, WORKER].map(|node| opened[&(Purpose::OwnSplit as u32, node)]), [STEPS, 2 * STEPS]);
     assert!(opened.keys().eq(BTreeSet::from_iter(
-        view(SAMPLE, TREES, "both").opened().keys().chain([&(Purpose::OwnSplit, COORDINATOR)])
+        view(SAMPLE, TREES, "both").opened().keys().chain([&(Purpose::OwnSplit as u32, COORDINATOR)])
     )));
 }
 
@@ -113,9 +113,9 @@ fn a_linear_model_opens_just_what_the_security_page_lists() {
     };
     let expected = [
         // Its one input is the constant.
-        ((Purpose::OwnGradient, COORDINATOR), STEPS),
-        ((Purpose::OwnGradient, WORKER), STEPS * *inputs as usize),
-        ((Purpose::ValidationLoss, COORDINATOR), 1),
+        ((Purpose::OwnGradient as u32, COORDINATOR), STEPS),
+        ((Purpose::OwnGradient as u32, WORKER), STEPS * *inputs as usize),
+        ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
     ];
     assert_eq!((view.opened(), scores.0.len()), (expected.into(), 2 * SAMPLE.held_out));
     assert!(scores.0.iter().all(|&bits| (f64::from_bits(bits) * 512.0).fract() == 0.0));

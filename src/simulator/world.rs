@@ -12,7 +12,6 @@ use base::error::{self, Error};
 use base::node::NodeId;
 use link::keys::SecretKey;
 use link::{Keys, Settings};
-use mpc::spent;
 
 use super::disk;
 use super::faults::{Plan, TIMEOUTS};
@@ -131,7 +130,6 @@ impl<'a> World<'a> {
         let Some(crash) = self.network.borrow().hosts[node].crash_due else { return Ok(()) };
         self.lives[node] = crash.restart_after.map_or(Life::Dead, |after| Life::Due { at: now + after, resume: true });
         self.crashes += 1;
-        spent::restart();
         let network = &mut *self.network.borrow_mut();
         let host = std::mem::take(&mut network.hosts[node]);
         if let Some(tear) = crash.tear {
@@ -248,6 +246,8 @@ pub(super) fn run_unbroken(job: &Job, out: &Path) -> u64 {
 pub(super) fn judge(fixture: &Fixture, plan: &Plan) -> Result<Ending, String> {
     let (out, network) = (disk::folder(), RefCell::new(Network::new(plan, fixture.nodes())));
     let mut world = World::new(&fixture.job, out.path(), plan.keyed, &network);
-    let ending = if plan.permanent { world.endure() } else { world.heal() }?;
+    let ending = if plan.permanent { world.endure() } else { world.heal() };
+    network.borrow().secrets.check()?;
+    let ending = ending?;
     fixture.check(out.path()).map(|()| ending)
 }

@@ -3,7 +3,7 @@
 use aes::Aes128;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 
-use super::Malformed;
+use crate::channel::Malformed;
 
 /// On the wire and to AES, its bytes are little-endian.
 pub type Block = u128;
@@ -12,28 +12,28 @@ const _: () = assert!(cfg!(target_endian = "little"), "blocks are cast to bytes"
 
 /// The first half of a hash.
 #[inline]
-pub fn block_of(hash: &[u8; 32]) -> Block {
+pub(crate) fn block_of(hash: &[u8; 32]) -> Block {
     Block::from_le_bytes(*hash.first_chunk().expect("a hash is longer"))
 }
 
 /// All ones if the lowest bit is set, and otherwise zero. Secrets choose by such masks, never by a branch.
 #[inline(always)]
-pub(super) fn mask(bit: Block) -> Block {
+pub(crate) fn mask(bit: Block) -> Block {
     (bit & 1).wrapping_neg()
 }
 
 /// Each block as its low and high word, which the compiler can work on in vectors.
 #[inline(always)]
-pub(super) fn words(blocks: &mut [Block]) -> &mut [[u64; 2]] {
+pub(crate) fn words(blocks: &mut [Block]) -> &mut [[u64; 2]] {
     bytemuck::cast_slice_mut(blocks)
 }
 
-pub(super) fn to_bytes(blocks: &[Block]) -> &[u8] {
+pub(crate) fn to_bytes(blocks: &[Block]) -> &[u8] {
     bytemuck::cast_slice(blocks)
 }
 
 /// A peer's bytes, which must be those of `count` blocks.
-pub(super) fn from_bytes(bytes: &[u8], count: usize) -> Result<Vec<Block>, Malformed> {
+pub(crate) fn from_bytes(bytes: &[u8], count: usize) -> Result<Vec<Block>, Malformed> {
     if bytes.len() != count * size_of::<Block>() {
         return Err(Malformed("transfers of the wrong length"));
     }
@@ -41,31 +41,31 @@ pub(super) fn from_bytes(bytes: &[u8], count: usize) -> Result<Vec<Block>, Malfo
 }
 
 #[inline(always)]
-pub(super) fn xor_into(blocks: &mut [Block], others: &[Block]) {
+pub(crate) fn xor_into(blocks: &mut [Block], others: &[Block]) {
     let (words, others): (&mut [u64], &[u64]) = (bytemuck::cast_slice_mut(blocks), bytemuck::cast_slice(others));
     words.iter_mut().zip(others).for_each(|(word, other)| *word ^= other);
 }
 
 /// AES-128 under one key.
-pub struct Permutation(Aes128);
+pub(crate) struct Permutation(Aes128);
 
 impl Permutation {
-    pub fn new(key: Block) -> Self {
+    pub(crate) fn new(key: Block) -> Self {
         Self(Aes128::new(&key.to_le_bytes().into()))
     }
 
     /// Under a public key that a purpose names.
-    pub(super) fn fixed(purpose: &str) -> Self {
+    pub(crate) fn fixed(purpose: &str) -> Self {
         let key = blake3::derive_key("cotangent fixed-key AES 1", purpose.as_bytes());
         Self::new(block_of(&key))
     }
 
-    pub fn apply(&self, blocks: &mut [Block]) {
+    pub(crate) fn apply(&self, blocks: &mut [Block]) {
         self.0.encrypt_blocks(Array::cast_slice_from_core_mut(bytemuck::cast_slice_mut(blocks)));
     }
 
     /// Counter mode, from block number `first`.
-    pub(super) fn fill(&self, first: u64, blocks: &mut [Block]) {
+    pub(crate) fn fill(&self, first: u64, blocks: &mut [Block]) {
         words(blocks).iter_mut().zip(first..).for_each(|(words, counter)| *words = [counter, 0]);
         self.apply(blocks);
     }

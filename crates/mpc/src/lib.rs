@@ -1,17 +1,31 @@
-//! Cryptography for matching ids and for protected training. It does no I/O, and knows nothing of learning.
-#![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
+//! Two-party computation, for parties that follow the protocol. The crate opens no file or socket, and knows nothing of
+//! what it computes.
+//!
+//! A [`Session`] computes on [`Shares`] over a [`Channel`], and has a twin in [`plain`] for tests. The matrix-vector
+//! [`product`] also serves by itself, and [`psi`] is private set intersection.
 
 mod block;
-pub mod oprf;
-pub mod random;
-pub mod sealed;
-pub mod shares;
-#[cfg(feature = "audit")]
-pub mod spent;
-pub mod transfer;
+mod channel;
+mod circuit;
+mod engine;
+mod ot;
+pub mod plain;
+pub mod product;
+pub mod psi;
+mod random;
+mod rlwe;
+mod secure;
+mod session;
+mod shares;
+#[cfg(test)]
+mod spent;
+mod window;
 
-pub use block::{Block, Permutation, block_of};
-
-/// A peer's bytes cannot be those of the protocol. The text completes "PEER sent ...".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Malformed(pub &'static str);
+pub use channel::{Channel, Malformed, Message};
+pub use circuit::{Builder, Circuit, Wire};
+pub use engine::{Selection, TABLE_BITS, Table};
+pub use ot::silent::measure as measure_silent_ots;
+pub use random::SecretRandom;
+pub use session::{Factors, Purpose, Revealed, Session, SessionState, To, argmax_cost, signed_worths, unsigned_worths};
+pub use shares::{BitShares, Shares, Side};
+pub use window::Stretch;

@@ -5,17 +5,17 @@ use aes::cipher::{KeyIvInit, StreamCipher};
 use base::error::Result;
 use base::secret;
 
-use super::Block;
+use crate::block::Block;
 
 /// The bytes that a key expands to.
-pub(super) struct Keystream(ctr::Ctr64LE<Aes256>);
+pub(crate) struct Keystream(ctr::Ctr64LE<Aes256>);
 
 impl Keystream {
-    pub(super) fn new(key: &[u8; 32]) -> Self {
+    pub(crate) fn new(key: &[u8; 32]) -> Self {
         Self(KeyIvInit::new(key.into(), &[0; 16].into()))
     }
 
-    pub(super) fn words(&mut self, count: usize) -> Vec<u64> {
+    pub(crate) fn words(&mut self, count: usize) -> Vec<u64> {
         let mut bytes = vec![0; 8 * count];
         self.0.apply_keystream(&mut bytes);
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
@@ -27,30 +27,31 @@ impl Keystream {
 pub struct SecretRandom(Keystream);
 
 impl SecretRandom {
+    /// Fails only if the operating system gives no random numbers.
     pub fn new() -> Result<Self> {
-        #[cfg(feature = "audit")]
+        #[cfg(test)]
         if let Some(key) = super::spent::planted_key() {
             return Ok(Self(Keystream::new(&key)));
         }
         Ok(Self(Keystream::new(&secret::random_bytes()?)))
     }
 
-    pub fn bytes(&mut self) -> [u8; 32] {
+    pub(crate) fn bytes(&mut self) -> [u8; 32] {
         let mut bytes = [0; 32];
         self.0.0.apply_keystream(&mut bytes);
         bytes
     }
 
     /// An independent generator, for another thread.
-    pub fn fork(&mut self) -> Self {
+    pub(crate) fn fork(&mut self) -> Self {
         Self(Keystream::new(&self.bytes()))
     }
 
-    pub(super) fn words(&mut self, count: usize) -> Vec<u64> {
+    pub(crate) fn words(&mut self, count: usize) -> Vec<u64> {
         self.0.words(count)
     }
 
-    pub fn blocks(&mut self, count: usize) -> Vec<Block> {
+    pub(crate) fn blocks(&mut self, count: usize) -> Vec<Block> {
         let mut blocks = vec![0; count];
         self.0.0.apply_keystream(bytemuck::cast_slice_mut(&mut blocks));
         blocks
@@ -58,7 +59,8 @@ impl SecretRandom {
 
     /// The numbers below `count` in a uniform order, by Fisher and Yates's shuffle.
     pub fn order(&mut self, count: usize) -> Vec<u32> {
-        let (mut order, mut words) = (Vec::from_iter(0..count as u32), Vec::new());
+        let mut order = Vec::from_iter(0..count as u32);
+        let mut words = Vec::new();
         for last in (1..count).rev() {
             if words.is_empty() {
                 words = self.words(1024);

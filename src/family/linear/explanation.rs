@@ -92,7 +92,7 @@ impl Opening {
 
 async fn ask(channels: &mut Channels<'_>, worker: NodeId, request: &Request, count: usize) -> Result<Vec<f64>> {
     channels.send(worker, request)?;
-    let is_usable = |&bits: &u64| super::is_within_limit(f64::from_bits(bits));
+    let is_usable = |&bits: &u64| super::weights::is_within_limit(f64::from_bits(bits));
     match channels.receive(worker, "send its terms").await? {
         Reply::Numbers(Bulk(bits)) if bits.len() == count && bits.iter().all(is_usable) => {
             Ok(bits.into_iter().map(f64::from_bits).collect())

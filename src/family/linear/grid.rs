@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use base::error::Result;
 use base::node::NodeId;
 use base::random::Dither;
 use base::ranges;
-use mpc::sealed::Scale;
+use mpc::Malformed;
+use mpc::product::Scale;
 use table::{NUMBER_UNIT, Quantized};
 
 use super::weights::Weights;
@@ -98,19 +98,17 @@ impl Grid {
         }
     }
 
-    /// Blames this node's one peer unless `sums` can be Xᵀd. Every column of bins must give the same total of d.
-    pub(super) fn check_sums(self, channels: &Channels<'_>, table: &Quantized, sums: &[i64]) -> Result<()> {
-        let (scores, mut rest) = (sums.len() / table.inputs().max(1), sums);
+    /// Refuses `sums` that cannot be Xᵀd. Every column of bins must give the same total of d.
+    pub(super) fn checked(self, table: &Quantized, sums: Vec<i64>) -> Result<Vec<i64>, Malformed> {
+        let scores = sums.len() / table.inputs().max(1);
+        let mut rest = &sums[..];
         let mut totals = table.columns.iter().filter_map(|column| {
             let own = rest.split_off(..column.inputs() * scores).filter(|_| column.inputs() > 1)?;
             Some(Vec::from_iter((0..scores).map(|score| own.iter().skip(score).step_by(scores).sum::<i64>())))
         });
         let are_in_range = sums.iter().all(|sum| sum.unsigned_abs() <= self.bound);
-        if are_in_range && totals.next().is_none_or(|first| totals.all(|other| other == first)) {
-            return Ok(());
-        }
-        Err(channels
-            .blame(channels.only_peer(), "broke the protocol: it sent sums that are out of range, or do not add up"))
+        let add_up = totals.next().is_none_or(|first| totals.all(|other| other == first));
+        if are_in_range && add_up { Ok(sums) } else { Err(Malformed("sums that are out of range, or do not add up")) }
     }
 
     pub(super) fn encode(self, points: &[i32]) -> Vec<u8> {

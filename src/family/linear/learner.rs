@@ -16,10 +16,10 @@ use super::open::OpenLinear;
 use super::protection::Protection;
 use super::residuals::Residuals;
 use super::scorer::Description;
-use super::shared::{self, Labelled, SharedLinear};
+use super::shared::{Labelled, SharedLinear};
 use super::weights::Weights;
 use super::{Linear, exposure, open, scoring};
-use crate::family::protection::{Forecast, INPUT_LIMIT, warn_of_few_rows};
+use crate::family::protection::{Forecast, INPUT_LIMIT};
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::outputs_from_margins;
 use crate::protocol::channels::Channels;
@@ -92,10 +92,9 @@ impl LinearLearner {
         let inputs = receive_inputs(channels).await?;
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(inputs.iter().sum()) {
             channels.broadcast(&Request::Inputs(own.inputs() as u32))?;
-            shared::forecast(setup, [own.inputs(), inputs[0]]).announce(channels, settings.steps);
-            warn_of_few_rows(channels, exposure::shows_partial_scores(own.inputs(), own.training));
             let labelled = Labelled { residuals: residuals.clone(), is_validation: order.marks(validation) };
-            Box::new(SharedLinear::start(channels, setup, inputs[0], grid, Some(labelled)).await?)
+            let inputs = [own.inputs(), inputs[0]];
+            Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, Some(labelled)).await?)
         } else {
             let forecasts = inputs.iter().map(|&inputs| open::forecast(setup, inputs));
             forecasts.fold(Forecast::default(), Forecast::beside).announce(channels, settings.steps);
@@ -140,7 +139,7 @@ impl LinearLearner {
         for &worker in &self.contributors {
             match channels.receive(worker, "send its inner products").await? {
                 Reply::InnerProducts(List(part))
-                    if part.len() == sums.len() && part.iter().all(|&value| super::is_within_limit(value)) =>
+                    if part.len() == sums.len() && part.iter().all(|&value| super::weights::is_within_limit(value)) =>
                 {
                     sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
                 }

@@ -13,6 +13,7 @@ mod protection;
 mod residuals;
 mod scorer;
 mod scoring;
+mod settings;
 mod shared;
 mod weights;
 
@@ -21,50 +22,15 @@ use base::error::Result;
 use base::node::NodeId;
 pub(crate) use scorer::StoredLinear;
 use serde_json::json;
+pub(crate) use settings::Linear;
 use table::{Prepared, QuantizerPlan};
 
-use super::protection::check_inputs;
-use super::{Family, FamilyKind, Inputs, Learner, Participant, Party, PartyTerms, Protect, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Setup, Supervision};
 use crate::protocol::channels::Channels;
 
-const SCORECARD_BINS: usize = 12;
 /// A worker learns each input's sum of cotangents, so an input must be set on so many rows. Small tables make do with
 /// a twentieth of theirs.
 const LEAST_ROWS: usize = 10;
-
-/// Whether a worker's number is so small that sums and squares of such stay finite.
-fn is_within_limit(value: f64) -> bool {
-    value.abs() < 1e100
-}
-
-/// A job's linear model. Each setting is as the job gives it.
-#[derive(Clone, Debug)]
-pub(crate) struct Linear {
-    /// Whether its inputs are each column's bins.
-    pub(crate) is_scorecard: bool,
-    pub(crate) bins: Option<usize>,
-    pub(crate) steps: Option<u32>,
-    pub(crate) penalty: Option<f64>,
-    /// By node.
-    pub(crate) terms: Vec<PartyTerms>,
-    pub(crate) seed: u64,
-    pub(crate) participants: Vec<Participant>,
-}
-
-impl Linear {
-    fn check_inputs(&self, setup: &Setup) -> Result<()> {
-        let advice = if self.is_scorecard { "Lower `bins`, or `ignore` some" } else { "List some under `ignore`" };
-        check_inputs(setup.coded().inputs(), advice)
-    }
-
-    pub(crate) fn kind(&self) -> &'static str {
-        if self.is_scorecard { "scorecard" } else { "linear" }
-    }
-
-    fn bins_of(&self, node: NodeId) -> Option<usize> {
-        self.is_scorecard.then(|| self.terms[node].bins.or(self.bins).unwrap_or(SCORECARD_BINS))
-    }
-}
 
 #[async_trait(?Send)]
 impl Family for Linear {

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
+use mpc::product::{Holder, Owner, Vectors};
 use table::Quantized;
 
 use super::grid::{Grid, stretches};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::Residuals;
 use super::weights::Weights;
-use crate::family::protection::{
-    Forecast, Holder, Owner, TableMatrix, Vectors, own_products, product_bytes, start_bytes,
-};
+use crate::family::protection::{Forecast, TableMatrix, product_bytes, start_bytes, start_holder, start_owner};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
@@ -61,7 +60,7 @@ impl OpenLinear {
         residuals: Arc<Residuals>,
         validation: Vec<u32>,
     ) -> Result<Self> {
-        let holder = Holder::start(channels, setup.protect, setup.training.len(), inputs).await?;
+        let holder = start_holder(channels, setup.protect, setup.training.len(), inputs).await?;
         let workers = channels.peers().zip(inputs).filter(|(_, count)| **count > 0);
         let workers = workers.map(|(worker, &count)| (worker, Vec::from_iter(0..count))).collect();
         Ok(Self { own: setup.coded(), training: setup.training.clone(), validation, workers, holder, grid, residuals })
@@ -98,7 +97,7 @@ impl Protection for OpenLinear {
         let mut values = self.totals(channels, own, 0..self.training.len()).await?;
         values.iter_mut().enumerate().for_each(|(number, total)| *total = self.residuals.cotangent(number, *total));
         let scores = own.offsets.len();
-        if let Some((attack, &(worker, _))) = attack.zip(self.workers.first()).filter(|_| !self.holder.is_sealed()) {
+        if let Some((attack, &(worker, _))) = attack.zip(self.workers.first()).filter(|_| !self.holder.encrypts()) {
             let vector = |score| {
                 values.iter().skip(score).step_by(scores).take(attack.rows_wanted()).map(|&d| d.into()).collect()
             };
@@ -106,10 +105,8 @@ impl Protection for OpenLinear {
             attack.observe_vectors(&self.training, worker, &vectors);
         }
         let cotangents = Cotangents { values, scores };
-        let sent = self.holder.send(channels, &self.workers, &cotangents, self.grid.scale).await?;
-        let sums = own_products(&TableMatrix::all(&self.own), &cotangents);
-        sent.leave_to_owners(channels).await?;
-        Ok(sums)
+        let matrix = TableMatrix::all(&self.own);
+        self.holder.multiply_for_owners(channels, &matrix, &self.workers, &cotangents, self.grid.scale).await
     }
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64> {
@@ -131,7 +128,7 @@ pub(super) struct OpenWorker {
 impl OpenWorker {
     pub(super) async fn start(channels: &mut Channels<'_>, setup: &Setup, grid: Grid) -> Result<Self> {
         let table = setup.coded();
-        let owner = Owner::start(channels, setup.protect, &TableMatrix::all(&table)).await?;
+        let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, grid, owner })
     }
 
@@ -150,7 +147,7 @@ impl WorkerProtection for OpenWorker {
         self.send_rounded_scores(channels, own, 0..self.table.training)?;
         let matrix = TableMatrix::all(&self.table);
         let sums = self.owner.multiply_for_itself(channels, &matrix, own.offsets.len(), self.grid.scale).await?;
-        self.grid.check_sums(channels, &self.table, &sums).map(|()| sums)
+        self.grid.checked(&self.table, sums).map_err(channels.blaming(NodeId::COORDINATOR))
     }
 
     async fn validate(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<()> {

@@ -12,9 +12,9 @@ use super::grid::Grid;
 use super::open::{self, OpenWorker};
 use super::protection::WorkerProtection;
 use super::scorer::Description;
-use super::shared::{self, SharedLinear};
-use super::{Linear, exposure, scoring};
-use crate::family::protection::{INPUT_LIMIT, warn_of_few_rows};
+use super::shared::SharedLinear;
+use super::{Linear, scoring};
+use crate::family::protection::INPUT_LIMIT;
 use crate::family::{Party, Protect, Setup, StoredShard};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
@@ -52,10 +52,8 @@ impl LinearParty {
         );
         channels.send(COORDINATOR, &Reply::Inputs(table.inputs() as u32))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
-            let inputs = receive_inputs(channels).await?;
-            shared::forecast(setup, [inputs, table.inputs()]).announce(channels, settings.steps);
-            warn_of_few_rows(channels, exposure::shows_partial_scores(inputs, table.training));
-            Box::new(SharedLinear::start(channels, setup, inputs, grid, None).await?)
+            let inputs = [receive_inputs(channels).await?, table.inputs()];
+            Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, None).await?)
         } else {
             open::forecast(setup, table.inputs()).announce(channels, settings.steps);
             Box::new(OpenWorker::start(channels, setup, grid).await?)

@@ -28,7 +28,7 @@ pub(super) async fn margins(
         channels.flush()?;
         let mut sums = own.scores(table, rows);
         for worker in channels.peers() {
-            let is_usable = |&bits: &u64| super::is_within_limit(f64::from_bits(bits));
+            let is_usable = |&bits: &u64| super::weights::is_within_limit(f64::from_bits(bits));
             match channels.receive(worker, "send its partial scores").await? {
                 // A worker without inputs has nothing to add.
                 Reply::Scores(Bulk(part)) if [0, sums.len()].contains(&part.len()) && part.iter().all(is_usable) => {

@@ -6,15 +6,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::shares::{BitShares, Pair, Share, Table, signed_worths, unsigned_worths};
+use mpc::{
+    BitShares, Factors, Malformed, Session, SessionState, Shares, TABLE_BITS, Table, To, signed_worths, unsigned_worths,
+};
 use table::Quantized;
 
+use super::exposure;
 use super::grid::{COTANGENT_BITS, Grid};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::{LOSS_BITS, Residuals};
 use super::weights::Weights;
 use crate::family::protection::{
-    Forecast, LOOKUP_VALUES, Sharing, TableMatrix, batches, open, product_bytes, signed, start_bytes,
+    COORDINATOR_SIDE, Forecast, LOOKUP_VALUES, TableMatrix, batches, product_bytes, start_bytes, start_session,
+    warn_of_few_rows,
 };
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
@@ -24,9 +28,8 @@ use crate::protocol::shares::Purpose;
 use crate::protocol::traffic::Traffic;
 
 pub(super) struct SharedLinear {
-    sharing: Sharing,
-    other_inputs: usize,
-    rows: Rows,
+    session: SessionState,
+    residuals: SharedResiduals,
 }
 
 /// What only the coordinator has.
@@ -36,13 +39,16 @@ pub(super) struct Labelled {
     pub(super) is_validation: Vec<bool>,
 }
 
-struct Rows {
+/// One party's side of the steps from partial scores to d and the loss.
+struct SharedResiduals {
+    /// By side: how many inputs it has.
+    inputs: [usize; 2],
     table: Arc<Quantized>,
     grid: Grid,
     labelled: Option<Labelled>,
 }
 
-impl Rows {
+impl SharedResiduals {
     /// This party's rounded partial scores at some positions, row by row.
     fn points(&self, own: &Weights, positions: Range<usize>) -> Vec<i32> {
         let (first, scores) = (positions.start * own.offsets.len(), own.scores(&self.table, positions));
@@ -53,115 +59,105 @@ impl Rows {
     }
 
     /// For amounts, the worker's points and the coordinator's, less the label, are already shares of the error.
-    fn differences(&self, own: &Weights, positions: Range<usize>) -> Vec<Share> {
-        let share = |(number, point): (usize, i32)| {
-            Share::own(self.labelled.as_ref().map_or(point, |it| it.residuals.error(number, point)).into())
-        };
-        positions.clone().zip(self.points(own, positions)).map(share).collect()
+    fn errors(&self, own: &Weights, positions: Range<usize>, width: u32) -> Shares {
+        let error = |(number, point)| self.labelled.as_ref().map_or(point, |it| it.residuals.error(number, point));
+        Shares::own(positions.clone().zip(self.points(own, positions)).map(error).map(i64::from), width)
     }
 
     /// For classes, the worker's point picks from the coordinator's table. `entry` takes a value's number and its
     /// total.
     async fn look_up(
         &self,
-        pair: &mut Pair<'_>,
+        session: &mut Session<'_>,
         (own, positions): (&Weights, Range<usize>),
         bits: u32,
         entry: impl Fn(&Labelled, usize, i32) -> u16 + Sync,
-    ) -> Result<Vec<BitShares>> {
-        let (first, points) = (positions.start * own.offsets.len(), self.points(own, positions));
+    ) -> Result<BitShares> {
+        let first = positions.start * own.offsets.len();
+        let points = self.points(own, positions);
         let lowest = self.grid.points().start;
-        let index =
-            |&point: &i32| if self.labelled.is_some() { Share::ZERO } else { Share::own((point - lowest).into()) };
+        let index = |&point: &i32| if self.labelled.is_some() { 0 } else { i64::from(point - lowest) };
         let table = |at: usize| -> Table {
             let labelled = self.labelled.as_ref().expect("only the coordinator makes tables");
             let step = labelled.residuals.worker_step();
             std::array::from_fn(|index| entry(labelled, first + at, points[at] + (lowest + index as i32) * step))
         };
-        pair.lookup(&Vec::from_iter(points.iter().map(index)), bits, &table).await
+        session.lookup(&Shares::own(points.iter().map(index), TABLE_BITS), bits, &table).await
+    }
+
+    /// For amounts: how many times each row counts, which only the coordinator knows.
+    fn counts(&self, rows: Range<usize>, count: impl Fn(&Labelled, usize) -> u8) -> Factors {
+        let values = self.labelled.as_ref().map_or(Vec::new(), |it| rows.map(|row| count(it, row).into()).collect());
+        Factors { owner: COORDINATOR_SIDE, values, width: self.grid.weight_bits }
     }
 
     /// For amounts, d is each row's error times its count.
-    async fn counted_errors(&self, pair: &mut Pair<'_>, own: &Weights) -> Result<Vec<Share>> {
-        let (errors, places) = (self.differences(own, 0..self.table.training), self.grid.weight_bits);
-        if places == 1 {
-            return Ok(errors);
-        }
-        let mut all = Vec::with_capacity(errors.len());
-        for rows in batches(0..errors.len(), places as usize) {
-            let counts = self.counts(rows.clone(), |it, row| it.residuals.count(row));
-            all.extend(pair.times_counts((&counts, places), &errors[rows], self.grid.scale.result_bits()).await?);
-        }
-        Ok(all)
-    }
-
-    /// The worker has none.
-    fn counts(&self, rows: Range<usize>, count: impl Fn(&Labelled, usize) -> u8) -> Vec<u8> {
-        self.labelled.as_ref().map_or(Vec::new(), |it| rows.map(|row| count(it, row)).collect())
-    }
-
-    async fn cotangents(&self, pair: &mut Pair<'_>, own: &Weights) -> Result<Vec<Share>> {
-        if self.grid.is_amount {
-            return self.counted_errors(pair, own).await;
-        }
-        let (worths, mut all) = (Vec::from_iter(signed_worths(COTANGENT_BITS)), Vec::new());
-        for rows in batches(0..self.table.training, own.offsets.len() * LOOKUP_VALUES) {
-            let entry = |it: &Labelled, number, total| it.residuals.cotangent(number, total) as u16;
-            let entries = self.look_up(pair, (own, rows), COTANGENT_BITS, entry).await?;
-            all.extend(pair.widen(&entries, &worths, self.grid.scale.result_bits()).await?);
+    async fn cotangents(&self, session: &mut Session<'_>, own: &Weights) -> Result<Shares> {
+        let Grid { is_amount, weight_bits, scale, .. } = self.grid;
+        let width = scale.result_bits();
+        let values = if is_amount { weight_bits as usize } else { own.offsets.len() * LOOKUP_VALUES };
+        let mut all = Shares::zeros(0, width);
+        for rows in batches(0..self.table.training, values) {
+            all.append(if !is_amount {
+                let entry = |it: &Labelled, number, total| it.residuals.cotangent(number, total) as u16;
+                let entries = self.look_up(session, (own, rows), COTANGENT_BITS, entry).await?;
+                session.b2a(&entries, &signed_worths(COTANGENT_BITS), width).await?
+            } else if weight_bits == 1 {
+                self.errors(own, rows, width)
+            } else {
+                let counts = self.counts(rows.clone(), |it, row| it.residuals.count(row));
+                session.multiply(&counts, &self.errors(own, rows, width), 1).await?
+            });
         }
         Ok(all)
     }
 
-    /// Every row that is held out takes part, so the worker does not learn which of them validate.
-    async fn loss(&self, pair: &mut Pair<'_>, own: &Weights) -> Result<Share> {
-        let (scores, worths, mut total) = (own.offsets.len(), Vec::from_iter(unsigned_worths(LOSS_BITS)), Share::ZERO);
+    /// Each party learns Xᵀd for its own inputs.
+    async fn gradient(&self, session: &mut Session<'_>, own: &Weights) -> Result<Vec<i64>> {
+        let cotangents = self.cotangents(session, own).await?;
+        let peer_inputs = Vec::from_iter(0..self.inputs[session.side().other() as usize]);
+        let sums =
+            session.products(&TableMatrix::all(&self.table), &peer_inputs, &[&cotangents], own.offsets.len()).await?;
+        let sums = session.reveal(Purpose::OwnGradient, To::Each(sums.each_ref())).await?.signed();
+        self.grid.checked(&self.table, sums).map_err(|Malformed(what)| session.blame(&format!("it sent {what}")))
+    }
+
+    /// The coordinator learns the loss, and the worker nothing. Every row that is held out takes part, so the worker
+    /// does not learn which of them validate.
+    async fn loss(&self, session: &mut Session<'_>, own: &Weights) -> Result<Vec<u64>> {
+        let scores = own.offsets.len();
+        let mut total = Shares::zeros(1, u64::BITS);
         for rows in batches(self.table.training..self.table.rows, scores * 2 * LOOKUP_VALUES) {
             if self.grid.is_amount {
                 let counts =
                     self.counts(rows.clone(), |it, row| it.residuals.count(row) * u8::from(it.is_validation[row]));
-                total += pair.sum_of_squares(&self.differences(own, rows), (&counts, self.grid.weight_bits)).await?;
+                total += &session.sum_of_squares(&self.errors(own, rows, u64::BITS), &counts).await?;
                 continue;
             }
             let entry = |it: &Labelled, number: usize, total| {
                 it.residuals.loss(number, total) as u16 * u16::from(it.is_validation[number / scores])
             };
-            let entries = self.look_up(pair, (own, rows), LOSS_BITS, entry).await?;
-            total += pair.widen(&entries, &worths, u64::BITS).await?.into_iter().sum();
+            let entries = self.look_up(session, (own, rows), LOSS_BITS, entry).await?;
+            total += &session.b2a(&entries, &unsigned_worths(LOSS_BITS), u64::BITS).await?.total();
         }
-        Ok(total)
+        Ok(session.reveal(Purpose::ValidationLoss, To::First(&total)).await?.unsigned())
     }
 }
 
 impl SharedLinear {
+    /// `inputs` go by party, and `steps` are those that the job sets.
     pub(super) async fn start(
         channels: &mut Channels<'_>,
-        setup: &Setup,
-        other_inputs: usize,
+        (setup, steps): (&Setup, Option<u32>),
+        inputs: [usize; 2],
         grid: Grid,
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.coded();
-        let sharing = Sharing::start(channels, &TableMatrix::all(&table), other_inputs).await?;
-        Ok(Self { sharing, other_inputs, rows: Rows { table, grid, labelled } })
-    }
-
-    async fn own_gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>> {
-        let Rows { table, grid, .. } = &self.rows;
-        let cotangents = self.rows.cotangents(&mut self.sharing.pair(channels), own).await?;
-        let (matrix, inputs, bits) =
-            (TableMatrix::all(&table), Vec::from_iter(0..self.other_inputs), grid.scale.result_bits());
-        let [first, second] =
-            self.sharing.products(channels, (&matrix, inputs), (&[&cotangents], own.offsets.len()), grid.scale).await?;
-        let sums = open(channels, Purpose::OwnGradient, [&first, &second], bits).await?;
-        let sums = Vec::from_iter(sums.into_iter().map(|sum| signed(sum, bits)));
-        grid.check_sums(channels, table, &sums).map(|()| sums)
-    }
-
-    /// The coordinator gets the loss, and the worker nothing.
-    async fn open_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<u64>> {
-        let loss = self.rows.loss(&mut self.sharing.pair(channels), own).await?;
-        open(channels, Purpose::ValidationLoss, [&[loss], &[]], u64::BITS).await
+        forecast(setup, inputs).announce(channels, steps);
+        warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], table.training));
+        let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
+        Ok(Self { session, residuals: SharedResiduals { inputs, table, grid, labelled } })
     }
 }
 
@@ -174,27 +170,27 @@ impl Protection for SharedLinear {
         _: Option<&mut Attack>,
     ) -> Result<Vec<i64>> {
         channels.flush()?;
-        self.own_gradient(channels, own).await
+        self.residuals.gradient(&mut self.session.on(channels), own).await
     }
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64> {
-        Ok(self.open_loss(channels, own).await?[0])
+        Ok(self.residuals.loss(&mut self.session.on(channels), own).await?[0])
     }
 }
 
 #[async_trait(?Send)]
 impl WorkerProtection for SharedLinear {
     async fn gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>> {
-        self.own_gradient(channels, own).await
+        self.residuals.gradient(&mut self.session.on(channels), own).await
     }
 
     async fn validate(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<()> {
-        self.open_loss(channels, own).await.map(drop)
+        self.residuals.loss(&mut self.session.on(channels), own).await.map(drop)
     }
 }
 
 /// `inputs` go by party.
-pub(super) fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
+fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
     /// A row's table, and widening its entry.
     const LOOKUP_BYTES: usize = 200;
     let (rows, outputs) = (setup.training.len(), setup.shape.outputs);
@@ -203,4 +199,49 @@ pub(super) fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
     let bytes = (scores * (looked_up * LOOKUP_BYTES + products[0] + products[1])) as u64;
     let round_trips = 3 + 2 * batches(0..looked_up, scores * LOOKUP_VALUES).count() as u64;
     Forecast { start_bytes: start_bytes(Protect::Both, inputs[0] + inputs[1]), step: Traffic { bytes, round_trips } }
+}
+
+#[cfg(test)]
+mod tests {
+    use table::{QuantizedColumn, RowOrder};
+
+    use super::*;
+    use crate::family::Supervision;
+    use crate::objective::{Labels, Target};
+
+    #[test]
+    fn gradients_and_losses_on_shares_are_those_of_the_plain_totals() {
+        const ROWS: usize = 60;
+        let training = Vec::from_iter(0..40);
+        let validation = &[41, 44, 45, 58];
+        let order = RowOrder::new(&training, ROWS);
+        let number = |side: usize, row: usize| (row * (37 + side) % 400) as i16 - 200;
+        let own = Weights { values: vec![0.7], offsets: vec![-0.2] };
+        for classes in [None, Some(vec!["no".to_owned(), "yes".to_owned()])] {
+            let target = &classes.clone().map_or(Target::Amount { mean: 0.5, deviation: 0.5 }, Target::Classes);
+            let labels = &Labels::new(classes, (0..ROWS).map(|row| (row % 3 % 2) as f64).collect());
+            let supervision =
+                Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
+            let grid = Grid::new(target.outputs(), false, training.len(), 2, 0);
+            let residuals = Arc::new(Residuals::new(&supervision, &training, &order, grid, 0));
+            let parties = [0, 1].map(|side| {
+                let columns = vec![QuantizedColumn::Numbers((0..ROWS).map(|row| number(side, row)).collect())];
+                let table =
+                    Arc::new(Quantized { columns, rows: ROWS, training: training.len(), ..Quantized::default() });
+                let labelled = Labelled { residuals: residuals.clone(), is_validation: order.marks(validation) };
+                SharedResiduals { inputs: [1, 1], table, grid, labelled: (side == 0).then_some(labelled) }
+            });
+            let found = mpc::plain::run(async |session| {
+                let party = &parties[session.side() as usize];
+                Ok((party.gradient(session, &own).await?, party.loss(session, &own).await?))
+            });
+
+            let [ours, theirs] = parties.each_ref().map(|party| party.points(&own, 0..ROWS));
+            let total = |row: usize| ours[row] + theirs[row] * residuals.worker_step();
+            let term = |side, row| i64::from(number(side, row)) * i64::from(residuals.cotangent(row, total(row)));
+            let gradient = |side| vec![(0..training.len()).map(|row| term(side, row)).sum()];
+            let loss = validation.iter().map(|&row| residuals.loss(row as usize, total(row as usize))).sum();
+            assert_eq!(found, [(gradient(0), vec![loss]), (gradient(1), Vec::new())]);
+        }
+    }
 }

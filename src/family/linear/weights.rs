@@ -50,6 +50,11 @@ impl Weights {
     }
 }
 
+/// Whether a worker's number is so small that sums and squares of such stay finite.
+pub(super) fn is_within_limit(value: f64) -> bool {
+    value.abs() < 1e100
+}
+
 /// A term as a worker gives it for the finished model.
 pub(super) fn rounded(term: f64) -> f64 {
     (term / TERM_UNIT).round_ties_even() * TERM_UNIT

@@ -1,8 +1,8 @@
 //! Telling a node's user, before training, what it will cost the node's links.
 
 use indicatif::{DecimalBytes, HumanCount};
-use mpc::sealed::{BLOCK_ROWS, HINT_BYTES, ROW_BYTES};
-use mpc::shares::Supply;
+use mpc::SessionState;
+use mpc::product::{BLOCK_ROWS, HINT_BYTES, ROW_BYTES};
 
 use super::Protect;
 use crate::protocol::channels::Channels;
@@ -23,7 +23,7 @@ pub(in crate::family) fn start_bytes(protect: Protect, inputs: usize) -> u64 {
     match protect {
         Protect::None => 0,
         Protect::Labels => (inputs * HINT_BYTES) as u64,
-        Protect::Both => (inputs * HINT_BYTES) as u64 + Supply::START_BYTES,
+        Protect::Both => (inputs * HINT_BYTES) as u64 + SessionState::START_BYTES,
     }
 }
 

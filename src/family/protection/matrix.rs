@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use base::simd;
-use mpc::sealed::{ENTRY_LIMIT, Matrix};
+use mpc::product::{ENTRY_LIMIT, Matrix};
 use rayon::prelude::*;
 use table::{NUMBER_LIMIT, Quantized, QuantizedColumn};
 

@@ -93,3 +93,25 @@ impl Forest {
         trees.map(|rows| rows.iter().map(node).collect()).collect::<Option<_>>().map(Self)
     }
 }
+
+/// By node: the mean of the leaves below it, by their covers.
+pub(super) fn mean_values(tree: &Tree) -> Vec<f64> {
+    let mut means = Vec::from_iter(tree.0.iter().map(|node| f64::from(node.value)));
+    for (at, node) in tree.0.iter().enumerate().rev().filter(|(_, node)| node.split != Split::None) {
+        let part = |child: usize| tree.0.get(child).map_or(0.0, |below| below.cover * means[child]);
+        means[at] = children(at).map(part).iter().sum::<f64>() / node.cover;
+    }
+    means
+}
+
+/// By node: how far its split moves the score, as a sum of squares over its cover. That is the split's gain, times the
+/// square of the learning rate.
+pub(super) fn gains(tree: &Tree) -> Vec<f64> {
+    let means = mean_values(tree);
+    let gain = |at: usize| {
+        let moved =
+            |child: usize| Some(tree.0.get(child)?.cover * (means[child] - means[at]) * (means[child] - means[at]));
+        if tree.0[at].split == Split::None { 0.0 } else { children(at).into_iter().filter_map(moved).sum() }
+    };
+    (0..tree.0.len()).map(gain).collect()
+}

@@ -9,15 +9,16 @@ use base::random::Stream;
 use table::{Quantized, RowOrder};
 
 use super::bits::Conditions;
+use super::columns;
 use super::forest::{Forest, Node, Split, Tree};
 use super::gradients::{Gradients, limits};
 use super::monotone::Bounds;
 use super::open::{self, OpenTrees};
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scorer::{Description, Outputs};
+use super::settings::{Trees, has_thin_leaves};
 use super::shared::{Labelled, SharedTrees};
 use super::split::{Totals, Widths};
-use super::{Trees, columns, has_thin_leaves};
 use crate::family::protection::Forecast;
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::protocol::channels::Channels;

@@ -1,10 +1,14 @@
 //! How g and h become the entries of vectors, and sums of those become totals again.
 
+use mpc::product::Scale;
+
 use super::split::Totals;
 
+/// The width of an entry, and of any sum of those.
+pub(super) const SUM_BITS: u32 = Scale::WIDEST.result_bits();
 /// A packed entry is g · 2²³ + h.
 pub(super) const H_BITS: u32 = 23;
-/// A result has 48 bits, which leaves G 25 with its sign.
+/// A sum has 48 bits, which leaves G 25 with its sign.
 const G_BITS: u32 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +51,6 @@ impl Packing {
 
 #[cfg(test)]
 mod tests {
-    use mpc::sealed::Scale;
-
     use super::*;
 
     #[test]

@@ -1,18 +1,15 @@
 //! Stored trees in plain numbers.
 
 use base::node::NodeId;
-use table::Preprocessor;
+use table::Quantizer;
 
-use super::explanation::{gains, mean_values};
-use super::forest::{Split, Tree, children};
-use super::{StoredTrees, bits};
-use crate::family::plain::{PlainNode, PlainPart, PlainShard, PlainSplit, PlainTrees};
+use super::bits;
+use super::forest::{Forest, Split, Tree, children, gains, mean_values};
+use crate::family::plain::{PlainNode, PlainSplit};
 use crate::protocol::trees::Condition;
 
-/// None if the shard's parts do not fit together.
-pub(super) fn shard(stored: &StoredTrees, own: NodeId, encoding: &Preprocessor) -> Option<PlainShard> {
-    let (coding, outputs) = (&stored.description.coding, stored.description.outputs.as_ref());
-    let unit = outputs.map_or(0.0, |outputs| outputs.unit);
+/// By tree. `own` is the node whose forest it is, and a leaf's value of 1 adds `unit` to a margin.
+pub(super) fn nodes(forest: &Forest, own: NodeId, coding: &Quantizer, unit: f64) -> Vec<Vec<PlainNode>> {
     let left_bins = |condition: Condition| {
         let (count, order) = coding.bins(condition.column as usize)?;
         let is_left = bits::sends_left(condition, count, order);
@@ -30,8 +27,5 @@ pub(super) fn shard(stored: &StoredTrees, own: NodeId, encoding: &Preprocessor) 
         };
         mean_values(tree).into_iter().enumerate().zip(gains(tree)).map(node).collect()
     };
-    let scores = outputs.map_or(0, |outputs| outputs.first_scores.len().min(outputs.offsets.len()));
-    let first_margins = (0..scores).filter_map(|score| Some(outputs?.first_margin(score))).collect();
-    let trees = PlainTrees { first_margins, trees: stored.forest.trees().iter().map(tree).collect() };
-    Some(PlainShard { columns: coding.plain(encoding)?, part: PlainPart::Trees(trees) })
+    forest.trees().iter().map(tree).collect()
 }

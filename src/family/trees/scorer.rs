@@ -1,12 +1,10 @@
 //! Trees as they are stored, and scoring new rows with them.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::shares::Supply;
 use serde::{Deserialize, Serialize};
 use table::{Prepared, Preprocessor, Quantized, Quantizer};
 
@@ -14,9 +12,10 @@ use super::bits::Conditions;
 use super::forest::{Forest, Split};
 use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
-use crate::family::plain::PlainShard;
-use crate::family::protection::side_of;
-use crate::family::{FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::plain::{PlainPart, PlainShard, PlainTrees};
+use crate::family::{
+    FamilyKind, Inputs, KeptSession, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
+};
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::trees::Request;
@@ -161,7 +160,10 @@ impl Scorer for StoredTrees {
         let sums = if self.needs_shares(setup) {
             channels.broadcast(&Request::Score { first: 0, count: rows as u32 })?;
             channels.flush()?;
-            on_shares(channels, (&self.forest, &table), scores, 0..rows).await?
+            setup
+                .session
+                .run(channels, async |it| shared::final_scores(it, &self.forest, &table, scores, 0..rows).await)
+                .await?
         } else {
             let router = self.router(channels).await?;
             scoring::leaf_sums(channels, router, &table, scores, 0..rows).await?
@@ -176,28 +178,18 @@ impl Scorer for StoredTrees {
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {
         let (forest, table, scores) = (self.forest.clone(), self.table(setup)?, separate_scores(setup.shape.outputs));
         let server = (!self.needs_shares(setup)).then(|| self.bit_server());
-        Ok(Box::new(Scoring { forest, table, scores, server, scored: 0 }))
+        Ok(Box::new(Scoring { forest, table, scores, server, session: setup.session.clone(), scored: 0 }))
     }
 
     fn plain(&self, node: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
-        plain::shard(self, node, encoding).map(Some).ok_or_else(bad_shard)
+        let Description { coding, outputs, .. } = &self.description;
+        let first_margins = outputs
+            .iter()
+            .flat_map(|it| (0..it.first_scores.len().min(it.offsets.len())).map(|score| it.first_margin(score)));
+        let trees = plain::nodes(&self.forest, node, coding, outputs.as_ref().map_or(0.0, |outputs| outputs.unit));
+        let part = PlainPart::Trees(PlainTrees { first_margins: first_margins.collect(), trees });
+        Ok(Some(PlainShard { columns: coding.plain(encoding).ok_or_else(bad_shard)?, part }))
     }
-}
-
-/// Either party's side. The transfers that are left over stay with the link.
-async fn on_shares(
-    channels: &mut Channels<'_>,
-    model: (&Forest, &Quantized),
-    scores: usize,
-    positions: Range<usize>,
-) -> Result<Vec<Vec<i32>>> {
-    let mut supply = match channels.supply.take().filter(|supply| !supply.is_worn()) {
-        Some(supply) => supply,
-        None => Supply::start(side_of(channels), channels).await?,
-    };
-    let sums = shared::final_scores(channels, &mut supply, model, scores, positions).await?;
-    channels.supply = Some(supply);
-    Ok(sums)
 }
 
 struct Scoring {
@@ -206,6 +198,7 @@ struct Scoring {
     scores: usize,
     /// None if it scores on shares.
     server: Option<BitServer>,
+    session: KeptSession,
     /// The rows before this have been scored on shares. A second score could be for other columns of the coordinator's.
     scored: usize,
 }
@@ -221,7 +214,11 @@ impl Responder for Scoring {
         if positions.start < std::mem::replace(&mut self.scored, positions.end) {
             return Err(channels.unexpected(NodeId::COORDINATOR, "rows that have not been scored yet"));
         }
-        on_shares(channels, (&self.forest, &self.table), self.scores, positions).await.map(drop)
+        let Self { session, forest, table, scores, .. } = self;
+        session
+            .run(channels, async |it| shared::final_scores(it, forest, table, *scores, positions).await)
+            .await
+            .map(drop)
     }
 
     fn check_idle(&self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use mpc::sealed::Scale;
+use mpc::product::Scale;
 use table::BinOrder;
 
 use crate::protocol::trees::{ColumnShape, Condition};
@@ -83,24 +83,26 @@ fn logarithm(value: u64) -> i32 {
     ((place << FRACTION_BITS) + (value << (63 - place) << 1 >> (64 - FRACTION_BITS)) as u32) as i32
 }
 
-/// Each way to split by one column, in the order that breaks ties, with the sum of the `histogram`'s bins that go left.
-pub(super) fn each_split<T: Copy + Default + Add<Output = T>>(
-    (column, shape): (u32, ColumnShape),
-    histogram: &[T],
-    mut visit: impl FnMut(Condition, T),
-) {
-    let (last, mut left) = (histogram.len() - 1, T::default());
-    let condition = |bin: usize, missing_left| Condition { column, bin: bin as u8, missing_left };
-    if shape.order == BinOrder::Unordered {
-        return histogram.iter().enumerate().for_each(|(bin, &sum)| visit(condition(bin, false), sum));
-    }
-    for bin in 0..last {
-        left = left + histogram[bin];
-        visit(condition(bin, false), left);
-        if shape.order == BinOrder::AscendingThenMissing && bin + 1 < last {
-            visit(condition(bin, true), left + histogram[last]);
+/// Each way to split by one column, in the order that breaks ties.
+pub(super) fn conditions(column: u32, ColumnShape { bins, order, .. }: ColumnShape) -> impl Iterator<Item = Condition> {
+    let at = move |bin: u8| {
+        let may_take_missing = order == BinOrder::AscendingThenMissing && bin + 2 < bins;
+        (0..=u8::from(may_take_missing)).map(move |missing| Condition { column, bin, missing_left: missing == 1 })
+    };
+    (0..bins - u8::from(order != BinOrder::Unordered)).flat_map(at)
+}
+
+/// Each of those, with the sum of the `histogram`'s bins that go left.
+fn each_split(column: u32, shape: ColumnShape, histogram: &[Totals], mut visit: impl FnMut(Condition, Totals)) {
+    let mut left = Totals::default();
+    conditions(column, shape).for_each(|condition| {
+        if condition.missing_left {
+            return visit(condition, left + histogram[histogram.len() - 1]);
         }
-    }
+        let bin = histogram[usize::from(condition.bin)];
+        left = if shape.order == BinOrder::Unordered { bin } else { left + bin };
+        visit(condition, left);
+    });
 }
 
 impl SplitRule {
@@ -116,7 +118,7 @@ impl SplitRule {
     /// The first of the best ways to split a node by one column, whose `histogram` has the totals of each bin.
     pub(super) fn best(self, node: Totals, column: u32, shape: ColumnShape, histogram: &[Totals]) -> Option<Candidate> {
         let (ratio, mut best) = (self.ratio(node), None::<Candidate>);
-        each_split((column, shape), histogram, |condition, left| {
+        each_split(column, shape, histogram, |condition, left| {
             let direction = shape.direction_at(condition);
             let keeps_direction = direction == 0 || direction == self.direction(ratio, left);
             let score = (self.allows(node, left) && keeps_direction).then(|| self.score(node, ratio, left));

@@ -35,7 +35,7 @@ pub(super) async fn run(task: &Predict<'_>, session: &mut Session<'_>) -> Result
     let rows = read(task, &model, context)?;
 
     let mut matching = Intersection::new(job, &model.part.shard, &rows.new, session);
-    let joint = model.score(&rows.new.batch, &mut matching).await?;
+    let joint = model.score(&rows.new.batch, &mut matching, &Default::default()).await?;
     let warnings = matching.warned;
     log_outcome(&joint, session)?;
     let count = |wanted| joint.statuses.iter().filter(|&&status| status == wanted).count();

@@ -8,6 +8,7 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 
 use super::{Batch, ModelPart};
+use crate::family::KeptSession;
 use crate::job::description::{Reading, Reference};
 use crate::job::explanation::{AppliedModel, Contributions, ScoredRows};
 use crate::job::names::ALONE;
@@ -93,9 +94,10 @@ impl JointModel {
         &self,
         batch: &Batch,
         matching: &mut impl Matching<'_>,
+        session: &KeptSession,
     ) -> Result<ScoredBatch<'_>> {
         let matched = matching.open().await?;
-        let mut scored = self.score_rows(&self.part, batch, &matched, matching.channels()).await?;
+        let mut scored = self.score_rows(&self.part, batch, &matched, matching.channels(), session).await?;
         for (row, of_workers) in matched.into_iter().zip(matching.close().await?) {
             let status = &mut scored.statuses[row as usize];
             *status = of_workers.max(*status);
@@ -111,7 +113,7 @@ impl JointModel {
     ) -> Result<Option<ScoredBatch<'_>>> {
         let Some(alone) = &self.alone else { return Ok(None) };
         let all = Vec::from_iter(0..batch.invalid.len() as u32);
-        self.score_rows(alone, batch, &all, &mut Channels::alone(context)).await.map(Some)
+        self.score_rows(alone, batch, &all, &mut Channels::alone(context), &Default::default()).await.map(Some)
     }
 
     async fn score_rows(
@@ -120,8 +122,10 @@ impl JointModel {
         batch: &Batch,
         matched: &[u32],
         channels: &mut Channels<'_>,
+        session: &KeptSession,
     ) -> Result<ScoredBatch<'_>> {
-        let applied = part.apply(Some(batch.values.select(matched)))?;
+        let mut applied = part.apply(Some(batch.values.select(matched)))?;
+        applied.setup.session = session.clone();
         let outputs = match matched.len() {
             0 => Vec::new(),
             rows => applied.scorer.score(channels, &applied.setup, rows).await?,

@@ -77,6 +77,7 @@ impl ModelPart {
             is_weighted: false,
             fingerprint: [0; 32],
             job: self.job.clone(),
+            session: Default::default(),
         };
         let profile = reading.as_ref().and_then(|reading| reading.profile.clone());
         Ok(AppliedModel { scorer: scorer.clone(), setup, profile, table })

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use table::{Layout, Prepared, Table, request};
 
 use super::lookup::Lookup;
+use crate::family::KeptSession;
 use crate::job::Job;
 use crate::job::explanation::UNEXPLAINABLE;
 use crate::job::scoring::{Batch, JointModel, NewRows, ScoredBatch};
@@ -150,9 +151,15 @@ impl ServedModel {
     }
 
     /// Scores some rows with the workers. One that is not `ok` gets no score.
-    pub(crate) async fn answer(&self, job: &Job, channels: &mut Channels<'_>, rows: &[&Row]) -> Result<Vec<Answer>> {
+    pub(crate) async fn answer(
+        &self,
+        job: &Job,
+        channels: &mut Channels<'_>,
+        session: &KeptSession,
+        rows: &[&Row],
+    ) -> Result<Vec<Answer>> {
         let lookup = &mut Lookup { job, model: self.run, ids: rows.iter().map(|row| &row.id[..]).collect(), channels };
-        let scored = self.model.score(&self.gather(rows.iter().copied()), lookup).await?;
+        let scored = self.model.score(&self.gather(rows.iter().copied()), lookup, session).await?;
         let mut answers = Vec::from_iter(scored.statuses.iter().copied().map(Answer::of));
         fill(job, channels, &scored, rows, &mut answers).await.map(|()| answers)
     }

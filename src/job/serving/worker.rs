@@ -15,6 +15,7 @@ use smol::future::FutureExt;
 use table::Prepared;
 
 use super::Usage;
+use crate::family::KeptSession;
 use crate::job::Job;
 use crate::job::explanation::{AppliedModel, take_question};
 use crate::job::filing::Explained;
@@ -154,6 +155,7 @@ pub(crate) async fn answer_requests(
     is_leaving: impl Fn() -> bool,
 ) -> Result<()> {
     let (mut told, mut batch, mut drift) = (Vec::new(), None::<Batch>, Drift::default());
+    let session = KeptSession::default();
     loop {
         let held = lock(models).runs();
         if held != told {
@@ -162,7 +164,7 @@ pub(crate) async fn answer_requests(
         }
         if channels.has_read_all(COORDINATOR) {
             channels.flush()?;
-            channels.supply.iter_mut().for_each(|supply| supply.work_ahead());
+            session.work_ahead();
         }
         let idle = async {
             Timer::after(IDLE_CHECK).await;
@@ -177,7 +179,7 @@ pub(crate) async fn answer_requests(
                 if batch.take().is_some_and(|last| !Arc::ptr_eq(&last.served, &served)) {
                     drift = Drift::default();
                 }
-                batch = Some(Batch::begin(served, &ask, (usage, &mut drift), channels)?);
+                batch = Some(Batch::begin(served, &ask, (usage, &mut drift), channels, &session)?);
             }
             (Some(false), Some(batch)) => batch.answer(job, channels).await?,
             (Some(false), None) => return Err(channels.unexpected(COORDINATOR, "some ids")),
@@ -200,6 +202,7 @@ impl Batch {
         ask: &Ask,
         (usage, drift): (&Mutex<Usage>, &mut Drift),
         channels: &mut Channels<'_>,
+        session: &KeptSession,
     ) -> Result<Self> {
         let ids = ask.ids.0.iter().map(|id| str::from_utf8(&id.0).ok()).collect::<Option<Vec<_>>>();
         let most = if served.table.is_some() { BATCH_ROWS } else { 0 };
@@ -212,7 +215,8 @@ impl Batch {
         drift.add(&served, &rows, &channels.context);
         channels.send(COORDINATOR, &Notice::Found { rows: List(lookups), has_drifted: drift.has_drifted })?;
 
-        let model = served.apply(&rows)?;
+        let mut model = served.apply(&rows)?;
+        model.setup.session = session.clone();
         Ok(Self { responder: model.scorer.responder(&model.setup)?, served, model })
     }
 

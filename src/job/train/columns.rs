@@ -131,6 +131,7 @@ pub(super) fn setup(
         is_weighted: false,
         fingerprint: columns.map_or([0; 32], |columns| columns.fingerprint),
         job: job.path.clone(),
+        session: Default::default(),
     }
 }
 

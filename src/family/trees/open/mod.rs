@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::sealed::Scale;
+use mpc::product::{Holder, Scale, Vectors};
 use table::Quantized;
 
 use self::histograms::Histograms;
@@ -24,7 +24,7 @@ use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scoring;
 use super::split::{Candidate, Totals, Widths};
-use crate::family::protection::{Forecast, Holder, TableMatrix, Vectors, own_products, product_bytes, start_bytes};
+use crate::family::protection::{Forecast, TableMatrix, product_bytes, start_bytes, start_holder};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
@@ -75,7 +75,7 @@ impl OpenTrees {
     ) -> Result<Self> {
         let (own, training) = (setup.coded(), setup.training.clone());
         let inputs: Vec<usize> = shapes[1..].iter().map(|shapes| inputs_in(shapes)).collect();
-        let holder = Holder::start(channels, setup.protect, training.len(), &inputs).await?;
+        let holder = start_holder(channels, setup.protect, training.len(), &inputs).await?;
         let packing = Packing::new(training.len(), limits(setup));
         let scores = gradients.first_scores.iter().map(|&first| vec![first; own.rows]).collect();
         Ok(Self { own, training, validation, shapes, holder, gradients, packing, scores, tree: Growing::default() })
@@ -93,11 +93,11 @@ impl OpenTrees {
             let columns = List(columns[worker].clone());
             channels.send(worker, &Request::Histograms { columns, vectors: vectors.count() as u32 })?;
         }
-        let sent = self.holder.send(channels, &asked, &vectors, Scale::WIDEST).await?;
         let own = TableMatrix::of(&self.own, columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
+        let (own_sums, replies) = self.holder.multiply(channels, &own, &asked, &vectors, Scale::WIDEST).await?;
         let mut sums = vec![Vec::new(); histograms.len()];
-        sums[NodeId::COORDINATOR] = own_products(&own, &vectors);
-        sent.receive(channels).await?.into_iter().for_each(|(worker, products)| sums[worker] = products);
+        sums[NodeId::COORDINATOR] = own_sums;
+        asked.iter().zip(replies).for_each(|(&(worker, _), products)| sums[worker] = products);
 
         for (party, (histograms, sums)) in NodeId::all(sums.len() - 1).zip(histograms.iter_mut().zip(sums)) {
             if !histograms.descend(&sums, self.packing, nodes, widths) {
@@ -233,7 +233,7 @@ impl Protection for OpenTrees {
 
     fn show_gradients(&self, attack: &mut Attack) {
         let first_told = NodeId::all(self.shapes.len() - 1).skip(1).find(|&worker| !self.shapes[worker].is_empty());
-        let Some(worker) = first_told.filter(|_| !self.holder.is_sealed()) else { return };
+        let Some(worker) = first_told.filter(|_| !self.holder.encrypts()) else { return };
         let rows = attack.rows_wanted().min(self.training.len());
         let vector = |(tree, scores): (usize, &Vec<i32>)| {
             self.gradients.of_tree(tree, &scores[..rows]).into_iter().map(|(g, _)| g.into()).collect()

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::family::protection::Vectors;
+use mpc::product::Vectors;
+
 use crate::family::trees::packing::Packing;
 use crate::family::trees::split::Totals;
 

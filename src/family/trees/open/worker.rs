@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::sealed::Scale;
+use mpc::product::{Owner, Scale};
 use table::Quantized;
 
 use crate::family::Setup;
-use crate::family::protection::{Owner, TableMatrix};
+use crate::family::protection::{TableMatrix, start_owner};
 use crate::family::trees::forest::{Forest, Node, Split};
 use crate::family::trees::protection::WorkerProtection;
 use crate::family::trees::scoring::BitServer;
@@ -35,7 +35,7 @@ impl OpenWorker {
         depth: usize,
     ) -> Result<Self> {
         let table = setup.coded();
-        let owner = Owner::start(channels, setup.protect, &TableMatrix::all(&table)).await?;
+        let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, owner, widest_level: 1 << (depth - 1), server: BitServer::default() })
     }
 

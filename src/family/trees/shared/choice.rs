@@ -1,15 +1,16 @@
-//! Choosing each node's split on shares, by the score of [`SplitRule`], and opening just what each party needs of it.
+//! Choosing each node's split on shares, by the score of [`SplitRule`], and revealing just what each party needs of it.
+
+use std::iter::once;
 
 use base::error::Result;
-use mpc::sealed::Scale;
-use mpc::shares::{Builder, Circuit, Pair, Share, Side, unsigned_worths};
+use base::ranges;
+use mpc::{Builder, Circuit, Factors, Session, Shares, Side, To, argmax_cost, unsigned_worths};
 
-use crate::family::protection::{batches, open, side_of, signed};
+use crate::family::protection::{COORDINATOR_SIDE, WORKER_SIDE, batches};
 use crate::family::trees::forest::Split;
 use crate::family::trees::packing::{H_BITS, Packing};
 use crate::family::trees::protection::OpenNode;
 use crate::family::trees::split::{FRACTION_BITS, SplitRule, Totals, Widths};
-use crate::protocol::channels::Channels;
 use crate::protocol::shares::Purpose;
 use crate::protocol::trees::Condition;
 
@@ -36,8 +37,8 @@ pub(super) struct Left {
     pub(super) is_monotone: bool,
 }
 
-/// A candidate in the tournament: its key, its name, and the G and the H that it sends left.
-type Entry = [Share; 4];
+/// Some candidates in the tournament: their keys, their names, and the G and the H that they send left.
+type Entries = [Shares; 4];
 
 /// What only the coordinator knows of a level: its nodes that have rows.
 pub(super) type Known<'a> = &'a [&'a OpenNode];
@@ -61,7 +62,8 @@ impl Chooser {
     pub(super) fn new(widths: Widths, packing: Packing) -> Self {
         let [lowest, highest] =
             [widths.curvature, widths.difference].map(|bits| 2 * (i64::from(bits) << FRACTION_BITS));
-        let (mut builder, span) = (Builder::new(), lowest + highest);
+        let span = lowest + highest;
+        let mut builder = Builder::default();
 
         let [a, b] = Side::BOTH.map(|side| builder.input(side, widths.places + widths.difference));
         let mut difference = builder.add((&a, 2), &b, widths.places as usize);
@@ -69,8 +71,8 @@ impl Chooser {
         let size = Vec::from_iter(difference.into_iter().map(|bit| builder.xor(bit, sign)));
 
         // The worker's share of H_left serves four sums. `Chooser::inputs` gives the coordinator's part of each.
-        let theirs = builder.input(Side::Worker, widths.curvature);
-        let ours = [(); 4].map(|()| builder.input(Side::Coordinator, widths.curvature));
+        let theirs = builder.input(WORKER_SIDE, widths.curvature);
+        let ours = [(); 4].map(|()| builder.input(COORDINATOR_SIDE, widths.curvature));
         let [left, not_right] = [&ours[0], &ours[1]].map(|ours| builder.add((&theirs, 3), ours, 0));
         let right = Vec::from_iter(not_right.into_iter().map(|bit| builder.not(bit)));
         let [left_is_short, right_is_enough] = [&ours[2], &ours[3]].map(|ours| builder.sign_of_sum((&theirs, 3), ours));
@@ -78,7 +80,7 @@ impl Chooser {
         let are_enough = builder.and(left_is_enough, right_is_enough);
 
         // A bound candidate must have the sign that its direction asks for.
-        let rule = builder.input(Side::Coordinator, 2);
+        let rule = builder.input(COORDINATOR_SIDE, 2);
         let (is_bound, takes_zero) = (rule[0], rule[1]);
         let bound_sign = builder.and(sign, is_bound);
         let keeps_direction = builder.xor(bound_sign, takes_zero);
@@ -86,7 +88,7 @@ impl Chooser {
         let (mut outputs, mut worths) = (vec![builder.and(are_enough, keeps_direction)], vec![span]);
         for (number, factor) in [(size, 2), (left, -1), (right, -1)] {
             let logarithm = builder.logarithm(&number, FRACTION_BITS as usize);
-            worths.extend(unsigned_worths(logarithm.len() as u32).map(|worth| factor * worth));
+            worths.extend(unsigned_worths(logarithm.len() as u32).iter().map(|worth| factor * worth));
             outputs.extend(logarithm);
         }
         Self { widths, packing, circuit: builder.finish(outputs), worths, lowest, span }
@@ -98,8 +100,8 @@ impl Chooser {
     }
 
     /// This party's inputs to the circuit, after the difference.
-    fn inputs(h: &[Share], candidates: &[SharedCandidate], known: Option<Known<'_>>) -> Vec<Vec<Share>> {
-        let Some(nodes) = known else { return vec![h.to_vec()] };
+    fn inputs(h: Shares, candidates: &[SharedCandidate], known: Option<Known<'_>>) -> Vec<Shares> {
+        let Some(nodes) = known else { return vec![h] };
         let addends: [fn(SplitRule, i64) -> i64; 4] = [
             |rule, _| rule.penalty,
             // The complement of this sum is H_right + λ.
@@ -110,88 +112,88 @@ impl Chooser {
         let cases =
             || nodes.iter().flat_map(|node| candidates.iter().map(|it| (node.rules[it.side as usize], node.totals.h)));
         let input = |addend: fn(SplitRule, i64) -> i64| {
-            h.iter().zip(cases()).map(|(&h, (rule, node))| h + Share::own(addend(rule, node))).collect()
+            let mut sums = h.clone();
+            sums.add_own(cases().map(|(rule, node)| addend(rule, node)));
+            sums
         };
-        let rule = |it: &SharedCandidate| Share::own(i64::from(it.direction != 0) | i64::from(it.direction >= 0) << 1);
-        let rules = nodes.iter().flat_map(|_| candidates.iter().map(rule)).collect();
+        let rule = |it: &SharedCandidate| i64::from(it.direction != 0) | i64::from(it.direction >= 0) << 1;
+        let rules = Shares::own(nodes.iter().flat_map(|_| candidates.iter().map(rule)), 2);
         addends.map(input).into_iter().chain([rules]).collect()
     }
 
     /// Every candidate's key, G and H, node by node.
     async fn keys(
         &self,
-        pair: &mut Pair<'_>,
+        session: &mut Session<'_>,
         candidates: &[SharedCandidate],
-        lefts: &[&[Share]],
+        lefts: &[&Shares],
         known: Option<Known<'_>>,
-    ) -> Result<[Vec<Share>; 3]> {
-        let (count, Widths { places, difference, .. }) = (candidates.len(), self.widths);
-        let lane =
-            |lane: usize| Vec::from_iter(lefts.iter().flat_map(|lefts| &lefts[lane * count..][..count]).copied());
+    ) -> Result<[Shares; 3]> {
+        let Widths { places, difference, curvature, .. } = self.widths;
+        let count = candidates.len();
+        let lane = |lane: usize| Shares::concat(lefts.iter().map(|lefts| lefts.pick(lane * count..(lane + 1) * count)));
         let [g, h] = match self.packing {
-            Packing::Together => pair.cut(&lane(0), H_BITS, Scale::WIDEST.result_bits()).await?,
+            Packing::Together => session.cut(&lane(0), H_BITS).await?,
             Packing::Apart => [lane(0), lane(1)],
         };
-        let ratios = Vec::from_iter(known.into_iter().flatten().map(|node| node.rules[0].ratio(node.totals)));
-        let expected = pair.multiply((Side::Coordinator, &ratios), &h, count, places + difference).await?;
-        let mut inputs = Self::inputs(&h, candidates, known);
-        inputs.insert(0, g.iter().zip(expected).map(|(&g, expected)| (g << places) - expected).collect());
+        let g = g.narrow(difference);
+        let values = known.into_iter().flatten().map(|node| node.rules[0].ratio(node.totals)).collect();
+        let ratios = Factors { owner: COORDINATOR_SIDE, values, width: places + difference };
+        let mut differences = g.clone() << places;
+        differences -= &session.multiply(&ratios, &h.clone().narrow(ratios.width), count).await?;
+        let mut inputs = vec![differences];
+        inputs.extend(Self::inputs(h.clone().narrow(curvature), candidates, known));
 
-        let outputs = pair.evaluate(&self.circuit, g.len(), &inputs).await?;
-        let keys = pair.widen(&outputs, &self.worths, self.key_bits()).await?;
-        Ok([keys.into_iter().map(|key| key + pair.public(self.lowest)).collect(), g, h])
+        let outputs = session.evaluate(&self.circuit, &inputs).await?;
+        let mut keys = session.b2a(&outputs, &self.worths, self.key_bits()).await?;
+        keys += &session.public(vec![self.lowest; keys.count()], self.key_bits());
+        Ok([keys, g, h.narrow(difference)])
     }
 
     /// The winning entry of each node. Its `lefts` go by packed entry and then by candidate.
     pub(super) async fn winners(
         &self,
-        pair: &mut Pair<'_>,
+        session: &mut Session<'_>,
         candidates: &[SharedCandidate],
-        lefts: &[&[Share]],
+        lefts: &[&Shares],
         known: Option<Known<'_>>,
-    ) -> Result<Vec<Entry>> {
-        let (count, mut winners) = (candidates.len(), Vec::new());
-        let name = |(place, it): (i64, &SharedCandidate)| {
-            pair.public(place << PLACE_SHIFT | i64::from(it.direction != 0) << OWNER_BITS | (it.side as i64 + 1))
+    ) -> Result<Entries> {
+        let count = candidates.len();
+        let name = |place: usize| {
+            let SharedCandidate { side, direction, .. } = candidates[place];
+            (place as i64) << PLACE_SHIFT | i64::from(direction != 0) << OWNER_BITS | (side as i64 + 1)
         };
-        let names = Vec::from_iter((0..).zip(candidates).map(name));
-        // It beats every candidate that is not allowed, and no other.
-        let no_split = [pair.public(self.span), Share::ZERO, Share::ZERO, Share::ZERO];
+        let mut winners = Vec::new();
         for nodes in batches(0..lefts.len(), count * CANDIDATE_VALUES) {
             let known = known.map(|known| &known[nodes.clone()]);
-            let [keys, g, h] = self.keys(pair, candidates, &lefts[nodes], known).await?;
-            let mut entries = Vec::new();
-            for first in (0..keys.len()).step_by(count) {
-                entries.push(no_split);
-                entries.extend((first..).zip(&names).map(|(at, &name)| [keys[at], name, g[at], h[at]]));
-            }
-            let bits = self.widths.difference.max(name_bits(count));
-            winners.extend(pair.largest(entries, count + 1, self.key_bits(), bits).await?);
+            let lanes = self.keys(session, candidates, &lefts[nodes.clone()], known).await?;
+            // Each node's list starts with no split, whose key beats every candidate that is not allowed, and no other.
+            let lists = ranges::cut(0..nodes.len() * count, count).flat_map(|list| once(None).chain(list.map(Some)));
+            let places = Vec::from_iter(lists);
+            let [mut keys, g, h] = lanes.map(|lane| lane.sums(places.iter().copied()));
+            keys += &session.public(places.iter().map(|at| at.map_or(self.span, |_| 0)), self.key_bits());
+            let names = session.public(places.iter().map(|at| at.map_or(0, |at| name(at % count))), name_bits(count));
+            winners.push(session.argmax([keys, names, g, h], count + 1).await?);
         }
-        Ok(winners)
+        Ok(std::array::from_fn(|lane| Shares::concat(winners.iter().map(|winners| winners[lane].clone()))))
     }
 
     /// Gives each winner's split as this party may know it, and at the coordinator the totals that each split sends
     /// left and whether `monotone` binds it.
     pub(super) async fn reveal(
-        &self,
-        channels: &mut Channels<'_>,
+        session: &mut Session<'_>,
         candidates: &[SharedCandidate],
-        winners: &[Entry],
+        [_, names, g, h]: Entries,
     ) -> Result<(Vec<Split>, Vec<Left>)> {
-        let (side, peer) = (side_of(channels), channels.only_peer());
-        let names = Vec::from_iter(winners.iter().map(|&[_, name, ..]| name));
-        let owners = open(channels, Purpose::SplitOwner, [&names, &names], OWNER_BITS).await?;
-        let won_by = |code: u64| {
-            winners.iter().zip(&owners).filter(move |&(_, &owner)| owner == code).map(|(winner, _)| winner[1])
-        };
-        let [first, second] = Side::BOTH.map(|owner| Vec::from_iter(won_by(owner as u64 + 1)));
-        let mut own =
-            open(channels, Purpose::OwnSplit, [&first, &second], name_bits(candidates.len())).await?.into_iter();
+        let side = session.side();
+        let owners = names.clone().narrow(OWNER_BITS);
+        let owners = session.reveal(Purpose::SplitOwner, To::Each([&owners, &owners])).await?.unsigned();
+        let won = Side::BOTH.map(|owner| names.pick((0..owners.len()).filter(|&at| owners[at] == owner as u64 + 1)));
+        let mut own = session.reveal(Purpose::OwnSplit, To::Each(won.each_ref())).await?.unsigned().into_iter();
 
         let mut split = |&code: &u64| match Side::BOTH.get(code.wrapping_sub(1) as usize) {
             None => (code == 0).then_some(Split::None),
-            Some(&owner) if owner != side => Some(Split::Of(peer)),
+            Some(&owner) if owner != side => Some(Split::Of(session.peer())),
             Some(_) => {
                 let &SharedCandidate { side: owner, condition, .. } =
                     candidates.get((own.next()? >> PLACE_SHIFT) as usize)?;
@@ -199,28 +201,23 @@ impl Chooser {
             }
         };
         let splits = owners.iter().map(&mut split).collect::<Option<Vec<Split>>>();
-        let splits = splits
-            .ok_or_else(|| channels.blame(peer, "broke the protocol: its shares name a split that there is not"))?;
+        let splits = splits.ok_or_else(|| session.blame("its shares name a split that there is not"))?;
 
-        let (split_nodes, bits) =
-            (winners.iter().zip(&owners).filter(|(_, owner)| **owner != 0), self.widths.difference);
-        let totals = Vec::from_iter(split_nodes.clone().flat_map(|(&[.., g, h], _)| [g, h]));
-        let totals = open(channels, Purpose::ChildTotals, [&totals, &[]], bits).await?;
-        let totals = totals.as_chunks().0.iter().map(|&[g, h]| Totals { g: signed(g, bits), h: h as i64 });
-        let names = Vec::from_iter(split_nodes.map(|(&[_, name, ..], _)| name));
-        let ends = open(channels, Purpose::SplitIsMonotone, [&names, &[]], PLACE_SHIFT).await?;
-        Ok((
-            splits,
-            totals.zip(ends).map(|(totals, end)| Left { totals, is_monotone: end >> OWNER_BITS == 1 }).collect(),
-        ))
+        let split_nodes = || (0..owners.len()).filter(|&at| owners[at] != 0);
+        let totals = Shares::concat([g, h]).pick(split_nodes().flat_map(|at| [at, owners.len() + at]));
+        let totals = session.reveal(Purpose::ChildTotals, To::First(&totals)).await?.signed();
+        let ends = names.pick(split_nodes()).narrow(PLACE_SHIFT);
+        let ends = session.reveal(Purpose::SplitIsMonotone, To::First(&ends)).await?.unsigned();
+        let left =
+            |(&[g, h], end): (&[i64; 2], u64)| Left { totals: Totals { g, h }, is_monotone: end >> OWNER_BITS == 1 };
+        Ok((splits, totals.as_chunks().0.iter().zip(ends).map(left).collect()))
     }
 
     /// The bytes for one node with so many candidates, and the exchanges for a batch of nodes.
     pub(super) fn cost(&self, candidates: usize) -> (usize, usize) {
         let (width, bytes) = (self.widths.places + self.widths.difference, |bits: u32| bits.div_ceil(8) as usize);
         let each = (1..=width).map(bytes).sum::<usize>() + self.circuit.lane_bytes() + 2 * self.worths.len();
-        let (tournament, exchanges) =
-            Pair::cost_of_largest(candidates + 1, self.key_bits(), 4 * bytes(self.widths.difference));
+        let (tournament, exchanges) = argmax_cost(candidates + 1, self.key_bits(), 4 * bytes(self.widths.difference));
         (candidates * each + tournament, 3 + self.circuit.depth() + exchanges)
     }
 
@@ -232,10 +229,11 @@ impl Chooser {
 
 #[cfg(test)]
 mod tests {
-    use mpc::shares::testing::{assert_congruent, computed, split};
+    use mpc::plain;
 
     use super::*;
     use crate::family::trees::gradients::{AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_LIMITS};
+    use crate::family::trees::packing::SUM_BITS;
 
     #[test]
     fn keys_on_shares_are_the_plain_scores_from_the_smallest_table_to_the_largest() {
@@ -265,23 +263,24 @@ mod tests {
             {
                 let rule = SplitRule { penalty, least_h, widths };
                 let candidates = [SharedCandidate {
-                    side: Side::Coordinator,
+                    side: COORDINATOR_SIDE,
                     condition: Condition { column: 0, bin: 0, missing_left: false },
                     direction,
                 }];
-                let keys = computed(async |pair| {
+                let [keys, _] = plain::run(async |session| {
                     let mut packed = vec![0; lefts.len() * packing.width()];
                     packed
                         .chunks_mut(packing.width())
                         .zip(&lefts)
                         .for_each(|(entries, &left)| packing.pack(left, entries));
-                    let shares = split(pair, bytemuck::cast_slice(&packed));
+                    let shares = plain::split(session, bytemuck::cast_slice(&packed), SUM_BITS);
+                    let lefts =
+                        Vec::from_iter(ranges::cut(0..packed.len(), packing.width()).map(|node| shares.pick(node)));
                     let nodes = Vec::from_iter(nodes.iter().map(|&totals| OpenNode { totals, rules: vec![rule] }));
                     let nodes = Vec::from_iter(&nodes);
-                    let known = (pair.side() == Side::Coordinator).then_some(&nodes[..]);
-                    let [keys, ..] =
-                        chooser.keys(pair, &candidates, &Vec::from_iter(shares.chunks(packing.width())), known).await?;
-                    Ok(keys)
+                    let known = (session.side() == COORDINATOR_SIDE).then_some(&nodes[..]);
+                    let [keys, ..] = chooser.keys(session, &candidates, &Vec::from_iter(&lefts), known).await?;
+                    Ok(session.reveal(Purpose::OwnSplit, To::First(&keys)).await?.signed())
                 });
                 let expected = lefts.iter().zip(&nodes).map(|(&left, &node)| {
                     let key = i64::from(rule.score(node, rule.ratio(node), left)) + chooser.lowest;
@@ -289,7 +288,7 @@ mod tests {
                     let keeps_direction = direction == 0 || direction == rule.direction(rule.ratio(node), left);
                     key + chooser.span * i64::from(rule.allows(node, left) && keeps_direction)
                 });
-                assert_congruent(&keys, expected, chooser.key_bits());
+                assert_eq!(keys, Vec::from_iter(expected));
             }
         }
     }

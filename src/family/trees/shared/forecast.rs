@@ -5,7 +5,7 @@ use super::scores::entry_bits;
 use crate::family::protection::{Forecast, LOOKUP_VALUES, batches, product_bytes, start_bytes};
 use crate::family::trees::gradients::limits;
 use crate::family::trees::packing::Packing;
-use crate::family::trees::split::each_split;
+use crate::family::trees::split::conditions;
 use crate::family::trees::{Trees, columns};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
@@ -26,11 +26,8 @@ pub(super) fn of(settings: &Trees, setup: &Setup, shapes: &[Vec<ColumnShape>; 2]
     let (rows, width) = (table.training, Packing::new(table.training, limits(setup)).width());
     let all = shapes[0].len() + shapes[1].len();
     let considered = |count: usize| (count * settings.columns(all, outputs).min(all)).div_ceil(all);
-    let mut candidates = 0;
-    for &shape in shapes.iter().flatten() {
-        each_split((0, shape), &vec![0; shape.bins.into()], |_, _| candidates += 1);
-    }
-    let (candidates, inputs) = (considered(candidates), shapes.each_ref().map(|shapes| columns::inputs_in(shapes)));
+    let candidates = considered(shapes.iter().flatten().flat_map(|&shape| conditions(0, shape)).count());
+    let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
 
     let (node_bytes, node_exchanges) = chooser.cost(candidates);
     let products: usize = inputs.iter().map(|&inputs| product_bytes(Protect::Both, rows, considered(inputs))).sum();

@@ -6,6 +6,8 @@ mod forecast;
 mod growing;
 mod paths;
 mod scores;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,8 +15,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::sealed::Scale;
-use mpc::shares::Share;
+use mpc::{SessionState, To};
 use table::Quantized;
 
 use self::choice::{Chooser, Known};
@@ -22,24 +23,25 @@ use self::growing::Growing;
 pub(super) use self::paths::{final_scores, positions_to_score};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
+use super::columns;
 use super::forest::{Forest, Node, Split, Tree};
 use super::gradients::limits;
 use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
+use super::settings::{Trees, has_thin_leaves};
 use super::split::{Totals, Widths};
-use super::{Trees, columns, has_thin_leaves};
 use crate::family::Setup;
-use crate::family::protection::{Sharing, TableMatrix, check_memory, open, side_of, signed, warn_of_few_rows};
+use crate::family::protection::{TableMatrix, check_memory, start_session, warn_of_few_rows};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::shares::Purpose;
 use crate::protocol::trees::{ColumnShape, Request};
 
-const IMPOSSIBLE_TOTALS: &str = "broke the protocol: its shares give totals that no rows could have";
+const IMPOSSIBLE_TOTALS: &str = "its shares give totals that no rows could have";
 
 pub(super) struct SharedTrees {
-    sharing: Sharing,
+    session: SessionState,
     table: Arc<Quantized>,
     /// By side.
     shapes: [Vec<ColumnShape>; 2],
@@ -59,28 +61,30 @@ impl SharedTrees {
         shapes: [Vec<ColumnShape>; 2],
         labelled: Option<Labelled>,
     ) -> Result<Self> {
-        let (table, depth, limits) = (setup.coded(), settings.depth(setup), limits(setup));
+        let table = setup.coded();
+        let depth = settings.depth(setup);
+        let limits = limits(setup);
         let packing = Packing::new(table.training, limits);
         let chooser = Chooser::new(Widths::new(table.training, limits), packing);
-        let vectors = (table.training * packing.width() * size_of::<Share>()) << (depth - 1);
+        let vectors = (table.training * packing.width() * size_of::<u64>()) << (depth - 1);
         check_memory(vectors, "the shares of a level's vectors", "Lower `depth`")?;
         forecast::of(settings, setup, &shapes, &chooser).announce(channels, settings.steps);
         warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
 
-        let other_inputs = columns::inputs_in(&shapes[side_of(channels).other() as usize]);
-        let sharing = Sharing::start(channels, &TableMatrix::all(&table), other_inputs).await?;
+        let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
+        let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
         let scores = Scores::new(table.clone(), setup.shape.outputs, limits, labelled);
-        Ok(Self { sharing, table, shapes, depth, packing, chooser, scores, tree: None })
+        Ok(Self { session, table, shapes, depth, packing, chooser, scores, tree: None })
     }
 
     /// Gives the root's packed totals at the coordinator.
     async fn begin(&mut self, channels: &mut Channels<'_>, number: usize, columns: [Vec<u32>; 2]) -> Result<Vec<i64>> {
-        let root = self.scores.gradients(&mut self.sharing.pair(channels), number, self.packing).await?;
-        let (width, bits) = (self.packing.width(), Scale::WIDEST.result_bits());
-        let sums = Vec::from_iter((0..width).map(|lane| root[lane..].iter().step_by(width).copied().sum()));
-        self.tree = Some((Growing::new(self.table.clone(), &self.shapes, columns, root, width), number));
-        let sums = open(channels, Purpose::RootTotals, [&sums, &[]], bits).await?;
-        Ok(sums.into_iter().map(|sum| signed(sum, bits)).collect())
+        let session = &mut self.session.on(channels);
+        let root = self.scores.gradients(session, number, self.packing).await?;
+        let lanes = self.packing.width();
+        let sums = root.sums((0..lanes).map(|lane| (lane..root.count()).step_by(lanes)));
+        self.tree = Some((Growing::new(self.table.clone(), &self.shapes, columns, root), number));
+        Ok(session.reveal(Purpose::RootTotals, To::First(&sums)).await?.signed())
     }
 
     /// Splits the next level. Gives each node's split, and at the coordinator the left totals of those that have one,
@@ -89,33 +93,25 @@ impl SharedTrees {
         &mut self,
         channels: &mut Channels<'_>,
         known: Option<Known<'_>>,
-    ) -> Result<(&[Split], Vec<choice::Left>)> {
+    ) -> Result<(Vec<Split>, Vec<choice::Left>)> {
         let (tree, _) = self.tree.as_mut().expect("a tree was begun");
-        tree.descend(&mut self.sharing, channels).await?;
-        let winners =
-            self.chooser.winners(&mut self.sharing.pair(channels), &tree.candidates, &tree.lefts(), known).await?;
-        let (splits, lefts) = self.chooser.reveal(channels, &tree.candidates, &winners).await?;
-        Ok((tree.record(splits), lefts))
+        let session = &mut self.session.on(channels);
+        tree.descend(session).await?;
+        let winners = self.chooser.winners(session, &tree.candidates, &tree.lefts(), known).await?;
+        let (splits, lefts) = Chooser::reveal(session, &tree.candidates, winners).await?;
+        Ok((tree.record(splits).to_vec(), lefts))
     }
 
     async fn end(&mut self, channels: &mut Channels<'_>, tree: &Tree) -> Result<()> {
         let (_, number) = self.tree.take().expect("a tree was begun");
-        self.scores.add_tree(&mut self.sharing.pair(channels), number, tree).await
+        self.scores.add_tree(&mut self.session.on(channels), number, tree).await
     }
 
     /// The coordinator gets the loss, and the worker nothing.
-    async fn open_loss(&mut self, channels: &mut Channels<'_>) -> Result<Vec<u64>> {
-        let loss = self.scores.loss(&mut self.sharing.pair(channels)).await?;
-        open(channels, Purpose::ValidationLoss, [&[loss], &[]], u64::BITS).await
-    }
-
-    async fn open_final(
-        &mut self,
-        channels: &mut Channels<'_>,
-        forest: &Forest,
-        positions: Range<usize>,
-    ) -> Result<Vec<Vec<i32>>> {
-        final_scores(channels, &mut self.sharing.supply, (forest, &self.table), self.scores.count(), positions).await
+    async fn reveal_loss(&mut self, channels: &mut Channels<'_>) -> Result<Vec<u64>> {
+        let session = &mut self.session.on(channels);
+        let loss = self.scores.loss(session).await?;
+        Ok(session.reveal(Purpose::ValidationLoss, To::First(&loss)).await?.unsigned())
     }
 
     /// The worker's side of the learner's loop over a tree's levels.
@@ -156,7 +152,7 @@ impl Protection for SharedTrees {
         if self.chooser.widths.can_hold(root) {
             Ok(root)
         } else {
-            Err(channels.blame(channels.only_peer(), IMPOSSIBLE_TOTALS))
+            Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS))
         }
     }
 
@@ -168,7 +164,7 @@ impl Protection for SharedTrees {
         let (with_rows, widths) = (Vec::from_iter(nodes.iter().flatten()), self.chooser.widths);
         let (splits, lefts) = self.split(channels, Some(&with_rows)).await?;
         let (mut lefts, mut chosen) = (lefts.into_iter(), Vec::new());
-        for (node, &split) in nodes.iter().zip(splits) {
+        for (node, split) in nodes.iter().zip(splits) {
             let left = (split != Split::None).then(|| lefts.next().expect("each split has totals"));
             let left = left.map(|left| (left.totals, left.is_monotone));
             let is_possible = |(node, (left, _)): (&OpenNode, (Totals, bool))| {
@@ -176,7 +172,7 @@ impl Protection for SharedTrees {
                     && [left, node.totals - left].iter().all(|&side| widths.can_hold(side))
             };
             if !node.as_ref().zip(left).is_none_or(is_possible) {
-                return Err(channels.blame(channels.only_peer(), IMPOSSIBLE_TOTALS));
+                return Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS));
             }
             chosen.push(left.map(|(left, is_monotone)| Chosen { split, left, is_monotone }));
         }
@@ -189,12 +185,12 @@ impl Protection for SharedTrees {
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>) -> Result<u64> {
         ask(channels, &Request::Validate)?;
-        Ok(self.open_loss(channels).await?[0])
+        Ok(self.reveal_loss(channels).await?[0])
     }
 
     async fn rescore(&mut self, channels: &mut Channels<'_>, forest: &Forest) -> Result<()> {
         ask(channels, &Request::Rescore)?;
-        self.scores.take_from(&mut self.sharing.pair(channels), forest).await
+        self.scores.take_from(&mut self.session.on(channels), forest).await
     }
 
     async fn open_scores(
@@ -205,7 +201,7 @@ impl Protection for SharedTrees {
     ) -> Result<Vec<Vec<i32>>> {
         let positions = if positions.is_empty() { self.table.rows..self.table.rows } else { positions };
         ask(channels, &Request::Score { first: positions.start as u32, count: positions.len() as u32 })?;
-        self.open_final(channels, forest, positions).await
+        final_scores(&mut self.session.on(channels), forest, &self.table, self.scores.count(), positions).await
     }
 
     fn show_gradients(&self, _: &mut Attack) {}
@@ -220,11 +216,13 @@ impl WorkerProtection for SharedTrees {
                 forest.trees_mut().push(tree);
                 Ok(())
             }
-            Request::Validate => self.open_loss(channels).await.map(drop),
-            Request::Rescore => self.scores.take_from(&mut self.sharing.pair(channels), forest).await,
+            Request::Validate => self.reveal_loss(channels).await.map(drop),
+            Request::Rescore => self.scores.take_from(&mut self.session.on(channels), forest).await,
             request => {
                 let positions = positions_to_score(channels, &request, &self.table)?;
-                self.open_final(channels, forest, positions).await.map(drop)
+                final_scores(&mut self.session.on(channels), forest, &self.table, self.scores.count(), positions)
+                    .await
+                    .map(drop)
             }
         }
     }

@@ -3,17 +3,18 @@
 //! Call a node's *default* the leaf that a row would reach from there if all the worker's splits sent it right. The
 //! coordinator knows every default. A row's leaf is the root's default, plus, for each of the worker's splits on its
 //! path that sends it left, the left default less the right. Whether a split is such a one is a bit of the worker's
-//! times a bit of the coordinator's, so each takes one `select`.
+//! times a bit of the coordinator's, so each takes one multiplexer.
 
 use std::mem::take;
 use std::ops::Range;
 
 use base::error::Result;
 use base::node::NodeId;
-use mpc::shares::{Pair, Selection, Share, Side, Supply};
+use base::ranges;
+use mpc::{Selection, Session, Shares, Side, To};
 use table::Quantized;
 
-use crate::family::protection::{BATCH_VALUES, batches, open};
+use crate::family::protection::{BATCH_VALUES, COORDINATOR_SIDE, WORKER_SIDE, batches};
 use crate::family::trees::bits;
 use crate::family::trees::forest::{Forest, Split, Tree, children};
 use crate::protocol::channels::Channels;
@@ -30,7 +31,7 @@ struct Walk<'a> {
     /// For each of the worker's splits: its score, and then for each row the worker's bit and the coordinator's value.
     scores: Vec<usize>,
     choices: Vec<u8>,
-    values: Vec<Share>,
+    values: Vec<i64>,
     /// Two stacks, whose entries have a value for each row. A served batch is small, and would spend its time
     /// allocating.
     defaults: Vec<i64>,
@@ -52,10 +53,10 @@ impl Walk<'_> {
                     self.visit(tree, child);
                     self.passes.truncate(reaching.end);
                 }
-                if self.side == Side::Worker {
+                if self.side == WORKER_SIDE {
                     self.scores.push(self.score);
                     self.choices.extend(self.passes[reaching].iter().zip(&goes_left).map(|(passes, bit)| passes & bit));
-                    self.values.resize(self.values.len() + count, Share::ZERO);
+                    self.values.resize(self.values.len() + count, 0);
                 }
                 let (lefts, rights) = self.defaults[first..].split_at_mut(count);
                 for ((left, right), bit) in lefts.iter_mut().zip(&*rights).zip(goes_left) {
@@ -65,11 +66,10 @@ impl Walk<'_> {
             Split::Of(_) => {
                 children(place).into_iter().for_each(|child| self.visit(tree, child));
                 let (lefts, rights) = self.defaults[first..].split_at_mut(count);
-                if self.side == Side::Coordinator {
+                if self.side == COORDINATOR_SIDE {
                     let rows = lefts.iter().zip(&*rights).zip(&self.passes[reaching]);
                     self.scores.push(self.score);
-                    self.values
-                        .extend(rows.map(|((left, right), &passes)| Share::own((left - right) * i64::from(passes))));
+                    self.values.extend(rows.map(|((left, right), &passes)| (left - right) * i64::from(passes)));
                 }
                 lefts.swap_with_slice(rights);
             }
@@ -88,75 +88,72 @@ impl Walk<'_> {
     }
 
     /// Adds what the splits so far change to the `sums`, which go by score and then by row. That takes one exchange.
-    async fn select(&mut self, pair: &mut Pair<'_>, bits: u32, sums: &mut [&mut [Share]]) -> Result<()> {
+    async fn add_changes(&mut self, session: &mut Session<'_>, width: u32, sums: &mut [Shares]) -> Result<()> {
         if self.scores.is_empty() {
             return Ok(());
         }
-        let (choices, values) = (take(&mut self.choices), take(&mut self.values).into());
-        let changes = pair.select(&[Selection { chooser: Side::Worker, choices, values, lanes: 1, bits }]).await?;
-        for (score, changes) in self.scores.drain(..).zip(changes[0].chunks(self.rows.len())) {
-            sums[score].iter_mut().zip(changes).for_each(|(sum, &change)| *sum += change);
+        let values = Shares::own(take(&mut self.values), width);
+        let selection = Selection::new(WORKER_SIDE, take(&mut self.choices), &values, 0..values.count(), 1);
+        let changes = session.multiplex(&[selection]).await?;
+        for (split, score) in self.scores.drain(..).enumerate() {
+            sums[score].add_from(&changes[0], split * self.rows.len());
         }
         Ok(())
     }
 }
 
-/// By score and then by row: the sum of the leaves that the row reaches in that score's `trees`, modulo 2^`bits`.
+/// By score and then by row: the sum of the leaves that the row reaches in that score's `trees`.
 pub(super) async fn leaf_sums(
-    pair: &mut Pair<'_>,
+    session: &mut Session<'_>,
     table: &Quantized,
-    trees: &[&[&Tree]],
+    trees: &[Vec<&Tree>],
     positions: Range<usize>,
-    bits: u32,
-) -> Result<Vec<Vec<Share>>> {
-    let mut all = vec![vec![Share::ZERO; positions.len()]; trees.len()];
+    width: u32,
+) -> Result<Vec<Shares>> {
+    let mut all = vec![Shares::zeros(0, width); trees.len()];
     let numbered = || trees.iter().enumerate().flat_map(|(score, trees)| trees.iter().map(move |&tree| (score, tree)));
     let most_splits = numbered().map(|(_, tree)| tree.0.iter().filter(|node| node.split != Split::None).count()).max();
-    for rows in batches(positions.clone(), most_splits.unwrap_or(0)) {
-        let mut sums =
-            Vec::from_iter(all.iter_mut().map(|sums| &mut sums[rows.start - positions.start..][..rows.len()]));
-        let passes = vec![1; rows.len()];
+    for rows in batches(positions, most_splits.unwrap_or(0)) {
+        let mut sums = vec![Shares::zeros(rows.len(), width); trees.len()];
         let mut walk = Walk {
-            side: pair.side(),
+            side: session.side(),
             table,
-            rows,
             score: 0,
             scores: Vec::new(),
             choices: Vec::new(),
             values: Vec::new(),
             defaults: Vec::new(),
-            passes,
+            passes: vec![1; rows.len()],
+            rows,
         };
         for (score, tree) in numbered() {
             walk.score = score;
             walk.visit(tree, 0);
-            sums[score].iter_mut().zip(walk.defaults.drain(..)).for_each(|(sum, default)| *sum += Share::own(default));
+            sums[score].add_own(walk.defaults.drain(..));
             if walk.values.len() >= BATCH_VALUES {
-                walk.select(pair, bits, &mut sums).await?;
+                walk.add_changes(session, width, &mut sums).await?;
             }
         }
-        walk.select(pair, bits, &mut sums).await?;
+        walk.add_changes(session, width, &mut sums).await?;
+        all.iter_mut().zip(sums).for_each(|(all, sums)| all.append(sums));
     }
     Ok(all)
 }
 
 /// Gives the coordinator a forest's sums of leaves at some positions, by score and then by row.
 pub(in crate::family::trees) async fn final_scores(
-    channels: &mut Channels<'_>,
-    supply: &mut Supply,
-    (forest, table): (&Forest, &Quantized),
+    session: &mut Session<'_>,
+    forest: &Forest,
+    table: &Quantized,
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
     let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
-    let trees = Vec::from_iter(trees.iter().map(Vec::as_slice));
-    let sums = leaf_sums(&mut Pair::new(supply, channels), table, &trees, positions, i32::BITS).await?;
     let mut all = vec![Vec::new(); scores];
-    for (sums, opened) in sums.iter().zip(&mut all) {
-        for sums in sums.chunks(BATCH_VALUES) {
-            opened.extend(
-                open(channels, Purpose::FinalScores, [sums, &[]], i32::BITS).await?.into_iter().map(|sum| sum as i32),
-            );
+    for (sums, revealed) in leaf_sums(session, table, &trees, positions, i32::BITS).await?.iter().zip(&mut all) {
+        for rows in ranges::cut(0..sums.count(), BATCH_VALUES) {
+            let sums = session.reveal(Purpose::FinalScores, To::First(&sums.pick(rows))).await?;
+            revealed.extend(sums.signed().into_iter().map(|sum| sum as i32));
         }
     }
     Ok(all)

@@ -1,0 +1,80 @@
+//! All that the protocols ask of a network.
+
+use async_trait::async_trait;
+use base::error::{Error, Result};
+use base::node::NodeId;
+
+/// A peer's bytes cannot be those of the protocol. The text completes "PEER sent ...".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed(pub &'static str);
+
+/// Some bytes or words, and the part that they play. docs/protocol.md gives their encoding.
+#[derive(Clone)]
+pub enum Message {
+    /// What makes oblivious transfers, or is padded with their keys.
+    Padded(Vec<u8>),
+    /// A purpose's number, and the sender's shares of values that the receiver is to learn for it.
+    Revealed(u32, Vec<u64>),
+    /// From a matrix's owner: its part of the seed of the public polynomials.
+    Contribution([u8; 32]),
+    /// Every party's part of that seed, the sender's first.
+    Contributions(Vec<[u8; 32]>),
+    /// The hints of the owner's next inputs.
+    Hints(Vec<u64>),
+    /// The next rows of some vectors, in the clear.
+    Plain(Vec<u64>),
+    /// Each encrypted vector's first block, or their next rows.
+    Encrypted(Vec<u8>),
+    /// The owner has taken in enough rows for more to be sent.
+    More,
+    /// From the owner, its replies. From the holder, the masked results that it decrypted.
+    Sums(Vec<u64>),
+}
+
+/// Carries messages to peers and from them, in order. A peer's id is only an address here.
+#[async_trait(?Send)]
+pub trait Channel {
+    /// Queues a message, and never waits.
+    fn send(&mut self, peer: NodeId, message: Message) -> Result<()>;
+
+    /// Sends all that is queued.
+    fn flush(&mut self) -> Result<()>;
+
+    /// Flushes before it waits. `why` completes "waiting for PEER to ...".
+    async fn receive(&mut self, peer: NodeId, why: &'static str) -> Result<Message>;
+
+    /// The error for a peer that broke the protocol. `how` completes "PEER broke the protocol: ...".
+    fn blame(&self, peer: NodeId, how: &str) -> Error;
+}
+
+/// A channel, with the one peer that a step talks to.
+pub(crate) struct Link<'a> {
+    pub(crate) channel: &'a mut dyn Channel,
+    pub(crate) peer: NodeId,
+}
+
+impl Link<'_> {
+    pub(crate) fn send_now(&mut self, message: Message) -> Result<()> {
+        self.channel.send(self.peer, message)?;
+        self.channel.flush()
+    }
+
+    pub(crate) async fn receive(&mut self, why: &'static str) -> Result<Message> {
+        self.channel.receive(self.peer, why).await
+    }
+
+    pub(crate) async fn receive_padded(&mut self) -> Result<Vec<u8>> {
+        match self.receive("compute on shares").await? {
+            Message::Padded(bytes) => Ok(bytes),
+            _ => Err(self.unexpected("the next step on shares")),
+        }
+    }
+
+    pub(crate) fn unexpected(&self, due: &str) -> Error {
+        self.channel.blame(self.peer, &format!("expected {due}"))
+    }
+
+    pub(crate) fn refusing(&self) -> impl Fn(Malformed) -> Error {
+        |Malformed(what)| self.channel.blame(self.peer, &format!("it sent {what}"))
+    }
+}

@@ -1,0 +1,71 @@
+//! Private set intersection (PSI). The *receiver* learns where each of its ids stands in the *sender's* list. These are
+//! the steps, and the caller carries their messages. See docs/matching.md.
+//!
+//! Small sets take a [`Blinder`]. Others follow Kolesnikov, Kumaresan, Rosulek and Trieu (2016, section 5), with no
+//! stash. The [`Receiver`] puts each of its ids in one of three bins, and learns that bin's OPRF at the id. The
+//! [`Sender`] sends all three bins' values for each of its own ids.
+//!
+//! An id's three values travel together, and only the id's position comes out. Naming the value would show which bin it
+//! took, which depends on the receiver's other ids.
+
+mod blinded;
+mod cuckoo;
+mod oprf;
+mod receiver;
+mod sender;
+
+pub use blinded::{Blinder, Tag};
+pub use oprf::{Answer, OprfSender};
+use rayon::prelude::*;
+pub use receiver::{Placed, Receiver};
+pub use sender::Sender;
+
+use self::cuckoo::{Bins, CHOICES};
+use crate::block::{Block, block_of};
+pub use crate::ot::base::{Offer, Point};
+use crate::window::{Stretch, stretches};
+
+/// The position of an id that the sender lacks.
+pub const ABSENT: u32 = u32::MAX;
+/// The bins, or the sender's ids, in one message.
+const MESSAGE_ITEMS: usize = 1 << 14;
+/// A false match has a chance under 2 to the minus this.
+const STATISTICAL_BITS: u32 = 40;
+
+/// 126 bits of each id's hash. The lowest two are left for which of its bins it is in.
+pub struct Hashes(Vec<Block>);
+
+impl Hashes {
+    /// Those of so many ids, which `id` gives by their positions.
+    pub fn of<'a>(count: usize, id: impl Fn(usize) -> &'a str + Sync) -> Self {
+        let key = blake3::derive_key("cotangent alignment 2 ids", &[]);
+        let hash = |position| block_of(blake3::keyed_hash(&key, id(position).as_bytes()).as_bytes());
+        Self((0..count).into_par_iter().with_min_len(4096).map(|position| hash(position) & !3).collect())
+    }
+}
+
+/// How many ids each party holds. The messages' sizes follow from these.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    /// The receiver's ids.
+    pub receiver: usize,
+    /// The sender's ids.
+    pub sender: usize,
+}
+
+impl Sizes {
+    /// The bytes of a function's value that are sent: enough for every pair of values. With 10⁸ ids each, that is 12.
+    fn value_bytes(self) -> usize {
+        (STATISTICAL_BITS + (self.receiver * CHOICES * self.sender).next_power_of_two().ilog2()).div_ceil(8) as usize
+    }
+
+    /// The bins in each of the receiver's messages.
+    pub fn queries(self) -> impl Iterator<Item = Stretch> {
+        stretches(Bins::new(self.receiver, 0).count(), MESSAGE_ITEMS, oprf::CODE_BITS / 8)
+    }
+
+    /// The ids in each of the sender's messages.
+    pub fn values(self) -> impl Iterator<Item = Stretch> {
+        stretches(self.sender, MESSAGE_ITEMS, CHOICES * self.value_bytes())
+    }
+}

@@ -1,0 +1,62 @@
+//! The sender's side: it evaluates its ids' functions as their bins arrive, so its memory follows its own size alone.
+
+use std::ops::Range;
+
+use super::cuckoo::{Bins, CHOICES};
+use super::oprf::OprfSender;
+use super::{Hashes, MESSAGE_ITEMS, Sizes};
+use crate::block::Block;
+use crate::channel::Malformed;
+
+/// One of an id's bins.
+struct Entry {
+    position: u32,
+    bin: u32,
+}
+
+/// The sender, once it knows the receiver's bins.
+pub struct Sender {
+    functions: OprfSender,
+    hashes: Vec<Block>,
+    bins: Bins,
+    /// By the message that queries their bins.
+    entries: Vec<Vec<Entry>>,
+    value_bytes: usize,
+    values: Vec<u8>,
+}
+
+impl Sender {
+    /// Takes the `seed` of the receiver's bins.
+    pub fn new(functions: OprfSender, Hashes(hashes): Hashes, sizes: Sizes, seed: Block) -> Self {
+        let bins = Bins::new(sizes.receiver, seed);
+        let mut entries = Vec::from_iter(sizes.queries().map(|_| Vec::new()));
+        for (position, own) in (0..).zip(bins.of(&hashes)) {
+            own.into_iter().for_each(|bin| entries[bin as usize / MESSAGE_ITEMS].push(Entry { position, bin }));
+        }
+        let value_bytes = sizes.value_bytes();
+        Self { functions, hashes, bins, entries, value_bytes, values: vec![0; sizes.sender * CHOICES * value_bytes] }
+    }
+
+    /// Takes the receiver's queries for the next `bins`.
+    pub fn evaluate(&mut self, bins: Range<usize>, queries: &[u8]) -> Result<(), Malformed> {
+        let functions = self.functions.functions(bins.len(), queries)?;
+        let width = self.value_bytes;
+        let choice = |entry: &Entry| self.bins.choice(entry.bin as usize);
+        for entries in std::mem::take(&mut self.entries[bins.start / MESSAGE_ITEMS]).chunks(4 * MESSAGE_ITEMS) {
+            let places = Vec::from_iter(entries.iter().map(|entry| entry.bin % MESSAGE_ITEMS as u32));
+            let inputs =
+                Vec::from_iter(entries.iter().map(|it| self.hashes[it.position as usize] | choice(it) as Block));
+            for (entry, value) in entries.iter().zip(functions.evaluate(&places, &inputs)) {
+                let place = entry.position as usize * CHOICES + choice(entry);
+                self.values[place * width..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Once every bin has been queried: gives what makes the message for its ids at some positions.
+    pub fn finish(self) -> impl Fn(Range<usize>) -> Vec<u8> {
+        let Self { values, value_bytes, .. } = self;
+        move |ids| values[ids.start * CHOICES * value_bytes..ids.end * CHOICES * value_bytes].to_vec()
+    }
+}

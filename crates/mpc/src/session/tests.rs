@@ -1,0 +1,211 @@
+//! Each step on shares against its plain meaning, on oblivious transfers and in the plain twin alike.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::circuit::Builder;
+use crate::plain::{self, split};
+use crate::rlwe::tests::Dense;
+use crate::shares::low_bits;
+use crate::spent;
+
+/// An even number is for both parties, and an odd one for the first alone.
+impl Purpose for u32 {
+    fn number(self) -> u32 {
+        self
+    }
+
+    fn may_go_to(self, side: Side) -> bool {
+        self.is_multiple_of(2) || side == Side::First
+    }
+}
+
+fn numbers(count: usize, range: impl std::ops::RangeBounds<i64> + Clone) -> Vec<i64> {
+    let mut draws = Rng::with_seed(count as u64 + 1);
+    (0..count).map(|_| draws.i64(range.clone())).collect()
+}
+
+/// By side.
+fn matrices() -> [Dense; 2] {
+    [2, 3]
+        .map(|inputs| Dense::new((0..inputs).map(|at| (0..5000).map(|row| row * inputs % 13 - at).collect()).collect()))
+}
+
+/// Both kinds of session must give lists with the `expected` numbers and widths, and use no secret twice.
+#[track_caller]
+fn assert_gives(expected: &[(Vec<i64>, u32)], work: impl AsyncFn(&mut Session<'_>) -> Result<Vec<Shares>>) {
+    let wrapped =
+        |(values, width): &(Vec<i64>, u32)| (values.iter().map(|&it| it as u64 & low_bits(*width)).collect(), *width);
+    for is_plain in [true, false] {
+        let found = plain::both_parties(async |channel, peer, side| {
+            let mut state = match is_plain {
+                true => plain::start(peer, side),
+                false => {
+                    SessionState::with_matrix(channel, peer, side, &matrices()[side as usize], 3 - side as usize)
+                        .await?
+                }
+            };
+            state.work_ahead();
+            let session = &mut state.on(channel);
+            let mut found = Vec::new();
+            for list in work(session).await? {
+                found.push((session.reveal(0, To::Each([&list, &list])).await?.unsigned(), list.width));
+            }
+            Ok(found)
+        });
+        assert!(found.iter().all(|found| found.iter().cloned().eq(expected.iter().map(wrapped))), "plain: {is_plain}");
+    }
+}
+
+#[test]
+fn a_multiplexer_multiplies_either_partys_bits_by_shared_values() {
+    // The last needs more than the reserve of transfers.
+    let shapes = [(1, 1, 1), (0, 1, 8), (13, 2, 48), (77, 5, 17), (3, 1001, 64), (300_001, 1, 9)];
+    let cases = || shapes.into_iter().flat_map(|shape| Side::BOTH.map(|chooser| (chooser, shape)));
+    let expected = cases().map(|(_, (count, lanes, width))| {
+        let choices = numbers(count, 0..2);
+        (numbers(count * lanes, ..).iter().enumerate().map(|(at, value)| choices[at / lanes] * value).collect(), width)
+    });
+    assert_gives(&Vec::from_iter(expected), async |session| {
+        let values = Vec::from_iter(
+            cases().map(|(_, (count, lanes, width))| split(session, &numbers(count * lanes, ..), width)),
+        );
+        let selections = cases().zip(&values).map(|((chooser, (count, lanes, _)), values)| {
+            let known = numbers(count, 0..2).into_iter().filter(|_| chooser == session.side());
+            Selection::new(chooser, known.map(|bit| bit as u8).collect(), values, 0..count, lanes)
+        });
+        session.multiplex(&Vec::from_iter(selections)).await
+    });
+}
+
+#[test]
+fn a_lookup_gives_each_rows_entry_and_b2a_its_worth() {
+    let table = |row: usize| -> Table { std::array::from_fn(|at| Rng::with_seed((row * 128 + at) as u64).u16(..)) };
+    for (rows, bits) in [(1, 1), (1003, 10), (300, 16)] {
+        let (indices, worths) = (numbers(rows, ..), numbers(bits, -(1 << 20)..1 << 20));
+        let worth = |entry: u16| (0..bits).map(|bit| i64::from(entry >> bit & 1) * worths[bit]).sum();
+        let expected = (0..rows).map(|row| worth(table(row)[indices[row].rem_euclid(128) as usize]));
+        assert_gives(&[(expected.collect(), 48)], async |session| {
+            let is_first = session.side() == Side::First;
+            let own_table = |row| if is_first { table(row) } else { unreachable!("the second party has no table") };
+            let entries = session.lookup(&split(session, &indices, TABLE_BITS), bits as u32, &own_table).await?;
+            Ok(vec![session.b2a(&entries, &worths, 48).await?])
+        });
+    }
+}
+
+#[test]
+fn products_floors_cuts_and_squares_are_exact() {
+    let (values, factors, counts) = (numbers(999, ..), numbers(333, ..), numbers(999, 0..8));
+    let packed = Vec::from_iter(values.iter().chain(&[0, -1]).map(|value| value & !(1 << 22)));
+    let products = Vec::from_iter((0..999).map(|at| values[at].wrapping_mul(factors[at / 3])));
+    let squares = values.iter().zip(&counts).map(|(value, &count)| value.wrapping_mul(*value).wrapping_mul(count));
+    let expected = [
+        (packed.iter().map(|value| value >> 23).collect(), 25),
+        (packed.iter().map(|value| value & ((1 << 23) - 1)).collect(), 48),
+        (products.clone(), 41),
+        (products, 41),
+        (values.iter().map(|value| value >> 9).collect(), 7),
+        (vec![squares.fold(0, i64::wrapping_add)], 64),
+    ];
+    assert_gives(&expected, async |session| {
+        let mut all = session.cut(&split(session, &packed, 48), 23).await?.to_vec();
+        for owner in Side::BOTH {
+            let factors = Factors { owner, values: factors.clone(), width: 41 };
+            all.push(session.multiply(&factors, &split(session, &values, 41), 3).await?);
+        }
+        all.push(session.truncate(&split(session, &values, 16), 9).await?);
+        let counts = Factors { owner: Side::First, values: counts.clone(), width: 3 };
+        all.push(session.sum_of_squares(&split(session, &values, 64), &counts).await?);
+        Ok(all)
+    });
+}
+
+#[test]
+fn circuits_add_and_take_logarithms_at_every_width() {
+    let values = Vec::from_iter(numbers(501, ..).into_iter().enumerate().map(|(at, value)| value >> (at % 64)));
+    let cases = || (2..=35).flat_map(|bits| [(bits, 0), (bits, bits / 3), (bits, bits - 1)]);
+    let expected = cases().map(|(bits, first)| {
+        let outputs = |value: &i64| {
+            let sum = value.rem_euclid(1 << bits) >> first;
+            let logarithm = sum.checked_ilog2().map_or(0, |place| 8 * i64::from(place) + (sum << 3 >> place) % 8);
+            sum + (logarithm << (bits - first))
+        };
+        (values.iter().map(outputs).collect(), 64)
+    });
+    assert_gives(&Vec::from_iter(expected), async |session| {
+        let mut all = Vec::new();
+        for (bits, first) in cases() {
+            let mut builder = Builder::default();
+            let [a, b] = Side::BOTH.map(|side| builder.input(side, bits));
+            let sum = builder.add((&a, 1 + (bits + first) as usize % 3), &b, first as usize);
+            let outputs = [sum.clone(), builder.logarithm(&sum, 3)].concat();
+            let circuit = builder.finish(outputs);
+            assert!(circuit.depth() as u32 <= 1 + 2 * bits.next_power_of_two().ilog2());
+            let words = session.evaluate(&circuit, &[split(session, &values, bits)]).await?;
+            all.push(session.b2a(&words, &unsigned_worths(words.width), 64).await?);
+        }
+        Ok(all)
+    });
+}
+
+#[test]
+fn the_tournament_finds_the_first_largest() {
+    for (length, most) in [(1, 9), (2, 2), (3, 3), (9, 4), (65, 40), (700, 128)] {
+        let keys = numbers(11 * length, 0..most);
+        let firsts =
+            || (0..11).map(|list| (list * length..(list + 1) * length).rev().max_by_key(|&at| keys[at]).unwrap());
+        let expected = [(firsts().map(|at| keys[at]).collect(), 8), (firsts().map(|at| at as i64).collect(), 14)];
+        assert_gives(&expected, async |session| {
+            let lanes = [split(session, &keys, 8), session.public(0..keys.len() as i64, 14)];
+            Ok(session.argmax(lanes, length).await?.into())
+        });
+    }
+}
+
+#[test]
+fn both_matrices_multiply_shared_vectors_and_no_secret_serves_twice_unless_keys_outlive_a_session() {
+    let (vector, scale) = (numbers(5000, ..), Scale::of_width(30).unwrap());
+    let expected = matrices().map(|matrix| (matrix.times(&[vector.clone(), vector.clone()], scale), 30));
+    let attempt = || {
+        assert_gives(&expected, async |session| {
+            let (side, shares) = (session.side() as usize, split(session, &vector, 30));
+            for _ in 0..5 {
+                let indices = session.truncate(&shares.clone().narrow(16), 9).await?;
+                session.lookup(&indices, 1, &|_| [0; 128]).await?;
+                session.state.work_ahead();
+            }
+            Ok(session.products(&matrices()[side], matrices()[1 - side].inputs(), &[&shares, &shares], 1).await?.into())
+        })
+    };
+    for (planted, attempts, is_sound) in [(None, 2, true), (Some(0), 1, true), (Some(0), 2, false)] {
+        for _ in 0..attempts {
+            spent::PLANTED.set(planted);
+            attempt();
+        }
+        assert_eq!(spent::repeats() == 0, is_sound);
+    }
+}
+
+#[test]
+fn both_parties_count_what_is_revealed_by_purpose_and_recipient() {
+    let [first, second] = plain::run(async |session| {
+        let shares = split(session, &[-1, 2, 9], 4);
+        let values = session.reveal(1, To::First(&shares)).await?.signed();
+        session.reveal(2, To::Each([&shares.total(), &shares])).await?;
+        assert_eq!([1, 2].map(|purpose| Side::BOTH.map(|to| session.state.revealed(purpose, to))), [[3, 0], [1, 3]]);
+        Ok(values)
+    });
+    assert_eq!((first, second), (vec![-1, 2, -7], vec![]));
+}
+
+#[test]
+fn mixed_widths_and_a_purpose_for_the_wrong_party_are_caught() {
+    let mistakes: [fn(Shares); 4] = [
+        |mut shares| shares += &Shares::zeros(1, 9),
+        |shares| drop(shares.narrow(9)),
+        |shares| drop(plain::run(async |session| session.lookup(&shares, 1, &|_| [0; 128]).await)),
+        |shares| drop(plain::run(async |session| session.reveal(1, To::Each([&shares, &shares])).await)),
+    ];
+    assert!(mistakes.iter().all(|mistake| std::panic::catch_unwind(|| mistake(Shares::zeros(1, 8))).is_err()));
+}

@@ -1,0 +1,38 @@
+//! What a job says of its linear model.
+
+use base::error::Result;
+use base::node::NodeId;
+
+use crate::family::protection::check_inputs;
+use crate::family::{Participant, PartyTerms, Setup};
+
+const SCORECARD_BINS: usize = 12;
+
+/// A job's linear model. Each setting is as the job gives it.
+#[derive(Clone, Debug)]
+pub(crate) struct Linear {
+    /// Whether its inputs are each column's bins.
+    pub(crate) is_scorecard: bool,
+    pub(crate) bins: Option<usize>,
+    pub(crate) steps: Option<u32>,
+    pub(crate) penalty: Option<f64>,
+    /// By node.
+    pub(crate) terms: Vec<PartyTerms>,
+    pub(crate) seed: u64,
+    pub(crate) participants: Vec<Participant>,
+}
+
+impl Linear {
+    pub(super) fn check_inputs(&self, setup: &Setup) -> Result<()> {
+        let advice = if self.is_scorecard { "Lower `bins`, or `ignore` some" } else { "List some under `ignore`" };
+        check_inputs(setup.coded().inputs(), advice)
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.is_scorecard { "scorecard" } else { "linear" }
+    }
+
+    pub(super) fn bins_of(&self, node: NodeId) -> Option<usize> {
+        self.is_scorecard.then(|| self.terms[node].bins.or(self.bins).unwrap_or(SCORECARD_BINS))
+    }
+}

@@ -1,0 +1,93 @@
+//! The session on shares between the coordinator and its one worker, under `both`.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use base::error::Result;
+use base::node::NodeId;
+use base::ranges;
+use base::sync::lock;
+use mpc::product::Matrix;
+use mpc::{Session, SessionState, Side};
+
+use super::Protect;
+use super::product::{begin_attempt, check_hints};
+use crate::protocol::channels::Channels;
+
+/// The coordinator has the labels, so it makes the tables of a lookup.
+pub(in crate::family) const COORDINATOR_SIDE: Side = Side::First;
+pub(in crate::family) const WORKER_SIDE: Side = Side::Second;
+
+/// One step on shares takes about so many rows at once, and so many values in all. That bounds its memory.
+const BATCH_ROWS: usize = 1 << 16;
+pub(in crate::family) const BATCH_VALUES: usize = 1 << 21;
+/// What a row's `lookup` counts for among those.
+pub(in crate::family) const LOOKUP_VALUES: usize = 32;
+
+/// How both parties cut some rows, each with so many `values`, into steps.
+pub(in crate::family) fn batches(rows: Range<usize>, values: usize) -> impl Iterator<Item = Range<usize>> {
+    ranges::cut(rows, (BATCH_VALUES / values.max(1)).clamp(1, BATCH_ROWS))
+}
+
+/// Both nodes say so when the sums that the coordinator learns are over too few rows.
+pub(in crate::family) fn warn_of_few_rows(channels: &Channels<'_>, are_too_few: bool) {
+    if are_too_few {
+        channels.context.warn(format_args!(
+            "the training rows are too few to hide in this model's sums, so the coordinator may work out some of {}'s \
+             table",
+            channels.name(NodeId::worker(0))
+        ));
+    }
+}
+
+fn peer_and_side(channels: &Channels<'_>) -> (NodeId, Side) {
+    assert_eq!(channels.peers().len(), 1, "`both` has one worker");
+    match channels.own() {
+        NodeId::COORDINATOR => (NodeId::worker(0), COORDINATOR_SIDE),
+        _ => (NodeId::COORDINATOR, WORKER_SIDE),
+    }
+}
+
+/// For training. `matrix` has all of this party's inputs, and `inputs` counts each side's.
+pub(in crate::family) async fn start_session(
+    channels: &mut Channels<'_>,
+    matrix: &dyn Matrix,
+    inputs: [usize; 2],
+) -> Result<SessionState> {
+    let (peer, side) = peer_and_side(channels);
+    let peer_inputs = inputs[side.other() as usize];
+    begin_attempt(channels, Protect::Both).await?;
+    check_hints(peer_inputs)?;
+    channels.context.activity.begin("exchanging hints");
+    SessionState::with_matrix(channels, peer, side, matrix, peer_inputs).await
+}
+
+/// The session that scores rows, from one batch to the next. Whoever serves a link keeps one for as long as that link
+/// lasts. Clones are the same one.
+#[derive(Clone, Default)]
+pub(crate) struct KeptSession(Arc<Mutex<Option<SessionState>>>);
+
+impl KeptSession {
+    /// Starts the session if there is none. One that fails is not kept.
+    pub(in crate::family) async fn run<T>(
+        &self,
+        channels: &mut Channels<'_>,
+        work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (peer, side) = peer_and_side(channels);
+        let kept = lock(&self.0).take();
+        let mut state = match kept {
+            Some(state) => state,
+            None => SessionState::start(channels, peer, side).await?,
+        };
+        state.on(channels).renew_if_worn().await?;
+        let result = work(&mut state.on(channels)).await?;
+        *lock(&self.0) = Some(state);
+        Ok(result)
+    }
+
+    /// Prepares for the next batch, while the link is idle.
+    pub(crate) fn work_ahead(&self) {
+        lock(&self.0).iter_mut().for_each(SessionState::work_ahead);
+    }
+}

@@ -1,0 +1,71 @@
+//! Growing and walking a tree on shares, in the plain twin, against the rows themselves.
+
+use mpc::plain;
+use table::{BinOrder, QuantizedColumn};
+
+use super::*;
+use crate::family::protection::COORDINATOR_SIDE;
+use crate::family::trees::bits::goes_left;
+use crate::family::trees::packing::SUM_BITS;
+use crate::protocol::trees::Condition;
+
+const ROWS: usize = 90;
+const ORDERS: [BinOrder; 2] = [BinOrder::Unordered, BinOrder::AscendingThenMissing];
+/// By side. The worker splits the root, and the coordinator its left child.
+const CONDITIONS: [Condition; 2] =
+    [Condition { column: 0, bin: 2, missing_left: false }, Condition { column: 0, bin: 1, missing_left: true }];
+
+fn table(side: usize) -> Arc<Quantized> {
+    let bins = (0..ROWS).map(|row| (row / (1 + 4 * side) % 5) as u8).collect();
+    let columns = vec![QuantizedColumn::Bins { bins, count: 5, order: ORDERS[side] }];
+    Arc::new(Quantized { columns, rows: ROWS, training: ROWS, ..Quantized::default() })
+}
+
+fn is_left(side: usize, condition: Condition, row: usize) -> bool {
+    goes_left(&table(side), condition, row..row + 1) == [1]
+}
+
+fn split_of(owner: usize, side: usize) -> Split {
+    if owner == side { Split::Own(CONDITIONS[owner]) } else { Split::Of(NodeId::at(owner)) }
+}
+
+#[test]
+fn each_candidate_sends_left_the_sum_of_its_rows_in_each_child() {
+    let vector = Vec::from_iter((0..ROWS as i64).map(|row| row * row - 900));
+    let shapes = ORDERS.map(|order| vec![ColumnShape { bins: 5, order, direction: 0 }]);
+    plain::run(async |session| {
+        let side = session.side() as usize;
+        let mut tree = Growing::new(table(side), &shapes, [vec![0], vec![0]], plain::split(session, &vector, SUM_BITS));
+        tree.descend(session).await?;
+        tree.record(vec![split_of(1, side)]);
+        tree.descend(session).await?;
+        for (lefts, in_left_child) in tree.lefts().into_iter().zip([true, false]) {
+            let rows = || (0..ROWS).filter(|&row| is_left(1, CONDITIONS[1], row) == in_left_child);
+            let sums = tree.candidates.iter().map(|it| {
+                rows().filter(|&row| is_left(it.side as usize, it.condition, row)).map(|row| vector[row]).sum()
+            });
+            assert_eq!(
+                session.reveal(Purpose::OwnSplit, To::Each([lefts, lefts])).await?.signed(),
+                Vec::<i64>::from_iter(sums)
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_coordinator_alone_learns_the_leaf_that_each_row_reaches() {
+    let [learned, at_worker] = plain::run(async |session| {
+        let side = session.side() as usize;
+        let leaf = |value| Node { value: value * i32::from(session.side() == COORDINATOR_SIDE), ..Node::default() };
+        let [root, left] = [1, 0].map(|owner| Node { split: split_of(owner, side), ..Node::default() });
+        let forest = Forest(List(vec![List(vec![root, left, leaf(-7), leaf(i32::MAX), leaf(20)])]));
+        final_scores(session, &forest, &table(side), 1, 0..ROWS).await
+    });
+    let leaf = |row| match [1, 0].map(|side| is_left(side, CONDITIONS[side], row)) {
+        [true, true] => i32::MAX,
+        [true, false] => 20,
+        [false, _] => -7,
+    };
+    assert_eq!([learned, at_worker], [[Vec::from_iter((0..ROWS).map(leaf))], [Vec::new()]]);
+}
