@@ -28,7 +28,9 @@ pub(crate) trait Responder {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()>;
 
     /// Fails if work is left open, as it must not be at a checkpoint or at the end.
-    fn check_idle(&self) -> Result<()>;
+    fn check_idle(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<'a> Session<'a> {

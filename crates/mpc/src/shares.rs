@@ -63,6 +63,7 @@ impl Shares {
     }
 
     /// How many numbers there are.
+    #[inline]
     pub fn count(&self) -> usize {
         self.words.len()
     }
@@ -100,11 +101,13 @@ impl Shares {
     }
 
     /// Adds as many of some `terms` as there are numbers, from place `first` on.
+    #[inline]
     pub fn add_from(&mut self, terms: &Self, first: usize) {
         let terms = &terms.words_of(self.width)[first..][..self.count()];
         self.add_own(terms.iter().map(|&term| term as i64));
     }
 
+    #[inline]
     pub(crate) fn words_of(&self, width: u32) -> &[u64] {
         assert_eq!(self.width, width, "the shares have the width that is due");
         &self.words

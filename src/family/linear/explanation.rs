@@ -178,8 +178,4 @@ impl Responder for Opening {
         };
         channels.send(coordinator, &Reply::Numbers(Bulk(numbers.into_iter().map(f64::to_bits).collect())))
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Holder, Owner, Vectors};
+use mpc::product::{Holder, Owner, Recipient, Vectors};
 use table::Quantized;
 
 use super::grid::{Grid, stretches};
@@ -106,7 +106,9 @@ impl Protection for OpenLinear {
         }
         let cotangents = Cotangents { values, scores };
         let matrix = TableMatrix::all(&self.own);
-        self.holder.multiply_for_owners(channels, &matrix, &self.workers, &cotangents, self.grid.scale).await
+        let products =
+            self.holder.multiply(channels, &matrix, &self.workers, &cotangents, self.grid.scale, Recipient::Owner);
+        products.await.map(|(own, _)| own)
     }
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64> {
@@ -146,7 +148,7 @@ impl WorkerProtection for OpenWorker {
     async fn gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>> {
         self.send_rounded_scores(channels, own, 0..self.table.training)?;
         let matrix = TableMatrix::all(&self.table);
-        let sums = self.owner.multiply_for_itself(channels, &matrix, own.offsets.len(), self.grid.scale).await?;
+        let sums = self.owner.multiply(channels, &matrix, own.offsets.len(), self.grid.scale, Recipient::Owner).await?;
         self.grid.checked(&self.table, sums).map_err(channels.blaming(NodeId::COORDINATOR))
     }
 

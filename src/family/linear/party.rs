@@ -97,10 +97,6 @@ impl Responder for LinearParty {
         }
         Ok(())
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }
 
 impl Party for LinearParty {

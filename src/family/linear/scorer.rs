@@ -127,8 +127,4 @@ impl Responder for Scoring {
         let request = channels.receive(NodeId::COORDINATOR, "send the next request").await?;
         scoring::answer(channels, &request, &self.weights, &self.table)
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }

@@ -51,7 +51,8 @@ struct SharedResiduals {
 impl SharedResiduals {
     /// This party's rounded partial scores at some positions, row by row.
     fn points(&self, own: &Weights, positions: Range<usize>) -> Vec<i32> {
-        let (first, scores) = (positions.start * own.offsets.len(), own.scores(&self.table, positions));
+        let first = positions.start * own.offsets.len();
+        let scores = own.scores(&self.table, positions);
         match &self.labelled {
             Some(labelled) => labelled.residuals.own_points(first, &scores),
             None => self.grid.round(NodeId::worker(0), first, &scores),
@@ -194,7 +195,8 @@ fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
     /// A row's table, and widening its entry.
     const LOOKUP_BYTES: usize = 200;
     let (rows, outputs) = (setup.training.len(), setup.shape.outputs);
-    let (scores, looked_up) = (separate_scores(outputs), if outputs == 1 { 0 } else { rows });
+    let scores = separate_scores(outputs);
+    let looked_up = if outputs == 1 { 0 } else { rows };
     let products = inputs.map(|inputs| product_bytes(Protect::Both, rows, inputs) + 8 * inputs);
     let bytes = (scores * (looked_up * LOOKUP_BYTES + products[0] + products[1])) as u64;
     let round_trips = 3 + 2 * batches(0..looked_up, scores * LOOKUP_VALUES).count() as u64;
@@ -207,7 +209,7 @@ mod tests {
 
     use super::*;
     use crate::family::Supervision;
-    use crate::objective::{Labels, Target};
+    use crate::objective::{Labels, Loss, Target};
 
     #[test]
     fn gradients_and_losses_on_shares_are_those_of_the_plain_totals() {
@@ -218,8 +220,8 @@ mod tests {
         let number = |side: usize, row: usize| (row * (37 + side) % 400) as i16 - 200;
         let own = Weights { values: vec![0.7], offsets: vec![-0.2] };
         for classes in [None, Some(vec!["no".to_owned(), "yes".to_owned()])] {
-            let target = &classes.clone().map_or(Target::Amount { mean: 0.5, deviation: 0.5 }, Target::Classes);
             let labels = &Labels::new(classes, (0..ROWS).map(|row| (row % 3 % 2) as f64).collect());
+            let target = &Target::fit(Loss::usual(labels.task()), labels, &training).unwrap();
             let supervision =
                 Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
             let grid = Grid::new(target.outputs(), false, training.len(), 2, 0);

@@ -150,8 +150,4 @@ impl Responder for Explaining {
             _ => Err(channels.unexpected(coordinator, "a request that this worker's `explain` allows")),
         }
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }

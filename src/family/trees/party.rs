@@ -69,10 +69,6 @@ impl Responder for TreeParty {
             request => self.protection.answer(channels, request, &mut self.forest).await,
         }
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }
 
 impl Party for TreeParty {

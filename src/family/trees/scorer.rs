@@ -220,8 +220,4 @@ impl Responder for Scoring {
             .await
             .map(drop)
     }
-
-    fn check_idle(&self) -> Result<()> {
-        Ok(())
-    }
 }

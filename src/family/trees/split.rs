@@ -83,26 +83,27 @@ fn logarithm(value: u64) -> i32 {
     ((place << FRACTION_BITS) + (value << (63 - place) << 1 >> (64 - FRACTION_BITS)) as u32) as i32
 }
 
-/// Each way to split by one column, in the order that breaks ties.
-pub(super) fn conditions(column: u32, ColumnShape { bins, order, .. }: ColumnShape) -> impl Iterator<Item = Condition> {
-    let at = move |bin: u8| {
-        let may_take_missing = order == BinOrder::AscendingThenMissing && bin + 2 < bins;
-        (0..=u8::from(may_take_missing)).map(move |missing| Condition { column, bin, missing_left: missing == 1 })
-    };
-    (0..bins - u8::from(order != BinOrder::Unordered)).flat_map(at)
+/// Each way to split by one column, in the order that breaks ties, with the sum of the `histogram`'s bins that go left.
+fn each_split(column: u32, shape: ColumnShape, histogram: &[Totals], mut visit: impl FnMut(Condition, Totals)) {
+    let (last, mut left) = (histogram.len() - 1, Totals::default());
+    let condition = |bin: usize, missing_left| Condition { column, bin: bin as u8, missing_left };
+    if shape.order == BinOrder::Unordered {
+        return histogram.iter().enumerate().for_each(|(bin, &sum)| visit(condition(bin, false), sum));
+    }
+    for bin in 0..last {
+        left = left + histogram[bin];
+        visit(condition(bin, false), left);
+        if shape.order == BinOrder::AscendingThenMissing && bin + 1 < last {
+            visit(condition(bin, true), left + histogram[last]);
+        }
+    }
 }
 
-/// Each of those, with the sum of the `histogram`'s bins that go left.
-fn each_split(column: u32, shape: ColumnShape, histogram: &[Totals], mut visit: impl FnMut(Condition, Totals)) {
-    let mut left = Totals::default();
-    conditions(column, shape).for_each(|condition| {
-        if condition.missing_left {
-            return visit(condition, left + histogram[histogram.len() - 1]);
-        }
-        let bin = histogram[usize::from(condition.bin)];
-        left = if shape.order == BinOrder::Unordered { bin } else { left + bin };
-        visit(condition, left);
-    });
+/// Those ways alone.
+pub(super) fn conditions(column: u32, shape: ColumnShape) -> Vec<Condition> {
+    let mut all = Vec::new();
+    each_split(column, shape, &vec![Totals::default(); shape.bins.into()], |condition, _| all.push(condition));
+    all
 }
 
 impl SplitRule {

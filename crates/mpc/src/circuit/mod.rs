@@ -1,4 +1,5 @@
-//! Boolean circuits, built once and then evaluated on many inputs side by side.
+//! Boolean circuits, built once and then evaluated on many inputs side by side, by the protocol of Goldreich, Micali
+//! and Wigderson (1987).
 //!
 //! XOR and NOT are free, and so is an AND of one party's own bits. Another AND costs an OT for each party that has
 //! a part in its *selector*, its first input. ANDs of one layer with the same selector share those, and each layer

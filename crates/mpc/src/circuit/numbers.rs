@@ -43,7 +43,9 @@ impl Builder {
     /// Each is written out as a polynomial in the bits of `a`. Their holder then has each product of those, and the
     /// other party its coefficient.
     fn block_prefixes(&mut self, a: &[Wire], b: &[Wire]) -> Vec<Span> {
-        let (mut products, mut makes, mut passes) = (vec![Wire::ONE], vec![Wire::ZERO], vec![Wire::ONE]);
+        let mut products = vec![Wire::ONE];
+        let mut makes = vec![Wire::ZERO];
+        let mut passes = vec![Wire::ONE];
         let mut spans = Vec::new();
         for (&a, &b) in a.iter().zip(b) {
             // Both are multiplied by a ⊕ b, and the carry gains a·b.
@@ -68,8 +70,10 @@ impl Builder {
             return block[first.min(block.len() - 1)..].to_vec();
         }
         let (low, high) = blocks.split_at(cut(blocks.len()));
-        let (mut spans, low_places) = (self.prefixes(low, first), low.len() * low[0].len());
-        let (below, above) = (spans[spans.len() - 1], self.prefixes(high, first.saturating_sub(low_places)));
+        let mut spans = self.prefixes(low, first);
+        let low_places = low.len() * low[0].len();
+        let below = spans[spans.len() - 1];
+        let above = self.prefixes(high, first.saturating_sub(low_places));
         spans.truncate(low_places.saturating_sub(first));
         // The side with fewer wires gives the selectors.
         let passes = Vec::from_iter(above.iter().map(|span| span.passes));
@@ -110,7 +114,8 @@ impl Builder {
             return (*place, below.to_vec());
         }
         let (low, high) = places.split_at(cut(places.len()));
-        let ((in_low, low), (in_high, mut high)) = (self.leading(low), self.leading(high));
+        let (in_low, low) = self.leading(low);
+        let (in_high, mut high) = self.leading(high);
         high.resize(low.len(), Wire::ZERO);
         let mut factors = vec![in_low];
         factors.extend(low.iter().zip(high).map(|(&low, high)| self.xor(low, high)));

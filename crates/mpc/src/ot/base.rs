@@ -70,7 +70,8 @@ pub(super) fn choose(
 ) -> Result<(Vec<Block>, Vec<Point>), Malformed> {
     let offered = decode(offer)?;
     let transfer = |number: usize| {
-        let (secret, choice) = (scalar(random), Choice::from((choices >> number & 1) as u8));
+        let secret = scalar(random);
+        let choice = Choice::from((choices >> number & 1) as u8);
         let shift = RistrettoPoint::conditional_select(&RistrettoPoint::identity(), &offered, choice);
         let answer = (shift + RistrettoPoint::mul_base(&secret)).compress().0;
         (key(offer, &answer, number, offered * secret), answer)

@@ -52,7 +52,8 @@ impl Receiver {
 
     pub(super) fn correlated(&mut self, count: usize, random: &mut SecretRandom) -> (Vec<Block>, Vec<u8>) {
         // Every column of C is the choices, so a row is all zeros or all ones.
-        let (choices, mut message) = (random.blocks(count.max(1).div_ceil(WIDTH)), Vec::new());
+        let choices = random.blocks(count.max(1).div_ceil(WIDTH));
+        let mut message = Vec::new();
         let rows = self.columns.extend(&choices.repeat(WIDTH), &mut message);
         let choice = |row: usize| choices[row % choices.len()] >> (row / choices.len()) & 1;
         (rows.into_iter().take(count).enumerate().map(|(row, key)| key & !1 | choice(row)).collect(), message)

@@ -39,7 +39,8 @@ pub(super) fn hash(blocks: &mut [Block], first_tweak: u64) {
 /// For each random key in turn, a pad of `length` blocks: its hashes with the tweaks from 0, under a π of their own.
 pub(crate) fn stretch(keys: &[Block], length: usize) -> Vec<Block> {
     static PI: LazyLock<Permutation> = LazyLock::new(|| Permutation::fixed("stretch"));
-    let (mut seeds, mut pads) = (keys.to_vec(), Vec::with_capacity(keys.len() * length));
+    let mut seeds = keys.to_vec();
+    let mut pads = Vec::with_capacity(keys.len() * length);
     PI.apply(&mut seeds);
     seeds.iter().for_each(|seed| pads.extend((0..length).map(|tweak| seed ^ tweak as Block)));
     PI.apply(&mut pads);
@@ -54,14 +55,16 @@ impl Hasher {
     }
 
     pub(super) fn sent(&mut self, correlated: Vec<Block>, delta: Block) -> SentKeys {
-        let (first, shifted) = (self.tweaks(correlated.len()), correlated.iter().map(|key| key ^ delta).collect());
+        let first = self.tweaks(correlated.len());
+        let shifted = correlated.iter().map(|key| key ^ delta).collect();
         let mut keys = [correlated, shifted];
         keys.iter_mut().for_each(|keys| hash(keys, first));
         SentKeys { keys }
     }
 
     pub(super) fn chosen(&mut self, mut correlated: Vec<Block>) -> ChosenKeys {
-        let (first, choices) = (self.tweaks(correlated.len()), correlated.iter().map(|&key| key as u8 & 1).collect());
+        let first = self.tweaks(correlated.len());
+        let choices = correlated.iter().map(|&key| key as u8 & 1).collect();
         hash(&mut correlated, first);
         ChosenKeys { choices, keys: correlated }
     }

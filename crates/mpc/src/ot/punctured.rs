@@ -64,7 +64,8 @@ pub(super) fn receive(transfers: &[Block], message: &[Block], leaves: &mut [Bloc
         || {
             for (level, (&transfer, sent)) in transfers.iter().zip(message).enumerate() {
                 let (left, right) = leaves[..2 << level].split_at_mut(1 << level);
-                let (sums, is_right) = (grow(left, right), std::hint::black_box(mask(transfer)));
+                let sums = grow(left, right);
+                let is_right = std::hint::black_box(mask(transfer));
                 // What the hole's child on the chosen side is, less what stands there now.
                 let correction = transfer ^ sent ^ (sums[0] & !is_right | sums[1] & is_right);
                 add_at(left, hole, correction & !is_right | of_zero & is_right);

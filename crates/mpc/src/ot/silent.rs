@@ -74,7 +74,8 @@ impl Rounds {
     ) -> Result<Vec<Block>, E> {
         let mut outputs = Vec::with_capacity(count + (1 << LATER_ROUNDS.depth));
         while outputs.len() < count {
-            let (Parameters { trees, depth, secret_bits }, start) = (self.parameters, outputs.len());
+            let Parameters { trees, depth, secret_bits } = self.parameters;
+            let start = outputs.len();
             outputs.resize(start + (1 << depth), 0);
             tree(&self.inputs[(1 << secret_bits) + self.next_tree * depth..][..depth], &mut outputs[start..])?;
             self.encode(&mut outputs[start..]);
@@ -93,7 +94,8 @@ impl Rounds {
     /// Adds ten of the first k inputs to each leaf.
     fn encode(&mut self, leaves: &mut [Block]) {
         const AT_ONCE: usize = 256;
-        let (secret, mut draws) = (&self.inputs[..1 << self.parameters.secret_bits], [0; AT_ONCE * CODE_WEIGHT / 4]);
+        let secret = &self.inputs[..1 << self.parameters.secret_bits];
+        let mut draws = [0; AT_ONCE * CODE_WEIGHT / 4];
         for leaves in leaves.chunks_mut(AT_ONCE) {
             self.code.fill(self.code_spent, &mut draws);
             self.code_spent += draws.len() as u64;
@@ -163,7 +165,8 @@ pub(crate) struct Receiver {
 impl Receiver {
     /// Also gives its one message: the code's seed, and the extension that starts the first round.
     pub(crate) fn new(mut extension: extension::Receiver, random: &mut SecretRandom) -> (Self, Vec<u8>) {
-        let (seed, (inputs, columns)) = (random.blocks(1)[0], extension.correlated(FIRST_ROUND.inputs(), random));
+        let seed = random.blocks(1)[0];
+        let (inputs, columns) = extension.correlated(FIRST_ROUND.inputs(), random);
         (
             Self { rounds: Rounds::new(inputs, seed), hasher: extension.hasher },
             [&seed.to_le_bytes()[..], &columns].concat(),

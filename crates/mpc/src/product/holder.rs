@@ -6,7 +6,7 @@ use std::ops::Range;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::stretches;
+use super::{Recipient, stretches};
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Decryptor, Encryptor, Hints, Matrix, Ring, Scale};
@@ -66,8 +66,8 @@ impl Holder {
         self.0.is_some()
     }
 
-    /// Gives the products with the holder's `own` matrix, and what each owner replies, by input and then by vector.
-    /// Each owner in `asked` has been told to multiply by the inputs that are listed with it.
+    /// Gives the products with the holder's `own` matrix, and what it is to have of each owner's, by input and then by
+    /// vector. Each owner in `asked` has been told to multiply by the inputs that are listed with it.
     pub async fn multiply(
         &mut self,
         channel: &mut dyn Channel,
@@ -75,35 +75,24 @@ impl Holder {
         asked: &[(NodeId, Vec<usize>)],
         vectors: &dyn Vectors,
         scale: Scale,
+        to: Recipient,
     ) -> Result<(Vec<i64>, Vec<Vec<i64>>)> {
         let mut decryptors = self.send(channel, asked, own.rows(), vectors, scale).await?.into_iter();
         let own_sums = own_products(own, vectors);
         let mut replies = Vec::new();
-        for &(peer, ref inputs) in asked {
-            let count = inputs.len() * vectors.count();
-            let sums = receive_sums(&mut Link { channel, peer }, count, decryptors.next()).await?;
-            replies.push(sums.into_iter().map(|sum| scale.signed(sum)).collect());
+        for &(peer, ref inputs) in asked.iter().filter(|_| self.encrypts() || to != Recipient::Owner) {
+            let link = &mut Link { channel, peer };
+            let sums = match (link.receive("send its sums").await?, decryptors.next()) {
+                (Message::Sums(sums), Some(decryptor)) => decryptor.decrypt(&sums).map_err(link.refusing())?,
+                (Message::Sums(sums), None) if sums.len() == inputs.len() * vectors.count() => sums,
+                _ => return Err(link.unexpected("a sum for each input and vector")),
+            };
+            match to {
+                Recipient::Owner => channel.send(peer, Message::Sums(sums))?,
+                Recipient::Holder | Recipient::Neither => replies.push(scale.all_signed(sums)),
+            }
         }
         Ok((own_sums, replies))
-    }
-
-    /// The same, where each owner keeps its products. It has masked any that are encrypted, and is sent them back.
-    pub async fn multiply_for_owners(
-        &mut self,
-        channel: &mut dyn Channel,
-        own: &dyn Matrix,
-        asked: &[(NodeId, Vec<usize>)],
-        vectors: &dyn Vectors,
-        scale: Scale,
-    ) -> Result<Vec<i64>> {
-        let decryptors = self.send(channel, asked, own.rows(), vectors, scale).await?;
-        let own_sums = own_products(own, vectors);
-        for (&(peer, ref inputs), decryptor) in asked.iter().zip(decryptors) {
-            let masked =
-                receive_sums(&mut Link { channel, peer }, inputs.len() * vectors.count(), Some(decryptor)).await?;
-            channel.send(peer, Message::Sums(masked))?;
-        }
-        Ok(own_sums)
     }
 
     /// Gives what decrypts each owner's replies, if the vectors are encrypted.
@@ -154,14 +143,6 @@ fn own_products(matrix: &dyn Matrix, vectors: &dyn Vectors) -> Vec<i64> {
         matrix.add_products(stretch.items.clone(), &values_of(vectors, stretch.items), vectors.count(), &mut sums);
     }
     bytemuck::cast_vec(sums)
-}
-
-async fn receive_sums(link: &mut Link<'_>, count: usize, decryptor: Option<Decryptor>) -> Result<Vec<u64>> {
-    match (link.receive("send its sums").await?, decryptor) {
-        (Message::Sums(sums), Some(decryptor)) => decryptor.decrypt(&sums).map_err(link.refusing()),
-        (Message::Sums(sums), None) if sums.len() == count => Ok(sums),
-        _ => Err(link.unexpected("a sum for each input and vector")),
-    }
 }
 
 async fn receive_hints(link: &mut Link<'_>, count: usize) -> Result<Hints> {

@@ -15,6 +15,17 @@ use crate::window::{self, Stretch};
 /// A message holds at least so many blocks of vectors, which threads can share.
 const MESSAGE_BLOCKS: usize = 4;
 
+/// Who ends with an owner's products. Both ends must say the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recipient {
+    /// The holder of the vectors.
+    Holder,
+    /// The owner. It masks encrypted products, and has the holder decrypt them.
+    Owner,
+    /// Each ends with one of two terms of every product. They are random if the vectors are encrypted.
+    Neither,
+}
+
 /// How both ends cut vectors into messages.
 fn stretches(rows: usize, vectors: usize) -> impl Iterator<Item = Stretch> {
     window::stretches(rows, BLOCK_ROWS * MESSAGE_BLOCKS.div_ceil(vectors), vectors * ROW_BYTES)

@@ -3,7 +3,7 @@
 use base::error::Result;
 use base::node::NodeId;
 
-use super::stretches;
+use super::{Recipient, stretches};
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Blinds, Matrix, Products, Ring, Scale};
@@ -55,61 +55,37 @@ impl Owner {
         Self { holder, keys: None }
     }
 
-    /// Takes so many vectors, and gives their products to the holder.
-    pub async fn multiply_for_holder(
+    /// Takes so many vectors, and gives what the owner is to have of their products.
+    pub async fn multiply(
         &mut self,
         channel: &mut dyn Channel,
         matrix: &dyn Matrix,
         vectors: usize,
         scale: Scale,
-    ) -> Result<()> {
-        let link = &mut Link { channel, peer: self.holder };
-        let sums = match &mut self.keys {
-            None => plain_products(link, matrix, vectors).await?,
-            Some((blinds, random)) => encrypted_products(link, blinds, matrix, vectors, scale).await?.reply(random),
-        };
-        channel.send(self.holder, Message::Sums(sums))
-    }
-
-    /// Takes so many vectors, and keeps their products.
-    pub async fn multiply_for_itself(
-        &mut self,
-        channel: &mut dyn Channel,
-        matrix: &dyn Matrix,
-        vectors: usize,
-        scale: Scale,
+        to: Recipient,
     ) -> Result<Vec<i64>> {
-        let signed = |sums: Vec<u64>| sums.into_iter().map(|sum| scale.signed(sum)).collect();
-        if self.keys.is_none() {
-            return plain_products(&mut Link { channel, peer: self.holder }, matrix, vectors).await.map(signed);
-        }
-        let own = self.multiply_into_shares(channel, matrix, vectors, scale).await?;
         let link = &mut Link { channel, peer: self.holder };
-        match link.receive("decrypt the sums").await? {
-            Message::Sums(theirs) if theirs.len() == own.len() => {
-                Ok(signed(own.iter().zip(theirs).map(|(own, theirs)| own.wrapping_add(theirs)).collect()))
-            }
-            _ => Err(link.unexpected("a decrypted sum for each input and vector")),
-        }
-    }
-
-    /// Takes so many vectors, and keeps one share of their products. Its reply gives the holder the other.
-    pub(crate) async fn multiply_into_shares(
-        &mut self,
-        channel: &mut dyn Channel,
-        matrix: &dyn Matrix,
-        vectors: usize,
-        scale: Scale,
-    ) -> Result<Vec<u64>> {
-        let link = &mut Link { channel, peer: self.holder };
-        let (replies, own) = match &mut self.keys {
-            None => (vec![0; matrix.inputs().len() * vectors], plain_products(link, matrix, vectors).await?),
-            Some((blinds, random)) => {
-                encrypted_products(link, blinds, matrix, vectors, scale).await?.reply_masked(random)
+        let (replies, mut own) = if let Some((blinds, random)) = &mut self.keys {
+            let products = encrypted_products(link, blinds, matrix, vectors, scale).await?;
+            if to == Recipient::Holder { (products.reply(random), Vec::new()) } else { products.reply_masked(random) }
+        } else {
+            let sums = plain_products(link, matrix, vectors).await?;
+            match to {
+                Recipient::Holder => (sums, Vec::new()),
+                Recipient::Owner => return Ok(scale.all_signed(sums)),
+                Recipient::Neither => (vec![0; sums.len()], sums),
             }
         };
         link.send_now(Message::Sums(replies))?;
-        Ok(own)
+        if to == Recipient::Owner {
+            match link.receive("decrypt the sums").await? {
+                Message::Sums(theirs) if theirs.len() == own.len() => {
+                    own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = own.wrapping_add(theirs));
+                }
+                _ => return Err(link.unexpected("a decrypted sum for each input and vector")),
+            }
+        }
+        Ok(scale.all_signed(own))
     }
 }
 

@@ -53,7 +53,8 @@ impl Bins {
 
     /// By bin: the row placed there. None only if no placement exists.
     pub(super) fn place(self, hashes: &[Block]) -> Option<Vec<u32>> {
-        let (choices, mut rows) = (Vec::from_iter(self.of(hashes)), vec![EMPTY; self.count()]);
+        let choices = Vec::from_iter(self.of(hashes));
+        let mut rows = vec![EMPTY; self.count()];
         let mut crowded = Vec::new();
         for (row, bins) in (0..).zip(&choices) {
             match bins.iter().find(|&&bin| rows[bin as usize] == EMPTY) {

@@ -1,4 +1,5 @@
-//! The receiver's side: it queries one function for each bin, and looks for their values among the sender's.
+//! The receiver's side: it queries one function for each bin, and looks for their values among the sender's
+//! (Kolesnikov, Kumaresan, Rosulek and Trieu, 2016, section 5).
 
 use std::ops::Range;
 

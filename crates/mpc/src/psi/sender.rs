@@ -1,4 +1,5 @@
-//! The sender's side: it evaluates its ids' functions as their bins arrive, so its memory follows its own size alone.
+//! The sender's side: it evaluates its ids' functions as their bins arrive, so its memory follows its own size alone
+//! (Kolesnikov, Kumaresan, Rosulek and Trieu, 2016, section 5).
 
 use std::ops::Range;
 

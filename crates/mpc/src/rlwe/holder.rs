@@ -65,7 +65,8 @@ impl<'a> Encryptor<'a> {
             self.next_block += 1;
         }
         parts.into_par_iter().with_min_len(2).for_each(|(block, vector, values, bytes, mut random)| {
-            let (mut product, mut sum) = (ProductSum::zero(), Wide::of_errors(samplers::errors(&mut random)));
+            let mut product = ProductSum::zero();
+            let mut sum = Wide::of_errors(samplers::errors(&mut random));
             product.add(self.ring, block, Factor::Plain, &self.spectra[vector]);
             product.add_to(&mut sum);
             let (highs, lows) = bytes.split_at_mut(8 * values.len() / vectors);

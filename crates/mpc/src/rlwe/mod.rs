@@ -76,6 +76,10 @@ impl Scale {
     pub fn signed(self, result: u64) -> i64 {
         self.raise(result) as i64 >> (self.delta_bits - LOW_BITS)
     }
+
+    pub(crate) fn all_signed(self, results: Vec<u64>) -> Vec<i64> {
+        results.into_iter().map(|result| self.signed(result)).collect()
+    }
 }
 
 /// The owner's matrix, or some of its columns, which are called inputs. No entry is over [`ENTRY_LIMIT`] in size.

@@ -41,7 +41,8 @@ pub(super) struct Spectrum(Vec<Complex64>);
 
 impl Spectrum {
     pub(super) fn of(coefficients: &[f64]) -> Self {
-        let (mut points, (first, second)) = (vec![Complex64::ZERO; HALF], coefficients.split_at(HALF));
+        let mut points = vec![Complex64::ZERO; HALF];
+        let (first, second) = coefficients.split_at(HALF);
         simd::vectorized(
             #[inline(always)]
             || {

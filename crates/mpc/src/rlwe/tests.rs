@@ -83,13 +83,15 @@ impl Pair {
     #[track_caller]
     fn assert_exact(&mut self, vectors: &[Vec<i64>], scale: Scale) {
         let (expected, random) = (self.matrix.times(vectors, scale), &mut SecretRandom::new().unwrap());
-        let signed = |results: Vec<u64>| Vec::from_iter(results.into_iter().map(|result| scale.signed(result)));
         let (products, decryptor, _) = self.multiply(vectors, scale);
-        assert_eq!(signed(decryptor.decrypt(&products.reply(random)).unwrap()), expected);
+        assert_eq!(scale.all_signed(decryptor.decrypt(&products.reply(random)).unwrap()), expected);
         let (products, decryptor, _) = self.multiply(vectors, scale);
         let (replies, own) = products.reply_masked(random);
         let theirs = decryptor.decrypt(&replies).unwrap();
-        assert_eq!(signed(own.iter().zip(theirs).map(|(own, theirs)| own.wrapping_add(theirs)).collect()), expected);
+        assert_eq!(
+            scale.all_signed(own.iter().zip(theirs).map(|(own, theirs)| own.wrapping_add(theirs)).collect()),
+            expected
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! Evaluating a circuit on XOR shares, as Goldreich, Micali and Wigderson do ("How to Play any Mental Game", 1987).
+//! GMW: evaluating a circuit on XOR shares (Goldreich, Micali and Wigderson, "How to Play any Mental Game", 1987).
 //!
 //! An AND is each party's own product, and two cross terms. A cross term x·y takes a random OT, as in Asharov,
 //! Lindell, Schneider and Zohner ("More Efficient Oblivious Transfer and Extensions", 2013, section 5.1). With the

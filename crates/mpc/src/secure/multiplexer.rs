@@ -75,7 +75,8 @@ impl Pool {
             self.exchange(link, message, selections.iter().map(|it| it.bytes_from(side.other())).sum()).await?;
         // Values are read as whole words, whose upper bytes do not matter.
         reply.extend([0; 8]);
-        let (mut rest, mut products) = (&reply[..], vec![Vec::new(); selections.len()]);
+        let mut rest = &reply[..];
+        let mut products = vec![Vec::new(); selections.len()];
         for at in chosen.into_iter().chain(offered) {
             let (selection, pending) = (&selections[at], std::mem::take(&mut pending[at]));
             let finish = if selection.chooser == side { finish_choice } else { finish_offer };

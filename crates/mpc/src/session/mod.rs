@@ -18,7 +18,7 @@ pub use reveal::{Purpose, Revealed, To};
 use crate::channel::{Channel, Link};
 use crate::circuit::Circuit;
 use crate::engine::{Engine, Selection, TABLE_BITS, Table};
-use crate::product::{Contribution, Holder, Owner, Vectors};
+use crate::product::{Contribution, Holder, Owner, Recipient, Vectors};
 use crate::rlwe::{Matrix, Scale};
 use crate::secure::Pool;
 use crate::shares::{BitShares, Shares, Side};
@@ -184,16 +184,17 @@ impl Session<'_> {
         let vectors = SharedVectors { lists: lists.iter().map(|list| list.words_of(width)).collect(), lanes };
         let mut multiply = async |channel: &mut dyn Channel| match matrix.inputs() {
             [] => Ok(Vec::new()),
-            _ => owner.multiply_into_shares(channel, matrix, vectors.count(), scale).await,
+            _ => owner.multiply(channel, matrix, vectors.count(), scale, Recipient::Neither).await,
         };
 
         // The second party's matrix goes first.
         let early = if *side == Side::Second { multiply(*channel).await? } else { Vec::new() };
         let asked = Vec::from_iter((!peer_inputs.is_empty()).then(|| (*peer, peer_inputs.to_vec())));
-        let (of_own_shares, theirs) = holder.multiply(*channel, matrix, &asked, &vectors, scale).await?;
+        let (of_own_shares, theirs) =
+            holder.multiply(*channel, matrix, &asked, &vectors, scale, Recipient::Neither).await?;
         let of_peers_shares = if *side == Side::First { multiply(*channel).await? } else { early };
 
-        let mut own = Shares { words: of_peers_shares, width };
+        let mut own = Shares::own(of_peers_shares, width);
         own.add_own(of_own_shares);
         let theirs = Shares::own(theirs.concat(), width);
         Ok(if *side == Side::First { [own, theirs] } else { [theirs, own] })

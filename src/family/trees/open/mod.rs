@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Holder, Scale, Vectors};
+use mpc::product::{Holder, Recipient, Scale, Vectors};
 use table::Quantized;
 
 use self::histograms::Histograms;
@@ -94,7 +94,8 @@ impl OpenTrees {
             channels.send(worker, &Request::Histograms { columns, vectors: vectors.count() as u32 })?;
         }
         let own = TableMatrix::of(&self.own, columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
-        let (own_sums, replies) = self.holder.multiply(channels, &own, &asked, &vectors, Scale::WIDEST).await?;
+        let (own_sums, replies) =
+            self.holder.multiply(channels, &own, &asked, &vectors, Scale::WIDEST, Recipient::Holder).await?;
         let mut sums = vec![Vec::new(); histograms.len()];
         sums[NodeId::COORDINATOR] = own_sums;
         asked.iter().zip(replies).for_each(|(&(worker, _), products)| sums[worker] = products);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Owner, Scale};
+use mpc::product::{Owner, Recipient, Scale};
 use table::Quantized;
 
 use crate::family::Setup;
@@ -45,7 +45,7 @@ impl OpenWorker {
             return Err(channels.unexpected(COORDINATOR, "some of this worker's columns, and the vectors of one level"));
         }
         let matrix = TableMatrix::of(&self.table, columns.iter().map(|&column| column as usize));
-        self.owner.multiply_for_holder(channels, &matrix, vectors, Scale::WIDEST).await
+        self.owner.multiply(channels, &matrix, vectors, Scale::WIDEST, Recipient::Holder).await.map(drop)
     }
 
     fn add_level(&self, channels: &mut Channels<'_>, level: &[NodeView], forest: &mut Forest) -> Result<()> {

@@ -85,7 +85,8 @@ impl Chooser {
         let bound_sign = builder.and(sign, is_bound);
         let keeps_direction = builder.xor(bound_sign, takes_zero);
 
-        let (mut outputs, mut worths) = (vec![builder.and(are_enough, keeps_direction)], vec![span]);
+        let mut outputs = vec![builder.and(are_enough, keeps_direction)];
+        let mut worths = vec![span];
         for (number, factor) in [(size, 2), (left, -1), (right, -1)] {
             let logarithm = builder.logarithm(&number, FRACTION_BITS as usize);
             worths.extend(unsigned_worths(logarithm.len() as u32).iter().map(|worth| factor * worth));
@@ -215,7 +216,8 @@ impl Chooser {
 
     /// The bytes for one node with so many candidates, and the exchanges for a batch of nodes.
     pub(super) fn cost(&self, candidates: usize) -> (usize, usize) {
-        let (width, bytes) = (self.widths.places + self.widths.difference, |bits: u32| bits.div_ceil(8) as usize);
+        let width = self.widths.places + self.widths.difference;
+        let bytes = |bits: u32| bits.div_ceil(8) as usize;
         let each = (1..=width).map(bytes).sum::<usize>() + self.circuit.lane_bytes() + 2 * self.worths.len();
         let (tournament, exchanges) = argmax_cost(candidates + 1, self.key_bits(), 4 * bytes(self.widths.difference));
         (candidates * each + tournament, 3 + self.circuit.depth() + exchanges)

@@ -161,7 +161,8 @@ impl Protection for SharedTrees {
         channels: &mut Channels<'_>,
         nodes: &[Option<OpenNode>],
     ) -> Result<Vec<Option<Chosen>>> {
-        let (with_rows, widths) = (Vec::from_iter(nodes.iter().flatten()), self.chooser.widths);
+        let with_rows = Vec::from_iter(nodes.iter().flatten());
+        let widths = self.chooser.widths;
         let (splits, lefts) = self.split(channels, Some(&with_rows)).await?;
         let (mut lefts, mut chosen) = (lefts.into_iter(), Vec::new());
         for (node, split) in nodes.iter().zip(splits) {

@@ -42,8 +42,10 @@ impl Walk<'_> {
     /// Pushes the node's defaults, which are zero at the worker. The top of `passes` says which rows this party's
     /// splits let reach it.
     fn visit(&mut self, tree: &Tree, place: usize) {
-        let (node, count) = (tree.0.get(place).copied().unwrap_or_default(), self.rows.len());
-        let (first, reaching) = (self.defaults.len(), self.passes.len() - count..self.passes.len());
+        let node = tree.0.get(place).copied().unwrap_or_default();
+        let count = self.rows.len();
+        let first = self.defaults.len();
+        let reaching = self.passes.len() - count..self.passes.len();
         match node.split {
             Split::None => return self.defaults.resize(first + count, node.value.into()),
             Split::Own(condition) => {
