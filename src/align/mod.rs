@@ -1,7 +1,7 @@
 //! Finds the rows that all parties share, without showing anyone an id. See docs/matching.md.
 //!
-//! The coordinator meets each worker in a private set intersection (PSI), and so learns where each of its own ids stands
-//! in that worker's secret order. It then names the positions of the ids that everyone holds.
+//! The coordinator meets each worker in a private set intersection (PSI), and so learns where each of its own ids
+//! stands in that worker's secret order. It then names the positions of the ids that everyone holds.
 
 use mpc::psi::Sizes;
 use table::Ids;

@@ -1,7 +1,7 @@
 //! Vectors of shares, and what a party can do with them alone. These are the arithmetic and Boolean sharings of
 //! Demmler, Schneider and Zohner ("ABY", 2015).
 
-use std::ops::{AddAssign, Shl, SubAssign};
+use std::ops::{AddAssign, SubAssign};
 
 /// One of a session's two parties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,6 +74,12 @@ impl Shares {
         Self { width, ..self }
     }
 
+    /// The numbers times two to the power of `places`. The width grows with them, up to 64.
+    pub fn shift_up(mut self, places: u32) -> Self {
+        self.words.iter_mut().for_each(|word| *word <<= places);
+        Self { width: u64::BITS.min(self.width + places), ..self }
+    }
+
     /// Puts `more` after the last number.
     pub fn append(&mut self, more: Self) {
         self.words.extend_from_slice(more.words_of(self.width));
@@ -125,15 +131,5 @@ impl SubAssign<&Self> for Shares {
     fn sub_assign(&mut self, terms: &Self) {
         assert_eq!(self.count(), terms.count(), "each number has a term");
         self.add_own(terms.words_of(self.width).iter().map(|term| term.wrapping_neg() as i64));
-    }
-}
-
-/// The width grows with the numbers, up to 64.
-impl Shl<u32> for Shares {
-    type Output = Self;
-
-    fn shl(mut self, places: u32) -> Self {
-        self.words.iter_mut().for_each(|word| *word <<= places);
-        Self { width: u64::BITS.min(self.width + places), ..self }
     }
 }

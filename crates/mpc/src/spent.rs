@@ -1,4 +1,5 @@
-//! In this crate's own tests, a record of the secrets and pads that this thread has used, which shows whether any served twice.
+//! In this crate's own tests, a record of the secrets and pads that this thread has used, which shows whether any
+//! served twice.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;

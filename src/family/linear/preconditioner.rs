@@ -25,7 +25,7 @@ struct Block {
 impl Preconditioner {
     /// `curvature` is the loss's usual second derivative, and `means` are the inputs'.
     pub(super) fn new(table: &Quantized, means: &[f64], curvature: f64) -> Self {
-        let (selection, step) = (TableMatrix::all(&table), table.training.div_ceil(SAMPLE_ROWS).max(1));
+        let (selection, step) = (TableMatrix::all(table), table.training.div_ceil(SAMPLE_ROWS).max(1));
         let rows = table.training.div_ceil(step);
         let block = |first: usize| {
             let inputs = first..means.len().min(first + BLOCK_INPUTS);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::{Recipient, stretches};
+use super::agreed::{Recipient, stretches};
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Decryptor, Encryptor, Hints, Matrix, Ring, Scale};

@@ -3,7 +3,7 @@
 use base::error::Result;
 use base::node::NodeId;
 
-use super::{Recipient, stretches};
+use super::agreed::{Recipient, stretches};
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Blinds, Matrix, Products, Ring, Scale};

@@ -2,8 +2,8 @@
 //! neither seeing the other's. Its hints are those of SimplePIR (Henzinger, Hong, Corrigan-Gibbs, Meiklejohn and
 //! Vaikuntanathan, 2023). docs/sealed-product.md gives the scheme, its parameters and its argument.
 //!
-//! The matrix's *owner* has [`Blinds`], and makes [`Products`]. The vectors' *holder* has [`Hints`] and an [`Encryptor`].
-//! Each step consumes the secret of the step before, so none can be used twice.
+//! The matrix's *owner* has [`Blinds`], and makes [`Products`]. The vectors' *holder* has [`Hints`] and an
+//! [`Encryptor`]. Each step consumes the secret of the step before, so none can be used twice.
 //!
 //! A number modulo q = 2¹⁰⁴ is kept as its low 40 bits and its high 64. Hints and replies are the high part alone.
 
@@ -53,8 +53,8 @@ impl Scale {
         (bits <= Self::WIDEST.result_bits()).then(|| Self { delta_bits: MODULUS_BITS - bits })
     }
 
-    /// Whether noise flooding brings a reply within a statistical distance of 2⁻³⁹, for a column whose squares have this
-    /// sum.
+    /// Whether noise flooding brings a reply within a statistical distance of 2⁻³⁹, for a column whose squares have
+    /// this sum.
     pub fn floods(self, squares: u64) -> bool {
         // The distance is 17.5 · √(squares + 5,461) / Δ.
         307 * u128::from(squares + 5461) <= 1 << (2 * (self.delta_bits - 39))

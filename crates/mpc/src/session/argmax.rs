@@ -42,7 +42,8 @@ fn heat_circuit(heat: usize, key_bits: u32) -> Circuit {
 impl Session<'_> {
     /// The first entry with the largest key in each list of `length` entries.
     ///
-    /// An entry has a number in each of the `lanes`. The first is its key, which is not negative and has room for a sign.
+    /// An entry has a number in each of the `lanes`. The first is its key, which is not negative and has room for a
+    /// sign.
     pub async fn argmax<const LANES: usize>(
         &mut self,
         mut lanes: [Shares; LANES],

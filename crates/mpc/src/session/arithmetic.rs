@@ -71,7 +71,7 @@ impl Session<'_> {
         };
         let products = self.multiplex(&Vec::from_iter((0..factors.width).map(by_bit))).await?;
         let mut sums = Shares::zeros(values.count(), values.width);
-        products.into_iter().zip(0..).for_each(|(products, place)| sums += &(products << place));
+        products.into_iter().zip(0..).for_each(|(products, place)| sums += &products.shift_up(place));
         Ok(sums)
     }
 
@@ -113,7 +113,7 @@ impl Session<'_> {
             Shares::own(values.words.iter().map(|word| ((word >> places) + (word >> (places - 1) & 1)) as i64), width);
         highs -= &self.cross_bits(&values.words, &[(places - 1, width)]).await?[0];
         let mut lows = values.clone();
-        lows -= &(highs.clone() << places);
+        lows -= &highs.clone().shift_up(places);
         Ok([highs, lows])
     }
 
@@ -122,7 +122,7 @@ impl Session<'_> {
         assert_eq!(counts.owner, Side::First);
         // With the first party's share a and the second's b, a square is a² + b·(2a + b).
         let own = Vec::from_iter(values.words.iter().map(|&word| word as i64));
-        let terms = (values.clone() << u32::from(self.side() == Side::First)).narrow(values.width);
+        let terms = values.clone().shift_up(u32::from(self.side() == Side::First)).narrow(values.width);
         let factors = Factors { owner: Side::Second, values: own, width: values.width };
         let rest = self.multiply(&factors, &terms, 1).await?;
         let mut squares = self.multiply(counts, &rest, 1).await?;

@@ -140,7 +140,7 @@ impl Chooser {
         let g = g.narrow(difference);
         let values = known.into_iter().flatten().map(|node| node.rules[0].ratio(node.totals)).collect();
         let ratios = Factors { owner: COORDINATOR_SIDE, values, width: places + difference };
-        let mut differences = g.clone() << places;
+        let mut differences = g.clone().shift_up(places);
         differences -= &session.multiply(&ratios, &h.clone().narrow(ratios.width), count).await?;
         let mut inputs = vec![differences];
         inputs.extend(Self::inputs(h.clone().narrow(curvature), candidates, known));
