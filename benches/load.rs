@@ -2,14 +2,17 @@
 
 use std::time::Instant;
 
+use table::{Layout, Table};
+
 /// The program's own.
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
-fn main() -> std::io::Result<()> {
+fn main() -> base::error::Result<()> {
     let path = std::env::args().nth(1).expect("the first argument is a table");
     let started = Instant::now();
-    let rows = cotangent::bench::load_table(path.as_ref())?;
+    let layout = Layout { id: vec!["id".into()], ..Layout::default() };
+    let rows = Table::read(path.as_ref(), &layout, None, &Default::default())?.ids().len();
     println!("{} {rows}", started.elapsed().as_secs_f64());
     Ok(())
 }

@@ -8,5 +8,5 @@ fn main() -> io::Result<()> {
         return io::stderr().write_all(b"Nothing is timed here. Use `benches/run curious`.\n");
     };
     let mut views = BufWriter::new(io::stdout().lock());
-    cotangent::bench::record_views(job, out, &mut views).and_then(|()| views.flush())
+    cotangent::wiretap::record_views(job, out, &mut views).and_then(|()| views.flush())
 }

@@ -19,14 +19,11 @@
 //! ```
 
 mod align;
-#[doc(hidden)]
-pub mod bench;
+
 mod cli;
 mod export;
 mod family;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzz;
+
 mod guest;
 mod job;
 mod objective;
@@ -36,9 +33,19 @@ mod pullback;
 mod report;
 mod runtime;
 mod serve;
-#[cfg(test)]
-mod simulator;
+
 mod study;
+
+// These test from the inside, so they are modules of this crate. No ordinary build has them.
+#[cfg(any(test, fuzzing))]
+#[path = "../tests/fuzz/targets/mod.rs"]
+pub mod fuzz;
+#[cfg(test)]
+#[path = "../tests/simulator/mod.rs"]
+mod simulator;
+#[cfg(any(test, fuzzing, feature = "wiretap"))]
+#[path = "../tests/wiretap/mod.rs"]
+pub mod wiretap;
 
 pub use autodiff::circuit::{Builder, Circuit, CircuitError, Event, Op, Port, Pullback, Schedule, Wire};
 pub use autodiff::tensor::{Precision, Tensor};

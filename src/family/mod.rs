@@ -21,7 +21,7 @@ use serde::Deserialize;
 pub(crate) use self::kind::FamilyKind;
 pub(crate) use self::prior::Prior;
 pub(crate) use self::protection::{KeptSession, Protect};
-pub(crate) use self::setup::{Inputs, ModelShape, Participant, PartyTerms, Setup, Supervision};
+pub(crate) use self::setup::{Inputs, ModelShape, Participant, PartySettings, Setup, Supervision};
 use self::stored::inconsistent_shard;
 pub(crate) use self::stored::{REFERENCE_PREFIX, Scorer, StoredShard, bad_shard};
 pub(crate) use self::training::{Family, Learner, Party, Step, Stopping};

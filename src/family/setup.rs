@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use table::{Prepared, Quantized, Quantizer, QuantizerPlan};
 
 use super::{KeptSession, Protect};
-use crate::objective::{LabelTask, Labels, Loss, Target, TrainingLabels};
+use crate::objective::{Labels, Loss, Target, TrainingLabels};
 
 /// A party, as far as a model's shape depends on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub(crate) struct Participant {
 
 /// What a party's own section of the job says of its part of the model.
 #[derive(Clone, Debug)]
-pub(crate) struct PartyTerms {
+pub(crate) struct PartySettings {
     pub(crate) min_leaf: Option<f64>,
     pub(crate) bins: Option<usize>,
     /// By column: 1 if the score may only rise with it, or -1 if it may only fall.
@@ -50,8 +50,8 @@ pub(crate) enum Inputs {
 }
 
 impl Inputs {
-    pub(super) fn coded(table: &Prepared, coding: Quantizer, training: &[u32]) -> Option<Self> {
-        Quantized::new(table, coding, training).map(|coded| Self::Quantized(Arc::new(coded)))
+    pub(super) fn quantized(table: &Prepared, quantizer: Quantizer, training: &[u32]) -> Option<Self> {
+        Quantized::new(table, quantizer, training).map(|table| Self::Quantized(Arc::new(table)))
     }
 
     /// What a party's user should know of how the model sees its columns.
@@ -59,8 +59,8 @@ impl Inputs {
         if let Self::Quantized(table) = self { &table.warnings } else { &[] }
     }
 
-    pub(super) fn fit_coding(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
-        Self::coded(table, Quantizer::fit(table, training, plan), training).expect("a coding fits its own table")
+    pub(super) fn fit_quantizer(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
+        Self::quantized(table, Quantizer::fit(table, training, plan), training).expect("a quantizer fits its own table")
     }
 }
 
@@ -85,17 +85,13 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub(super) fn is_regression(&self) -> bool {
-        self.loss.task == LabelTask::Regression
-    }
-
     /// None if it has no usable column.
     pub(super) fn prepared(&self) -> Option<&Arc<Prepared>> {
         if let Inputs::Prepared(table) = &self.inputs { Some(table).filter(|table| table.width() > 0) } else { None }
     }
 
     /// Without a table, it has no rows or columns.
-    pub(super) fn coded(&self) -> Arc<Quantized> {
+    pub(super) fn quantized(&self) -> Arc<Quantized> {
         if let Inputs::Quantized(table) = &self.inputs { table.clone() } else { Arc::default() }
     }
 }

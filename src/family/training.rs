@@ -6,6 +6,7 @@ use base::node::NodeId;
 use table::Prepared;
 
 use super::{FamilyKind, Inputs, Protect, Setup, StoredShard, Supervision};
+use crate::objective::Loss;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::runtime::{Responder, Resumable};
@@ -22,7 +23,7 @@ pub(crate) trait Family {
     fn identity(&self) -> [serde_json::Value; 2];
 
     /// Takes over the table of `node`. `outputs` is the model's number of classes, or one.
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], outputs: usize) -> Inputs;
+    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], loss: &Loss) -> Inputs;
 
     /// Starts a model at the coordinator. With no worker on the `channels`, it is the label holder's own model.
     async fn start_learner(

@@ -16,7 +16,7 @@ use super::roles::{Coordinator, TableFile, Worker};
 use super::sections::{self, Section};
 use super::settings::{Choice, ModelTable, PrivacyTable, TrainTable};
 use super::terms::Terms;
-use crate::family::{Family, Participant, PartyTerms};
+use crate::family::{Family, Participant, PartySettings};
 use crate::objective::{ClassWeights, LabelTask, Loss, Target};
 use crate::privacy::LabelNoise;
 
@@ -117,8 +117,9 @@ impl Job {
             return Err(Error::input(format!("`loss = {:?}` does not fit the `task`. Remove one.", loss.name)));
         }
         let settings = [&coordinator.settings].into_iter().chain(workers.iter().map(|worker| &worker.settings));
-        let terms = &Vec::from_iter(settings.cloned());
-        let model = Choice { model: &model, train: &train, participants: &participants, terms, seed, folder }.make()?;
+        let parties = &Vec::from_iter(settings.cloned());
+        let model =
+            Choice { model: &model, train: &train, participants: &participants, parties, seed, folder }.make()?;
         coordinator.terms.check_level(model.family(), workers.len())?;
         let sections = Vec::from_iter([&file.coordinator].into_iter().chain(&file.worker));
         let keys = sections::listed_keys(&sections, &participants, folder).map_err(Error::input)?;
@@ -143,7 +144,7 @@ impl Job {
         node.place().map_or(Some(&self.coordinator.table), |place| self.workers[place].table.as_ref())
     }
 
-    pub(super) fn settings(&self, node: NodeId) -> &PartyTerms {
+    pub(super) fn settings(&self, node: NodeId) -> &PartySettings {
         node.place().map_or(&self.coordinator.settings, |place| &self.workers[place].settings)
     }
 

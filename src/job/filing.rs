@@ -208,11 +208,11 @@ pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, 
     settings
 }
 
-/// The terms in a party's section that shape its part of the model.
+/// The keys in a party's section that shape its part of the model.
 fn party_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
-    let (mut settings, terms) = (BTreeMap::new(), job.settings(node));
-    let monotone = Some(&terms.monotone).filter(|monotone| !monotone.is_empty());
-    let keys = serde_json::json!({"bins": terms.bins, "hidden": terms.hidden, "min_leaf": terms.min_leaf, "monotone": monotone});
+    let (mut settings, party) = (BTreeMap::new(), job.settings(node));
+    let monotone = Some(&party.monotone).filter(|monotone| !monotone.is_empty());
+    let keys = serde_json::json!({"bins": party.bins, "hidden": party.hidden, "min_leaf": party.min_leaf, "monotone": monotone});
     add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
     settings
 }

@@ -7,7 +7,7 @@ use base::error::Result;
 use table::{Layout, Preprocessor, Table};
 
 use super::terms::Terms;
-use crate::family::PartyTerms;
+use crate::family::PartySettings;
 use crate::objective::LabelTask;
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub(super) struct Coordinator {
     pub(super) split: Option<String>,
     pub(super) weight: Option<String>,
     pub(super) time: Option<String>,
-    pub(super) settings: PartyTerms,
+    pub(super) settings: PartySettings,
     pub(super) terms: Terms,
 }
 
@@ -36,7 +36,7 @@ impl Coordinator {
 pub(super) struct Worker {
     /// Only a `worker-model` may go without.
     pub(super) table: Option<TableFile>,
-    pub(super) settings: PartyTerms,
+    pub(super) settings: PartySettings,
     pub(super) terms: Terms,
 }
 

@@ -15,7 +15,7 @@ use super::roles::{Coordinator, TableFile, Worker};
 use super::settings::{BINS, usable_bins};
 use super::table_keys::{ClassName, IdColumns, Marker, NamedCharset};
 use super::terms::Terms;
-use crate::family::{Participant, PartyTerms, Protect};
+use crate::family::{Participant, PartySettings, Protect};
 use crate::objective::LabelTask;
 use crate::runtime::COORDINATOR_NAME;
 
@@ -127,7 +127,7 @@ impl Section {
         Ok(TableFile { path, layout })
     }
 
-    fn settings(&self) -> Result<PartyTerms> {
+    fn settings(&self) -> Result<PartySettings> {
         let problem = if let Some(bins) = self.bins.filter(|bins| !BINS.contains(bins)) {
             format!("`bins` is {bins}; it must be from {} to {}", BINS.start(), BINS.end())
         } else if let Some((name, direction)) =
@@ -138,7 +138,7 @@ impl Section {
             format!("`min_leaf` is {floor}; it must be from 0 to 1e9")
         } else {
             let (monotone, hidden) = (self.monotone.clone(), self.hidden.clone());
-            return Ok(PartyTerms { min_leaf: self.min_leaf, bins: self.bins.map(usable_bins), monotone, hidden });
+            return Ok(PartySettings { min_leaf: self.min_leaf, bins: self.bins.map(usable_bins), monotone, hidden });
         };
         Err(Error::input(problem))
     }

@@ -23,6 +23,12 @@ pub(crate) struct Loss {
     pub(crate) in_xgboost: [&'static str; 2],
 }
 
+impl Loss {
+    pub(crate) fn is_regression(&self) -> bool {
+        self.task == LabelTask::Regression
+    }
+}
+
 /// A row's loss at one margin, before its weight.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LossPoint {

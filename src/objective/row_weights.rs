@@ -38,7 +38,7 @@ impl Labels {
     }
 }
 
-/// The weights in a coded table's order.
+/// The weights in a quantized table's order.
 pub(crate) struct RowWeights {
     /// Empty if every row counts the same.
     by_position: Vec<f64>,

@@ -25,7 +25,7 @@ pub(crate) enum Request {
     SplitColumns,
     /// For linear models. Each is answered by `Numbers`.
     Spreads,
-    Opening,
+    Terms,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

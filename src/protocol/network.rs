@@ -25,7 +25,7 @@ pub(crate) enum Request {
     Order { version: u32, order: Order },
     /// Spends the gradient on its inner product with a seeded direction. Answered by [`Reply::Number`].
     Slope { direction: u32 },
-    /// This tag is [`Mark`](super::session::Mark)'s, and the one after `Boost` is [`Terms`](super::session::Opening)'.
+    /// This tag is [`Mark`](super::session::Mark)'s, and the one after `Boost` is [`Opening`](super::session::Opening)'s.
     Taken(Never),
     /// Reverses a single-stage tape from weighted residuals, and scores its atoms. Answered by [`Reply::Number`].
     Boost { tape: u32, weights: Packed, residuals: List<Packed> },

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 7] = [
     &["family"],
     &["job"],
     &["study", "pullback", "report", "export"],
-    &["serve", "guest", "cli", "bench", "fuzz", "simulator"],
+    &["serve", "guest", "cli"],
 ];
 
 /// A module's path from its crate's root, or any path that code names.
@@ -143,7 +143,7 @@ fn no_import_points_down_the_layers() {
 }
 
 #[test]
-#[ignore = "some circles remain"]
+
 fn no_files_import_each_other_in_a_circle() {
     let crates = project().join("crates").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut circles = Vec::new();

@@ -107,7 +107,7 @@ impl QuantizedColumn {
 
 #[derive(Default)]
 pub struct Quantized {
-    pub coding: Quantizer,
+    pub quantizer: Quantizer,
     pub columns: Vec<QuantizedColumn>,
     pub rows: usize,
     /// How many of the rows are for training.
@@ -144,7 +144,7 @@ impl Quantized {
                 [left_out(table, &quantizer), clipped(&quantizer, &columns, training)].into_iter().flatten().collect()
             }
         };
-        Some(Self { coding: quantizer, columns, rows, training: training.len(), warnings })
+        Some(Self { quantizer, columns, rows, training: training.len(), warnings })
     }
 
     pub fn inputs(&self) -> usize {

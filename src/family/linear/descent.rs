@@ -52,7 +52,7 @@ struct State {
 impl Descent {
     /// The coordinator starts its intercepts at `first_scores`. A worker has none.
     pub(super) fn new(setup: &Setup, grid: Grid, first_scores: &[f64]) -> Self {
-        let (table, scores) = (setup.coded(), separate_scores(setup.shape.outputs));
+        let (table, scores) = (setup.quantized(), separate_scores(setup.shape.outputs));
         let means = weights::means(&table);
         let intercept = means.len().checked_sub(1).filter(|_| setup.node.is_coordinator());
         let zeros = List(vec![0.0; scores * means.len()]);
@@ -60,7 +60,7 @@ impl Descent {
         for (score, &first) in first_scores.iter().enumerate() {
             weights.0[(score + 1) * means.len() - 1] = first;
         }
-        let curvature = if setup.shape.outputs == 1 { 1.0 } else { CLASS_CURVATURE };
+        let curvature = if setup.loss.is_regression() { 1.0 } else { CLASS_CURVATURE };
         let preconditioner = Preconditioner::new(&table, &means, curvature);
         let state = State {
             steps: 0,

@@ -17,7 +17,7 @@ use crate::protocol::explanation::{Reply, Request};
 use crate::runtime::Responder;
 
 /// One party's terms on the rows that are explained.
-struct Opening {
+struct Terms {
     weights: Weights,
     means: Vec<f64>,
     table: Arc<Quantized>,
@@ -27,7 +27,7 @@ struct Opening {
     is_sample: bool,
 }
 
-impl Opening {
+impl Terms {
     fn new(stored: &StoredLinear, Subject { setup, is_sample, .. }: &Subject<'_>, shows_columns: bool) -> Result<Self> {
         let round = if setup.node.is_coordinator() { std::convert::identity } else { weights::rounded };
         let (weights, means, table) = (stored.weights.clone(), stored.means.clone(), stored.table(setup)?);
@@ -39,7 +39,7 @@ impl Opening {
         let Self { weights: Weights { values, offsets }, table, round, .. } = self;
         let (mut base, mut columns, mut last_name) = (round(offsets[score]), Vec::new(), None);
         let (values, mut first) = (&values[score * table.inputs()..], 0);
-        for (column, name) in table.columns.iter().zip(table.coding.names()) {
+        for (column, name) in table.columns.iter().zip(table.quantizer.names()) {
             let weights = &values[first..][..column.inputs()];
             let mean: f64 = weights.iter().zip(self.means.iter().skip(first)).map(|(weight, mean)| weight * mean).sum();
             first += column.inputs();
@@ -104,7 +104,7 @@ async fn ask(channels: &mut Channels<'_>, worker: NodeId, request: &Request, cou
 #[async_trait(?Send)]
 impl Explainer for StoredLinear {
     fn columns(&self, _: &Setup) -> Vec<String> {
-        let mut names = Vec::from_iter(self.description.coding.names().flatten().map(String::from));
+        let mut names = Vec::from_iter(self.description.quantizer.names().flatten().map(String::from));
         names.dedup();
         names
     }
@@ -123,7 +123,7 @@ impl Explainer for StoredLinear {
         for node in players.nodes().filter(|&node| !players.of(node).is_empty()) {
             let shown = if players.shows(node) { players.of(node).len() } else { 0 };
             let spreads = match node {
-                NodeId::COORDINATOR => Opening::new(self, subject, true)?.spreads(),
+                NodeId::COORDINATOR => Terms::new(self, subject, true)?.spreads(),
                 worker => ask(channels, worker, &Request::Spreads, 1 + shown).await?,
             };
             influence.parties[node] = spreads[0].abs();
@@ -144,8 +144,8 @@ impl Explainer for StoredLinear {
         for node in players.nodes().filter(|&node| node.is_coordinator() || !players.of(node).is_empty()) {
             let (own, length) = (players.of(node), 1 + players.of(node).len() * rows);
             let terms = match node {
-                NodeId::COORDINATOR => Opening::new(self, subject, true)?.all(),
-                worker => ask(channels, worker, &Request::Opening, self.weights.offsets.len() * length).await?,
+                NodeId::COORDINATOR => Terms::new(self, subject, true)?.all(),
+                worker => ask(channels, worker, &Request::Terms, self.weights.offsets.len() * length).await?,
             };
             for (row, (sums, &margin)) in all.chunks_exact_mut(width).zip(margins).enumerate() {
                 let terms = &terms[margin * length..][..length];
@@ -160,12 +160,12 @@ impl Explainer for StoredLinear {
     }
 
     fn explaining(&self, subject: &Subject<'_>, shows_columns: bool) -> Result<Box<dyn Responder>> {
-        Ok(Box::new(Opening::new(self, subject, shows_columns)?))
+        Ok(Box::new(Terms::new(self, subject, shows_columns)?))
     }
 }
 
 #[async_trait(?Send)]
-impl Responder for Opening {
+impl Responder for Terms {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let coordinator = NodeId::COORDINATOR;
         // A column has at most two coded ones.
@@ -173,7 +173,7 @@ impl Responder for Opening {
         let values = self.table.rows.saturating_sub(1) * players * self.weights.offsets.len();
         let numbers = match channels.receive(coordinator, "send the next request").await? {
             Request::Spreads if self.is_sample => self.spreads(),
-            Request::Opening if !self.is_sample && values <= EXPLAINED_VALUES => self.all(),
+            Request::Terms if !self.is_sample && values <= EXPLAINED_VALUES => self.all(),
             _ => return Err(channels.unexpected(coordinator, "a request that fits the model and the rows")),
         };
         channels.send(coordinator, &Reply::Numbers(Bulk(numbers.into_iter().map(f64::to_bits).collect())))

@@ -10,6 +10,7 @@ use mpc::product::Scale;
 use table::{NUMBER_UNIT, Quantized};
 
 use super::weights::Weights;
+use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
 /// Partial scores, and standardised amounts, are clamped to this size.
@@ -28,7 +29,7 @@ const COARSE_BITS: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grid {
-    pub(super) is_amount: bool,
+    pub(super) is_quadratic: bool,
     /// The binary places of a partial score.
     pub(super) bits: u32,
     /// The bits of the whole number that a row's error is multiplied by. With 1, that number is always 1.
@@ -41,20 +42,24 @@ pub(super) struct Grid {
 
 impl Grid {
     /// It follows from public numbers alone.
-    pub(super) fn new(outputs: usize, is_weighted: bool, training_rows: usize, parties: usize, seed: u64) -> Self {
+    pub(super) fn new(loss: &Loss, is_weighted: bool, training_rows: usize, parties: usize, seed: u64) -> Self {
         // The sizes of a standardised column's numbers average at most 1, and rounding adds less than a unit.
-        let (column_size, is_amount) = (training_rows as u64 * (NUMBER_UNIT as u64 + 1), outputs == 1);
-        let for_weight =
-            |places: u32| if is_amount && is_weighted { (places / 2).clamp(WEIGHT_BITS[0], WEIGHT_BITS[1]) } else { 0 };
+        let (column_size, is_quadratic) = (training_rows as u64 * (NUMBER_UNIT as u64 + 1), loss.is_quadratic);
+        let for_weight = |places: u32| {
+            if is_quadratic && is_weighted { (places / 2).clamp(WEIGHT_BITS[0], WEIGHT_BITS[1]) } else { 0 }
+        };
         let grid = |places: u32| {
-            let largest =
-                if is_amount { ((parties as u64 + 1) * SCORE_LIMIT as u64) << places } else { COTANGENT_LIMIT as u64 };
+            let largest = if is_quadratic {
+                ((parties as u64 + 1) * SCORE_LIMIT as u64) << places
+            } else {
+                COTANGENT_LIMIT as u64
+            };
             let (bound, bits) = (column_size * largest, places.checked_sub(for_weight(places))?);
             let (weight_bits, scale) = (for_weight(places).max(1), Scale::holding(bound)?);
             let is_hidden = places <= COARSE_BITS || scale.floods(column_size * (NUMBER_UNIT as u64 + 1));
-            is_hidden.then_some(Self { is_amount, bits, weight_bits, bound, scale, seed })
+            is_hidden.then_some(Self { is_quadratic, bits, weight_bits, bound, scale, seed })
         };
-        let most = if is_amount { AMOUNT_BITS + for_weight(u32::MAX) } else { LOGIT_BITS };
+        let most = if is_quadratic { AMOUNT_BITS + for_weight(u32::MAX) } else { LOGIT_BITS };
         (0..=most).rev().find_map(grid).expect("the limits on rows and workers leave room")
     }
 
@@ -65,7 +70,11 @@ impl Grid {
 
     /// What a cotangent of 1 is in d, for the heaviest row.
     pub(super) fn cotangent_unit(self) -> f64 {
-        if self.is_amount { self.point_unit() * f64::from((1 << self.weight_bits) - 1) } else { COTANGENT_LIMIT.into() }
+        if self.is_quadratic {
+            self.point_unit() * f64::from((1 << self.weight_bits) - 1)
+        } else {
+            COTANGENT_LIMIT.into()
+        }
     }
 
     pub(super) fn points(self) -> Range<i32> {
@@ -85,7 +94,7 @@ impl Grid {
 
     /// Tells a party whose finished `weights` were held back by the clamp. A logit that large is as good as any larger.
     pub(super) fn warn_of_clamping(self, channels: &Channels<'_>, weights: &Weights, table: &Quantized) {
-        if !self.is_amount || channels.peers().len() == 0 {
+        if !self.is_quadratic || channels.peers().len() == 0 {
             return;
         }
         let scores = stretches(0..table.training, 1).flat_map(|rows| weights.scores(table, rows));
@@ -112,7 +121,7 @@ impl Grid {
     }
 
     pub(super) fn encode(self, points: &[i32]) -> Vec<u8> {
-        if self.is_amount {
+        if self.is_quadratic {
             points.iter().flat_map(|point| point.to_le_bytes()).collect()
         } else {
             points.iter().map(|&point| point as u8).collect()
@@ -122,8 +131,8 @@ impl Grid {
     /// None unless the bytes are those of `count` points of the grid.
     pub(super) fn decode(self, bytes: &[u8], count: usize) -> Option<Vec<i32>> {
         let points: Vec<i32> = match bytes.as_chunks() {
-            (words, []) if self.is_amount => words.iter().map(|&word| i32::from_le_bytes(word)).collect(),
-            _ if self.is_amount => return None,
+            (words, []) if self.is_quadratic => words.iter().map(|&word| i32::from_le_bytes(word)).collect(),
+            _ if self.is_quadratic => return None,
             _ => bytes.iter().map(|&byte| (byte as i8).into()).collect(),
         };
         (points.len() == count && points.iter().all(|point| self.points().contains(point))).then_some(points)
@@ -141,9 +150,10 @@ pub(super) fn stretches(positions: Range<usize>, scores: usize) -> impl Iterator
 mod tests {
     #[test]
     fn a_long_table_gives_up_places_for_its_flood() {
-        let bits = [1000, 100_000, 1_000_000, 10_000_000].map(|rows| super::Grid::new(1, false, rows, 2, 0).bits);
+        let bits = [1000, 100_000, 1_000_000, 10_000_000]
+            .map(|rows| super::Grid::new(super::Loss::named("squared").unwrap(), false, rows, 2, 0).bits);
         assert_eq!(bits, [12, 12, 7, 6]);
-        let weighted = super::Grid::new(1, true, 1_000_000, 2, 0);
+        let weighted = super::Grid::new(super::Loss::named("squared").unwrap(), true, 1_000_000, 2, 0);
         assert_eq!([weighted.bits, weighted.weight_bits], [4, 3]);
     }
 }

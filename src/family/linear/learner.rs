@@ -41,6 +41,7 @@ const AMOUNT_TOLERANCE: f64 = 0.0002;
 pub(super) struct LinearLearner {
     settings: Linear,
     outputs: usize,
+    is_regression: bool,
     own: Arc<Quantized>,
     order: RowOrder,
     validation_rows: usize,
@@ -85,9 +86,9 @@ impl LinearLearner {
         setup: &Setup,
         supervision: &Supervision<'_>,
     ) -> Result<Self> {
-        let (own, validation, outputs) = (setup.coded(), supervision.validation, setup.shape.outputs);
+        let (own, validation, outputs) = (setup.quantized(), supervision.validation, setup.shape.outputs);
         let order = RowOrder::new(&setup.training, own.rows);
-        let grid = Grid::new(outputs, setup.is_weighted, own.training, settings.participants.len(), settings.seed);
+        let grid = Grid::new(setup.loss, setup.is_weighted, own.training, settings.participants.len(), settings.seed);
         let residuals = Arc::new(Residuals::new(supervision, &setup.training, &order, grid, settings.seed));
         let inputs = receive_inputs(channels).await?;
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(inputs.iter().sum()) {
@@ -110,6 +111,7 @@ impl LinearLearner {
         Ok(Self {
             settings: settings.clone(),
             outputs,
+            is_regression: setup.loss.is_regression(),
             own,
             order,
             validation_rows: validation.len(),
@@ -197,7 +199,7 @@ impl Learner for LinearLearner {
         self.gather_inner_products(channels).await?;
 
         let tolerance =
-            self.residuals.loss_factor() * if self.outputs == 1 { AMOUNT_TOLERANCE } else { CLASS_TOLERANCE };
+            self.residuals.loss_factor() * if self.is_regression { AMOUNT_TOLERANCE } else { CLASS_TOLERANCE };
         self.search.small_moves =
             if self.next_move().predicted_fall < tolerance { self.search.small_moves + 1 } else { 0 };
         self.search.steps += 1;

@@ -26,6 +26,7 @@ pub(crate) use settings::Linear;
 use table::{Prepared, QuantizerPlan};
 
 use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Setup, Supervision};
+use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
 /// A worker learns each input's sum of cotangents, so an input must be set on so many rows. Small tables make do with
@@ -39,7 +40,7 @@ impl Family for Linear {
     }
 
     fn kind(&self) -> &'static str {
-        Linear::kind(self)
+        if self.is_scorecard { "scorecard" } else { "linear" }
     }
 
     fn identity(&self) -> [serde_json::Value; 2] {
@@ -49,10 +50,10 @@ impl Family for Linear {
         ]
     }
 
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: usize) -> Inputs {
+    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: &Loss) -> Inputs {
         let bins = self.bins_of(node);
         let least_rows = (training.len() / 20).clamp(2, LEAST_ROWS);
-        Inputs::fit_coding(&table, training, QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator() })
+        Inputs::fit_quantizer(&table, training, QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator() })
     }
 
     async fn start_learner(

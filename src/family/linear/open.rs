@@ -63,7 +63,15 @@ impl OpenLinear {
         let holder = start_holder(channels, setup.protect, setup.training.len(), inputs).await?;
         let workers = channels.peers().zip(inputs).filter(|(_, count)| **count > 0);
         let workers = workers.map(|(worker, &count)| (worker, Vec::from_iter(0..count))).collect();
-        Ok(Self { own: setup.coded(), training: setup.training.clone(), validation, workers, holder, grid, residuals })
+        Ok(Self {
+            own: setup.quantized(),
+            training: setup.training.clone(),
+            validation,
+            workers,
+            holder,
+            grid,
+            residuals,
+        })
     }
 
     /// The sums of all parties' rounded partial scores at some positions, row by row.
@@ -129,7 +137,7 @@ pub(super) struct OpenWorker {
 
 impl OpenWorker {
     pub(super) async fn start(channels: &mut Channels<'_>, setup: &Setup, grid: Grid) -> Result<Self> {
-        let table = setup.coded();
+        let table = setup.quantized();
         let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, grid, owner })
     }
@@ -160,7 +168,7 @@ impl WorkerProtection for OpenWorker {
 /// For the link to a worker with so many `inputs`.
 pub(super) fn forecast(setup: &Setup, inputs: usize) -> Forecast {
     let (rows, outputs, protect) = (setup.training.len(), setup.shape.outputs, setup.protect.min(Protect::Labels));
-    let bytes = rows * if outputs == 1 { 4 } else { 1 } + product_bytes(protect, rows, inputs);
+    let bytes = rows * if setup.loss.is_quadratic { 4 } else { 1 } + product_bytes(protect, rows, inputs);
     let round_trips = if protect == Protect::None { 2 } else { 3 };
     let step = Traffic { bytes: (bytes * separate_scores(outputs)) as u64, round_trips } * (inputs > 0).into();
     Forecast { start_bytes: start_bytes(protect, inputs), step }

@@ -42,14 +42,9 @@ async fn receive_inputs(channels: &mut Channels<'_>) -> Result<usize> {
 
 impl LinearParty {
     pub(super) async fn start(settings: &Linear, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
-        let table = setup.coded();
-        let grid = Grid::new(
-            setup.shape.outputs,
-            setup.is_weighted,
-            setup.training.len(),
-            settings.participants.len(),
-            settings.seed,
-        );
+        let table = setup.quantized();
+        let grid =
+            Grid::new(setup.loss, setup.is_weighted, setup.training.len(), settings.participants.len(), settings.seed);
         channels.send(COORDINATOR, &Reply::Inputs(table.inputs() as u32))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
             let inputs = [receive_inputs(channels).await?, table.inputs()];

@@ -12,7 +12,9 @@ use table::{Prepared, Preprocessor, Quantized, Quantizer};
 use super::weights::{self, Weights};
 use super::{Linear, scoring};
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
-use crate::family::{FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard};
+use crate::family::{
+    Family, FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
+};
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
@@ -29,12 +31,17 @@ pub(super) struct Description {
     kind: String,
     #[serde(rename = "seats")]
     participants: Vec<Participant>,
-    pub(super) coding: Quantizer,
+    #[serde(rename = "coding")]
+    pub(super) quantizer: Quantizer,
 }
 
 impl Description {
     pub(super) fn new(settings: &Linear, table: &Quantized) -> Self {
-        Self { kind: settings.kind().into(), participants: settings.participants.clone(), coding: table.coding.clone() }
+        Self {
+            kind: settings.kind().into(),
+            participants: settings.participants.clone(),
+            quantizer: table.quantizer.clone(),
+        }
     }
 
     pub(super) fn store(&self, Weights { values, offsets }: &Weights, table: &Quantized) -> StoredShard {
@@ -71,7 +78,7 @@ impl StoredLinear {
 
     pub(super) fn table(&self, setup: &Setup) -> Result<Arc<Quantized>> {
         let (scores, Weights { values, offsets }) = (separate_scores(setup.shape.outputs), &self.weights);
-        Some(setup.coded())
+        Some(setup.quantized())
             .filter(|table| offsets.len() == scores && values.len() == scores * table.inputs())
             .ok_or_else(bad_shard)
     }
@@ -92,7 +99,7 @@ impl Scorer for StoredLinear {
     }
 
     fn inputs(&self, table: Prepared) -> Option<Inputs> {
-        Inputs::coded(&table, self.description.coding.clone(), &[])
+        Inputs::quantized(&table, self.description.quantizer.clone(), &[])
     }
 
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>> {
@@ -104,15 +111,15 @@ impl Scorer for StoredLinear {
         Ok(Box::new(Scoring { weights: self.weights.clone(), table: self.table(setup)? }))
     }
 
-    fn plain(&self, _: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
-        let (coding, Weights { values, offsets }) = (&self.description.coding, &self.weights);
+    fn plain(&self, _: NodeId, preprocessor: &Preprocessor) -> Result<Option<PlainShard>> {
+        let (quantizer, Weights { values, offsets }) = (&self.description.quantizer, &self.weights);
         let sum = |(score, offset): (usize, &f64)| {
             let inputs = values.len() / offsets.len();
             let mut weights = values[score * inputs..][..inputs].to_vec();
-            WeightedSum { offset: offset + weights.pop_if(|_| coding.has_constant()).unwrap_or(0.0), weights }
+            WeightedSum { offset: offset + weights.pop_if(|_| quantizer.has_constant()).unwrap_or(0.0), weights }
         };
         let part = PlainPart::Sums(offsets.iter().enumerate().map(sum).collect());
-        Ok(Some(PlainShard { columns: coding.plain(encoding).ok_or_else(bad_shard)?, part }))
+        Ok(Some(PlainShard { columns: quantizer.plain(preprocessor).ok_or_else(bad_shard)?, part }))
     }
 }
 

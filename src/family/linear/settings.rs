@@ -4,7 +4,7 @@ use base::error::Result;
 use base::node::NodeId;
 
 use crate::family::protection::check_inputs;
-use crate::family::{Participant, PartyTerms, Setup};
+use crate::family::{Participant, PartySettings, Setup};
 
 const SCORECARD_BINS: usize = 12;
 
@@ -17,7 +17,7 @@ pub(crate) struct Linear {
     pub(crate) steps: Option<u32>,
     pub(crate) penalty: Option<f64>,
     /// By node.
-    pub(crate) terms: Vec<PartyTerms>,
+    pub(crate) parties: Vec<PartySettings>,
     pub(crate) seed: u64,
     pub(crate) participants: Vec<Participant>,
 }
@@ -25,14 +25,10 @@ pub(crate) struct Linear {
 impl Linear {
     pub(super) fn check_inputs(&self, setup: &Setup) -> Result<()> {
         let advice = if self.is_scorecard { "Lower `bins`, or `ignore` some" } else { "List some under `ignore`" };
-        check_inputs(setup.coded().inputs(), advice)
-    }
-
-    pub(crate) fn kind(&self) -> &'static str {
-        if self.is_scorecard { "scorecard" } else { "linear" }
+        check_inputs(setup.quantized().inputs(), advice)
     }
 
     pub(super) fn bins_of(&self, node: NodeId) -> Option<usize> {
-        self.is_scorecard.then(|| self.terms[node].bins.or(self.bins).unwrap_or(SCORECARD_BINS))
+        self.is_scorecard.then(|| self.parties[node].bins.or(self.bins).unwrap_or(SCORECARD_BINS))
     }
 }

@@ -94,12 +94,12 @@ impl SharedResiduals {
 
     /// For amounts, d is each row's error times its count.
     async fn cotangents(&self, session: &mut Session<'_>, own: &Weights) -> Result<Shares> {
-        let Grid { is_amount, weight_bits, scale, .. } = self.grid;
+        let Grid { is_quadratic, weight_bits, scale, .. } = self.grid;
         let width = scale.result_bits();
-        let values = if is_amount { weight_bits as usize } else { own.offsets.len() * LOOKUP_VALUES };
+        let values = if is_quadratic { weight_bits as usize } else { own.offsets.len() * LOOKUP_VALUES };
         let mut all = Shares::zeros(0, width);
         for rows in batches(0..self.table.training, values) {
-            all.append(if !is_amount {
+            all.append(if !is_quadratic {
                 let entry = |it: &Labelled, number, total| it.residuals.cotangent(number, total) as u16;
                 let entries = self.look_up(session, (own, rows), COTANGENT_BITS, entry).await?;
                 session.b2a(&entries, &signed_worths(COTANGENT_BITS), width).await?
@@ -129,7 +129,7 @@ impl SharedResiduals {
         let scores = own.offsets.len();
         let mut total = Shares::zeros(1, u64::BITS);
         for rows in batches(self.table.training..self.table.rows, scores * 2 * LOOKUP_VALUES) {
-            if self.grid.is_amount {
+            if self.grid.is_quadratic {
                 let counts =
                     self.counts(rows.clone(), |it, row| it.residuals.count(row) * u8::from(it.is_validation[row]));
                 total += &session.sum_of_squares(&self.errors(own, rows, u64::BITS), &counts).await?;
@@ -154,7 +154,7 @@ impl SharedLinear {
         grid: Grid,
         labelled: Option<Labelled>,
     ) -> Result<Self> {
-        let table = setup.coded();
+        let table = setup.quantized();
         forecast(setup, inputs).announce(channels, steps);
         warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], table.training));
         let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
@@ -196,7 +196,7 @@ fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
     const LOOKUP_BYTES: usize = 200;
     let (rows, outputs) = (setup.training.len(), setup.shape.outputs);
     let scores = separate_scores(outputs);
-    let looked_up = if outputs == 1 { 0 } else { rows };
+    let looked_up = if setup.loss.is_quadratic { 0 } else { rows };
     let products = inputs.map(|inputs| product_bytes(Protect::Both, rows, inputs) + 8 * inputs);
     let bytes = (scores * (looked_up * LOOKUP_BYTES + products[0] + products[1])) as u64;
     let round_trips = 3 + 2 * batches(0..looked_up, scores * LOOKUP_VALUES).count() as u64;
@@ -224,7 +224,7 @@ mod tests {
             let target = &Target::fit(Loss::usual(labels.task()), labels, &training).unwrap();
             let supervision =
                 Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
-            let grid = Grid::new(target.outputs(), false, training.len(), 2, 0);
+            let grid = Grid::new(target.loss(), false, training.len(), 2, 0);
             let residuals = Arc::new(Residuals::new(&supervision, &training, &order, grid, 0));
             let parties = [0, 1].map(|side| {
                 let columns = vec![QuantizedColumn::Numbers((0..ROWS).map(|row| number(side, row)).collect())];

@@ -63,7 +63,7 @@ impl NetworkLearner {
         let objective = objective.ok_or_else(|| refuse().within(setup.job.display()))?;
         Ok(Self {
             network,
-            is_regression: setup.is_regression(),
+            is_regression: setup.loss.is_regression(),
             shard,
             objective,
             draws,

@@ -29,9 +29,9 @@ pub(super) fn shard(network: &Network, setup: &Setup, begin: &Begin) -> Result<S
     let model = architecture.plan(setup.shape, &inputs).map_err(in_job)?;
     size::check(network, &inputs, &model, training.batch_size(setup.training.len())).map_err(in_job)?;
     let settings = UpdateSettings {
-        penalty: training.penalty(architecture.is_layered(), setup.is_regression(), setup.training.len()),
+        penalty: training.penalty(architecture.is_layered(), setup.loss.is_regression(), setup.training.len()),
         // A softmax has twice the bound of one logit.
-        curvature: setup.loss.hessian_bound * if setup.is_regression() { 1.0 } else { 2.0 },
+        curvature: setup.loss.hessian_bound * if setup.loss.is_regression() { 1.0 } else { 2.0 },
         noise: draws.branch("noise"),
         serves_derivative_checks: false,
     };

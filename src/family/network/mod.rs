@@ -29,6 +29,7 @@ use training::SCORING_CHUNK;
 pub(crate) use training::{Method, Network, Training};
 
 use super::{Family, FamilyKind, Inputs, Learner, Party, Setup, Supervision};
+use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
 #[async_trait(?Send)]
@@ -45,7 +46,7 @@ impl Family for Network {
         [identity::of_model(&self.architecture), identity::of_training(&self.training)]
     }
 
-    fn inputs(&self, _: NodeId, table: Prepared, _: &[u32], _: usize) -> Inputs {
+    fn inputs(&self, _: NodeId, table: Prepared, _: &[u32], _: &Loss) -> Inputs {
         Inputs::Prepared(table.into())
     }
 

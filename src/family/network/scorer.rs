@@ -114,7 +114,7 @@ impl Scorer for StoredNetwork {
         Ok(self.worker(setup, None))
     }
 
-    fn plain(&self, _: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
+    fn plain(&self, _: NodeId, preprocessor: &Preprocessor) -> Result<Option<PlainShard>> {
         // Such a network has one tensor of weights at each party with columns, and a bias at the coordinator.
         let [weights, bias] = ["/output.weights", "/output.bias"].map(|ending| {
             let (_, tensor) = self.tensors.iter().find(|(name, _)| name.ends_with(ending))?;
@@ -127,6 +127,6 @@ impl Scorer for StoredNetwork {
             weights: weights.iter().skip(score).step_by(scores).copied().collect(),
         };
         let part = PlainPart::Sums((0..scores).map(sum).collect());
-        Ok(self.architecture.is_linear().then(|| PlainShard { columns: encoding.plain(), part }))
+        Ok(self.architecture.is_linear().then(|| PlainShard { columns: preprocessor.plain(), part }))
     }
 }

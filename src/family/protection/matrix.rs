@@ -1,4 +1,4 @@
-//! Some columns of a coded table's training rows, as the matrix X of the product Xᵀv.
+//! Some columns of a quantized table's training rows, as the matrix X of the product Xᵀv.
 
 use std::ops::Range;
 

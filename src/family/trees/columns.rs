@@ -14,8 +14,8 @@ pub(super) fn shapes(settings: &Trees, setup: &Setup) -> Result<Vec<ColumnShape>
         QuantizedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, direction: 0 }),
         QuantizedColumn::Numbers(_) => None,
     };
-    let mut shapes = Vec::from_iter(setup.coded().columns.iter().map_while(shape));
-    monotone::direct(&mut shapes, &settings.terms[setup.node].monotone, setup).map(|()| shapes)
+    let mut shapes = Vec::from_iter(setup.quantized().columns.iter().map_while(shape));
+    monotone::direct(&mut shapes, &settings.parties[setup.node].monotone, setup).map(|()| shapes)
 }
 
 /// Each bin is an input of the product.

@@ -66,7 +66,7 @@ async fn split_players(channels: &mut Channels<'_>, forest: &Forest, players: &P
 #[async_trait(?Send)]
 impl Explainer for StoredTrees {
     fn columns(&self, _: &Setup) -> Vec<String> {
-        self.description.coding.names().flatten().map(String::from).collect()
+        self.description.quantizer.names().flatten().map(String::from).collect()
     }
 
     async fn influence(&self, channels: &mut Channels<'_>, _: &Subject<'_>, players: &Players) -> Result<Influence> {

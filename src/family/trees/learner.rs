@@ -21,6 +21,7 @@ use super::shared::{Labelled, SharedTrees};
 use super::split::{Totals, Widths};
 use crate::family::protection::Forecast;
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
+use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::trees::{ColumnShape, Reply, Request};
@@ -41,6 +42,7 @@ pub(super) struct TreeLearner {
     settings: Trees,
     depth: usize,
     outputs: usize,
+    loss: &'static Loss,
     own: Arc<Quantized>,
     order: RowOrder,
     validation_rows: usize,
@@ -73,7 +75,7 @@ impl TreeLearner {
         setup: &Setup,
         supervision: &Supervision<'_>,
     ) -> Result<Self> {
-        let (own, validation) = (setup.coded(), supervision.validation);
+        let (own, validation) = (setup.quantized(), supervision.validation);
         let order = RowOrder::new(&setup.training, own.rows);
         let gradients = Arc::new(Gradients::new(supervision, setup, &order, settings.seed));
         if channels.peers().len() > 0 && gradients.is_coarse(own.training) {
@@ -106,6 +108,7 @@ impl TreeLearner {
             columns,
             widths: Widths::new(own.training, limits(setup)),
             outputs: setup.shape.outputs,
+            loss: setup.loss,
             own,
             order,
             validation_rows: validation.len(),
@@ -127,7 +130,7 @@ impl TreeLearner {
             counts.iter().enumerate().flat_map(|(node, &count)| (0..count as u32).map(move |column| (node, column)));
         let mut all: Vec<(usize, u32)> = all.collect();
         Stream::new(self.settings.seed, &format!("columns {tree}")).shuffle(&mut all);
-        all.truncate(self.settings.columns(all.len(), self.outputs));
+        all.truncate(self.settings.columns(all.len(), self.loss));
         all.sort_unstable();
         let mut columns = vec![Vec::new(); counts.len()];
         all.into_iter().for_each(|(node, column)| columns[node].push(column));
@@ -137,7 +140,7 @@ impl TreeLearner {
     async fn grow(&mut self, channels: &mut Channels<'_>) -> Result<Tree> {
         let (number, penalty) = (self.forest.trees().len(), self.settings.penalty.unwrap_or(PENALTY));
         let root = self.protection.begin_tree(channels, number, self.draw_columns(number)).await?;
-        let floors = self.settings.terms.iter().map(|terms| terms.min_leaf.unwrap_or(0.0));
+        let floors = self.settings.parties.iter().map(|party| party.min_leaf.unwrap_or(0.0));
         let rules = Vec::from_iter(floors.map(|floor| self.gradients.split_rule(self.widths, penalty, floor, root)));
         // By node of the tree.
         let mut bounds = vec![Bounds::NONE];
@@ -199,7 +202,7 @@ impl Learner for TreeLearner {
             period: PERIOD,
             most_steps: self.settings.steps.unwrap_or(most),
             patience: WITHOUT_GAIN,
-            least_gain: if self.outputs > 1 { LEAST_CLASS_GAIN } else { 0.0 },
+            least_gain: if self.loss.is_regression() { 0.0 } else { LEAST_CLASS_GAIN },
             most_without_gain: self.settings.steps.is_none().then_some(WITHOUT_GAIN),
         }
     }
@@ -251,8 +254,8 @@ impl Learner for TreeLearner {
         let (settings, all) = (&self.settings, self.columns.iter().sum());
         serde_json::json!({
             "depth": self.depth,
-            "bins": settings.bins(NodeId::COORDINATOR, self.outputs),
-            "columns": settings.columns(all, self.outputs).min(all),
+            "bins": settings.bins(NodeId::COORDINATOR, self.loss),
+            "columns": settings.columns(all, self.loss).min(all),
             "learning_rate": settings.learning_rate.unwrap_or(LEARNING_RATE),
             "penalty": settings.penalty.unwrap_or(PENALTY),
         })

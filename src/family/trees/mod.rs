@@ -29,6 +29,7 @@ use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
 use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Setup, Supervision};
+use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
 #[async_trait(?Send)]
@@ -43,7 +44,7 @@ impl Family for Trees {
 
     fn identity(&self) -> [serde_json::Value; 2] {
         let Self { depth, bins, columns, steps, learning_rate, penalty, .. } = self;
-        let floors = Vec::from_iter(self.terms.iter().map(|terms| terms.min_leaf));
+        let floors = Vec::from_iter(self.parties.iter().map(|party| party.min_leaf));
         let floors = floors.iter().any(Option::is_some).then_some(floors);
         [
             json!({"kind": KIND, "depth": depth, "bins": bins, "columns": columns, "min_leaf": floors}),
@@ -51,9 +52,9 @@ impl Family for Trees {
         ]
     }
 
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], outputs: usize) -> Inputs {
-        let bins = self.bins(node, outputs);
-        Inputs::fit_coding(&table, training, QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false })
+    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], loss: &Loss) -> Inputs {
+        let bins = self.bins(node, loss);
+        Inputs::fit_quantizer(&table, training, QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false })
     }
 
     async fn start_learner(
@@ -63,13 +64,13 @@ impl Family for Trees {
         supervision: &Supervision<'_>,
     ) -> Result<Box<dyn Learner>> {
         if setup.protect == Protect::Both {
-            check_inputs(setup.coded().inputs(), "Lower `bins`, or `ignore` some")?;
+            check_inputs(setup.quantized().inputs(), "Lower `bins`, or `ignore` some")?;
         }
         Ok(Box::new(learner::TreeLearner::start(self, channels, setup, supervision).await?))
     }
 
     async fn start_party(&self, channels: &mut Channels<'_>, setup: &Setup) -> Result<Box<dyn Party>> {
-        check_inputs(setup.coded().inputs(), "Lower `bins`, or `ignore` some")?;
+        check_inputs(setup.quantized().inputs(), "Lower `bins`, or `ignore` some")?;
         Ok(Box::new(party::TreeParty::start(self, channels, setup).await?))
     }
 }

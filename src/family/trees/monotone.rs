@@ -12,8 +12,8 @@ use crate::protocol::trees::ColumnShape;
 
 /// Gives the shapes of a node's own columns the directions that its section of the job names.
 pub(super) fn direct(shapes: &mut [ColumnShape], monotone: &BTreeMap<String, i8>, setup: &Setup) -> Result<()> {
-    let table = setup.coded();
-    let names = Vec::from_iter(table.coding.names().flatten());
+    let table = setup.quantized();
+    let names = Vec::from_iter(table.quantizer.names().flatten());
     let refuse = |problem: String| Error::input(format!("`monotone` {problem}")).within(setup.job.display());
     for (name, &direction) in monotone.iter().filter(|(_, direction)| **direction != 0) {
         if setup.shape.outputs > 2 {

@@ -42,7 +42,7 @@ async fn receive_shapes(channels: &mut Channels<'_>) -> Result<Vec<ColumnShape>>
 
 impl TreeParty {
     pub(super) async fn start(settings: &Trees, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
-        let (table, depth) = (setup.coded(), settings.depth(setup));
+        let (table, depth) = (setup.quantized(), settings.depth(setup));
         let shapes = columns::shapes(settings, setup)?;
         channels.send(COORDINATOR, &Reply::Columns(List(shapes.clone())))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {

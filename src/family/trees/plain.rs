@@ -9,9 +9,9 @@ use crate::family::plain::{PlainNode, PlainSplit};
 use crate::protocol::trees::Condition;
 
 /// By tree. `own` is the node whose forest it is, and a leaf's value of 1 adds `unit` to a margin.
-pub(super) fn nodes(forest: &Forest, own: NodeId, coding: &Quantizer, unit: f64) -> Vec<Vec<PlainNode>> {
+pub(super) fn nodes(forest: &Forest, own: NodeId, quantizer: &Quantizer, unit: f64) -> Vec<Vec<PlainNode>> {
     let left_bins = |condition: Condition| {
-        let (count, order) = coding.bins(condition.column as usize)?;
+        let (count, order) = quantizer.bins(condition.column as usize)?;
         let is_left = bits::sends_left(condition, count, order);
         Some((condition.column as usize, (0..count).map(|bin| is_left(bin as u8)).collect()))
     };

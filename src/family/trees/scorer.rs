@@ -31,7 +31,8 @@ pub(super) struct Description {
     participants: Vec<Participant>,
     /// Whose shard it is, as a place among them.
     node: u8,
-    pub(super) coding: Quantizer,
+    #[serde(rename = "coding")]
+    pub(super) quantizer: Quantizer,
     /// At the coordinator only.
     pub(super) outputs: Option<Outputs>,
 }
@@ -65,8 +66,8 @@ impl Outputs {
 
 impl Description {
     pub(super) fn new(settings: &Trees, node: NodeId, table: &Quantized, outputs: Option<Outputs>) -> Self {
-        let (participants, coding) = (settings.participants.clone(), table.coding.clone());
-        Self { kind: KIND.into(), participants, node: node.index() as u8, coding, outputs }
+        let (participants, quantizer) = (settings.participants.clone(), table.quantizer.clone());
+        Self { kind: KIND.into(), participants, node: node.index() as u8, quantizer, outputs }
     }
 
     pub(super) fn store(&self, forest: &Forest) -> StoredShard {
@@ -131,7 +132,7 @@ impl StoredTrees {
         let is_whole = |table: &Arc<Quantized>| {
             usize::from(self.description.node) == setup.node.index() && self.conditions.fit(table)
         };
-        Some(setup.coded()).filter(is_whole).ok_or_else(bad_shard)
+        Some(setup.quantized()).filter(is_whole).ok_or_else(bad_shard)
     }
 }
 
@@ -150,7 +151,7 @@ impl Scorer for StoredTrees {
     }
 
     fn inputs(&self, table: Prepared) -> Option<Inputs> {
-        Inputs::coded(&table, self.description.coding.clone(), &[])
+        Inputs::quantized(&table, self.description.quantizer.clone(), &[])
     }
 
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>> {
@@ -181,14 +182,14 @@ impl Scorer for StoredTrees {
         Ok(Box::new(Scoring { forest, table, scores, server, session: setup.session.clone(), scored: 0 }))
     }
 
-    fn plain(&self, node: NodeId, encoding: &Preprocessor) -> Result<Option<PlainShard>> {
-        let Description { coding, outputs, .. } = &self.description;
+    fn plain(&self, node: NodeId, preprocessor: &Preprocessor) -> Result<Option<PlainShard>> {
+        let Description { quantizer, outputs, .. } = &self.description;
         let first_margins = outputs
             .iter()
             .flat_map(|it| (0..it.first_scores.len().min(it.offsets.len())).map(|score| it.first_margin(score)));
-        let trees = plain::nodes(&self.forest, node, coding, outputs.as_ref().map_or(0.0, |outputs| outputs.unit));
+        let trees = plain::nodes(&self.forest, node, quantizer, outputs.as_ref().map_or(0.0, |outputs| outputs.unit));
         let part = PlainPart::Trees(PlainTrees { first_margins: first_margins.collect(), trees });
-        Ok(Some(PlainShard { columns: coding.plain(encoding).ok_or_else(bad_shard)?, part }))
+        Ok(Some(PlainShard { columns: quantizer.plain(preprocessor).ok_or_else(bad_shard)?, part }))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use base::node::NodeId;
 
-use crate::family::{Participant, PartyTerms, Setup};
+use crate::family::{Participant, PartySettings, Setup};
+use crate::objective::Loss;
 
 pub(crate) const KIND: &str = "trees";
 pub(crate) const DEPTH_LIMIT: usize = 10;
@@ -17,7 +18,7 @@ pub(crate) struct Trees {
     pub(crate) learning_rate: Option<f64>,
     pub(crate) penalty: Option<f64>,
     /// By node.
-    pub(crate) terms: Vec<PartyTerms>,
+    pub(crate) parties: Vec<PartySettings>,
     pub(crate) seed: u64,
     pub(crate) participants: Vec<Participant>,
 }
@@ -25,20 +26,20 @@ pub(crate) struct Trees {
 impl Trees {
     /// Amounts are often nearly free of noise, so they repay deeper trees and finer bins than classes do.
     pub(super) fn depth(&self, setup: &Setup) -> usize {
-        self.depth.unwrap_or(match (setup.shape.outputs, setup.training.len()) {
-            (1, 5000..) => 6,
-            (1, _) => 5,
+        self.depth.unwrap_or(match (setup.loss.is_regression(), setup.training.len()) {
+            (true, 5000..) => 6,
+            (true, _) => 5,
             _ => 4,
         })
     }
 
-    pub(super) fn bins(&self, node: NodeId, outputs: usize) -> usize {
-        self.terms[node].bins.or(self.bins).unwrap_or(if outputs == 1 { 128 } else { 32 })
+    pub(super) fn bins(&self, node: NodeId, loss: &Loss) -> usize {
+        self.parties[node].bins.or(self.bins).unwrap_or(if loss.is_regression() { 128 } else { 32 })
     }
 
     /// How many of `all` columns one tree considers. For classes, leaving some out guards against noise.
-    pub(super) fn columns(&self, all: usize, outputs: usize) -> usize {
-        let usual = if outputs > 1 && all >= 8 { (all * 3).div_ceil(5) } else { all };
+    pub(super) fn columns(&self, all: usize, loss: &Loss) -> usize {
+        let usual = if !loss.is_regression() && all >= 8 { (all * 3).div_ceil(5) } else { all };
         self.columns.unwrap_or(usual.min(64))
     }
 }

@@ -8,7 +8,7 @@ use super::keys::{ModelKind, ModelTable, OptimizerName, TrainTable, usable_bins}
 use crate::family::linear::Linear;
 use crate::family::network::{Layers, Method, Network, NetworkKind, Training};
 use crate::family::trees::Trees;
-use crate::family::{Family, Participant, PartyTerms};
+use crate::family::{Family, Participant, PartySettings};
 use crate::job::idle::{first_given, refuse_idle};
 
 /// The largest `penalty` of trees and L-BFGS.
@@ -22,7 +22,7 @@ pub(in crate::job) struct Choice<'a> {
     pub(in crate::job) train: &'a TrainTable,
     pub(in crate::job) participants: &'a [Participant],
     /// By node.
-    pub(in crate::job) terms: &'a [PartyTerms],
+    pub(in crate::job) parties: &'a [PartySettings],
     pub(in crate::job) seed: u64,
     /// The job's folder.
     pub(in crate::job) folder: &'a Path,
@@ -49,20 +49,20 @@ impl Choice<'_> {
     /// The keys that belong to one or two kinds of model.
     fn refuse_keys_of_others(&self, kind: ModelKind) -> Result<()> {
         let Self { model, train, .. } = self;
-        let any_party = |is_set: fn(&PartyTerms) -> bool| self.terms.iter().any(is_set);
+        let any_party = |is_set: fn(&PartySettings) -> bool| self.parties.iter().any(is_set);
         if kind != ModelKind::Trees {
             let keys = [
                 ("depth", model.depth.is_some()),
                 ("columns", model.columns.is_some()),
-                ("min_leaf", any_party(|terms| terms.min_leaf.is_some())),
-                ("monotone", any_party(|terms| !terms.monotone.is_empty())),
+                ("min_leaf", any_party(|party| party.min_leaf.is_some())),
+                ("monotone", any_party(|party| !party.monotone.is_empty())),
             ];
             refuse_idle(&keys, "unless `kind` is \"trees\"")?;
         }
-        let has_bins = model.bins.is_some() || any_party(|terms| terms.bins.is_some());
+        let has_bins = model.bins.is_some() || any_party(|party| party.bins.is_some());
         let takes_bins = matches!(kind, ModelKind::Trees | ModelKind::Scorecard);
         refuse_idle(&[("bins", has_bins && !takes_bins)], "unless `kind` is \"trees\" or \"scorecard\"")?;
-        let has_hidden = model.hidden.is_some() || any_party(|terms| terms.hidden.is_some());
+        let has_hidden = model.hidden.is_some() || any_party(|party| party.hidden.is_some());
         refuse_idle(&[("hidden", has_hidden && kind != ModelKind::Mlp)], "unless `kind` is \"mlp\"")?;
         refuse_idle(&[("landmarks", model.landmarks.is_some() && kind != ModelKind::Rbf)], "unless `kind` is \"rbf\"")?;
         let takes_temperature = train.optimizer == Some(OptimizerName::EntropyBoost);
@@ -111,7 +111,7 @@ impl Choice<'_> {
             steps: *steps,
             learning_rate: *learning_rate,
             penalty: *penalty,
-            terms: self.terms.to_vec(),
+            parties: self.parties.to_vec(),
             seed: self.seed,
             participants: self.participants.to_vec(),
         }))
@@ -125,8 +125,8 @@ impl Choice<'_> {
         }
         refuse_idle(&[("learning_rate", learning_rate.is_some())], "on L-BFGS")?;
         let participants = self.participants.to_vec();
-        let terms = self.terms.to_vec();
-        Ok(Box::new(Linear { is_scorecard, bins, steps, penalty, terms, seed: self.seed, participants }))
+        let parties = self.parties.to_vec();
+        Ok(Box::new(Linear { is_scorecard, bins, steps, penalty, parties, seed: self.seed, participants }))
     }
 
     fn network(&self, kind: NetworkKind) -> Result<Model> {
@@ -147,7 +147,7 @@ impl Choice<'_> {
         let layers = Layers {
             kind,
             hidden: model.hidden.clone(),
-            own_hidden: self.terms.iter().map(|terms| terms.hidden.clone()).collect(),
+            own_hidden: self.parties.iter().map(|party| party.hidden.clone()).collect(),
             activation: model.activation.unwrap_or_default(),
             top: model.top.clone(),
             precision: model.precision.unwrap_or_default(),

@@ -67,16 +67,16 @@ impl Columns {
         let (ids, prepared) = table.prepare(&aligned, &preprocessor);
         let profile = Profile::of(&prepared, training);
         let mut everything = prepared.fingerprint(&Vec::from_iter(0..aligned.len() as u32));
-        let terms = job.settings(session.node());
-        if terms.bins.is_some() || !terms.monotone.is_empty() {
-            let own = serde_json::json!([terms.bins, terms.monotone]).to_string();
+        let party = job.settings(session.node());
+        if party.bins.is_some() || !party.monotone.is_empty() {
+            let own = serde_json::json!([party.bins, party.monotone]).to_string();
             everything = blake3::keyed_hash(&everything, own.as_bytes()).into();
         }
         let what = format!("{}: a value, or how a column is read, has", path.display());
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
         let for_folds = job.folds.map(|_| prepared.clone());
-        let inputs = job.model.inputs(session.node(), prepared, training, outputs);
+        let inputs = job.model.inputs(session.node(), prepared, training, job.loss_for(LabelTask::of_outputs(outputs)));
         inputs.warnings().iter().for_each(|warning| session.context().warn(warning));
         Ok(Self { ids, lines, aligned, preprocessor, profile, sample, fingerprint, inputs, for_folds })
     }
@@ -137,7 +137,7 @@ pub(super) fn setup(
 
 /// The same for a fold with these `training` rows. Bins are cut afresh, and the preprocessor stays.
 pub(super) fn fold_setup(job: &Job, whole: &Setup, columns: Option<&Columns>, training: &[u32]) -> Setup {
-    let inputs = |table: &Prepared| job.model.inputs(whole.node, table.clone(), training, whole.shape.outputs);
+    let inputs = |table: &Prepared| job.model.inputs(whole.node, table.clone(), training, whole.loss);
     let inputs = columns.and_then(|columns| columns.for_folds.as_ref()).map(inputs).unwrap_or_default();
     Setup { inputs, training: training.into(), ..whole.clone() }
 }

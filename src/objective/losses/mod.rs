@@ -84,7 +84,7 @@ impl Target {
 
     /// The place of the class that a job calls `positive`.
     pub(crate) fn find_positive(&self, name: &str) -> Result<usize, String> {
-        if self.loss().task == LabelTask::Regression {
+        if self.loss().is_regression() {
             return Err("`positive` does not apply to regression".into());
         }
         labels::find_class(self.classes(), name).ok_or_else(|| {

@@ -3,8 +3,7 @@
 mod adam;
 mod boosting;
 mod moves;
-#[cfg(test)]
-pub(crate) mod plant;
+
 mod sgd;
 
 use std::fmt::Display;
@@ -157,14 +156,7 @@ impl Shard {
         if version != self.version {
             return Err(refusal(format!("an order is for version {version}, but parameters are at {}", self.version)));
         }
-        #[cfg(test)]
-        if let Order::Update { rate, frozen } = *order
-            && plant::doubles_update()
-        {
-            let gradients = self.gradients.clone();
-            self.descend(rate, frozen)?;
-            self.gradients = gradients;
-        }
+
         match *order {
             Order::Update { rate, frozen } => self.descend(rate, frozen)?,
             Order::Adam { rate } => {
@@ -211,8 +203,7 @@ impl Shard {
             self.slots[usize::from(slot)] = Some(values.0.into_iter().map(|value| value.0).collect());
         }
         (self.version, self.moves) = (version, moves);
-        #[cfg(test)]
-        plant::note_restore();
+
         Ok(())
     }
 }

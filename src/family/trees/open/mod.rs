@@ -73,7 +73,7 @@ impl OpenTrees {
         gradients: Arc<Gradients>,
         validation: Vec<u32>,
     ) -> Result<Self> {
-        let (own, training) = (setup.coded(), setup.training.clone());
+        let (own, training) = (setup.quantized(), setup.training.clone());
         let inputs: Vec<usize> = shapes[1..].iter().map(|shapes| inputs_in(shapes)).collect();
         let holder = start_holder(channels, setup.protect, training.len(), &inputs).await?;
         let packing = Packing::new(training.len(), limits(setup));
@@ -247,7 +247,7 @@ impl Protection for OpenTrees {
 pub(super) fn forecast(setup: &Setup, depth: usize, shapes: &[ColumnShape]) -> Forecast {
     let (rows, inputs, protect) = (setup.training.len(), inputs_in(shapes), setup.protect.min(Protect::Labels));
     let vectors = Packing::new(rows, limits(setup)).width() << (depth - 1);
-    let bytes = vectors * product_bytes(protect, rows, inputs) + (setup.coded().rows << depth) / 16;
+    let bytes = vectors * product_bytes(protect, rows, inputs) + (setup.quantized().rows << depth) / 16;
     let trees = separate_scores(setup.shape.outputs) * usize::from(inputs > 0);
     let step = Traffic { bytes: bytes as u64, round_trips: 2 * depth as u64 } * trees as u64;
     Forecast { start_bytes: start_bytes(protect, inputs), step }

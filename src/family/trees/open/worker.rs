@@ -34,7 +34,7 @@ impl OpenWorker {
         setup: &Setup,
         depth: usize,
     ) -> Result<Self> {
-        let table = setup.coded();
+        let table = setup.quantized();
         let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
         Ok(Self { table, owner, widest_level: 1 << (depth - 1), server: BitServer::default() })
     }

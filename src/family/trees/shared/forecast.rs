@@ -22,13 +22,13 @@ const ROW_EXCHANGES: usize = 14;
 const LEVEL_EXCHANGES: usize = 6;
 
 pub(super) fn of(settings: &Trees, setup: &Setup, shapes: &[Vec<ColumnShape>; 2], chooser: &Chooser) -> Forecast {
-    let table = setup.coded();
+    let table = setup.quantized();
     let depth = settings.depth(setup);
     let outputs = setup.shape.outputs;
     let rows = table.training;
     let width = Packing::new(table.training, limits(setup)).width();
     let all = shapes[0].len() + shapes[1].len();
-    let considered = |count: usize| (count * settings.columns(all, outputs).min(all)).div_ceil(all);
+    let considered = |count: usize| (count * settings.columns(all, setup.loss).min(all)).div_ceil(all);
     let candidates = considered(shapes.iter().flatten().flat_map(|&shape| conditions(0, shape)).count());
     let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
 

@@ -61,7 +61,7 @@ impl SharedTrees {
         shapes: [Vec<ColumnShape>; 2],
         labelled: Option<Labelled>,
     ) -> Result<Self> {
-        let table = setup.coded();
+        let table = setup.quantized();
         let depth = settings.depth(setup);
         let limits = limits(setup);
         let packing = Packing::new(table.training, limits);
@@ -73,7 +73,7 @@ impl SharedTrees {
 
         let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
         let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
-        let scores = Scores::new(table.clone(), setup.shape.outputs, limits, labelled);
+        let scores = Scores::new(setup, limits, labelled);
         Ok(Self { session, table, shapes, depth, packing, chooser, scores, tree: None })
     }
 

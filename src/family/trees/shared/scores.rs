@@ -8,6 +8,7 @@ use mpc::{BitShares, Factors, Session, Shares, TABLE_BITS, Table, signed_worths,
 use table::Quantized;
 
 use super::paths::leaf_sums;
+use crate::family::Setup;
 use crate::family::protection::{COORDINATOR_SIDE, LOOKUP_VALUES, batches};
 use crate::family::trees::forest::{Forest, Tree};
 use crate::family::trees::gradients::{FINE_BITS, Gradients, LOSS_BITS, Rounding, grid_point, h_bits};
@@ -28,6 +29,7 @@ pub(in crate::family::trees) struct Labelled {
 pub(super) struct Scores {
     table: Arc<Quantized>,
     outputs: usize,
+    is_quadratic: bool,
     limits: Totals,
     labelled: Option<Labelled>,
     /// By score: the training rows', and those of the rows that are held out.
@@ -40,8 +42,9 @@ pub(super) fn entry_bits(limits: Totals) -> [u32; 2] {
 }
 
 impl Scores {
-    pub(super) fn new(table: Arc<Quantized>, outputs: usize, limits: Totals, labelled: Option<Labelled>) -> Self {
-        let mut scores = Self { table, outputs, limits, labelled, shares: Vec::new() };
+    pub(super) fn new(setup: &Setup, limits: Totals, labelled: Option<Labelled>) -> Self {
+        let (table, outputs, is_quadratic) = (setup.quantized(), setup.shape.outputs, setup.loss.is_quadratic);
+        let mut scores = Self { table, outputs, is_quadratic, limits, labelled, shares: Vec::new() };
         scores.reset();
         scores
     }
@@ -49,7 +52,7 @@ impl Scores {
     /// The positions and the width of each list of shares. An amount's squared error needs the whole score.
     fn parts(&self) -> [(Range<usize>, u32); 2] {
         let Quantized { training, rows, .. } = *self.table;
-        [(0..training, GRID_BITS), (training..rows, if self.outputs == 1 { u64::BITS } else { GRID_BITS })]
+        [(0..training, GRID_BITS), (training..rows, if self.is_quadratic { u64::BITS } else { GRID_BITS })]
     }
 
     fn reset(&mut self) {
@@ -152,9 +155,10 @@ impl Scores {
         let mut total = Shares::zeros(1, u64::BITS);
         for rows in batches(self.table.training..self.table.rows, 2 * LOOKUP_VALUES) {
             for score in 0..self.count() {
-                total += &match self.outputs {
-                    1 => self.squared_errors(session, rows.clone()).await?,
-                    _ => self.class_losses(session, score, rows.clone()).await?,
+                total += &if self.is_quadratic {
+                    self.squared_errors(session, rows.clone()).await?
+                } else {
+                    self.looked_up_losses(session, score, rows.clone()).await?
                 };
             }
         }
@@ -171,7 +175,7 @@ impl Scores {
         session.sum_of_squares(&errors, &counts).await
     }
 
-    async fn class_losses(&self, session: &mut Session<'_>, score: usize, rows: Range<usize>) -> Result<Shares> {
+    async fn looked_up_losses(&self, session: &mut Session<'_>, score: usize, rows: Range<usize>) -> Result<Shares> {
         let rounding = self.labelled.as_ref().map(|it| it.gradients.for_validation(score));
         let counted = self.labelled.as_ref().map_or(&[][..], |it| &it.is_validation);
         let entry =

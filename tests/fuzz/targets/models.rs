@@ -12,12 +12,12 @@ use base::node::NodeId;
 use link::memory;
 use tempfile::TempDir;
 
-use super::Verdict;
-use crate::bench::wiretap::{self, Tap, Tapped};
+use super::verdict::Verdict;
 use crate::job::filing::Report;
 use crate::job::serving::{HeldModels, ServedModel, ServedShard, Usage, answer_requests};
 use crate::job::{Job, Predict, Purpose};
 use crate::protocol::channels::Channels;
+use crate::wiretap::{self, Tap, Tapped};
 
 pub(super) const REPORT: Report = crate::report::job_page::page;
 const ROWS: usize = 40;

@@ -15,9 +15,7 @@ use link::{Keys, Settings};
 
 use super::disk;
 use super::faults::{Plan, TIMEOUTS};
-use super::jobs::Fixture;
 use super::network::{Crashed, Host, Network, Process};
-use crate::family::network::shard::plant;
 use crate::job::{Job, Train};
 use crate::report::job_page;
 use crate::runtime::{self, Roster, Start};
@@ -52,16 +50,15 @@ struct World<'a> {
     job: &'a Job,
     roster: Roster,
     out: &'a Path,
-    keyed: bool,
+    plan: &'a Plan,
     network: &'a RefCell<Network>,
     lives: Vec<Life<'a>>,
     crashes: u32,
 }
 
 impl<'a> World<'a> {
-    fn new(job: &'a Job, out: &'a Path, keyed: bool, network: &'a RefCell<Network>) -> Self {
-        plant::disarm();
-        Self { job, roster: job.training_roster(), out, keyed, network, lives: Vec::new(), crashes: 0 }
+    fn new(job: &'a Job, out: &'a Path, plan: &'a Plan, network: &'a RefCell<Network>) -> Self {
+        Self { job, roster: job.training_roster(), out, plan, network, lives: Vec::new(), crashes: 0 }
     }
 
     /// Each node runs on the host of its own number.
@@ -77,7 +74,7 @@ impl<'a> World<'a> {
         self.network.borrow_mut().hosts[node] = Host::default();
         let secret = |node: usize| SecretKey([node as u8 + 1; 32]);
         let listed = || self.hosts().map(|node| secret(node).public()).collect();
-        let keys = self.keyed.then(|| Keys { secret: secret(node), listed: listed() });
+        let keys = self.plan.keyed.then(|| Keys { secret: secret(node), listed: listed() });
         let (digest, workers) = (self.roster.job(), self.roster.workers.clone());
         let (job, out, process) = (self.job, self.out, Process { network: self.network, node });
         Life::Running(Box::pin(async move {
@@ -132,6 +129,9 @@ impl<'a> World<'a> {
         self.crashes += 1;
         let network = &mut *self.network.borrow_mut();
         let host = std::mem::take(&mut network.hosts[node]);
+        if self.plan.forgets_a_step && node > 0 {
+            disk::forget_a_step(self.out, &self.name(node));
+        }
         if let Some(tear) = crash.tear {
             disk::tear(self.out, &self.name(node), tear, node > 0 && !host.died_sending, &mut network.rng);
         }
@@ -238,16 +238,16 @@ impl<'a> World<'a> {
 pub(super) fn run_unbroken(job: &Job, out: &Path) -> u64 {
     let plan = Plan { checkpoint_percent: 70, ..Plan::default() };
     let network = RefCell::new(Network::new(&plan, job.training_roster().ids().count()));
-    let ending = World::new(job, out, false, &network).heal();
+    let ending = World::new(job, out, &plan, &network).heal();
     assert_eq!(ending.unwrap_or_else(|problem| panic!("{problem}")), Ending::NoRestart);
     network.into_inner().ticks
 }
 
-pub(super) fn judge(fixture: &Fixture, plan: &Plan) -> Result<Ending, String> {
-    let (out, network) = (disk::folder(), RefCell::new(Network::new(plan, fixture.nodes())));
-    let mut world = World::new(&fixture.job, out.path(), plan.keyed, &network);
+/// Runs a job into `out` under the plan's faults.
+pub(super) fn run_with_faults(job: &Job, out: &Path, plan: &Plan) -> Result<Ending, String> {
+    let network = RefCell::new(Network::new(plan, job.training_roster().ids().count()));
+    let mut world = World::new(job, out, plan, &network);
     let ending = if plan.permanent { world.endure() } else { world.heal() };
     network.borrow().secrets.check()?;
-    let ending = ending?;
-    fixture.check(out.path()).map(|()| ending)
+    ending
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use base::error::Result;
 
-use crate::bench::wiretap::{self, Tap};
+use crate::wiretap::{self, Tap};
 
 /// Its tables. The worker's columns say nothing of the labels.
 #[derive(Clone, Copy)]

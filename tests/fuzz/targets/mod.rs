@@ -8,10 +8,12 @@ mod models;
 mod peers;
 pub(crate) mod sample;
 mod shards;
+mod verdict;
 
 use std::path::Path;
 
-type Verdict = Result<(), Box<dyn std::error::Error>>;
+use self::verdict::Verdict;
+
 /// Takes an input and an empty folder.
 type Target = fn(&[u8], &Path) -> Verdict;
 

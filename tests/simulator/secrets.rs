@@ -7,10 +7,10 @@ use std::collections::{HashMap, HashSet};
 
 use base::node::NodeId;
 
-use crate::bench::wiretap::message_length;
 use crate::protocol::encoding::{Bulk, decode};
 use crate::protocol::product::Product;
 use crate::protocol::shares::Shares;
+use crate::wiretap::message_length;
 
 /// One block of 16 bytes in so many is remembered.
 const SPACING: usize = 16;

@@ -7,7 +7,10 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use super::faults::Tear;
+use crate::protocol::encoding;
 use crate::protocol::session::KEPT_CHECKPOINTS;
+use crate::runtime::Snapshot;
+use crate::runtime::checkpoint::{Header, MAGIC};
 
 /// In memory where possible, since flushing to a disk would take most of the time.
 pub(super) fn folder() -> TempDir {
@@ -41,4 +44,18 @@ pub(super) fn tear(out: &Path, name: &str, tear: Tear, end_is_durable: bool, rng
         }
     }
     fs::write(path, bytes).unwrap();
+}
+
+/// Lowers the count of updates in each checkpoint of a network's worker, under a checksum that holds.
+pub(super) fn forget_a_step(out: &Path, name: &str) {
+    for path in (0..KEPT_CHECKPOINTS).map(|slot| out.join(format!("{name}.{slot}.checkpoint"))) {
+        let Ok(bytes) = fs::read(&path) else { continue };
+        let Ok(mut snapshot) = Snapshot::parse(bytes.clone(), MAGIC) else { continue };
+        let (header, version, updates): (Header, u32, u64) = snapshot.take().unwrap();
+        let (mut old, mut body) = (Vec::new(), Vec::new());
+        encoding::append(&(&header, version, updates), &mut old);
+        encoding::append(&(&header, version, updates.saturating_sub(1)), &mut body);
+        body.extend(&bytes[MAGIC.len() + old.len()..bytes.len() - blake3::OUT_LEN]);
+        fs::write(path, [MAGIC, &body, blake3::hash(&body).as_bytes()].concat()).unwrap();
+    }
 }

@@ -9,8 +9,8 @@ use link::endpoint::{Action, Endpoint};
 use link::keys::SecretKey;
 use link::settings::{Keys, Node, Recovery, Role, Settings, Timeouts};
 
-use super::Verdict;
-use crate::bench::wiretap;
+use super::verdict::Verdict;
+use crate::wiretap;
 
 fn settings(node: u8, keyed: bool) -> Settings {
     let secret = |node: u8| SecretKey([node + 1; 32]);

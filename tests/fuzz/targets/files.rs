@@ -12,8 +12,8 @@ use cotangent_verify::record::{Record, RunDigest};
 use link::keys::SecretKey;
 use table::{Layout, Preprocessor, Table};
 
-use super::Verdict;
 use super::models::Model;
+use super::verdict::Verdict;
 use crate::family::network::shard::SavedSlots;
 use crate::guest;
 use crate::job::Job;

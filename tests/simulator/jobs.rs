@@ -6,7 +6,9 @@ use std::path::Path;
 use cotangent_verify::Run;
 use tempfile::TempDir;
 
-use super::{disk, world};
+use super::disk;
+use super::faults::Plan;
+use super::world::{self, Ending};
 use crate::job::Job;
 
 const ROWS: u32 = 16;
@@ -105,8 +107,15 @@ impl Fixture {
         Some(summary)
     }
 
+    /// Runs the job under the plan's faults, and holds its results against the unbroken run's.
+    pub(super) fn judge(&self, plan: &Plan) -> Result<Ending, String> {
+        let out = disk::folder();
+        let ending = world::run_with_faults(&self.job, out.path(), plan)?;
+        self.check(out.path()).map(|()| ending)
+    }
+
     /// Whether `out` holds the unbroken run's results. The logs' `end` records hold the digests.
-    pub(super) fn check(&self, out: &Path) -> Result<(), String> {
+    fn check(&self, out: &Path) -> Result<(), String> {
         let run = Run::read(out).map_err(|fault| format!("the logs cannot be read: {fault}"))?;
         run.check().map_err(|fault| format!("the logs fail their check: {fault}"))?;
         run.compare(&self.unbroken).map_err(|fault| format!("the logs are not the unbroken run's: {fault}"))?;

@@ -66,6 +66,8 @@ pub(super) struct Plan {
     pub(super) keyed: bool,
     /// A planted fault: in every attempt, a node sends what it drew in its first.
     pub(super) keeps_keys: bool,
+    /// A planted fault: a worker of a network comes back from a crash having counted one update too few.
+    pub(super) forgets_a_step: bool,
     pub(super) latency_us: u64,
     /// The share of writes that are short, and so of reads.
     pub(super) short_percent: u8,
@@ -130,6 +132,7 @@ impl Plan {
             permanent,
             keyed: rng.u8(..4) == 0,
             keeps_keys: false,
+            forgets_a_step: false,
             latency_us: pick(rng, &[100, 5000, 100_000]),
             short_percent: pick(rng, &[0, 10, 50]),
             checkpoint_percent: pick(rng, &[30, 70, 100]),

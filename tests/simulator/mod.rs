@@ -18,13 +18,11 @@ use faults::{Crash, Fault, Plan, TimedFault};
 use jobs::Fixture;
 use world::Ending;
 
-use crate::family::network::shard::plant;
-
 /// A failure says how to replay it.
-fn simulate(fixtures: &[Fixture], seed: u64) -> Result<Ending, String> {
+fn simulate(fixtures: &[Fixture], seed: u64, forgets_a_step: bool) -> Result<Ending, String> {
     let fixture = &fixtures[(seed % fixtures.len() as u64) as usize];
-    let plan = Plan::draw(seed, fixture.nodes(), fixture.ticks);
-    world::judge(fixture, &plan).map_err(|problem| {
+    let plan = Plan { forgets_a_step, ..Plan::draw(seed, fixture.nodes(), fixture.ticks) };
+    fixture.judge(&plan).map_err(|problem| {
         let replay = format!("COTANGENT_SEEDS={seed} cargo test --lib every_seed -- --nocapture");
         format!("seed {seed} ({}): {problem}\n  {plan:?}\n  replay: {replay}", fixture.name)
     })
@@ -46,7 +44,7 @@ fn every_seed_ends_with_the_unbroken_digest_or_a_named_error() {
     let mut endings = BTreeMap::<Ending, u32>::new();
     let mut failures = Vec::new();
     for seed in seeds.clone() {
-        match simulate(&fixtures, seed) {
+        match simulate(&fixtures, seed, false) {
             Ok(ending) => *endings.entry(ending).or_default() += 1,
             Err(failure) => {
                 println!("{failure}");
@@ -64,16 +62,15 @@ fn every_seed_ends_with_the_unbroken_digest_or_a_named_error() {
 }
 
 #[test]
-fn a_planted_double_update_is_reported_with_its_seed() {
-    let fixtures = Fixture::all();
-    plant::set(true);
-    let caught = (0..300).find_map(|seed| Some((seed, simulate(&fixtures, seed).err()?)));
-    let (seed, report) = caught.expect("the double update went unnoticed");
+fn a_planted_loss_of_state_is_reported_with_its_seed() {
+    // Adam's steps depend on how many came before.
+    let adam = &Fixture::all()[..1];
+    let caught = (0..300).find_map(|seed| Some((seed, simulate(adam, seed, true).err()?)));
+    let (seed, report) = caught.expect("the forgotten step went unnoticed");
     assert!(report.contains(&format!("COTANGENT_SEEDS={seed} ")), "{report}");
     assert!(report.contains("departs from its log") || report.contains("not the unbroken run's"), "{report}");
-    assert!(simulate(&fixtures, seed).is_err(), "the seed did not replay");
-    plant::set(false);
-    simulate(&fixtures, seed).expect("the plant was the only cause");
+    assert!(simulate(adam, seed, true).is_err(), "the seed did not replay");
+    simulate(adam, seed, false).expect("the plant was the only cause");
 }
 
 #[test]
@@ -84,7 +81,7 @@ fn a_worker_rejoins_a_coordinator_that_computes_for_longer_than_patience() {
     let timed =
         |(node, delay, fault)| TimedFault { tick: fixture.ticks / 2, delay: Duration::from_secs(delay), node, fault };
     let plan = Plan { checkpoint_percent: 100, timed_faults: faults.map(timed).into(), ..Plan::default() };
-    assert_eq!(world::judge(fixture, &plan), Ok(Ending::Rejoined));
+    assert_eq!(fixture.judge(&plan), Ok(Ending::Rejoined));
 }
 
 #[test]
@@ -96,8 +93,8 @@ fn planted_keys_that_outlive_a_crash_are_reported() {
         let crash = Fault::Crash(Crash { closes: true, tear: None, restart_after: Some(Duration::from_secs(2)) });
         let timed = TimedFault { tick: fixture.ticks / 2, delay: Duration::ZERO, node: 1, fault: crash };
         let plan = Plan { checkpoint_percent: 100, timed_faults: vec![timed], ..Plan::default() };
-        assert_eq!(world::judge(fixture, &planted(&Plan::default())), Ok(Ending::NoRestart));
-        assert_eq!(world::judge(fixture, &plan), Ok(Ending::Rejoined));
-        assert!(world::judge(fixture, &planted(&plan)).unwrap_err().contains("used twice"));
+        assert_eq!(fixture.judge(&planted(&Plan::default())), Ok(Ending::NoRestart));
+        assert_eq!(fixture.judge(&plan), Ok(Ending::Rejoined));
+        assert!(fixture.judge(&planted(&plan)).unwrap_err().contains("used twice"));
     }
 }

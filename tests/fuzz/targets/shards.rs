@@ -8,8 +8,8 @@ use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 
-use super::Verdict;
 use super::models::{self, Model};
+use super::verdict::Verdict;
 use crate::export::{self, PointScale};
 use crate::job::{Purpose, shard_file};
 

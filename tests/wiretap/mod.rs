@@ -1,6 +1,7 @@
 //! A job in one thread, with its messages passing through a tap.
 
 use std::cell::RefCell;
+use std::io::{self, Write};
 use std::path::Path;
 use std::task::{Context, Poll, ready};
 
@@ -114,4 +115,18 @@ pub(crate) fn train(job: &Path, out: &Path, tap: &mut Tap<'_>) -> Result<()> {
             tap(to, message);
         }
     })
+}
+
+/// Trains a job into `out`, and writes all that its parties receive of protected messages and of matching ids. Each
+/// message follows a byte for the node that it went to, and its length in four.
+pub fn record_views(job: &Path, out: &Path, views: &mut impl Write) -> io::Result<()> {
+    let mut written = Ok(());
+    let mut record = |to: NodeId, message: &mut Vec<u8>| {
+        if written.is_ok() {
+            written =
+                views.write_all(&[&[to.index() as u8][..], &(message.len() as u32).to_le_bytes(), message].concat());
+        }
+    };
+    train(job, out, &mut record).map_err(|error| io::Error::other(error.to_string()))?;
+    written
 }

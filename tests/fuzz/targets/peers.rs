@@ -4,12 +4,12 @@ use std::path::Path;
 
 use base::node::NodeId;
 
-use super::Verdict;
 use super::models::{self, Model};
 use super::sample::Sample;
-use crate::bench::wiretap;
+use super::verdict::Verdict;
 use crate::job::{Job, Purpose, Train};
 use crate::runtime::checkpoint::NoCheckpoints;
+use crate::wiretap;
 
 /// A tap for message `number`. That loses `cut` bytes, and then the `change` is added to it bit by bit.
 fn changing(number: usize, cut: u8, change: &[u8]) -> impl FnMut(NodeId, &mut Vec<u8>) {
