@@ -137,9 +137,7 @@ def attack(given: Path, folder: Path) -> None:
     for kind in KINDS:
         for level in LEVELS:
             job, out = folder / "curious.toml", folder / f"{kind}-{level}"
-            job.write_text(
-                f'{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"'
-            )
+            job.write_text(f'{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"')
             out.mkdir()
             views = record(job, out, int(is_training.sum()), len(own))
             chances = pd.read_csv(out / "predictions.csv").iloc[:, 2].to_numpy()

@@ -44,7 +44,9 @@ def prepare(folder: Path, size: Size, workers: int = 2, rows: int = ROWS) -> Pat
         (folder / f"{name}.csv").write_text("\n".join(lines) + "\n")
     model = f'hidden = [{size.hidden}]\ntop = []\nactivation = "{size.activation}"\nprecision = "{size.precision}"\n'
     train = f'optimizer = "sgd"\nbatch = {size.batch}\nlearning_rate = {LEARNING_RATE}\nsteps = {size.steps}\n'
-    return write_job(folder, names(workers), f'[model]\nkind = "mlp"\n{model}[train]\n{train}[privacy]\nprotect = "none"\n')
+    return write_job(
+        folder, names(workers), f'[model]\nkind = "mlp"\n{model}[train]\n{train}[privacy]\nprotect = "none"\n'
+    )
 
 
 def with_keys(job: Path) -> Path:

@@ -24,7 +24,9 @@ def eventually(condition):
 
 
 def descendants(process):
-    children = [child for path in Path(f"/proc/{process}/task").glob("*/children") for child in path.read_text().split()]
+    children = [
+        child for path in Path(f"/proc/{process}/task").glob("*/children") for child in path.read_text().split()
+    ]
     return [found for child in children for found in [child, *descendants(child)]]
 
 
