@@ -58,7 +58,13 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
             let excuse = String::from_iter(not_replayed.iter().map(|why| format!("  not replayed: {why}\n")));
             output::print(&format!("{}\n{report}\n{excuse}", folder.display()))?;
         }
-        output::print(if reports.len() > 1 { "The two runs agree.\n" } else { "The run is consistent.\n" })?;
+        output::print(match &reports[..] {
+            _ if reports.iter().any(|run| run.not_replayed.is_some()) => {
+                "The logs are consistent, but not every run was replayed.\n"
+            }
+            [_] => "The run is consistent.\n",
+            _ => "The two runs agree.\n",
+        })?;
     }
     verdict.map(drop)
 }

@@ -1,4 +1,4 @@
-//! What earlier releases stored, turned into today's form. No other module knows what they did otherwise.
+//! What earlier releases stored, turned into today's form. The rules by which they read cells are in `table`.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base::files;
 use cotangent_verify::Log;
 use cotangent_verify::record::Record;
-use serde_json::Value;
+use serde_json::{Value, json};
 use table::{Preprocessor, Profile};
 
 use super::description::{Reading, Reference};
@@ -36,7 +36,28 @@ pub(super) fn identity(mut stored: Value) -> Value {
     let Some(parties) = model.and_then(|model| model.remove("seats")).filter(|_| is_first) else { return stored };
     stored["parties"] = parties;
     stored["version"] = identity::FORM.into();
+    forget_idle_settings(&mut stored);
     identity::without_unset(stored)
+}
+
+/// Such a job could have settings without effect, which today's job must leave out.
+fn forget_idle_settings(identity: &mut Value) {
+    if !identity["train"].is_object() {
+        return;
+    }
+    if identity["train"]["optimizer"] != "entropy-boost" {
+        identity["train"]["temperature"].take();
+    }
+    if identity["train"]["optimizer"] == "genetic" {
+        identity["train"]["penalty"].take();
+    }
+    let model = &mut identity["model"];
+    if model["kind"] == "circuit" {
+        model["top"] = json!([]);
+    }
+    if model["hidden"] == json!([]) && model["top"] == json!([]) && model["own_hidden"].is_null() {
+        model["activation"] = "relu".into();
+    }
 }
 
 /// The releases that worked on the `run` with this `log`, unless this one did it all.

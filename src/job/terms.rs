@@ -29,7 +29,7 @@ impl Terms {
         let (level, exposure) = (self.protect.name(), family.exposure());
         let problem = if !family.can_protect() && self.protect != Protect::None {
             format!(
-                "a network cannot run with `protect = \"{level}\"`. Use trees, a scorecard or a linear model, or write \
+                "this model is a network, and a network cannot run with `protect = \"{level}\"`. Train another kind, or write \
                  `protect = \"none\"` under [privacy]. Workers can then read the labels, and the coordinator {exposure}."
             )
         } else if workers > 1 && self.protect == Protect::Both {

@@ -33,8 +33,8 @@ impl Roster {
         let workers = self.workers.iter().map(|worker| (&worker.name, worker.role));
         let mut parties = vec![serde_json::json!(Vec::from_iter(workers))];
         for (key, value) in settings_in(&self.definition) {
-            // An identity has two names for what a job file lists under `[[worker]]`.
-            if matches!(key.as_str(), "model.seats" | "parties") {
+            // A job file lists these under `[[worker]]`.
+            if key == "parties" {
                 parties.push(value.clone());
             } else {
                 settings.insert(key, value.to_string());

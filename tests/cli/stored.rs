@@ -269,3 +269,17 @@ fn a_stored_study_makes_its_stored_data_and_a_stored_manifest_lists_it() {
     folder.run("image guest --files prepared/worker-model --init init --out guest.cpio").succeeded();
     assert!(String::from_utf8_lossy(&fs::read(folder.path("guest.cpio")).unwrap()).contains("node/iris-rbf.shard"));
 }
+
+/// Release 0.2.0 only warned of these three settings, and wrote them into its logs.
+#[test]
+fn a_run_is_still_the_same_without_its_settings_that_had_no_effect() {
+    let folder = fixture();
+    for idle in ["activation = \"tanh\"", "penalty = 0.1"] {
+        folder.edit("idle/job.toml", idle, "");
+    }
+    folder.edit("idle/job.toml", "temperature = 2.0", "[privacy]\nprotect = \"none\"");
+    let resume = "train idle/job.toml --out idle/finished --resume";
+    assert_eq!(folder.json(resume)["digest"], "15a20356c70dfe0183fcde86506375170d7350758e025fd4d9d0d2048286282d");
+    folder.edit("idle/job.toml", "steps = 3", "steps = 4");
+    folder.run(resume).failed(2, &["`train.steps` differs", "CHANGELOG.md"]);
+}

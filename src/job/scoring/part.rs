@@ -46,7 +46,8 @@ impl ModelPart {
         }
         let terms = job.terms(node);
         let allowed = terms.check_level(shard.scorer.family(), participants.len() - 1);
-        allowed.map_err(|error| error.within(job.path.display()))?;
+        let of_shard = format!("{}: for the model in {}", job.path.display(), shard.path.display());
+        allowed.map_err(|error| error.within(of_shard))?;
         Ok(Self { shard, node, protect: terms.protect, job: job.path.clone() })
     }
 

@@ -102,10 +102,14 @@ impl Log {
                     let found =
                         Record::Start(Start { definition: current(stored.definition.clone()), ..stored.clone() });
                     if let Some(key) = difference(&serde_json::json!(found), &serde_json::json!(start)) {
-                        return Err(job_changed(
-                            &self.path,
-                            key.trim_start_matches(".definition.").trim_start_matches('.'),
-                        ));
+                        let error =
+                            job_changed(&self.path, key.trim_start_matches(".definition.").trim_start_matches('.'));
+                        if current(stored.definition.clone()) == stored.definition {
+                            return Err(error);
+                        }
+                        let advice =
+                            "An earlier release began it, with other defaults: CHANGELOG.md gives the lines to write.";
+                        return Err(Error::new(error.cause(), format!("{error} {advice}")));
                     }
                     self.first_identity = Some(stored.definition.clone());
                 }
