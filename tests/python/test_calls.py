@@ -125,7 +125,8 @@ class Calls(InFolder):
         with self.assertRaisesRegex(TypeError, "bureau: .* not a dict"):
             self.train(bureau={})
         with self.assertRaises(cotangent.DivergedError):
-            self.train(job={"train": {"optimizer": "sgd", "learning_rate": 1e30, "steps": 50}, "privacy": {}})
+            steps = {"optimizer": "sgd", "learning_rate": 1e30, "steps": 50}
+            self.train(job={"model": {"kind": "mlp"}, "train": steps, "privacy": {"protect": "none"}})
         self.assertEqual(list(self.scratch.iterdir()), [])
 
     def test_runs_share_the_label_secret_of_the_callers_folder(self):
