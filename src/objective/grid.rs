@@ -49,7 +49,9 @@ impl LossGrid {
     }
 
     /// A row's loss in one `score` at a `point` of the grid, and the weight of its class.
-    #[inline]
+    ///
+    /// A lookup asks for every point of a row. Only when this and its callers are inlined is the row's own part done once.
+    #[inline(always)]
     pub(crate) fn entry(&self, position: usize, score: usize, point: usize) -> (LossPoint, f64) {
         match &self.entries {
             Entries::ByClass { table, first_class } => {

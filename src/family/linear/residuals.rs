@@ -101,7 +101,7 @@ impl Residuals {
     }
 
     /// The entry for value `number` at a total, its row's weight, and its dither.
-    #[inline]
+    #[inline(always)]
     fn entry(&self, table: &Table, number: usize, total: i32) -> (LossPoint, f64, u16) {
         let scores = table.loss.start.margins.len();
         let point = (total.clamp(-TABLE_LIMIT, TABLE_LIMIT) + TABLE_LIMIT) as usize;
@@ -121,14 +121,14 @@ impl Residuals {
         self.weights.whole(position, self.grid.weight_bits)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn cotangent(&self, number: usize, total: i32) -> i32 {
         let Some(table) = &self.table else { return self.error(number, total) * i32::from(self.count(number)) };
         let (entry, weight, dither) = self.entry(table, number, total);
         Dither::round(entry.gradient * weight * table.gradient_scale, dither)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn loss(&self, number: usize, total: i32) -> u64 {
         let Some(table) = &self.table else {
             return u64::from(self.error(number, total).unsigned_abs()).pow(2) * u64::from(self.count(number));

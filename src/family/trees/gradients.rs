@@ -64,7 +64,7 @@ impl Table {
     }
 
     /// A row's entry at a grid point, and its class's weight.
-    #[inline]
+    #[inline(always)]
     fn entry(&self, position: usize, score: usize, point: i32) -> (LossPoint, f64) {
         self.grid.entry(position, score, (point + GRID_POINTS / 2) as usize)
     }
@@ -110,7 +110,7 @@ impl Rounding<'_> {
     }
 
     /// A row's g and h at a grid point.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gradient(&self, position: usize, point: i32) -> (i16, u8) {
         let Gradients { weights, limits, table, .. } = self.gradients;
         let error = || self.gradients.error_at(position, point);
@@ -131,7 +131,7 @@ impl Rounding<'_> {
     }
 
     /// Unless the loss is quadratic: a row's loss at a grid point.
-    #[inline]
+    #[inline(always)]
     pub(super) fn loss(&self, position: usize, point: i32) -> u16 {
         let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
         let (entry, weight) = table.entry(position, self.score, point);
