@@ -20,6 +20,7 @@ impl Strings {
         self.ends.push(self.text.len());
     }
 
+    #[inline]
     pub(super) fn get(&self, index: usize) -> &str {
         &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
@@ -60,6 +61,7 @@ impl Strings {
 pub struct Ids(pub(super) Strings);
 
 impl Ids {
+    #[inline]
     pub fn len(&self) -> usize {
         self.0.ends.len()
     }
@@ -68,6 +70,7 @@ impl Ids {
         self.len() == 0
     }
 
+    #[inline]
     pub fn get(&self, row: usize) -> &str {
         self.0.get(row)
     }
