@@ -84,9 +84,7 @@ fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Re
         let is_study = runs[0].coordinator().start().task == "study";
         for (at, Checked { report, not_replayed }) in reports.iter_mut().enumerate() {
             let is_job = ["train", "predict"].contains(&report.task.as_str());
-            if let Some(releases) =
-                job::earlier::other_releases(&folders[at], runs[at].coordinator()).filter(|_| is_job)
-            {
+            if is_job && let Some(releases) = job::earlier::other_releases(&folders[at], runs[at].coordinator()) {
                 let releases = releases.join(", and then ");
                 let why = format!(
                     "its logs say that it was made by release {}. This is {RELEASE}, which replays only its own jobs.",

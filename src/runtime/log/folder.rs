@@ -99,18 +99,7 @@ impl Log {
             };
             match &record {
                 Record::Start(stored) => {
-                    let found =
-                        Record::Start(Start { definition: current(stored.definition.clone()), ..stored.clone() });
-                    if let Some(key) = difference(&serde_json::json!(found), &serde_json::json!(start)) {
-                        let error =
-                            job_changed(&self.path, key.trim_start_matches(".definition.").trim_start_matches('.'));
-                        if current(stored.definition.clone()) == stored.definition {
-                            return Err(error);
-                        }
-                        let advice =
-                            "An earlier release began it, with other defaults: CHANGELOG.md gives the lines to write.";
-                        return Err(Error::new(error.cause(), format!("{error} {advice}")));
-                    }
+                    check_start(&self.path, stored, current(stored.definition.clone()), start)?;
                     self.first_identity = Some(stored.definition.clone());
                 }
                 Record::Release { version } => {
@@ -129,6 +118,19 @@ impl Log {
         }
         Ok(whole)
     }
+}
+
+/// Refuses a log whose `stored` start is not the `wanted` one. `definition` is its identity in the current form.
+fn check_start(log: &Path, stored: &Start, definition: Value, wanted: &Record) -> Result<()> {
+    let is_current = definition == stored.definition;
+    let found = Record::Start(Start { definition, ..stored.clone() });
+    let Some(key) = difference(&serde_json::json!(found), &serde_json::json!(wanted)) else { return Ok(()) };
+    let error = job_changed(log, key.trim_start_matches(".definition.").trim_start_matches('.'));
+    if is_current {
+        return Err(error);
+    }
+    let advice = "An earlier release began it, with other defaults: CHANGELOG.md gives the lines to write.";
+    Err(Error::new(error.cause(), format!("{error} {advice}")))
 }
 
 /// The path of the first key whose values differ.
