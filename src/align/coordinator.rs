@@ -6,7 +6,7 @@ use mpc::SecretRandom;
 use mpc::psi::{ABSENT, Answer, Blinder, Hashes, Placed, Receiver, Sizes};
 
 use super::messages::{CHUNK, counted, own_size, receive_points, receive_size, receive_stretch, send_stretch};
-use super::{IdList, Protocol, protocol};
+use super::{IdList, Matched, Protocol, protocol};
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
@@ -30,7 +30,7 @@ pub(crate) async fn at_coordinator(
     channels: &mut Channels<'_>,
     ids: &dyn IdList,
     has_table: &[bool],
-) -> Result<Vec<u32>> {
+) -> Result<Matched> {
     let size = own_size(ids)?;
     let peers = channels.peers().filter(|&peer| has_table[peer]);
     peers.clone().try_for_each(|peer| channels.send(peer, &size))?;
@@ -47,7 +47,7 @@ pub(crate) async fn at_coordinator(
         begun.push((peer, sizes, state));
     }
     channels.flush()?;
-
+    let possible = begun.iter().fold(ids.len(), |least, (_, sizes, _)| least.min(sizes.sender));
     let mut placed = None;
     let mut partners = Vec::new();
     for (peer, sizes, state) in begun {
@@ -65,7 +65,7 @@ pub(crate) async fn at_coordinator(
     let everywhere = |&row: &u32| partners.iter().all(|partner| partner.positions[row as usize] != ABSENT);
     let rows: Vec<u32> = (0..ids.len() as u32).filter(everywhere).collect();
     partners.iter().try_for_each(|partner| announce(channels, partner, &rows))?;
-    Ok(rows)
+    Ok(Matched { rows, possible })
 }
 
 /// The points go in id order: a worker never learns which of them matched, so their order tells nothing.

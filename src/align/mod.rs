@@ -31,6 +31,15 @@ enum Protocol {
     Hashed,
 }
 
+/// What a party learns from matching.
+#[derive(Debug, Default)]
+pub(crate) struct Matched {
+    /// Its rows whose ids every party with a table holds, ascending.
+    pub(crate) rows: Vec<u32>,
+    /// The size of the smallest table that it knows of.
+    pub(crate) possible: usize,
+}
+
 /// A party's ids: distinct, and sorted bytewise.
 pub(crate) trait IdList: Sync {
     fn len(&self) -> usize;

@@ -40,8 +40,8 @@ fn align(tables: &[Option<Ids>]) -> Vec<Vec<String>> {
             let Some(ids) = &tables[node] else { return Ok(None) };
             let channels = &mut Channels::new(&mut transport, node, names, &Default::default());
             let rows = match node {
-                NodeId::COORDINATOR => at_coordinator(channels, ids, has_table).await?,
-                _ => at_worker(channels, ids).await?,
+                NodeId::COORDINATOR => at_coordinator(channels, ids, has_table).await?.rows,
+                _ => at_worker(channels, ids).await?.rows,
             };
             Ok(Some(rows.iter().map(|&row| ids.0[row as usize].clone()).collect()))
         })
@@ -68,9 +68,9 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
                 return channels.flush().map(|()| Vec::new());
             }
             if node.is_coordinator() {
-                at_coordinator(&mut channels, own, &[true, true]).await
+                at_coordinator(&mut channels, own, &[true, true]).await.map(|matched| matched.rows)
             } else {
-                at_worker(&mut channels, own).await
+                at_worker(&mut channels, own).await.map(|matched| matched.rows)
             }
         })
     });

@@ -7,7 +7,7 @@ use mpc::SecretRandom;
 use mpc::psi::{Blinder, Hashes, Offer, OprfSender, Sender, Sizes};
 
 use super::messages::{CHUNK, counted, own_size, receive_points, receive_size, receive_stretch, send_stretch};
-use super::{IdList, Protocol, protocol};
+use super::{IdList, Matched, Protocol, protocol};
 use crate::protocol::alignment::Alignment;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
@@ -15,7 +15,7 @@ use crate::protocol::encoding::{Bulk, List};
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 /// This worker's rows whose ids every party with a table holds, ascending. A worker without a table never calls it.
-pub(crate) async fn at_worker(channels: &mut Channels<'_>, ids: &dyn IdList) -> Result<Vec<u32>> {
+pub(crate) async fn at_worker(channels: &mut Channels<'_>, ids: &dyn IdList) -> Result<Matched> {
     channels.send(COORDINATOR, &own_size(ids)?)?;
     let sizes = Sizes { receiver: receive_size(channels, COORDINATOR).await?, sender: ids.len() };
     // In id order, a match's position would show how many unshared ids lie between two shared ones.
@@ -34,7 +34,8 @@ pub(crate) async fn at_worker(channels: &mut Channels<'_>, ids: &dyn IdList) -> 
         }
         None => {}
     }
-    receive_rows(channels, &order, sizes.receiver.min(sizes.sender)).await
+    let possible = sizes.receiver.min(sizes.sender);
+    Ok(Matched { rows: receive_rows(channels, &order, possible).await?, possible })
 }
 
 async fn start_functions(channels: &mut Channels<'_>) -> Result<OprfSender> {

@@ -24,6 +24,7 @@ pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale, stop: &Stop) 
     let model = WholeModel::open(folder)?;
     let (document, notes) = match model.parties.first() {
         Some((_, shard)) if matches!(shard.part, PlainPart::Trees(_)) => {
+            xgboost::check_precision(&model).map_err(|error| error.within(folder.display()))?;
             (xgboost::document(&model).map(|document| document.to_string()), xgboost::notes(&model))
         }
         _ => (sums::document(&model, scale).map(|document| format!("{document:#}")), Vec::new()),

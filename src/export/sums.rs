@@ -39,6 +39,10 @@ struct Column<'a> {
     name: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     date: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    duration: bool,
+    /// The cells that count as missing.
+    missing: &'a [String],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     markers: &'a [f64],
     #[serde(flatten)]
@@ -97,9 +101,10 @@ fn score(model: &WholeModel, margin: usize, class: Option<&str>, unit: Unit) -> 
 fn column<'a>(name: String, plain: &'a PlainColumn, weights: &[f64], unit: Unit) -> Option<Column<'a>> {
     // Adding zero turns -0.0 into 0.0.
     let weight = |input: usize| weights.get(input).map(|weight| unit.factor * weight + 0.0);
-    let bin = |(input, bin): &(usize, Bin)| {
+    let bin = |(inputs, bin): &(Vec<usize>, Bin)| {
         let mut written = json!(bin);
-        written[if unit.is_points { "points" } else { "weight" }] = json!(weight(*input)?);
+        written[if unit.is_points { "points" } else { "weight" }] =
+            json!(inputs.iter().map(|&input| weight(input)).sum::<Option<f64>>()?);
         Some(written)
     };
     let number = match &plain.number {
@@ -107,5 +112,13 @@ fn column<'a>(name: String, plain: &'a PlainColumn, weights: &[f64], unit: Unit)
         None => None,
     };
     let bins = plain.bins.iter().map(bin).collect::<Option<_>>()?;
-    Some(Column { name, date: plain.is_date, markers: &plain.markers, number, bins })
+    Some(Column {
+        name,
+        date: plain.is_date,
+        duration: plain.is_duration,
+        missing: &plain.missing,
+        markers: &plain.markers,
+        number,
+        bins,
+    })
 }

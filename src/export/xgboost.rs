@@ -1,15 +1,14 @@
 //! Trees in XGBoost's JSON model format.
 
+use base::error::{Error, Result};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use table::PlainColumn;
+use table::{PlainColumn, first_above};
 
 use super::format::{VERSION, VERSION_KEY};
 use crate::family::plain::{PlainNode, PlainPart, PlainSplit, PlainTrees};
 use crate::job::WholeModel;
 
-/// The category that stands for all those without a name in the model.
-const OTHER: &str = "(other)";
 const NO_PARENT: i32 = i32::MAX;
 
 /// A tree, as lists that go by node.
@@ -37,25 +36,59 @@ struct Tree {
     categories: Vec<usize>,
 }
 
-/// A column's categories in the order of their codes, each with its bin. A column of numbers has none.
-fn categories(column: &PlainColumn) -> Vec<(&str, usize)> {
-    let mut all = Vec::new();
-    for (place, (_, bin)) in column.bins.iter().enumerate() {
-        all.extend(
-            bin.categories.iter().map(String::as_str).chain(bin.other.then_some(OTHER)).map(|name| (name, place)),
-        );
+/// The category that stands for all those without a name in the model. Real ones are in lower case, so the second
+/// choice is always free.
+fn other(column: &PlainColumn) -> &'static str {
+    let is_taken = column.bins.iter().flat_map(|(_, bin)| &bin.categories).any(|name| name == "(other)");
+    if is_taken { "(OTHER)" } else { "(other)" }
+}
+
+/// A column's categories in the order of their codes, each with its bin. Unseen ones may be in none. A column of
+/// numbers has no categories.
+fn categories(column: &PlainColumn) -> Vec<(&str, Option<usize>)> {
+    let bins = || column.bins.iter().map(|(_, bin)| bin);
+    if bins().any(|bin| bin.range.is_some()) {
+        return Vec::new();
     }
+    let named =
+        bins().enumerate().flat_map(|(place, bin)| bin.categories.iter().map(move |name| (&name[..], Some(place))));
+    let mut all = Vec::from_iter(named.chain([(other(column), bins().position(|bin| bin.other))]));
     all.sort_unstable();
     all
 }
 
-/// The least value that goes right of an edge, in XGBoost's single precision. Values that round as the edge does cannot
-/// be told apart there, so they go where the shortest decimal among them does, which is the one that a table would
-/// hold.
-fn first_above(edge: f64) -> f32 {
-    let rounded = edge as f32;
-    let goes_right = rounded.to_string().parse().is_ok_and(|shortest: f64| shortest > edge);
-    (if goes_right { rounded } else { rounded.next_up() }).clamp(f32::MIN, f32::MAX)
+/// By bin of a column: whether one of these `inputs` sends it left.
+fn bins_to_left(column: &PlainColumn, inputs: &[usize]) -> Vec<bool> {
+    column.bins.iter().map(|(own, _)| own.iter().any(|input| inputs.contains(input))).collect()
+}
+
+/// The edge of a split on numbers, unless all of them go left.
+fn edge(column: &PlainColumn, go_left: &[bool]) -> Option<f64> {
+    let mut ranges =
+        column.bins.iter().zip(go_left).filter(|(_, is_left)| **is_left).filter_map(|((_, bin), _)| bin.range);
+    ranges.next_back()?.up_to
+}
+
+/// Refuses trees that XGBoost would score otherwise, since it rounds every cell to single precision.
+pub(super) fn check_precision(model: &WholeModel) -> Result<()> {
+    for (party, shard) in &model.parties {
+        let PlainPart::Trees(forest) = &shard.part else { continue };
+        for (column, inputs) in forest.trees.iter().flatten().filter_map(|node| node.split.as_ref()?.condition.as_ref())
+        {
+            let Some(column) = shard.columns.get(*column) else { continue };
+            if let Some(edge) =
+                edge(column, &bins_to_left(column, inputs)).filter(|&edge| !column.keeps_in_single_precision(edge))
+            {
+                return Err(Error::input(format!(
+                    "the trees cut column {:?} of {party} at {edge}. XGBoost works in single precision, which cannot \
+                     tell the values on the two sides apart, so it would give other scores. Train again with smaller \
+                     numbers in that column: take a constant off them, or write dates as 2024-01-31.",
+                    column.name
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Tree {
@@ -74,17 +107,19 @@ impl Tree {
 
     /// Gives node `at` a condition. It says whether the bins that `go_left` do so in XGBoost too.
     fn split(&mut self, at: usize, column: &PlainColumn, go_left: &[bool]) -> bool {
-        let mut left_bins = column.bins.iter().zip(go_left).filter(|(_, is_left)| **is_left).map(|((_, bin), _)| bin);
-        let (categories, missing_go_left) = (categories(column), left_bins.clone().any(|bin| bin.missing));
+        let missing_go_left = column.bins.iter().zip(go_left).any(|((_, bin), &is_left)| is_left && bin.missing);
+        let categories = categories(column);
         if categories.is_empty() {
-            let edge = left_bins.rfind(|bin| bin.range.is_some()).and_then(|bin| bin.range?.up_to);
-            self.split_conditions[at] = edge.map_or(f32::MAX, first_above);
+            self.split_conditions[at] = edge(column, go_left).map_or(f32::MAX, first_above);
             self.default_left[at] = missing_go_left.into();
             return true;
         }
         let codes = |side: bool| {
             Vec::from_iter(
-                (0..).zip(&categories).filter(|(_, (_, bin))| go_left.get(*bin) == Some(&side)).map(|(code, _)| code),
+                (0..)
+                    .zip(&categories)
+                    .filter(|(_, (_, bin))| bin.is_some_and(|bin| go_left[bin]) == side)
+                    .map(|(code, _)| code),
             )
         };
         // The list may not be empty, as it would be where only missing values go left.
@@ -118,10 +153,11 @@ impl Forests<'_> {
         while let Some(&place) = places.get(at) {
             if let Some(PlainSplit { owner, mut children, .. }) = nodes[place].split {
                 let owners = self.parts.get(owner.index())?.trees.get(id)?.get(place)?;
-                let (column, go_left) = owners.split.as_ref()?.condition.as_ref()?;
+                let (column, inputs) = owners.split.as_ref()?.condition.as_ref()?;
                 let (before, [(_, shard), ..]) = self.model.parties.split_at(owner.index()) else { return None };
                 tree.split_indices[at] = column + before.iter().map(|(_, shard)| shard.columns.len()).sum::<usize>();
-                if !tree.split(at, shard.columns.get(*column)?, go_left) {
+                let column = shard.columns.get(*column)?;
+                if !tree.split(at, column, &bins_to_left(column, inputs)) {
                     children.reverse();
                 }
                 tree.left_children[at] = tree.add_node(at as i32, nodes.get(children[0])?, scale) as i32;
@@ -168,12 +204,16 @@ fn attributes(model: &WholeModel) -> Value {
         let listed = model.columns().map(|(name, column)| (name, values(column))).filter(|(_, list)| !list.is_empty());
         json!(Map::from_iter(listed.map(|(name, list)| (name, list.into())))).to_string()
     };
+    let of_categories = model.columns().filter(|(_, column)| !categories(column).is_empty());
     json!({
         VERSION_KEY: VERSION.to_string(),
         "model": model.run,
         "classes": json!(Vec::from_iter(model.margin_classes().into_iter().flatten())).to_string(),
         "categories": by_column(&|column| categories(column).iter().map(|(name, _)| json!(name)).collect()),
         "markers": by_column(&|column| column.markers.iter().map(|marker| json!(marker)).collect()),
+        "other": json!(Map::from_iter(of_categories.map(|(name, column)| (name, other(column).into())))).to_string(),
+        "missing": by_column(&|column| column.missing.iter().map(|cell| json!(cell)).collect()),
+        "durations": json!(Vec::from_iter(model.columns().filter(|(_, it)| it.is_duration).map(|(name, _)| name))).to_string(),
         "dates": json!(Vec::from_iter(model.columns().filter(|(_, it)| it.is_date).map(|(name, _)| name))).to_string(),
     })
 }
@@ -203,7 +243,8 @@ pub(super) fn document(model: &WholeModel) -> Option<Value> {
             "trees": trees,
         }},
         "learner_model_param": {
-            "base_score": format!("[{}]", vec![base; margins].join(",")),
+            // One number serves every margin. Before 3.1, XGBoost takes a list for none, and starts from 0.5.
+            "base_score": base,
             "boost_from_average": "0",
             "num_class": "0",
             "num_feature": forests.features.to_string(),
@@ -217,22 +258,14 @@ pub(super) fn document(model: &WholeModel) -> Option<Value> {
 pub(super) fn notes(model: &WholeModel) -> Vec<String> {
     let any = |test: fn(&PlainColumn) -> bool| model.columns().any(|(_, column)| test(column));
     let notes = [
-        (any(|column| !categories(column).is_empty()), "Give categories as its attribute `categories` spells them."),
-        (!has_names(model), "Keep their order too: XGBoost matches only ASCII categories by name."),
+        (
+            any(|column| !categories(column).is_empty()),
+            "Give categories as its attribute `categories` spells and orders them.",
+        ),
         (any(|column| !column.markers.is_empty()), "Give the values in its attribute `markers` as missing."),
         (any(|column| column.is_date), "Give dates as days since 1970."),
+        (any(|column| column.is_duration), "Give durations as days."),
         (model.target.outputs() > 2, "Each class has a probability against the rest; divide them by their sum."),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_value_halfway_between_two_of_training_goes_to_the_same_side() {
-        for cents in (1..5000).map(f64::from) {
-            let (edge, value) = (((cents - 1.0) / 100.0).midpoint((cents + 1.0) / 100.0), cents / 100.0);
-            assert_eq!((value as f32) < super::first_above(edge), value <= edge, "{value}");
-        }
-    }
 }

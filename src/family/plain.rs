@@ -40,6 +40,6 @@ pub(crate) struct PlainSplit {
     pub(crate) owner: NodeId,
     /// Left, then right.
     pub(crate) children: [usize; 2],
-    /// At its owner: the column, and for each of its bins whether that goes left.
-    pub(crate) condition: Option<(usize, Vec<bool>)>,
+    /// At its owner: the column, and the inputs that send a row left.
+    pub(crate) condition: Option<(usize, Vec<usize>)>,
 }

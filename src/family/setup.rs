@@ -107,6 +107,8 @@ pub(crate) struct Supervision<'a> {
     /// The class that `monotone` speaks of, if there are two.
     pub(crate) positive: usize,
     pub(crate) validation: &'a [u32],
+    /// Whether an earlier release began the run, whose checkpoints must keep their meaning.
+    pub(crate) began_earlier: bool,
 }
 
 impl<'a> Supervision<'a> {

@@ -93,7 +93,7 @@ pub(crate) trait Learner: Resumable {
     fn keep(&mut self, channels: &mut Channels<'_>) -> Result<()>;
 
     /// Ends training, with every node back at the model that was last kept.
-    fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()>;
+    async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()>;
 
     /// The model's outputs on some aligned rows, row by row: logits, or a standardised amount.
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>>;

@@ -24,9 +24,12 @@ pub(super) struct Description {
     pub(super) preprocessor: Option<Preprocessor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) profile: Option<Profile>,
-    /// These two are the coordinator's.
+    /// These three are the coordinator's.
     #[serde(rename = "meaning")]
     pub(super) target: Option<Target>,
+    /// The weights of the classes, if they differ and act on the decision alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) decision_weights: Vec<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) reference: Option<Reference>,
 }

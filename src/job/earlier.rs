@@ -7,7 +7,7 @@ use base::files;
 use cotangent_verify::Log;
 use cotangent_verify::record::Record;
 use serde_json::{Value, json};
-use table::{Preprocessor, Profile};
+use table::{Preprocessor, Profile, Rules};
 
 use super::description::{Reading, Reference};
 use super::{identity, summary};
@@ -24,8 +24,13 @@ pub(super) fn reference(stored: Option<Reference>, has_class_weights: bool) -> R
     stored.unwrap_or(Reference { is_reweighted: has_class_weights, ..Reference::default() })
 }
 
+/// The rules that a run goes on under. `unnamed` is its identity, if a release that did not name itself began it.
+pub(super) fn rules(unnamed: Option<&Value>) -> Rules {
+    unnamed.map_or(Rules::default(), |identity| if is_of_first_form(identity) { Rules::First } else { Rules::Second })
+}
+
 /// Whether a training run with this identity was begun by a job of version 1.
-pub(super) fn is_of_first_form(identity: &Value) -> bool {
+fn is_of_first_form(identity: &Value) -> bool {
     identity.get("version").is_none()
 }
 

@@ -17,6 +17,7 @@ mod roles;
 mod rows;
 mod scoring;
 mod sections;
+mod seen;
 pub(crate) mod serving;
 mod settings;
 pub(crate) mod shard_file;

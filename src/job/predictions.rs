@@ -9,7 +9,7 @@ use base::files::{self, Access};
 use base::stop::Stop;
 
 use super::explanation::REASONS;
-use crate::objective::{Target, metrics};
+use crate::objective::Target;
 
 pub(super) struct Line<'a> {
     pub(super) id: &'a str,
@@ -118,7 +118,7 @@ pub(super) fn write<'a>(
     let write_values = |file: &mut dyn Write, values: Option<&[f64]>| {
         let Some(values) = values else { return file.write_all(unscored.as_bytes()) };
         if !classes.is_empty() {
-            write!(file, ",{}", classes[metrics::best(values)])?;
+            write!(file, ",{}", classes[target.decide(values)])?;
         }
         values.iter().try_for_each(|value| write!(file, ",{value:?}"))
     };

@@ -4,11 +4,22 @@ use std::path::{Path, PathBuf};
 
 use base::context::RunContext;
 use base::error::Result;
+use serde::Deserialize;
 use table::{Layout, Preprocessor, Table};
 
 use super::terms::Terms;
 use crate::family::PartySettings;
 use crate::objective::LabelTask;
+
+/// The coordinator's `evaluate`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum JudgedRows {
+    /// Those that neither trained nor validated the model.
+    #[default]
+    New,
+    All,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Coordinator {
@@ -20,6 +31,7 @@ pub(super) struct Coordinator {
     pub(super) split: Option<String>,
     pub(super) weight: Option<String>,
     pub(super) time: Option<String>,
+    pub(super) evaluate: JudgedRows,
     pub(super) settings: PartySettings,
     pub(super) terms: Terms,
 }
@@ -64,5 +76,6 @@ impl TableFile {
         self.path = path.into();
         self.layout.sheet.take_if(|_| !table::is_workbook(path));
         self.layout.charset.take_if(|_| !table::is_text(path));
+        self.layout.escape.take_if(|_| !table::is_text(path));
     }
 }

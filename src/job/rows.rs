@@ -10,6 +10,7 @@ use table::Ids;
 
 use super::Job;
 use crate::align;
+use crate::align::Matched;
 use crate::protocol::session::Opening;
 use crate::runtime::Session;
 
@@ -35,13 +36,13 @@ async fn align_at_least(
 ) -> Result<Vec<u32>> {
     session.context().activity.begin("matching ids");
     let (node, channels) = (session.node(), &mut session.channels);
-    let rows = if node.is_coordinator() {
+    let Matched { rows, possible } = if node.is_coordinator() {
         let has_table: Vec<bool> = job.participants.iter().map(|party| party.has_table).collect();
         align::at_coordinator(channels, ids, &has_table).await?
     } else {
         match align::at_worker(channels, ids).await {
             // The coordinator's notice that it stops can overtake the empty result.
-            Err(error) if error.cause() == Cause::NoOverlap => Vec::new(),
+            Err(error) if error.cause() == Cause::NoOverlap => Matched::default(),
             rows => rows?,
         }
     };
@@ -63,7 +64,7 @@ async fn align_at_least(
     tracing::info!("{name}: {matched} of its {total} rows matched");
     if matched == 0 {
         session.context().warn(format_args!("no id is shared, so every row is unmatched. {}", advice()));
-    } else if 5 * matched < 3 * total {
+    } else if 5 * matched < 3 * possible {
         session.context().warn(format_args!("the overlap is poor. {}", advice()));
     } else if let Some(count) = ids.unmatched_with_zeros(&rows) {
         session.context().warn(format_args!("none of its {count} ids with leading zeros matched. {}", advice()));

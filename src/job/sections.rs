@@ -7,11 +7,11 @@ use base::error::{Error, Result};
 use link::keys::PublicKey;
 use link::{ListedKey, Role};
 use serde::Deserialize;
-use table::{DateOrder, Decimal, Layout};
+use table::{DateOrder, Decimal, Escape, Layout};
 
 use super::idle::{first_given, refuse_idle};
 use super::names::check_name;
-use super::roles::{Coordinator, TableFile, Worker};
+use super::roles::{Coordinator, JudgedRows, TableFile, Worker};
 use super::settings::{BINS, usable_bins};
 use super::table_keys::{ClassName, IdColumns, Marker, NamedCharset};
 use super::terms::Terms;
@@ -36,6 +36,7 @@ pub(super) struct Section {
     positive: Option<ClassName>,
     weight: Option<String>,
     time: Option<String>,
+    evaluate: Option<JudgedRows>,
     #[serde(default)]
     ignore: Vec<String>,
     #[serde(default)]
@@ -45,6 +46,7 @@ pub(super) struct Section {
     decimal: Option<Decimal>,
     dates: Option<DateOrder>,
     encoding: Option<NamedCharset>,
+    escape: Option<Escape>,
     sheet: Option<String>,
     #[serde(default)]
     missing: Vec<Marker>,
@@ -66,7 +68,7 @@ fn required<T>(key: &str, value: Option<T>) -> Result<T> {
 }
 
 impl Section {
-    fn coordinator_keys(&self) -> [(&str, bool); 7] {
+    fn coordinator_keys(&self) -> [(&str, bool); 8] {
         [
             ("address", self.address.is_some()),
             ("label", self.label.is_some()),
@@ -75,6 +77,7 @@ impl Section {
             ("positive", self.positive.is_some()),
             ("weight", self.weight.is_some()),
             ("time", self.time.is_some()),
+            ("evaluate", self.evaluate.is_some()),
         ]
     }
 
@@ -89,7 +92,7 @@ impl Section {
         ]
     }
 
-    fn table_keys(&self) -> [(&str, bool); 11] {
+    fn table_keys(&self) -> [(&str, bool); 12] {
         [
             ("id", self.id.is_some()),
             ("ignore", !self.ignore.is_empty()),
@@ -98,6 +101,7 @@ impl Section {
             ("decimal", self.decimal.is_some()),
             ("dates", self.dates.is_some()),
             ("encoding", self.encoding.is_some()),
+            ("escape", self.escape.is_some()),
             ("sheet", self.sheet.is_some()),
             ("missing", !self.missing.is_empty()),
             ("bins", self.bins.is_some()),
@@ -120,6 +124,7 @@ impl Section {
             decimal: self.decimal,
             dates: self.dates,
             charset: self.encoding.map(|named| named.0),
+            escape: self.escape,
             sheet: self.sheet.clone(),
             missing: self.missing.iter().map(Marker::text).collect(),
             ..Layout::default()
@@ -152,6 +157,7 @@ impl Section {
             split: self.split.clone(),
             weight: self.weight.clone(),
             time: self.time.clone(),
+            evaluate: self.evaluate.unwrap_or_default(),
             settings: self.settings()?,
             terms: Terms::usual(protect),
         };

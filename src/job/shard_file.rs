@@ -17,12 +17,14 @@ use serde_json::value::RawValue;
 
 use super::description::{Description, Reading, Reference};
 use super::earlier;
+use super::seen::SeenRows;
 use crate::family::{self, ModelShape, Scorer, StoredShard};
 use crate::objective::{CLASS_LIMIT, LabelTask, Target};
 use crate::protocol::serving::RunHash;
 use crate::runtime::COORDINATOR_NAME;
 
-const VERSION: u32 = 1;
+/// Version 2 adds fields that a reader of version 1 would pass over, and so score wrongly.
+const VERSION: u32 = 2;
 /// The only metadata key, since several would be written in a random order.
 const KEY: &str = "cotangent";
 
@@ -98,6 +100,14 @@ pub(super) struct CoordinatorShard {
     pub(super) reading: Reading,
     pub(super) target: Target,
     pub(super) reference: Reference,
+    pub(super) seen: Option<SeenRows>,
+}
+
+/// What a shard has only if it is the coordinator's.
+struct OfLabels {
+    target: Option<Target>,
+    reference: Option<Reference>,
+    seen: Option<SeenRows>,
 }
 
 impl Shard {
@@ -105,19 +115,31 @@ impl Shard {
         Self::load_with_labels(folder, party).map(|(shard, ..)| shard)
     }
 
-    fn load_with_labels(folder: &Path, party: &str) -> Result<(Self, Option<Target>, Option<Reference>)> {
+    fn load_with_labels(folder: &Path, party: &str) -> Result<(Self, OfLabels)> {
         let path = path(folder, party);
         let refuse = |problem: String| Error::new(Cause::BadShard, problem).within(path.display());
         let bytes = files::read_bytes(&path, SIZE_LIMIT)?;
-        let (description, tensors) = parse(&bytes).map_err(refuse)?;
+        let (description, mut tensors) = parse(&bytes).map_err(refuse)?;
         if description.party != party {
             return Err(refuse(format!("this is the shard of {:?}", description.party)));
         }
-        let Description { run, architecture, shape, preprocessor, profile, target, reference, .. } = description;
+        let Description {
+            run,
+            architecture,
+            shape,
+            preprocessor,
+            profile,
+            mut target,
+            decision_weights,
+            reference,
+            ..
+        } = description;
+        target.iter_mut().for_each(|target| target.weigh_decisions(&decision_weights));
+        let seen = SeenRows::take(&mut tensors);
         let scorer = family::scorer(StoredShard { architecture, tensors }).map_err(|error| refuse(damaged(error)))?;
         let reading = preprocessor.map(|preprocessor| earlier::reading(preprocessor, profile));
         let secret = blake3::derive_key("cotangent secret of a shard 1", &bytes);
-        Ok((Self { path, run, shape, scorer: scorer.into(), reading, secret }, target, reference))
+        Ok((Self { path, run, shape, scorer: scorer.into(), reading, secret }, OfLabels { target, reference, seen }))
     }
 
     /// What the parties compare, to see that their shards come from one run.
@@ -134,11 +156,11 @@ impl Shard {
 impl CoordinatorShard {
     /// The earliest shards do not say whether they were trained with class weights, so the caller does.
     pub(super) fn load(folder: &Path, has_class_weights: bool) -> Result<Self> {
-        let (shard, target, reference) = Shard::load_with_labels(folder, COORDINATOR_NAME)?;
+        let (shard, OfLabels { target, reference, seen }) = Shard::load_with_labels(folder, COORDINATOR_NAME)?;
         let (reading, target) = shard.reading.clone().zip(target).ok_or_else(|| shard.incomplete())?;
         let mut reference = earlier::reference(reference, has_class_weights);
         reference.positive.take_if(|class| *class >= target.classes().len());
-        Ok(Self { shard, reading, target, reference })
+        Ok(Self { shard, reading, target, reference, seen })
     }
 }
 
@@ -151,8 +173,8 @@ fn parse(bytes: &[u8]) -> std::result::Result<(Description, BTreeMap<String, Ten
     let metadata = header.metadata().as_ref().and_then(|entries| entries.get(KEY));
     let metadata = metadata.ok_or_else(|| damaged("it has no description"))?;
     let Metadata { version, checksum: stated, description } = serde_json::from_str(metadata).map_err(damaged)?;
-    if version != VERSION {
-        return Err(format!("its version is {version}, and this program reads {VERSION}. Update cotangent."));
+    if !(1..=VERSION).contains(&version) {
+        return Err(format!("its version is {version}, and this program reads up to {VERSION}. Update cotangent."));
     }
     let views: BTreeMap<_, _> = SafeTensors::deserialize(bytes).map_err(damaged)?.tensors().into_iter().collect();
     if checksum(&description, &views) != stated {
@@ -163,7 +185,10 @@ fn parse(bytes: &[u8]) -> std::result::Result<(Description, BTreeMap<String, Ten
     let fits_target = target.as_ref().is_none_or(|target| {
         target.outputs() == shape.outputs && target.loss().task == LabelTask::of_outputs(shape.outputs)
     });
-    if !(1..=CLASS_LIMIT).contains(&shape.outputs) || !fits_target {
+    if !(1..=CLASS_LIMIT).contains(&shape.outputs)
+        || !fits_target
+        || ![0, shape.outputs].contains(&description.decision_weights.len())
+    {
         return Err(damaged("its number of outputs is wrong"));
     }
     let bands = reference.iter().flat_map(|reference| &reference.bands);

@@ -84,6 +84,9 @@ pub(crate) struct Evaluated {
     pub(crate) workers: Vec<String>,
     /// Those that were scored, and are judged.
     pub(crate) rows: usize,
+    /// Those that were scored, but are left out, since they trained or validated the model.
+    #[serde(default)]
+    pub(crate) seen: usize,
     pub(crate) scores: Scores,
     /// The label holder's own model on the same rows. Empty if it was not stored.
     pub(crate) alone: Scores,

@@ -43,7 +43,7 @@ pub(crate) struct LossPoint {
 pub(crate) struct TrainingLabels<'a> {
     pub(crate) labels: &'a Labels,
     pub(crate) training: &'a [u32],
-    /// By class; empty for regression.
+    /// By class; empty for regression. They differ only in a run that an earlier release began.
     pub(crate) class_weights: &'a [f64],
     /// The chance that each label was left as it is.
     pub(crate) kept: f64,
@@ -85,6 +85,19 @@ pub(crate) trait Objective {
     fn classes(&self) -> &[String] {
         &[]
     }
+
+    /// The place of the class to predict for a row with these probabilities.
+    fn decide(&self, probabilities: &[f64]) -> usize {
+        metrics::best(probabilities)
+    }
+
+    /// By class. Empty if the likeliest class is predicted.
+    fn decision_weights(&self) -> &[f64] {
+        &[]
+    }
+
+    /// From now on, [`decide`](Self::decide) multiplies each class's probability by its weight.
+    fn weigh_decisions(&mut self, _class_weights: &[f64]) {}
 
     /// The output that stands for a prediction.
     fn link(&self, prediction: f64) -> f64;

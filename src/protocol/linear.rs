@@ -37,6 +37,8 @@ pub(crate) enum Reply {
     RoundedScores(Bulk<u8>),
     /// Partial scores, as the bits of `f64`s.
     Scores(Bulk<u64>),
+    /// For an amount, the answer to `ReturnToKept`: what rounding its terms takes off the mean training row.
+    RoundingLoss(f64),
 }
 
 impl Message for Request {

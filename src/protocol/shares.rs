@@ -49,6 +49,7 @@ impl mpc::Purpose for Purpose {
 pub(crate) enum Shares {
     Padded(Bulk<u8>),
     Revealed { purpose: u32, shares: Bulk<u64> },
+    Learned(Bulk<u64>),
 }
 
 impl Message for Shares {
@@ -63,6 +64,7 @@ impl mpc::Channel for Channels<'_> {
             mpc::Message::Revealed(purpose, words) => {
                 self.send(peer, &Shares::Revealed { purpose, shares: Bulk(words) })
             }
+            mpc::Message::Learned(values) => self.send(peer, &Shares::Learned(Bulk(values))),
             mpc::Message::Contribution(bytes) => self.send(peer, &Product::Contribution(bytes)),
             mpc::Message::Contributions(all) => self.send(peer, &Product::Contributions(List(all))),
             mpc::Message::Hints(words) => self.send(peer, &Product::Hints(Bulk(words))),
@@ -81,6 +83,7 @@ impl mpc::Channel for Channels<'_> {
         if self.next_is::<Shares>(peer, why).await? {
             return Ok(match self.read(peer)? {
                 Shares::Padded(Bulk(bytes)) => mpc::Message::Padded(bytes),
+                Shares::Learned(Bulk(values)) => mpc::Message::Learned(values),
                 Shares::Revealed { purpose, shares: Bulk(words) } => mpc::Message::Revealed(purpose, words),
             });
         }

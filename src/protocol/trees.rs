@@ -11,15 +11,24 @@ use super::{Message, conversation, kind};
 pub(crate) struct ColumnShape {
     pub(crate) bins: u8,
     pub(crate) order: BinOrder,
-    /// Its `monotone`: 1, -1 or 0. A worker is not told the coordinator's.
+    /// A worker is not told the coordinator's.
+    pub(crate) monotone: Option<Monotone>,
+}
+
+/// A column's `monotone`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(crate) struct Monotone {
+    /// 1 or -1.
     pub(crate) direction: i8,
+    /// The first and the last bin that it binds. The others hold special codes or missing values.
+    pub(crate) bins: [u8; 2],
 }
 
 impl ColumnShape {
-    /// The direction that a split must keep. One that only parts missing values from the rest is free.
+    /// The direction that a split must keep, or 0. One that leaves all ordered bins on one side is free.
     pub(crate) fn direction_at(self, condition: Condition) -> i8 {
-        let is_free = self.order == BinOrder::AscendingThenMissing && condition.bin == self.bins - 2;
-        if is_free { 0 } else { self.direction }
+        let binding = self.monotone.filter(|it| (it.bins[0]..it.bins[1]).contains(&condition.bin));
+        binding.map_or(0, |it| it.direction)
     }
 }
 

@@ -73,8 +73,16 @@ pub(crate) fn scoring_text(Scored { scored, unmatched, invalid, warnings, .. }: 
     text
 }
 
-pub(crate) fn evaluation_text(Evaluated { scoring, scores, alone, gain, analysis, .. }: &Evaluated) -> String {
-    let mut text = format!("{}\n{}\n", scoring_text(scoring), aligned(&comparison("on the new rows", *scores, *alone)));
+pub(crate) fn evaluation_text(
+    Evaluated { scoring, scores, alone, gain, analysis, rows, seen, .. }: &Evaluated,
+) -> String {
+    let mut text = scoring_text(scoring);
+    if *seen > 0 {
+        text += &format!(
+            "{seen} of the scored rows trained or validated the model, and are left out. The other {rows} are judged.\n"
+        );
+    }
+    text += &format!("\n{}\n", aligned(&comparison("on the new rows", *scores, *alone)));
     text.extend(gain.iter().map(|gain| verdict(gain, "new rows") + "\n"));
     text.extend(analysis.stability.map(|index| format!("The stability index of the scores is {index:.4}.\n")));
     text + &shares(analysis)

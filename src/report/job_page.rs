@@ -68,7 +68,10 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
 fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> Html {
     let Evaluated { scoring, kind, protect, workers, analysis, family, .. } = summary;
     let mut facts = facts(kind, protect, workers, analysis);
-    let rows = format!("{} judged, {} unmatched, {} invalid", summary.rows, scoring.unmatched, scoring.invalid);
+    let rows = format!(
+        "{} judged, {} left out for having trained or validated the model, {} unmatched, {} invalid",
+        summary.rows, summary.seen, scoring.unmatched, scoring.invalid
+    );
     facts.extend([("Rows", rows), ("Model's digest", scoring.model.clone()), ("Digest", scoring.digest.clone())]);
     html! {
         (lead(summary.gain.as_ref(), models, "new rows", "is not stored"))

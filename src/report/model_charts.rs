@@ -3,7 +3,7 @@
 use super::chart::{self, Series};
 use super::html::{Html, card, table};
 use crate::job::filing::Models;
-use crate::objective::{Evaluation, Ranking, metrics};
+use crate::objective::{Evaluation, Ranking};
 
 /// The most points that a chart draws of one series.
 const POINTS: usize = 500;
@@ -62,7 +62,7 @@ pub(super) fn errors(models: Models<'_>) -> Vec<Html> {
 
 fn confusion(model: &Evaluation<'_>, classes: &[String]) -> Html {
     let mut counts = vec![vec![0_usize; classes.len()]; classes.len()];
-    let pairs = model.rows().map(|(probabilities, label)| (label as usize, metrics::best(probabilities)));
+    let pairs = model.rows().map(|(probabilities, label)| (label as usize, model.target.decide(probabilities)));
     pairs
         .filter(|&(label, guess)| label.max(guess) < classes.len())
         .for_each(|(label, guess)| counts[label][guess] += 1);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::response::{Refusal, Response, json_response};
 use super::service::{Service, check_count};
 use crate::job::serving::{Answer, Explanation, Row, ServedModel, strongest};
-use crate::objective::{Target, metrics};
+use crate::objective::Target;
 
 const FIELDS: [&str; 3] = ["id", "columns", "explain"];
 
@@ -47,12 +47,12 @@ struct Reason<'a> {
     effect: f64,
 }
 
-/// The likeliest class, or the amount.
+/// The predicted class, or the amount.
 pub(super) fn prediction(target: &Target, answer: &Answer) -> Value {
-    let likeliest = |values: &Vec<f64>| {
-        target.classes().get(metrics::best(values)).map_or(values[0].into(), |it| it.as_str().into())
+    let predicted = |values: &Vec<f64>| {
+        target.classes().get(target.decide(values)).map_or(values[0].into(), |it| it.as_str().into())
     };
-    answer.values.as_ref().map_or(Value::Null, likeliest)
+    answer.values.as_ref().map_or(Value::Null, predicted)
 }
 
 fn read(model: &ServedModel, request: &Value) -> Result<Row, String> {

@@ -118,13 +118,13 @@ fn a_dash_alone_among_amounts_is_zero_unless_the_job_says_missing() {
 }
 
 #[test]
-fn true_values_are_not_merged_as_markers() {
+fn true_values_are_not_taken_for_special_codes() {
     let folder = loans("trees");
     add_column(&folder, "shop.csv", "plan", |row| ["5", "10", "100", "120"][row % 4].into());
     add_column(&folder, "shop.csv", "answer", |row| ["1", "2", "3", "97", "98", "99"][row % 6].into());
-    assert!(!train(&folder).warning(&["\"answer\"", "has 97"]).warns(&["\"plan\""]));
+    assert!(!train(&folder).warning(&["\"answer\"", "has 99, 98, 97"]).warns(&["\"plan\""]));
     set(&folder, "numeric = ['answer']");
-    assert!(!train(&folder).warns(&["marker"]));
+    assert!(!train(&folder).warns(&["special code"]));
 }
 
 #[test]

@@ -15,11 +15,11 @@ fn the_test_rows_get_the_scores_that_training_gave_them_in_every_family_and_leve
     for kind in KINDS {
         let folder = loans(kind);
         let trained = train(&folder).summary;
-        keep_rows(&folder, "test");
         for level in levels(kind) {
             protect(&folder, level);
             let found = folder.json(&format!("{EVALUATE} --out {level}"));
             assert_eq!((&found["rows"], &found["protect"]), (&120.into(), &(*level).into()));
+            assert_eq!((&found["scored"], &found["seen"]), (&600.into(), &480.into()));
             assert_eq!(found["scores"], trained["test"], "{kind} {level}");
             for field in ["alone", "gain", "stability", "deciles", "thresholds"] {
                 assert!(!found[field].is_null() && found[field] == trained[field], "{kind} {level}: {field}");
@@ -30,11 +30,23 @@ fn the_test_rows_get_the_scores_that_training_gave_them_in_every_family_and_leve
 }
 
 #[test]
+fn a_customer_who_comes_back_with_other_values_is_new_whatever_the_label() {
+    let folder = loans("linear");
+    train(&folder);
+    change(&folder, "bank.csv", 1, |row, _| ["yes", "no"][row % 2].into());
+    assert!(folder.run(EVALUATE).succeeded().stdout.contains("480 of the scored rows trained or validated"));
+    change(&folder, "bank.csv", 3, |row, years| if row < 100 { format!("{years}.5") } else { years.into() });
+    assert_eq!(folder.json(EVALUATE)["seen"], 400);
+}
+
+#[test]
 fn scores_are_stable_on_the_validation_rows_until_a_column_moves() {
     for kind in ["linear", "mlp"] {
         let folder = loans(kind);
         train(&folder);
         keep_rows(&folder, "validation");
+        folder.run(EVALUATE).failed(2, &["every row", "`evaluate = \"all\"`"]);
+        set_own(&folder, "evaluate = 'all'");
         assert_eq!(folder.json(EVALUATE)["stability"], 0.0);
         change(&folder, "shop.csv", PAY, |_, pay| (pay.parse::<u32>().unwrap() + 2500).to_string());
         let moved = Outcome::of(folder.run(&format!("{EVALUATE} --json"))).warning(&["scores have shifted"]);
@@ -67,7 +79,7 @@ fn rows_that_cannot_be_scored_are_counted_and_labels_that_cannot_be_read_are_ref
     change(&folder, "shop.csv", PAY, |row, pay| if row == 30 { "lots" } else { pay }.into());
     rewrite(&folder, "shop.csv", |rows| rows.truncate(501));
     let found = folder.json(EVALUATE);
-    assert_eq!([&found["rows"], &found["unmatched"], &found["invalid"]], [499, 100, 1]);
+    assert_eq!([&found["rows"], &found["seen"], &found["unmatched"], &found["invalid"]], [100, 399, 100, 1]);
 
     change(&folder, "bank.csv", 1, |_, _| "no".into());
     let found = folder.json(EVALUATE);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::loans::{loans, train};
+use crate::loans::{PAY, change, loans, train};
 
 const EXPORT: &str = "export run --to model.json";
 
@@ -33,6 +33,15 @@ fn it_is_private_and_replaces_only_an_export() {
         folder.run(&format!("export run --to {kept}")).failed(2, &[kept, "not an export"]);
     }
     folder.run(&format!("{EXPORT} --pdo 0")).failed(2, &["--pdo", "above 0"]);
+}
+
+#[test]
+fn trees_whose_cuts_single_precision_cannot_keep_are_refused_by_their_column() {
+    let folder = loans("trees");
+    change(&folder, "shop.csv", PAY, |_, pay| format!("700000000{pay}"));
+    train(&folder);
+    folder.run(EXPORT).failed(2, &["column \"pay\" of shop", "single precision"]);
+    assert!(!folder.path("model.json").exists());
 }
 
 #[test]

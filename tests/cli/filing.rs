@@ -58,7 +58,7 @@ fn a_workers_bins_and_layers_are_its_own() {
     train(&folder);
     let inputs =
         ["shop", "coordinator"].map(|party| tensor(&folder, &format!("run/{party}.safetensors"), "weights").len());
-    assert_eq!(inputs, [4 * 2, 12 + 1]);
+    assert_eq!(inputs, [3 * 2 + 3, 12 + 1], "the three tiers keep their bins");
 
     let folder = loans("mlp");
     set(&folder, "hidden = [3]");

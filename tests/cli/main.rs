@@ -1,6 +1,7 @@
 //! The program, used as people use it.
 
 mod awkward;
+mod bins;
 mod defaults;
 mod descent;
 mod evaluation;
@@ -42,6 +43,7 @@ mod shares;
 mod stored;
 mod study;
 mod tables;
+mod totals;
 mod trees;
 mod tutorial;
 mod verify;

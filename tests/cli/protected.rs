@@ -135,7 +135,7 @@ fn logs_of_two_runs_with_one_digest_cannot_be_mixed() {
 }
 
 #[test]
-fn class_weights_shift_the_odds_and_label_noise_does_not() {
+fn neither_class_weights_nor_label_noise_shift_the_odds() {
     let rare: Rule = |values| (values[0] + values[1] + (values[0] * 1e4).rem_euclid(97.0) / 50.0 > 1.7).to_string();
     for kind in KINDS {
         let with_secret = |secret: &str, train: &str, privacy: &str| {
@@ -157,7 +157,7 @@ fn class_weights_shift_the_odds_and_label_noise_does_not() {
         let (plain, noisy) = (mean("", ""), mean("", noise));
         // Taken as they are, the noisy labels would add about 0.1.
         assert!((noisy - plain).abs() < 0.06, "{kind}: {plain}, {noisy}");
-        assert!(mean(weighted, "") > plain + 0.1 && mean(weighted, noise) > noisy + 0.1, "{kind}");
+        assert_eq!([mean(weighted, ""), mean(weighted, noise)], [plain, noisy], "{kind}");
     }
 }
 

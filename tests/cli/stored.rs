@@ -194,6 +194,24 @@ fn a_stored_genetic_checkpoint_with_balanced_classes_resumes_to_the_released_dig
     assert_resumes_to("balanced-genetic", "d436f1fe3021cb6750911bc51d0d7dd6ad757aecf08d72d4c3d675bc27e45729");
 }
 
+/// An export's digest and numbers. Today's also lists the spellings of missing cells, and a category for unseen ones.
+fn learned(export: &str) -> serde_json::Value {
+    let mut export: serde_json::Value = export.parse().unwrap();
+    if let Some(columns) = export.pointer_mut("/scores/0/columns") {
+        columns
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|column| _ = column.as_object_mut().unwrap().remove("missing"));
+        return export;
+    }
+    let trees = export["learner"]["gradient_booster"]["model"]["trees"].as_array().unwrap();
+    let numbers = trees
+        .iter()
+        .map(|tree| ["split_indices", "split_conditions", "base_weights", "sum_hessian"].map(|key| &tree[key]));
+    json!([export["learner"]["attributes"]["model"], Vec::from_iter(numbers)])
+}
+
 /// Both were trained on shares. The scorecard stopped within one of its folds.
 #[test]
 fn stored_protected_checkpoints_resume_to_their_stored_exports() {
@@ -205,7 +223,7 @@ fn stored_protected_checkpoints_resume_to_their_stored_exports() {
         let stored = folder.read(&export);
         // Only a file that is known for an export is replaced.
         folder.run(&format!("export protected/{kind} --to {export}")).succeeded();
-        assert_eq!(folder.read(&export), stored, "{kind}");
+        assert_eq!(learned(&folder.read(&export)), learned(&stored), "{kind}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tables on which a model does less well, or protects less, than its user would expect.
 
 use crate::program::Folder;
-use crate::tables::{add_column, amount, cells, rewrite, split, strongest, two_classes};
+use crate::tables::{add_column, amount, rewrite, split, strongest, two_classes};
 
 const LINEAR: &str = "[model]\nkind = 'linear'\n";
 
@@ -30,35 +30,13 @@ fn a_worker_with_many_inputs_for_its_rows_is_said_to_read_the_labels() {
 }
 
 #[test]
-fn columns_that_a_linear_model_leaves_out_or_clips_are_named() {
+fn columns_that_a_linear_model_leaves_out_are_named() {
     let folder = strongest(1, amount, LINEAR);
     split(&folder, |row| if row < 300 { "train" } else { "test" });
     add_column(&folder, "w1.csv", "flag", |row| u8::from(row < 5).to_string());
-    add_column(&folder, "w1.csv", "skewed", |row| {
-        if row == 7 {
-            9000
-        } else if row < 12 {
-            row
-        } else {
-            0
-        }
-        .to_string()
-    });
-    let said = warnings(&folder);
-    assert!(said.contains("leaves out \"flag\",") && said.contains("clipped in \"skewed\"."), "{said}");
-    assert!(!said.contains("clamped"), "{said}");
-}
 
-#[test]
-fn a_clamped_partial_score_is_warned_of() {
-    let folder = strongest(1, amount, &format!("{LINEAR}[train]\npenalty = 0.00001\n"));
-    let (own, other) = (cells(&folder, "labels.csv"), cells(&folder, "w1.csv"));
-    let number = |table: &[Vec<String>], row: usize| table[row][1].parse::<f64>().unwrap();
-    rewrite(&folder, "w1.csv", |rows| {
-        (1..rows.len()).for_each(|row| rows[row][1] = (number(&own, row) + 0.02 * number(&other, row)).to_string());
-    });
-    rewrite(&folder, "labels.csv", |rows| (1..rows.len()).for_each(|row| rows[row][2] = other[row][1].clone()));
-    assert!(warnings(&folder).contains("w1: warning: its part of the score was clamped"));
+    let said = warnings(&folder);
+    assert!(said.contains("leaves out \"flag\","), "{said}");
 }
 
 #[test]

@@ -79,22 +79,16 @@ fn equal_weights_are_no_weights() {
 }
 
 #[test]
-fn weights_that_move_the_probabilities_are_named_whenever_the_model_is_used() {
-    for is_by_class in [true, false] {
-        let folder = loans("linear");
-        assert!(!train(&folder).warns(&UNCALIBRATED));
-        let (job, rows) = (folder.read("job.toml"), cells(&folder, "bank.csv"));
-        if is_by_class {
-            folder.edit("job.toml", "[train]", "[train]\nclass_weights = { yes = 5, no = 1 }");
-        } else {
-            weigh(&folder, |row| if rows[row + 1][1] == "yes" { 5.0 } else { 1.0 });
-        }
-        assert_eq!(train(&folder).warning(&UNCALIBRATED).summary["reweighted"], true);
-        folder.write("job.toml", job);
-        assert!(folder.run("predict job.toml --model run").succeeded().stderr.contains(UNCALIBRATED[0]));
-        folder.run("evaluate job.toml --model run --out new").succeeded();
-        assert!(folder.read("new/report.html").contains(UNCALIBRATED[0]));
-    }
+fn weights_of_rows_that_move_the_probabilities_are_named_whenever_the_model_is_used() {
+    let folder = loans("linear");
+    assert!(!train(&folder).warns(&UNCALIBRATED));
+    let (job, rows) = (folder.read("job.toml"), cells(&folder, "bank.csv"));
+    weigh(&folder, |row| if rows[row + 1][1] == "yes" { 5.0 } else { 1.0 });
+    assert_eq!(train(&folder).warning(&UNCALIBRATED).summary["reweighted"], true);
+    folder.write("job.toml", job);
+    assert!(folder.run("predict job.toml --model run").succeeded().stderr.contains(UNCALIBRATED[0]));
+    folder.run("evaluate job.toml --model run --out new").succeeded();
+    assert!(folder.read("new/report.html").contains(UNCALIBRATED[0]));
 }
 
 #[test]

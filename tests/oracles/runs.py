@@ -13,13 +13,14 @@ OWNERS = {"coordinator": ["age", "branch"], "bureau": ["debt", "gap", "region", 
 
 
 def applicants(seed, rows, shift=0.0):
-    """With missing values, a marker, a long tail, ties, and categories that are rare or not ASCII."""
+    """With missing values, a special code, a far group, a long tail, ties, and categories that are rare or not ASCII."""
     draw = np.random.default_rng(seed)
     table = pd.DataFrame({"id": [f"a{row:05}" for row in range(rows)]})
     table["age"] = draw.integers(18, 80, rows).astype(float)
     table["branch"] = draw.choice(["east", "west", "mid"], rows)
     table["debt"] = np.round(draw.normal(shift, 1, rows), 1)
     table["gap"] = np.where(draw.random(rows) < 0.2, np.nan, np.round(draw.normal(5, 2, rows), 3))
+    table["gap"] += np.where(table.index % 19 == 3, 100, 0)
     table["region"] = draw.choice(["north", "south", "coast", None], rows)
     table.loc[table.index % 150 == 7, "region"] = [f"rare {seed} {row}" for row in range(7, rows, 150)]
     table["cards"] = np.where(draw.random(rows) < 0.05, 9999, draw.integers(0, 30, rows)).astype(float)
@@ -43,9 +44,12 @@ def applicants(seed, rows, shift=0.0):
 
 
 class Run:
-    """A model of one `label`, trained in a folder of its own. `keys` go under [coordinator]."""
+    """A model of one `label`, trained in a folder of its own. `keys` go under [coordinator], and `make` draws tables."""
 
-    def __init__(self, kind, label, keys="", settings="", workers=("bureau", "shop")):
+    def __init__(
+        self, kind, label, keys="", settings="", workers=("bureau", "shop"), make=applicants, owners=OWNERS, rows=1500
+    ):
+        self.make, self.owners = make, owners
         self.scratch = tempfile.TemporaryDirectory()
         self.folder, self.label, self.workers = Path(self.scratch.name), label, workers
         is_network = kind == "mlp" or "adam" in settings
@@ -56,7 +60,7 @@ class Run:
             job += f"[[worker]]\nname = '{name}'\nrole = 'worker-feature'\ndata = '{name}.csv'\nid = 'id'\n"
             job += "explain = true\n"
         (self.folder / "job.toml").write_text(job)
-        self.use(applicants(1, 1500))
+        self.use(make(1, rows))
         self.summary = json.loads(self.command("train job.toml --out model --json"))
 
     def __enter__(self):
@@ -67,7 +71,7 @@ class Run:
 
     def use(self, table):
         self.table = table
-        for party, columns in OWNERS.items():
+        for party, columns in self.owners.items():
             label = [self.label] if party == "coordinator" else []
             table[["id", *columns, *label]].to_csv(self.folder / f"{party}.csv", index=False)
 

@@ -1,23 +1,27 @@
 """An export gives the model's own scores to a reader who has nothing else: XGBoost, or the rules of docs/export.md."""
 
+import contextlib
 import json
+import re
 import unittest
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xgboost
 from numpy.testing import assert_allclose
 from scipy import special
 
-from runs import Run, applicants
+from runs import Run
 
+MANUAL = Path(__file__).parents[2] / "docs/export.md"
 TASKS = [("late", ""), ("late", "positive = 'bad'"), ("grade", ""), ("amount", "")]
 
 
 def export(run, options=""):
     """Also gives the predictions and the contributions for new rows."""
     run.command(f"export model --to model.json {options}")
-    run.use(applicants(2, 700))
+    run.use(run.make(2, 700))
     run.command("predict job.toml --model model --explain --out new")
     return run.folder / "model.json", run.csv("new/predictions.csv"), run.csv("new/contributions.csv")
 
@@ -27,13 +31,35 @@ def cells(run, name, markers):
     return column.mask(column.isin(markers))
 
 
-def matrix(run, booster, order):
-    categories, markers = (json.loads(booster.attr(key)) for key in ("categories", "markers"))
-    frame = pd.DataFrame({name: cells(run, name, markers.get(name, [])) for name in booster.feature_names})
-    for name, known in categories.items():
-        is_known = frame[name].isin(known) | frame[name].isna()
-        frame[name] = pd.Categorical(frame[name].where(is_known, "(other)"), known[::order])
-    return xgboost.DMatrix(frame, enable_categorical=True)
+def follow_the_manual(run):
+    """Runs its recipe on the run's table, and gives the recipe's variables."""
+    recipe = re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL).group(1)
+    names = {column: f"{party}.{column}" for party, columns in run.owners.items() for column in columns}
+    run.table.rename(columns=names).to_csv(run.folder / "joined.csv", index=False)
+    variables = {}
+    with contextlib.chdir(run.folder):
+        exec(recipe, variables)  # noqa: S102 (the project's own manual)
+    return variables
+
+
+def awkward(seed, rows):
+    """Cells that a reader of the export could easily take otherwise than the model does."""
+    draw = np.random.default_rng(seed)
+    table = pd.DataFrame({"id": [f"a{row:05}" for row in range(rows)]})
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(draw.integers(0, 120, rows), "D")
+    table["compact"] = days.strftime("%Y%m%d")
+    table["source"] = draw.choice(["Web", "web.", "(other)", "?", "N/A", "None", "", "3.0", "it’s"], rows)
+    table["plan"] = draw.choice(["basic", "plus", "?", *([] if seed == 1 else ["new"])], rows)
+    table["ratio"] = draw.choice(["inf", "-inf", "-9", "-8", "?", *map(str, range(30))], rows)
+    ends = pd.Timestamp("2020-01-01") + pd.to_timedelta(draw.integers(0, 10**6, rows), "s")
+    open_ends = draw.choice(["infinity", "9999-12-31", "NULL"], rows)
+    table["closed"] = np.where(draw.random(rows) < 0.3, open_ends, ends.astype(str))
+    table["waited"] = pd.to_timedelta(draw.integers(0, 10**6, rows), "s").astype(str)
+    table["place"] = np.round(40.7 + draw.random(rows) / 100, 8)
+    table["district"] = [f"d{number}" for number in draw.integers(0, 300, rows)]
+    effects = (table[name].astype(str).str.lower().map(lambda cell: zlib.crc32(cell.encode()) % 7) for name in table)
+    table["amount"] = sum(effects) + draw.normal(0, 1, rows) + 9 * (table.place > 40.705) + days.day % 2 + ends.day
+    return table
 
 
 def term(column, values, unit):
@@ -77,13 +103,12 @@ def normalised(chances):
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-class Export(unittest.TestCase):
-    def check_trees(self, run, order=1):
-        path, rows, ours = export(run)
-        booster = xgboost.Booster(model_file=path)
-        table, classes = matrix(run, booster, order), json.loads(booster.attr("classes"))
-        outputs = booster.predict(table).reshape(len(rows), -1)
-        theirs = booster.predict(table, pred_contribs=True)
+class Trees(unittest.TestCase):
+    def check_trees(self, run):
+        _, rows, ours = export(run)
+        found = follow_the_manual(run)
+        booster, theirs = found["booster"], found["contributions"]
+        outputs, classes = found["scores"].reshape(len(rows), -1), json.loads(booster.attr("classes"))
         if len(classes) > 1:
             outputs, theirs = normalised(outputs), theirs[rows.index, ours["class"].map(classes.index)]
         assert_allclose(outputs, predicted(rows, classes), rtol=2e-5)
@@ -96,11 +121,23 @@ class Export(unittest.TestCase):
                 booster = self.check_trees(run)
                 self.assertEqual(len(booster.get_score()), 8, "every column is tested")
 
-    def test_trees_that_were_trained_on_shares_and_categories_in_another_order(self):
+    def test_trees_that_were_trained_on_shares(self):
         with Run("trees", "late", settings="[train]\nsteps = 4", workers=["bureau"]) as run:
             self.assertEqual(run.summary["protect"], "both")
-            self.assertIn("bureau.region", self.check_trees(run, order=-1).get_score())
+            self.assertIn("bureau.region", self.check_trees(run).get_score())
 
+    def test_the_recipe_reads_awkward_cells_as_the_model_does(self):
+        owners = {
+            "coordinator": ["compact", "source", "plan"],
+            "bureau": ["ratio", "closed", "waited"],
+            "shop": ["place", "district"],
+        }
+        settings = "depth = 6\n[train]\nsteps = 60"
+        with Run("trees", "amount", settings=settings, make=awkward, owners=owners, rows=12000) as run:
+            self.assertEqual(len(self.check_trees(run).get_score()), 8, "every column is tested")
+
+
+class Sums(unittest.TestCase):
     def test_coefficients_give_the_same_predictions(self):
         links = {
             "identity": lambda margins: margins,

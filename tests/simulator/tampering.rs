@@ -147,12 +147,36 @@ fn shares_of_the_wrong_length_purpose_or_value_are_named() {
     let assert_change_named = |sender, due: Purpose, change: fn(&mut [u64])| {
         assert_named("trees", SHARES, sender, |message| match message {
             Shares::Revealed { purpose, shares } => (*purpose == due as u32).then(|| change(&mut shares.0)),
-            Shares::Padded(_) => None,
+            _ => None,
         });
     };
     assert_change_named(WORKER, Purpose::RootTotals, |shares| shares[0] ^= 1 << 46);
     assert_change_named(WORKER, Purpose::ChildTotals, |shares| shares[1] ^= 1 << 11);
-    assert_change_named(COORDINATOR, Purpose::SplitOwner, |shares| shares[0] = (shares[0] + 1) % 4);
+}
+
+/// The parties would then choose different steps, and could each wait for the other.
+#[test]
+fn any_wrong_share_of_a_splits_owner_ends_in_a_named_error() {
+    let settings = "[model]\ndepth = 2\n[train]\nsteps = 1\n";
+    for (receiver, level, change) in (0..12).map(|case| (NodeId::at(case % 2), case / 2 % 2, 1 + case as u64 / 4)) {
+        let (folder, mut seen) = (disk::folder(), 0);
+        let ended = Sample { held_out: 4, ..Sample::of(90) }.train(folder.path(), settings, &mut |to, bytes| {
+            let Ok((Shares::Revealed { purpose, mut shares }, _)) = encoding::decode(bytes) else { return };
+            if to == receiver && purpose == Purpose::SplitOwner as u32 {
+                if seen == level {
+                    shares.0[0] = (shares.0[0] + change) % 4;
+                    bytes.clear();
+                    encoding::encode(&Shares::Revealed { purpose, shares }, bytes);
+                }
+                seen += 1;
+            }
+        });
+        let error = ended.expect_err("the share was changed");
+        assert!(
+            matches!(error.cause(), Cause::BrokeProtocol(_)) && error.to_string().contains("a share was wrong"),
+            "{error}"
+        );
+    }
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl View {
     fn hidden(&self) -> Vec<Vec<u8>> {
         let padded = self.each(&[COORDINATOR, WORKER]).into_iter().filter_map(|(_, message)| match message {
             Shares::Padded(bytes) => Some(bytes.0),
-            Shares::Revealed { .. } => None,
+            Shares::Revealed { .. } | Shares::Learned(_) => None,
         });
         let sealed = self.each(&[COORDINATOR, WORKER]).into_iter().filter_map(|(_, message)| match message {
             Product::Encrypted(bytes) => Some(bytes.0),

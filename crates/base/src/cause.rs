@@ -51,6 +51,8 @@ pub enum Cause {
     Interrupted,
     /// Fewer rows are shared than a worker's `min_overlap`.
     TooFewShared,
+    /// The disk or the network failed to give a file, with the operating system's error number. Another try may work.
+    ReadFailed(i32),
     /// A peer came back as a new process, and the run can go on from a checkpoint. It is never sent.
     NewAttempt,
 }
@@ -102,6 +104,7 @@ impl Cause {
             Self::Other => "it failed, and its own output says why".into(),
             Self::BadInput => "one of its own files is wrong".into(),
             Self::Unreadable => "it cannot read one of its files".into(),
+            Self::ReadFailed(number) => format!("it cannot read a file: {}", std::io::Error::from_raw_os_error(number)),
             Self::Unwritable(None) => "it cannot write a file".into(),
             Self::Unwritable(Some(number)) => {
                 format!("it cannot write a file: {}", std::io::Error::from_raw_os_error(number))

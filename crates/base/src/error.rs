@@ -43,6 +43,15 @@ impl Error {
         Self::new(Cause::Unreadable, format!("{}: cannot read it: {problem}", path.display()))
     }
 
+    /// The operating system could not give a file. That is bad input only if the file's name or mode is at fault.
+    pub fn reading_failed(path: &Path, error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{InvalidFilename, IsADirectory, NotADirectory, NotFound, PermissionDenied};
+        let is_users_fault =
+            matches!(error.kind(), NotFound | PermissionDenied | IsADirectory | NotADirectory | InvalidFilename);
+        let cause = error.raw_os_error().filter(|_| !is_users_fault).map_or(Cause::Unreadable, Cause::ReadFailed);
+        Self { cause, ..Self::reading(path, error) }
+    }
+
     pub fn writing(path: &Path, error: std::io::Error) -> Self {
         Self::new(Cause::Unwritable(error.raw_os_error()), format!("{}: cannot write it: {error}", path.display()))
     }

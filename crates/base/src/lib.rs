@@ -8,6 +8,7 @@ pub mod error;
 pub mod files;
 pub mod memory;
 pub mod node;
+pub mod order;
 pub mod progress;
 pub mod random;
 pub mod ranges;

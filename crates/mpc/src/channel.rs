@@ -15,6 +15,8 @@ pub enum Message {
     Padded(Vec<u8>),
     /// A purpose's number, and the sender's shares of values that the receiver is to learn for it.
     Revealed(u32, Vec<u64>),
+    /// The values that the sender has just learned, which the receiver must have learned too.
+    Learned(Vec<u64>),
     /// From a matrix's owner: its part of the seed of the public polynomials.
     Contribution([u8; 32]),
     /// Every party's part of that seed, the sender's first.

@@ -4,8 +4,12 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-const MISSING: [&str; 16] =
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "\\n", "?", ".", "-", "--"];
+pub(super) const MISSING: [&str; 18] = [
+    "", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "\\n", "?", ".", "-", "--", "–",
+    "—",
+];
+/// Those that may also be a category: no collateral, or North America.
+pub(super) const DOUBTFUL_WORDS: [&str; 2] = ["none", "na"];
 
 #[inline(always)]
 pub(super) fn trim(cell: &str) -> &str {
@@ -33,7 +37,7 @@ pub fn is_among(cell: &str, words: &[&str]) -> bool {
 
 #[inline]
 pub(crate) fn is_missing(cell: &str) -> bool {
-    !cell.ends_with(|c: char| c.is_ascii_digit()) && (is_among(cell, &MISSING) || matches!(cell, "–" | "—"))
+    !cell.ends_with(|c: char| c.is_ascii_digit()) && is_among(cell, &MISSING)
 }
 
 /// What a word for yes or no says.

@@ -6,7 +6,8 @@ use base::error::Result;
 
 use super::cell::is_missing;
 use super::passes::Passes;
-use super::survey::{Codes, Reading, Survey};
+use super::reading::Reading;
+use super::survey::{Codes, Survey};
 use super::wanted::Wanted;
 
 /// A column that holds codes, unless it has more than `most` different values.

@@ -9,9 +9,9 @@ use super::cell::{quoted, truth};
 use super::fitted::Fitted;
 use super::markers::Markers;
 use super::number::{self, MAX_MAGNITUDE};
+use super::reading::Reading;
 use super::rules::Rules;
 use super::source::Cell;
-use super::survey::Reading;
 
 /// A text column with more different values than this is not kept.
 pub(super) const MAX_DISTINCT: usize = 50_000;
@@ -27,7 +27,7 @@ pub(super) struct Column {
     /// Some categories came too late for a code, and share the one after the last.
     pub(super) overflowed: bool,
     /// The job does not list it under `numeric`, which would vouch for its values.
-    pub(super) may_have_markers: bool,
+    pub(super) may_have_codes: bool,
     /// Codes by cells as they are written, which saves folding each cell.
     spellings: HashMap<String, u32, RandomState>,
     rules: Rules,
@@ -47,7 +47,7 @@ impl Column {
             reading,
             codes: HashMap::new(),
             overflowed: false,
-            may_have_markers: true,
+            may_have_codes: true,
             spellings: HashMap::default(),
             rules,
             is_binary: false,
@@ -62,7 +62,7 @@ impl Column {
         // Only a currency may be new. Another unit, as in `45k` or `45%`, may change what the digits mean.
         if let (Reading::Number { unit, .. }, Reading::Number { unit: trained, .. }) =
             (&mut self.reading, &fitted.reading)
-            && !self.rules.drops_any_unit
+            && !self.rules.drops_any_unit()
             && !number::is_currency(unit)
         {
             unit.clone_from(trained);
@@ -137,6 +137,7 @@ pub(super) fn wrong_kind(column: &Column, cell: &str, is_scoring: bool) -> Strin
     let (cell, name) = (quoted(cell), quoted(&column.name));
     let kind = match column.reading {
         Reading::Date { .. } => "a date",
+        Reading::Duration => "a duration, such as 26:03:04",
         Reading::Number { decimal: Some(Decimal::Comma), .. } => "a number with a decimal comma",
         _ => "a number",
     };

@@ -5,10 +5,13 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use base::order;
 use jiff::SignedDuration;
 use jiff::civil::{self, Date};
 use jiff::fmt::strtime;
 use serde::{Deserialize, Serialize};
+
+use super::duration;
 
 /// How to read `01/02/2024`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +28,8 @@ impl Display for DateOrder {
 }
 
 const EPOCH: Date = civil::date(1970, 1, 1);
+/// The 31st of December 9999.
+const LAST_DAY: f64 = 2_932_896.0;
 
 /// Each month's number and English name.
 static MONTHS: LazyLock<Vec<(i8, String)>> =
@@ -58,6 +63,19 @@ pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
 pub(super) fn text(days: f64) -> String {
     let day = EPOCH.checked_add(SignedDuration::from_hours(24 * days.floor() as i64));
     day.map_or_else(|_| days.to_string(), |day| day.to_string())
+}
+
+/// A value as [`parse`] reads it back, with its time of day if it has one.
+pub(super) fn exact_text(days: f64) -> String {
+    // The last instant of 9999 may have been rounded up to a day that no date has.
+    let day = order::smaller(days.floor(), LAST_DAY);
+    let seconds = (days - day) * 86_400.0;
+    let with_time = |places: u32| {
+        let ticks = (seconds * f64::from(10_u32.pow(places))).round() as i128;
+        format!("{} {}", text(day), duration::text(ticks * 10_i128.pow(9 - places)))
+    };
+    let mut spellings = [text(day)].into_iter().chain((0..=9).map(with_time));
+    spellings.find(|cell| parse(cell, DateOrder::DayFirst) == Some(days)).unwrap_or_else(|| with_time(9))
 }
 
 /// A number written with this many digits and nothing else.

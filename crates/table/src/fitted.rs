@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::Decimal;
-use super::cell::{quoted, trim, truth};
+use super::cell::{DOUBTFUL_WORDS, quoted, trim, truth};
 use super::markers::Markers;
-use super::robust::Robust;
+use super::number::INFINITE;
+use super::reading::Reading;
+use super::robust::{Group, Robust};
 use super::rules::Rules;
 use super::source::Cell;
-use super::survey::Reading;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,6 +22,9 @@ pub(super) enum Inputs {
         /// What is done to a value first.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         robust: Option<Robust>,
+        /// The mean and the deviation of the training cells before that, for people to read.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cells: Option<[f64; 2]>,
     },
     /// `other` adds an input for rare and unseen categories. Without it they set none.
     OneHot {
@@ -42,7 +46,10 @@ impl Fitted {
     /// How many inputs it makes.
     pub(super) fn width(&self) -> usize {
         match &self.inputs {
-            Inputs::Scaled { indicator, .. } => 1 + usize::from(*indicator),
+            Inputs::Scaled { indicator, .. } => {
+                1 + usize::from(*indicator)
+                    + self.groups().iter().map(|group| 1 + usize::from(group.number.is_some())).sum::<usize>()
+            }
             Inputs::OneHot { categories, other } => categories.len() + usize::from(*other),
             Inputs::Unused => 0,
         }
@@ -52,11 +59,18 @@ impl Fitted {
         if let Inputs::OneHot { categories, .. } = &self.inputs { categories } else { &[] }
     }
 
+    /// A word that may stand for a missing value does so, unless the model has it as a category.
+    pub(super) fn meaning<'a>(&self, category: &'a str, rules: Rules) -> &'a str {
+        let is_doubtful = DOUBTFUL_WORDS.contains(&category) && !rules.merges_doubtful_cells();
+        if is_doubtful && !self.categories().iter().any(|known| known == category) { "" } else { category }
+    }
+
     /// A category's place among the model's. If those are a yes and a no, they are known in any spelling.
     pub(super) fn place(&self, category: &str, rules: Rules) -> Option<usize> {
         let known = self.categories();
+        let category = self.meaning(category, rules);
         let respelled = || {
-            let wanted = truth(category).filter(|_| !rules.literal_yes_and_no)?;
+            let wanted = truth(category).filter(|_| !rules.literal_yes_and_no())?;
             let truths = Vec::from_iter(known.iter().filter(|name| !name.is_empty()).map(|name| truth(name)));
             let is_pair = matches!(truths[..], [Some(first), Some(second)] if first != second);
             known.iter().position(|name| truth(name) == Some(wanted)).filter(|_| is_pair)
@@ -68,7 +82,17 @@ impl Fitted {
         if let Inputs::Scaled { robust, .. } = &self.inputs { robust.as_ref() } else { None }
     }
 
-    /// The values that training took for markers of missing ones, though the job did not list them.
+    pub(super) fn groups(&self) -> &[Group] {
+        self.robust().map_or(&[], |robust| &robust.groups)
+    }
+
+    /// Whether training found special codes, which `numeric` would have ruled out.
+    pub(super) fn has_guessed_codes(&self) -> bool {
+        self.robust()
+            .is_some_and(|robust| !robust.markers.is_empty() || robust.codes().any(|code| code.abs() != INFINITE))
+    }
+
+    /// The values that training took for missing ones, though the job did not list them.
     pub(super) fn found_markers(&self) -> &[f64] {
         self.robust().map_or(&[], |robust| &robust.markers)
     }
@@ -88,7 +112,7 @@ impl Fitted {
         if self.reading == Reading::Text {
             let mut category = String::new();
             markers.fold_category(cell.written, &mut category);
-            return category.is_empty();
+            return self.meaning(&category, rules).is_empty();
         }
         let missing = [&markers.values(&self.reading), self.found_markers()].concat();
         self.reading.cell_value(cell, rules).is_some_and(|value| value.is_nan() || missing.contains(&value))
@@ -104,10 +128,11 @@ impl Fitted {
                 let rare = if *other { ", and one for rare values" } else { "" };
                 format!("{} categories ({}{more}){rare}", categories.len(), shown.join(", "))
             }
-            (Inputs::Scaled { mean, deviation, indicator, .. }, reading) => {
+            (Inputs::Scaled { mean, deviation, indicator, robust, cells }, reading) => {
                 let kind = match reading {
                     Reading::Date { order: Some(order) } => &format!("{order} dates, as days since 1970"),
                     Reading::Date { order: None } => "dates, as days since 1970",
+                    Reading::Duration => "durations, as days",
                     Reading::Number { decimal: Some(Decimal::Comma), .. } => "numbers with a decimal comma",
                     _ => "numbers",
                 };
@@ -116,7 +141,9 @@ impl Fitted {
                     _ => String::new(),
                 };
                 let missing = if *indicator { "; missing ones are marked" } else { "" };
-                format!("{kind}{unit}, mean {}, deviation {}{missing}", brief(*mean), brief(*deviation))
+                let [mean, deviation] = cells.unwrap_or([*mean, *deviation]).map(brief);
+                let tamed = if cells.is_none() && robust.is_some() { " once any outliers are tamed" } else { "" };
+                format!("{kind}{unit}, mean {mean}, deviation {deviation}{tamed}{missing}")
             }
         };
         format!("{}: {how}", self.name.escape_debug())

@@ -1,8 +1,8 @@
 //! Columns that are the label in other words.
 
 use super::Table;
+use super::reading::Reading;
 use super::sample::evenly;
-use super::survey::Reading;
 
 const SAMPLE_ROWS: usize = 20_000;
 /// With fewer rows outside the commonest class, a column may follow the label by chance.

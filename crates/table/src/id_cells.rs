@@ -81,7 +81,7 @@ pub(super) fn sorted(
             quoted(ids.get(row))
         );
         let problem = error_at(path, lines[row], problem);
-        if !rules.accepts_rewritten_ids {
+        if !rules.accepts_rewritten_ids() {
             return Err(problem);
         }
         context.warn(problem);

@@ -56,6 +56,10 @@ impl Strings {
     }
 }
 
+fn has_leading_zero(id: &str) -> bool {
+    matches!(id.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
 /// Distinct, not empty, and sorted bytewise.
 #[derive(Clone, Debug, Default)]
 pub struct Ids(pub(super) Strings);
@@ -100,7 +104,7 @@ impl Ids {
 
     /// How many ids start with 0, if none of those is among the `matched` rows and chance cannot explain that.
     pub fn unmatched_with_zeros(&self, matched: &[u32]) -> Option<usize> {
-        let has_zero = |row: usize| matches!(self.get(row).as_bytes(), [b'0', b'0'..=b'9', ..]);
+        let has_zero = |row: usize| has_leading_zero(self.get(row));
         let count = (0..self.len()).filter(|&row| has_zero(row)).count();
         let others_missed = 1.0 - matched.len() as f64 / (self.len() - count + 1) as f64;
         let is_clear = libm::pow(others_missed, count as f64) < 1e-6;
@@ -125,15 +129,15 @@ impl Ids {
             (has(|c| !c.is_alphanumeric() && !c.is_whitespace()), "punctuation"),
         ];
         let kinds: Vec<_> = kinds.iter().filter(|kind| kind.0).map(|kind| kind.1).collect();
-        let padded = |id: &&str| {
-            let number = id.trim_start_matches(|c: char| !c.is_ascii_digit());
-            matches!(number.as_bytes(), [b'0', b'0'..=b'9', ..])
-        };
-        let (count, kinds, zeros) = (self.len(), kinds.join(", "), ids().filter(padded).count());
+
+        let (count, kinds, zeros) = (self.len(), kinds.join(", "), ids().filter(|id| has_leading_zero(id)).count());
         let mut form = format!("{count} ids of {length} characters ({kinds}); {zeros} with leading zeros");
         let as_floats = ids().filter(|id| (id.ends_with(".0") || id.contains("E+")) && id.parse::<f64>().is_ok());
         if let count @ 1.. = as_floats.count() {
             form += &format!("; {count} rewritten as decimal numbers, as a spreadsheet does");
+        }
+        if !self.0.text.is_ascii() {
+            form += "; not all in ASCII, so each party's `encoding` must be right";
         }
         form
     }

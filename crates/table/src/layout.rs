@@ -1,6 +1,8 @@
 //! What a job says about a table.
 
-use super::{DateOrder, Decimal};
+use serde::Deserialize;
+
+use super::{DateOrder, Decimal, Rules};
 
 pub type Charset = &'static encoding_rs::Encoding;
 
@@ -19,8 +21,20 @@ pub struct Layout {
     pub sheet: Option<String>,
     /// What stands for a missing feature, beside the usual words.
     pub missing: Vec<String>,
-    /// Training goes on with a run that began under the [first rules](super::Preprocessor::with_first_rules).
-    pub has_first_rules: bool,
+    pub escape: Option<Escape>,
+    /// An earlier edition if training goes on with a run that began under it. A stored model has its own.
+    pub rules: Rules,
+}
+
+/// What stands before a quote inside a quoted cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Escape {
+    /// As RFC 4180 has it.
+    #[serde(rename = "\"")]
+    Quote,
+    /// As Spark writes it.
+    #[serde(rename = "\\")]
+    Backslash,
 }
 
 /// A decimal mark and an order of dates, where they are known.

@@ -1,10 +1,15 @@
 //! A party's own data: reading its table, preparing its columns, and cutting them into bins.
 #![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
 
+mod apart;
+mod binning;
 mod cell;
 mod codes;
 mod column;
+mod conventions;
 mod date;
+mod digits;
+mod duration;
 mod fingerprint;
 mod fit;
 mod fitted;
@@ -23,10 +28,12 @@ mod profile;
 mod quantized;
 mod quantizer;
 mod read;
+mod reading;
 pub mod request;
 mod robust;
 mod rules;
 mod sample;
+mod single;
 mod source;
 mod statistics;
 mod survey;
@@ -40,7 +47,7 @@ pub use cell::{find_name, fold_name, is_among, listed, truth};
 pub use date::DateOrder;
 pub use header::{MAX_COLUMNS, Outline};
 pub use ids::Ids;
-pub use layout::{Charset, Layout};
+pub use layout::{Charset, Escape, Layout};
 pub use number::Decimal;
 pub use plain::{Bin, PlainColumn, Scaling};
 pub use prepared::Prepared;
@@ -49,5 +56,7 @@ pub use profile::Profile;
 pub use quantized::{Quantized, QuantizedColumn, RowOrder};
 pub use quantizer::{BinOrder, NUMBER_LIMIT, NUMBER_UNIT, Quantizer, QuantizerPlan};
 pub use read::Table;
+pub use rules::Rules;
+pub use single::first_above;
 pub use source::{is_text, is_workbook};
 pub use times::Times;

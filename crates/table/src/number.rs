@@ -82,10 +82,19 @@ pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<(f64, &str)> {
     (value.abs() <= MAX_MAGNITUDE).then_some((value + 0.0, unit))
 }
 
+/// What stands for an infinite number or date. It lies beyond any real one, and single precision still holds it.
+pub(super) const INFINITE: f64 = 1e38;
+
+/// The value of a cell that spells infinity.
+pub(super) fn infinity(cell: &str) -> Option<f64> {
+    let unsigned = cell.strip_prefix(['+', '-', '−']).unwrap_or(cell);
+    let sign = if cell.starts_with(['-', '−']) { -1.0 } else { 1.0 };
+    is_among(unsigned, &["inf", "infinity", "∞", "1.#inf"]).then_some(sign * INFINITE)
+}
+
 /// Whether a cell is what a program writes after dividing by zero.
 pub(super) fn is_infinite(cell: &str) -> bool {
-    let unsigned = cell.strip_prefix(['+', '-', '−']).unwrap_or(cell);
-    is_among(unsigned, &["inf", "infinity", "∞", "1.#inf", "#div/0!", "#num!"])
+    infinity(cell).is_some() || is_among(cell, &["#div/0!", "#num!"])
 }
 
 pub(super) fn is_dash(cell: &str) -> bool {

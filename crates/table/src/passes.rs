@@ -10,6 +10,7 @@ use super::header::Header;
 use super::id_cells;
 use super::ids::Strings;
 use super::markers::Markers;
+use super::rules::Rules;
 use super::source::{Batch, RowSource, error_at};
 use super::survey::Survey;
 use super::verbatim::Verbatim;
@@ -46,6 +47,7 @@ pub(super) struct Passes<'a> {
     pub(super) header: &'a Header<'a>,
     pub(super) places: &'a Places,
     pub(super) markers: &'a Markers<'a>,
+    pub(super) rules: Rules,
     pub(super) context: &'a RunContext,
 }
 
@@ -94,8 +96,8 @@ impl Passes<'_> {
         let mut found = Surveyed {
             lines: Vec::new(),
             ids: Strings::default(),
-            verbatim: verbatim_names.iter().map(|name| Verbatim::new(name)).collect(),
-            surveys: (0..first_id).map(|_| Survey::default()).collect(),
+            verbatim: verbatim_names.iter().map(|name| Verbatim::new(name, self.rules)).collect(),
+            surveys: (0..first_id).map(|_| Survey::new(self.rules)).collect(),
             values: self.room_for_values()?,
             unnamed: 0,
         };
@@ -149,7 +151,8 @@ impl Passes<'_> {
         if unread.is_empty() {
             return Ok(invalid);
         }
-        let changed = || Error::reading(self.header.path, "it changed while it was being read. Try again.");
+        let changed =
+            || Error::failed("it changed while it was being read. Try again.").within(self.header.path.display());
         let places = Vec::from_iter(unread.iter().map(|reread| self.places.features[reread.at]));
         self.source.each_batch(&places, &mut |batch| {
             if !found.lines[done..].starts_with(&batch.lines) {

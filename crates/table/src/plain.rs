@@ -1,22 +1,47 @@
 //! A model's inputs in the table's own units and names, for a reader who has only the table.
 
+use base::order;
 use serde::Serialize;
 
+use super::cell::MISSING;
 use super::fitted::{Fitted, Inputs};
 use super::markers::Markers;
 use super::quantizer::{NUMBER_LIMIT, Rule};
-use super::survey::Reading;
-use super::{NUMBER_UNIT, Preprocessor, Quantizer};
+use super::reading::Reading;
+use super::{NUMBER_UNIT, Preprocessor, Quantizer, single};
 
-/// A column, and the numbers of the model's inputs that come from it.
+/// A column, and the numbers of the model's inputs that come from it. A far group's number makes a second one of the
+/// same name.
 pub struct PlainColumn {
     pub name: String,
     /// Its values are then days since 1970.
     pub is_date: bool,
+    /// Its values are then days.
+    pub is_duration: bool,
     /// Values that count as missing.
     pub markers: Vec<f64>,
+    /// Cells that count as missing, in lower case.
+    pub missing: Vec<String>,
     pub number: Option<(usize, Scaling)>,
-    pub bins: Vec<(usize, Bin)>,
+    /// Each with the inputs that it sets. Those are several if the column's categories fill several quantized ones.
+    pub bins: Vec<(Vec<usize>, Bin)>,
+    /// Of its values in training, if its edges were cut without regard to single precision.
+    deviation: Option<f64>,
+}
+
+impl PlainColumn {
+    /// Whether cells that are rounded to single precision stay on their side of one of its edges.
+    pub fn keeps_in_single_precision(&self, edge: f64) -> bool {
+        /// An edge that was not cut for it will do if rounding can move under this share of a bin across.
+        const NEGLIGIBLE: f64 = 1e-3;
+        let Some(deviation) = self.deviation.filter(|_| !single::keeps(edge)) else { return single::keeps(edge) };
+        let rounded = edge as f32;
+        let step = f64::from(rounded.abs().next_up() - rounded.abs());
+        let is_short_decimal = step < 1.0 && single::shortest(rounded) == edge;
+        let others = self.bins.iter().filter_map(|(_, bin)| bin.range?.up_to).filter(|&other| other != edge);
+        let narrowest = others.map(|other| (other - edge).abs()).fold(deviation, order::smaller);
+        is_short_decimal || step <= NEGLIGIBLE * narrowest
+    }
 }
 
 /// How a value becomes an input: it is limited, bent, and standardised.
@@ -61,14 +86,28 @@ pub struct Range {
 
 impl Scaling {
     /// None for a column of categories, or one whose present values are all the same.
-    fn of(column: &Fitted) -> Option<Self> {
+    fn of(column: &Fitted, group: Option<usize>) -> Option<Self> {
         let Inputs::Scaled { mean, deviation, .. } = column.inputs else { return None };
-        let (usual, limits, bend) = column.robust().map(|it| (it.gaps, it.fences, it.bend)).unwrap_or_default();
-        (deviation > 0.0).then_some(Self { usual, limits, bend, mean, deviation })
+        let (mean, deviation, robust) = match group {
+            None => (mean, deviation, column.robust().cloned().unwrap_or_default()),
+            Some(group) => {
+                let group = column.groups().get(group)?;
+                let number = group.number.as_ref()?;
+                (number.mean, number.deviation, group.robust())
+            }
+        };
+        (deviation > 0.0).then_some(Self {
+            usual: robust.gaps,
+            limits: robust.fences,
+            bend: robust.bend,
+            mean,
+            deviation,
+        })
     }
 
-    /// Narrows the limits to those of a quantized number.
-    fn clipped(self) -> Self {
+    /// That of a quantized number, which may be shrunk and has limits.
+    fn quantized(mut self, shrink: Option<f64>) -> Self {
+        self.deviation /= shrink.unwrap_or(1.0);
         let reach = self.deviation * f64::from(NUMBER_LIMIT) / NUMBER_UNIT;
         let unbent =
             |x: f64| self.bend.map_or(x, |[centre, spread]| centre + spread * libm::sinh((x - centre) / spread));
@@ -113,6 +152,23 @@ fn groups(column: &Fitted, places: &[usize]) -> Option<Vec<Bin>> {
     Some(bins)
 }
 
+/// The bins of a column of categories, from its `rules`, each of which comes with its first input.
+fn category_bins(column: &Fitted, rules: &[(&Rule, usize)]) -> Option<Vec<(Vec<usize>, Bin)>> {
+    let mut by_category = vec![Vec::new(); column.width()];
+    for &(rule, first) in rules {
+        let Rule::Categories { bins, .. } = rule else { return None };
+        if bins.len() != by_category.len() {
+            return None;
+        }
+        by_category.iter_mut().zip(bins).for_each(|(inputs, &bin)| inputs.push(first + usize::from(bin)));
+    }
+    let mut distinct = by_category.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let places = Vec::from_iter(by_category.iter().map(|inputs| distinct.partition_point(|other| other < inputs)));
+    Some(distinct.into_iter().zip(groups(column, &places)?).collect())
+}
+
 impl Preprocessor {
     /// The columns of numbers, and those of categories.
     fn by_kind(&self) -> (Vec<&Fitted>, Vec<&Fitted>) {
@@ -122,35 +178,66 @@ impl Preprocessor {
     fn plain_column(&self, column: &Fitted) -> PlainColumn {
         let mut markers = Vec::new();
         if column.reading != Reading::Text {
-            markers = Markers::new(&self.missing).values(&column.reading);
+            markers = Markers::new(&self.missing, self.rules).values(&column.reading);
             markers.retain(|marker| !marker.is_nan());
             markers.extend(column.found_markers());
         }
         let is_date = matches!(column.reading, Reading::Date { .. });
-        PlainColumn { name: column.name.clone(), is_date, markers, number: None, bins: Vec::new() }
+        let spellings = MISSING.into_iter().chain(self.missing.iter().map(String::as_str));
+        let markers_of_job = Markers::new(&self.missing, self.rules);
+        let missing = spellings.filter(|cell| column.is_missing(cell, &markers_of_job, self.rules));
+        let deviation = match column.inputs {
+            Inputs::Scaled { deviation, .. } if self.rules.quantizes_coarsely() => Some(deviation),
+            _ => None,
+        };
+        PlainColumn {
+            name: column.name.clone(),
+            is_date,
+            is_duration: column.reading == Reading::Duration,
+            markers,
+            missing: missing.map(|cell| cell.trim().to_lowercase()).collect(),
+            number: None,
+            bins: Vec::new(),
+            deviation,
+        }
     }
 
     /// The inputs of a network.
     pub fn plain(&self) -> Vec<PlainColumn> {
         let (numbers, categories) = self.by_kind();
         let (mut columns, mut inputs) = (Vec::new(), numbers.len()..);
-        for (input, column) in numbers.into_iter().enumerate() {
+        for (input, column) in numbers.iter().enumerate() {
             let mut plain =
-                PlainColumn { number: Scaling::of(column).map(|it| (input, it)), ..self.plain_column(column) };
+                PlainColumn { number: Scaling::of(column, None).map(|it| (input, it)), ..self.plain_column(column) };
             if let Inputs::Scaled { indicator: true, robust, .. } = &column.inputs {
-                // Far groups have the mark of missing values.
-                let [low, high] = robust.as_ref().map(|robust| robust.gaps).unwrap_or_default();
+                // Far groups without marks of their own have that of missing values.
+                let [low, high] = robust
+                    .as_ref()
+                    .filter(|robust| robust.groups.is_empty())
+                    .map(|robust| robust.gaps)
+                    .unwrap_or_default();
                 let far =
                     [low.map(|gap| Bin::between(None, Some(gap.next_down()))), high.map(|_| Bin::between(high, None))];
                 let marked = far.into_iter().flatten().chain([Bin { missing: true, ..Bin::default() }]);
-                plain.bins = inputs.next().into_iter().cycle().zip(marked).collect();
+                plain.bins = inputs.next().map(|input| vec![input]).into_iter().cycle().zip(marked).collect();
             }
             columns.push(plain);
         }
         for column in categories {
             let bins = groups(column, &Vec::from_iter(0..column.width())).unwrap_or_default();
-            let bins = bins.into_iter().zip(inputs.by_ref()).map(|(bin, input)| (input, bin)).collect();
+            let bins = bins.into_iter().zip(inputs.by_ref()).map(|(bin, input)| (vec![input], bin)).collect();
             columns.push(PlainColumn { bins, ..self.plain_column(column) });
+        }
+        for (place, column) in numbers.into_iter().enumerate() {
+            for (at, group) in column.groups().iter().enumerate() {
+                columns[place].bins.push((Vec::from_iter(inputs.next()), Bin::between(group.above, group.up_to)));
+                if group.number.is_some() {
+                    columns.push(PlainColumn {
+                        number: inputs.next().zip(Scaling::of(column, Some(at))),
+                        ..self.plain_column(column)
+                    });
+                }
+            }
         }
         columns
     }
@@ -160,27 +247,34 @@ impl Quantizer {
     /// Its inputs, but for the constant. None if it was not fitted with this `encoding`.
     pub fn plain(&self, preprocessor: &Preprocessor) -> Option<Vec<PlainColumn>> {
         let (numbers, categories) = preprocessor.by_kind();
-        let (mut columns, mut inputs) = (Vec::<PlainColumn>::new(), 0..);
-        for rule in &self.0 {
-            let (column, bins) = match rule {
-                Rule::Constant => continue,
-                Rule::Number { source, .. } => (*numbers.get(*source)?, None),
-                Rule::Ranges { source, edges, missing, .. } => (*numbers.get(*source)?, Some(ranges(edges, *missing)?)),
-                Rule::Categories { source, bins, .. } => {
-                    let column = *categories.get(*source)?;
-                    (column, Some(groups(column, &Vec::from_iter(bins.iter().map(|&bin| bin.into())))?))
+        let mut columns = Vec::<PlainColumn>::new();
+        let rules = Vec::from_iter(self.0.iter().zip(self.origins().into_iter().map(|(_, first)| first)));
+        let share_categories =
+            |a: &(&Rule, usize), b: &(&Rule, usize)| matches!(a.0, Rule::Categories { .. }) && a.0.name() == b.0.name();
+        for rules in rules.chunk_by(share_categories) {
+            let (rule, first) = rules[0];
+            match rule {
+                Rule::Constant => {}
+                Rule::Number { source, group, shrink, .. } => {
+                    let column = numbers.get(*source)?;
+                    let number = Some((first, Scaling::of(column, *group)?.quantized(*shrink)));
+                    columns.push(PlainColumn { number, ..preprocessor.plain_column(column) });
                 }
-            };
-            // A number and the bins of its missing values and far groups are one column.
-            let mut plain =
-                columns.pop_if(|last| last.name == column.name).unwrap_or_else(|| preprocessor.plain_column(column));
-            match bins {
-                None => plain.number = Some((inputs.next()?, Scaling::of(column)?.clipped())),
-                Some(bins) => {
-                    plain.bins = bins.into_iter().zip(inputs.by_ref()).map(|(bin, input)| (input, bin)).collect()
+                Rule::Ranges { source, edges, missing, .. } => {
+                    // A number and the bins of its missing values and groups are one column.
+                    let column = numbers.get(*source)?;
+                    let plain = columns
+                        .pop_if(|last| last.name == column.name)
+                        .unwrap_or_else(|| preprocessor.plain_column(column));
+                    let bins = (first..).map(|input| vec![input]).zip(ranges(edges, *missing)?).collect();
+                    columns.push(PlainColumn { bins, ..plain });
+                }
+                Rule::Categories { source, .. } => {
+                    let column = categories.get(*source)?;
+                    columns
+                        .push(PlainColumn { bins: category_bins(column, rules)?, ..preprocessor.plain_column(column) });
                 }
             }
-            columns.push(plain);
         }
         Some(columns)
     }

@@ -1,7 +1,8 @@
 //! A table as the model's inputs.
 //!
 //! It takes over the table's values and scales each batch as it is asked for, so the values are never held twice.
-//! A row's inputs are its scaled numbers, then the marks of missing ones, then the one-hot categories.
+//! A row's inputs are its scaled numbers, then the marks of missing ones, then the one-hot categories, and
+//! last the marks and numbers of the groups that stand apart.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use super::fingerprint::Fingerprint;
 use super::fitted::{Fitted, Inputs};
-use super::robust::Robust;
+use super::robust::{Group, Robust};
 use super::rules::Rules;
 use super::sample::evenly;
 use super::{Ids, Preprocessor, Table};
@@ -21,9 +22,20 @@ pub(super) struct Scaled {
     mean: f64,
     factor: f64,
     robust: Option<Robust>,
+    /// By group: its own number, if it has one.
+    pub(super) of_groups: Vec<Option<Scaled>>,
 }
 
 impl Scaled {
+    fn new(name: &str, column: usize, [mean, deviation]: [f64; 2], robust: Option<Robust>) -> Self {
+        let of_group = |group: &Group| {
+            let number = group.number.as_ref()?;
+            Some(Self::new(name, column, [number.mean, number.deviation], Some(group.robust())))
+        };
+        let of_groups = robust.iter().flat_map(|robust| &robust.groups).map(of_group).collect();
+        let factor = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
+        Self { name: name.into(), column, mean, factor, robust, of_groups }
+    }
     /// A row's value, with mean 0 and deviation 1. A missing one is NaN.
     #[inline]
     pub(super) fn standardised(&self, values: &[f64]) -> f64 {
@@ -31,9 +43,22 @@ impl Scaled {
         (self.robust.as_ref().map_or(value, |robust| robust.apply(value)) - self.mean) * self.factor
     }
 
-    /// The values at which far groups begin, ascending.
-    pub(super) fn gaps(&self) -> impl Iterator<Item = f64> {
-        self.robust.iter().flat_map(|robust| robust.gaps).flatten()
+    pub(super) fn groups(&self) -> &[Group] {
+        self.robust.as_ref().map_or(&[], |robust| &robust.groups)
+    }
+
+    pub(super) fn is_code(&self, value: f64) -> bool {
+        self.groups().iter().any(|group| group.code == Some(value))
+    }
+
+    /// See [`Robust::outer_edges`].
+    pub(super) fn outer_edges(&self, of_codes_only: bool) -> [Vec<f64>; 2] {
+        self.robust.as_ref().map(|robust| robust.outer_edges(of_codes_only)).unwrap_or_default()
+    }
+
+    /// Whether a row sets its mark for missing values.
+    fn is_missing(&self, values: &[f64]) -> bool {
+        self.standardised(values).is_nan() && !self.groups().iter().any(|group| group.contains(values[self.column]))
     }
 }
 
@@ -76,7 +101,29 @@ pub struct Prepared {
     /// The places in `scaled` of those that have a mark for missing values.
     pub(super) marked: Arc<[usize]>,
     pub(super) one_hots: Arc<[OneHot]>,
+    pub(super) of_groups: Arc<[GroupInput]>,
+    pub(super) rules: Rules,
     width: usize,
+}
+
+/// The mark or the number of one group.
+#[derive(Clone, Copy)]
+pub(super) struct GroupInput {
+    /// Its column's place in `scaled`, and its own among that column's groups.
+    pub(super) source: usize,
+    pub(super) group: usize,
+    pub(super) is_number: bool,
+}
+
+fn inputs_of_groups(scaled: &[Scaled]) -> Vec<GroupInput> {
+    let mut inputs = Vec::new();
+    for (source, column) in scaled.iter().enumerate() {
+        for (group, number) in column.of_groups.iter().enumerate() {
+            inputs.push(GroupInput { source, group, is_number: false });
+            inputs.extend(number.is_some().then_some(GroupInput { source, group, is_number: true }));
+        }
+    }
+    inputs
 }
 
 impl Table {
@@ -86,10 +133,9 @@ impl Table {
         let used = Vec::from_iter(preprocessor.used().map(|fitted| (places[fitted.name.as_str()], fitted)));
         let (mut scaled, mut marked, mut one_hots) = (Vec::new(), Vec::new(), Vec::new());
         for &(column, fitted) in &used {
-            if let Inputs::Scaled { mean, deviation, indicator, ref robust } = fitted.inputs {
-                let factor = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
+            if let Inputs::Scaled { mean, deviation, indicator, ref robust, .. } = fitted.inputs {
                 marked.extend(indicator.then_some(scaled.len()));
-                scaled.push(Scaled { name: fitted.name.clone(), column, mean, factor, robust: robust.clone() });
+                scaled.push(Scaled::new(&fitted.name, column, [mean, deviation], robust.clone()));
             }
         }
         scaled.iter().for_each(|column| self.blank_markers(column));
@@ -103,8 +149,20 @@ impl Table {
         let (order, stride) = (aligned.iter().map(|&row| self.order[row as usize]).collect(), self.columns.len());
         let mut blank = vec![f64::NAN; stride];
         one_hots.iter().for_each(|one_hot| blank[one_hot.column] = (one_hot.codes.len() - 1) as f64);
-        let (blank, scaled, marked, one_hots) = (blank.into(), scaled.into(), marked.into(), one_hots.into());
-        (self.ids, Prepared { values: self.values.into(), stride, order, blank, scaled, marked, one_hots, width })
+        let of_groups = inputs_of_groups(&scaled);
+        let prepared = Prepared {
+            values: self.values.into(),
+            stride,
+            order,
+            blank: blank.into(),
+            width: width + of_groups.len(),
+            scaled: scaled.into(),
+            marked: marked.into(),
+            one_hots: one_hots.into(),
+            of_groups: of_groups.into(),
+            rules: preprocessor.rules,
+        };
+        (self.ids, prepared)
     }
 
     /// Bins are cut from the values as they are, so markers must go from the table itself.
@@ -122,7 +180,7 @@ impl Table {
         let mut codes = vec![(other_input, String::new()); known.len() + 1];
         for (category, &code) in known {
             let input = fitted.place(category, rules).map(|index| first + index);
-            codes[code as usize] = (input.or(other_input), category.clone());
+            codes[code as usize] = (input.or(other_input), fitted.meaning(category, rules).into());
         }
         Some(OneHot {
             name: self.columns[column].name.clone(),
@@ -148,6 +206,7 @@ impl Prepared {
             scaled: self.scaled.clone(),
             marked: self.marked.clone(),
             one_hots: self.one_hots.clone(),
+            of_groups: self.of_groups.clone(),
             ..*self
         }
     }
@@ -182,7 +241,14 @@ impl Prepared {
         let categories = (self.scaled.len()..)
             .zip(self.one_hots.iter())
             .flat_map(|(at, column)| column.inputs.clone().map(move |_| at));
-        (0..self.scaled.len()).chain(self.marked.iter().copied()).chain(categories).collect()
+        let groups = self.of_groups.iter().map(|input| input.source);
+        (0..self.scaled.len()).chain(self.marked.iter().copied()).chain(categories).chain(groups).collect()
+    }
+
+    /// A column's number, or that of one of its groups.
+    pub(super) fn number(&self, source: usize, group: Option<usize>) -> Option<&Scaled> {
+        let column = self.scaled.get(source)?;
+        group.map_or(Some(column), |group| column.of_groups.get(group)?.as_ref())
     }
 
     /// How many inputs a row has.
@@ -218,14 +284,39 @@ impl Prepared {
             let marks = &mut inputs[self.scaled.len()..];
             marks.fill(number(0.0));
             for (mark, &at) in marks.iter_mut().zip(self.marked.iter()) {
-                *mark = if self.scaled[at].standardised(values).is_nan() { number(1.0) } else { number(0.0) };
+                *mark = if self.scaled[at].is_missing(values) { number(1.0) } else { number(0.0) };
             }
             for one_hot in self.one_hots.iter() {
                 if let Some(input) = one_hot.codes[values[one_hot.column] as usize].0 {
                     inputs[input] = number(1.0);
                 }
             }
+            for (input, &of_group) in inputs[self.width - self.of_groups.len()..].iter_mut().zip(self.of_groups.iter())
+            {
+                *input = number(self.group_input(of_group, values));
+            }
         }
+    }
+
+    fn group_input(&self, GroupInput { source, group, is_number }: GroupInput, values: &[f64]) -> f64 {
+        let column = &self.scaled[source];
+        match &column.of_groups[group] {
+            _ if !column.groups()[group].contains(values[column.column]) => 0.0,
+            Some(number) if is_number => number.standardised(values),
+            _ => 1.0,
+        }
+    }
+
+    /// A hash of a row's id and its values, by which the row is known again in another table.
+    pub fn row_hash(&self, id: &str, row: u32) -> u64 {
+        let values = self.row(row);
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(id.as_bytes()).update(&[0xff]);
+        let numbers = self.scaled.iter().map(|scaled| values[scaled.column]);
+        for value in numbers.chain(self.one_hots.iter().map(|one_hot| one_hot.place(values) as f64)) {
+            hasher.update(&if value.is_nan() { u64::MAX } else { value.to_bits() }.to_le_bytes());
+        }
+        u64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 
     /// A hash of these rows' parsed values, which is the same however the table was saved.

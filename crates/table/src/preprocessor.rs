@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::cell::{find_name, fold_name, quoted};
 use super::fitted::{Fitted, Inputs};
 use super::markers::Markers;
+use super::reading::Reading;
 use super::rules::Rules;
-use super::survey::Reading;
 use super::{Charset, Layout};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Preprocessor {
     /// The training table's character set, unless that was Unicode. A small new table is too little to guess from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) charset: Option<String>,
-    #[serde(default, skip_serializing_if = "Rules::are_usual")]
+    #[serde(default = "Rules::unstated")]
     pub(super) rules: Rules,
     #[serde(skip)]
     pub(super) remarks: Vec<String>,
@@ -31,14 +31,13 @@ pub struct Preprocessor {
 impl Preprocessor {
     /// For a shard of the earliest kind, which does not say by which rules its cells were read.
     pub fn with_first_rules(self) -> Self {
-        let rules = Rules {
-            plain_numbers_only: true,
-            drops_any_unit: true,
-            literal_yes_and_no: true,
-            accepts_rewritten_ids: true,
-            trusts_numbers: true,
-        };
-        Self { rules, charset: Some(WINDOWS_1252.name().into()), ..self }
+        Self { rules: Rules::First, charset: Some(WINDOWS_1252.name().into()), ..self }
+    }
+
+    /// What a table is read with in training.
+    pub(super) fn untrained(rules: Rules) -> Self {
+        let untrained = Self { rules, ..Self::default() };
+        if rules == Rules::First { untrained.with_first_rules() } else { untrained }
     }
 
     /// How many inputs a row has.
@@ -80,7 +79,7 @@ impl Preprocessor {
                  training: remove {entry} from `{key}`, or train again."
             )))
         };
-        let markers = Markers::new(&self.missing);
+        let markers = Markers::new(&self.missing, self.rules);
         for marker in &layout.missing {
             if let Some(column) = self.used().find(|column| !column.is_missing(marker, &markers, self.rules)) {
                 return refuse("missing", marker, column, "does not count that as missing in");
@@ -94,9 +93,10 @@ impl Preprocessor {
                 let fact = match (key, &column.reading) {
                     _ if column.inputs == Inputs::Unused => continue,
                     (_, Reading::Date { .. }) => "has dates in",
+                    (_, Reading::Duration) => "has durations in",
                     ("categorical", Reading::Number { .. }) => "has numbers in",
                     ("numeric", Reading::Text) => "has categories in",
-                    _ if !column.found_markers().is_empty() => "takes some values for markers in",
+                    _ if column.has_guessed_codes() => "takes some values for special codes in",
                     _ => continue,
                 };
                 return refuse(key, name, column, fact);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Prepared;
 use super::cell::quoted;
+use super::prepared::Scaled;
 use super::sample::evenly;
 
 /// The most rows that a profile is taken from, or held against.
@@ -31,6 +32,7 @@ pub struct Profile {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Numbers {
+    /// Without its special codes.
     range: [f64; 2],
     /// Its deciles. A value's bin is the number of them below it.
     edges: Vec<f64>,
@@ -54,7 +56,7 @@ fn sample<'a>(table: &'a Prepared, rows: &[u32]) -> Vec<&'a [f64]> {
 impl Profile {
     pub fn of(table: &Prepared, training: &[u32]) -> Self {
         let rows = sample(table, training);
-        let numbers = table.scaled.iter().map(|scaled| Numbers::fit(&rows, scaled.column)).collect();
+        let numbers = table.scaled.iter().map(|scaled| Numbers::fit(&rows, scaled)).collect();
         Self { rows: rows.len(), numbers, categories: count_categories(table, &rows) }
     }
 
@@ -68,17 +70,16 @@ impl Profile {
             own.iter_mut().zip(&counts.bins).for_each(|(input, &count)| *input = share(count));
             own.get_mut(column.missing_place).into_iter().for_each(|input| *input += share(counts.missing));
         }
+        let of_groups = inputs.iter_mut().rev().zip(table.of_groups.iter().rev()).filter(|(_, it)| !it.is_number);
+        of_groups.for_each(|(input, it)| *input = table.scaled[it.source].groups()[it.group].share);
         inputs
     }
 
     /// Each column's population stability index on a table's rows. Missing cells are one more bin.
     pub fn stabilities<'a>(&self, table: &'a Prepared) -> Vec<(&'a str, f64)> {
         let rows = Vec::from_iter((0..table.rows() as u32).map(|row| table.row(row)));
-        let numbers = table
-            .scaled
-            .iter()
-            .zip(&self.numbers)
-            .map(|(scaled, then)| (&then.counts, then.count(&rows, scaled.column)));
+        let numbers =
+            table.scaled.iter().zip(&self.numbers).map(|(scaled, then)| (&then.counts, then.count(&rows, scaled)));
         let bins = |counts: &Counts| [&[counts.missing], &counts.bins[..]].concat();
         let counts = numbers.chain(self.categories.iter().zip(count_categories(table, &rows)));
         table.names().zip(counts.map(|(then, now)| stability::index(&bins(then), &bins(&now)))).collect()
@@ -88,9 +89,9 @@ impl Profile {
     pub fn differences(&self, table: &Prepared, rows: &[u32]) -> Vec<String> {
         let rows = sample(table, rows);
         let numbers = table.scaled.iter().zip(&self.numbers).map(|(scaled, then)| {
-            let now = then.count(&rows, scaled.column);
+            let now = then.count(&rows, scaled);
             let how = difference((&then.counts, self.rows), (&now, rows.len()), "outside the training range");
-            (&scaled.name, how.or_else(|| then.far_values(self.rows, &rows, scaled.column)))
+            (&scaled.name, how.or_else(|| then.far_values(self.rows, &rows, scaled)))
         });
         let categories = table.one_hots.iter().zip(&self.categories).zip(count_categories(table, &rows));
         let categories = categories.map(|((column, then), now)| {
@@ -104,10 +105,12 @@ impl Profile {
 }
 
 impl Numbers {
-    fn fit(rows: &[&[f64]], column: usize) -> Self {
-        let mut values = Vec::from_iter(rows.iter().map(|values| values[column]).filter(|value| !value.is_nan()));
+    fn fit(rows: &[&[f64]], scaled: &Scaled) -> Self {
+        let mut values =
+            Vec::from_iter(rows.iter().map(|values| values[scaled.column]).filter(|value| !value.is_nan()));
         values.sort_unstable_by(f64::total_cmp);
-        let range = [values.first(), values.last()].map(|end| end.copied().unwrap_or_default());
+        let usual = || values.iter().filter(|&&value| !scaled.is_code(value));
+        let range = [usual().next(), usual().next_back()].map(|end| end.copied().unwrap_or_default());
         let mut edges =
             Vec::from_iter((1..NUMBER_BINS).filter_map(|at| values.get(values.len() * at / NUMBER_BINS).copied()));
         // Where the highest value is common, it gets a bin of its own.
@@ -117,30 +120,32 @@ impl Numbers {
         }
         edges.dedup();
         let unfilled = Self { range, edges, counts: Counts::default() };
-        Self { counts: unfilled.count(rows, column), ..unfilled }
+        Self { counts: unfilled.count(rows, scaled), ..unfilled }
     }
 
-    /// Even a few such values may be a new marker, or rows in another unit.
-    fn far_values(&self, trained: usize, rows: &[&[f64]], column: usize) -> Option<String> {
+    /// Even a few such values may be a new special code, or rows in another unit.
+    fn far_values(&self, trained: usize, rows: &[&[f64]], scaled: &Scaled) -> Option<String> {
         let [low, high] = self.range;
         let reach = FAR_WIDTHS * (high - low);
-        let is_far = |value: &f64| reach > 0.0 && (*value < low - reach || *value > high + reach);
-        let mut far = Vec::from_iter(rows.iter().map(|values| values[column]).filter(is_far));
+        let is_far =
+            |value: &f64| reach > 0.0 && (*value < low - reach || *value > high + reach) && !scaled.is_code(*value);
+        let mut far = Vec::from_iter(rows.iter().map(|values| values[scaled.column]).filter(is_far));
         far.sort_unstable_by(f64::total_cmp);
         let is_clear = far.chunk_by(|a, b| a == b).any(|run| run.len() >= LEAST_REPEATS)
             || surprise(&[0, trained], &[far.len(), rows.len() - far.len()]) > LEAST_SURPRISE;
         is_clear.then(|| {
-            format!("{} of {} cells are far outside the training range, as markers are", far.len(), rows.len())
+            format!("{} of {} cells are far outside the training range, as special codes are", far.len(), rows.len())
         })
     }
 
-    fn count(&self, rows: &[&[f64]], column: usize) -> Counts {
+    fn count(&self, rows: &[&[f64]], scaled: &Scaled) -> Counts {
         let mut counts = Counts { bins: vec![0; self.edges.len() + 1], ..Counts::default() };
-        for value in rows.iter().map(|values| values[column]) {
+        for value in rows.iter().map(|values| values[scaled.column]) {
             if value.is_nan() {
                 counts.missing += 1;
             } else {
-                counts.strange += usize::from(value < self.range[0] || value > self.range[1]);
+                counts.strange +=
+                    usize::from((value < self.range[0] || value > self.range[1]) && !scaled.is_code(value));
                 counts.bins[self.edges.partition_point(|&edge| edge < value)] += 1;
             }
         }

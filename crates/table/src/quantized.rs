@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::cell::listed_up_to;
-use super::quantizer::{NUMBER_LIMIT, Rule, standardised};
+use super::quantizer::{Rule, standardised};
 use super::{BinOrder, NUMBER_UNIT, Prepared, Quantizer};
 
 /// The order of a quantized table: its training rows, then those that are held out. A row's index there is its *position*.
@@ -87,8 +87,9 @@ impl QuantizedColumn {
     fn extend(&mut self, rule: &Rule, table: &Prepared, rows: &[&[f64]]) {
         match (self, rule) {
             (Self::Numbers(numbers), Rule::Constant) => numbers.extend(rows.iter().map(|_| NUMBER_UNIT as i16)),
-            (Self::Numbers(numbers), Rule::Number { source, .. }) => {
-                numbers.extend(rows.iter().map(|values| standardised(&table.scaled[*source], values)));
+            (Self::Numbers(numbers), Rule::Number { source, group, shrink, .. }) => {
+                let column = table.number(*source, *group).expect("the rule fits the table");
+                numbers.extend(rows.iter().map(|values| standardised(column, *shrink, values)));
             }
             (Self::Bins { bins, .. }, Rule::Ranges { source, edges, missing, .. }) => {
                 let bin = |value: f64| {
@@ -112,7 +113,7 @@ pub struct Quantized {
     pub rows: usize,
     /// How many of the rows are for training.
     pub training: usize,
-    /// Sentences on columns that were left out or clipped.
+    /// Sentences on columns that were left out.
     pub warnings: Vec<String>,
 }
 
@@ -138,12 +139,7 @@ impl Quantized {
         for position in (0..rows).filter(|&position| table.is_absent(order[position])) {
             columns.iter_mut().for_each(|column| column.leave_out(position));
         }
-        let warnings = match training.len() {
-            0 => Vec::new(),
-            training => {
-                [left_out(table, &quantizer), clipped(&quantizer, &columns, training)].into_iter().flatten().collect()
-            }
-        };
+        let warnings = Vec::from_iter(left_out(table, &quantizer).filter(|_| !training.is_empty()));
         Some(Self { quantizer, columns, rows, training: training.len(), warnings })
     }
 
@@ -152,23 +148,11 @@ impl Quantized {
     }
 }
 
-/// The first few of some columns' names. None if there are none.
-fn first_few(names: Vec<&str>) -> Option<String> {
-    (!names.is_empty()).then(|| listed_up_to(8, names.into_iter()))
-}
-
 fn left_out(table: &Prepared, quantizer: &Quantizer) -> Option<String> {
     let used: HashSet<&str> = quantizer.0.iter().filter_map(Rule::name).collect();
-    let names = first_few(table.names().filter(|name| !used.contains(name)).collect())?;
-    Some(format!("the model leaves out {names}, where too few training rows differ from the usual value"))
-}
-
-fn clipped(quantizer: &Quantizer, columns: &[QuantizedColumn], training: usize) -> Option<String> {
-    let is_clipped = |column: &QuantizedColumn| match column {
-        QuantizedColumn::Numbers(numbers) => numbers[..training].iter().any(|number| number.abs() == NUMBER_LIMIT),
-        _ => false,
-    };
-    let rules = quantizer.0.iter().zip(columns).filter(|(_, column)| is_clipped(column));
-    let names = first_few(rules.filter_map(|(rule, _)| rule.name()).collect())?;
-    Some(format!("values over 8 deviations from the mean are clipped in {names}. Trees and scorecards clip nothing"))
+    let names = Vec::from_iter(table.names().filter(|name| !used.contains(name)));
+    (!names.is_empty()).then(|| {
+        let names = listed_up_to(8, names.into_iter());
+        format!("the model leaves out {names}, where too few training rows differ from the usual value")
+    })
 }

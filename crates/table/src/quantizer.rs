@@ -2,11 +2,13 @@
 //!
 //! A quantizer is fitted on the training rows and stored with the shard. Its edges and names stay with the party.
 
+use base::order;
 use serde::{Deserialize, Serialize};
 
-use super::Prepared;
+use super::binning::{self, Outer};
 use super::prepared::Scaled;
 use super::sample::evenly;
+use super::{Prepared, single};
 
 /// A standardised number of 1 is quantized as this.
 pub const NUMBER_UNIT: f64 = 256.0;
@@ -18,12 +20,14 @@ const SAMPLE_ROWS: usize = 200_000;
 /// What a model asks of a quantizer.
 #[derive(Clone, Copy, Debug)]
 pub struct QuantizerPlan {
-    /// The most bins in a column, up to 255. Without it, numbers are standardised and every category has a bin.
+    /// The most bins for a column's usual numbers and its missing ones, up to 255. Without it, numbers are standardised.
     pub bins: Option<usize>,
     /// The fewest training rows in a bin, or away from a number's usual value.
     pub least_rows: usize,
     /// Whether the last column is a constant.
     pub has_constant: bool,
+    /// Whether its edges should hold in single precision, as those of exported trees must.
+    pub is_for_single_precision: bool,
 }
 
 /// How the bins of a column relate.
@@ -45,6 +49,12 @@ pub(super) enum Rule {
     Number {
         name: String,
         source: usize,
+        /// The far group whose number it is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        group: Option<usize>,
+        /// What the standardised number is multiplied by, if the largest of training would not fit otherwise.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        shrink: Option<f64>,
     },
     /// A value's bin is the number of edges below it. Missing values go to bin `missing`, which may be one more.
     Ranges {
@@ -52,13 +62,16 @@ pub(super) enum Rule {
         source: usize,
         edges: Vec<f64>,
         missing: u8,
+        /// How many of the first bins, and of the last before that of missing values, hold special codes.
+        #[serde(default, skip_serializing_if = "are_none")]
+        codes: [u8; 2],
     },
     /// Each prepared category's bin. A value that training never saw is in none.
-    Categories {
-        name: String,
-        source: usize,
-        bins: Vec<u8>,
-    },
+    Categories { name: String, source: usize, bins: Vec<u8> },
+}
+
+fn are_none(codes: &[u8; 2]) -> bool {
+    *codes == [0; 2]
 }
 
 impl Rule {
@@ -87,7 +100,8 @@ impl Rule {
     pub(super) fn fits(&self, table: &Prepared) -> bool {
         let has_source = match self {
             Self::Constant => true,
-            Self::Number { source, .. } | Self::Ranges { source, .. } => *source < table.scaled.len(),
+            Self::Number { source, group, .. } => table.number(*source, *group).is_some(),
+            Self::Ranges { source, .. } => *source < table.scaled.len(),
             Self::Categories { source, bins, .. } => {
                 table.one_hots.get(*source).is_some_and(|column| column.inputs.len() == bins.len())
             }
@@ -98,9 +112,9 @@ impl Rule {
 
 /// A number as a linear model sees it. A missing one is at the mean.
 #[inline]
-pub(super) fn standardised(column: &Scaled, values: &[f64]) -> i16 {
+pub(super) fn standardised(column: &Scaled, shrink: Option<f64>, values: &[f64]) -> i16 {
     let limit = f64::from(NUMBER_LIMIT);
-    (column.standardised(values) * NUMBER_UNIT).round_ties_even().clamp(-limit, limit) as i16
+    (column.standardised(values) * (NUMBER_UNIT * shrink.unwrap_or(1.0))).round_ties_even().clamp(-limit, limit) as i16
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -108,9 +122,28 @@ pub(super) fn standardised(column: &Scaled, values: &[f64]) -> i16 {
 pub struct Quantizer(pub(super) Vec<Rule>);
 
 impl Quantizer {
-    /// By quantized column. A table's column may have two, and the constant has no name.
+    /// By quantized column. A table's column may have several in a row, and the constant has no name.
     pub fn names(&self) -> impl Iterator<Item = Option<&str>> {
         self.0.iter().map(Rule::name)
+    }
+
+    /// The names of the table's columns that it uses.
+    pub fn table_columns(&self) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.names().flatten());
+        names.dedup();
+        names
+    }
+
+    /// By quantized column: its place among the [`table_columns`](Self::table_columns), and the number of its first input.
+    pub fn origins(&self) -> Vec<(usize, usize)> {
+        let of_columns = self.0.chunk_by(|a, b| a.name() == b.name()).enumerate();
+        let mut inputs = 0;
+        let origin = |(place, rule): (usize, &Rule)| {
+            let first = inputs;
+            inputs += rule.bins().map_or(1, |(count, _)| count);
+            (place, first)
+        };
+        of_columns.flat_map(|(place, rules)| rules.iter().map(move |rule| (place, rule))).map(origin).collect()
     }
 
     /// The number of a quantized column's bins and their order, if it has any.
@@ -118,22 +151,32 @@ impl Quantizer {
         self.0.get(column)?.bins()
     }
 
+    /// The first and the last of a quantized column's bins whose order means something. Special codes and missing
+    /// values lie outside them. None unless it has ranges.
+    pub fn ordered_bins(&self, column: usize) -> Option<[u8; 2]> {
+        let Rule::Ranges { edges, codes: [below, above], .. } = self.0.get(column)? else { return None };
+        Some([*below, (edges.len() as u8).checked_sub(*above)?])
+    }
+
     /// A column that would have one bin is left out.
     pub fn fit(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
         let sample: Vec<&[f64]> = evenly(training.iter(), SAMPLE_ROWS).map(|&row| table.row(row)).collect();
         let mut rules = Vec::new();
         for (source, column) in table.scaled.iter().enumerate() {
-            if plan.bins.is_none() && varies_enough(column, &sample, plan.least_rows) {
-                rules.push(Rule::Number { name: column.name.clone(), source });
-            }
-            // Beside a standardised number, this only tells missing values and far groups from the rest.
-            rules.push(fit_ranges(source, column, &sample, plan));
+            let number = |group| fit_number(table, (source, group), &sample, plan);
+            rules.extend(number(None));
+            // Beside a standardised number, this only tells missing values and groups from the rest.
+            rules.push(fit_ranges(table, source, &sample, plan));
+            rules.extend((0..column.of_groups.len()).map(Some).filter_map(number));
         }
         for (source, column) in table.one_hots.iter().enumerate() {
-            let mut counts = vec![0; column.inputs.len() + 1];
+            let count = column.inputs.len();
+            let mut counts = vec![0; count + 1];
             sample.iter().for_each(|values| counts[column.place(values)] += 1);
-            let bins = category_bins(&counts[..column.inputs.len()], plan);
-            rules.push(Rule::Categories { name: column.name.clone(), source, bins });
+            let most = plan.bins.filter(|&bins| bins < count && table.rules.quantizes_coarsely());
+            let bins = binning::category_bins(&counts[..count], most.map_or(count, |bins| bins - 1), plan.least_rows);
+            let rule = |bins| Rule::Categories { name: column.name.clone(), source, bins };
+            rules.extend(binning::in_bytes(&bins).into_iter().map(rule));
         }
         rules.retain(|rule| rule.bins().is_none_or(|(count, _)| count > 1));
         rules.extend(plan.has_constant.then_some(Rule::Constant));
@@ -141,85 +184,43 @@ impl Quantizer {
     }
 }
 
-fn varies_enough(column: &Scaled, sample: &[&[f64]], least_rows: usize) -> bool {
-    let mut codes: Vec<i16> = sample.iter().map(|values| standardised(column, values)).collect();
-    let median = *codes.select_nth_unstable(sample.len() / 2).1;
-    codes.iter().filter(|&&code| code != median).count() >= least_rows
+/// None if the model takes bins, or too few rows differ from the number's usual value.
+fn fit_number(
+    table: &Prepared,
+    (source, group): (usize, Option<usize>),
+    sample: &[&[f64]],
+    plan: QuantizerPlan,
+) -> Option<Rule> {
+    let column = table.number(source, group).filter(|_| plan.bins.is_none())?;
+    let largest = sample.iter().map(|values| column.standardised(values).abs()).fold(0.0, order::larger);
+    let reach = f64::from(NUMBER_LIMIT) / NUMBER_UNIT;
+    let shrink = (largest > reach && !table.rules.quantizes_coarsely()).then(|| reach / largest);
+    let mut numbers = Vec::from_iter(sample.iter().map(|values| standardised(column, shrink, values)));
+    let median = *numbers.select_nth_unstable(sample.len() / 2).1;
+    let varies_enough = numbers.iter().filter(|&&number| number != median).count() >= plan.least_rows;
+    varies_enough.then(|| Rule::Number { name: column.name.clone(), source, group, shrink })
 }
 
-fn fit_ranges(source: usize, column: &Scaled, sample: &[&[f64]], plan: QuantizerPlan) -> Rule {
-    let mut present: Vec<f64> =
-        sample.iter().map(|values| values[column.column]).filter(|value| !value.is_nan()).collect();
+fn fit_ranges(table: &Prepared, source: usize, sample: &[&[f64]], plan: QuantizerPlan) -> Rule {
+    let column = &table.scaled[source];
+    let mut present = Vec::from_iter(sample.iter().map(|values| values[column.column]).filter(|value| !value.is_nan()));
     let has_missing_bin = (sample.len() - present.len()).min(present.len()) >= plan.least_rows;
     present.sort_unstable_by(f64::total_cmp);
-    let parts_enough = |gap: &f64| {
-        let below = present.partition_point(|value| value < gap);
-        below.min(present.len() - below) >= plan.least_rows
-    };
-    let edges = match plan.bins {
-        Some(bins) => edges(&present, bins - usize::from(has_missing_bin), plan.least_rows),
-        None => column.gaps().filter(parts_enough).collect(),
-    };
+    let single_bins = plan.bins.filter(|_| plan.is_for_single_precision && !table.rules.quantizes_coarsely());
+    single_bins.into_iter().for_each(|bins| single::merge_if_harmless(&mut present, bins));
+
+    let Outer { below, above, inner } =
+        binning::outer_edges(&present, column.outer_edges(plan.bins.is_some()), plan.least_rows);
+    let codes = [below.len() as u8, above.len() as u8].map(|count| count * u8::from(plan.bins.is_some()));
+    let most = plan
+        .bins
+        .map_or(1, |bins| bins.min(usize::from(u8::MAX) - below.len() - above.len()) - usize::from(has_missing_bin));
+    let mut edges = [below, binning::edges(inner, most, plan.least_rows), above].concat();
+    if single_bins.is_some() {
+        edges.iter_mut().for_each(|edge| *edge = single::kept_edge(*edge, &present));
+    }
     // Without a bin of their own, missing values go where the median does.
-    let median_bin = || present.get(present.len() / 2).map_or(0, |median| edges.partition_point(|edge| edge < median));
+    let median_bin = || inner.get(inner.len() / 2).map_or(0, |median| edges.partition_point(|edge| edge < median));
     let missing = if has_missing_bin { edges.len() + 1 } else { median_bin() } as u8;
-    Rule::Ranges { name: column.name.clone(), source, edges, missing }
-}
-
-/// Cuts sorted values into at most `most` bins of about equal counts. A value that fills a bin gets its own, and so
-/// does every value if they are few.
-fn edges(sorted: &[f64], most: usize, least_rows: usize) -> Vec<f64> {
-    let runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
-    let (mut edges, mut in_bin, mut rest) = (Vec::new(), 0, sorted.len());
-    for (at, pair) in runs.windows(2).enumerate() {
-        let (run, next) = (pair[0], pair[1]);
-        in_bin += run.len();
-        rest -= run.len();
-        let bins_left = most - edges.len();
-        let share = (in_bin + rest) / bins_left;
-        let is_full = in_bin >= share || next.len() >= share || runs.len() - at <= bins_left;
-        if is_full && bins_left > 1 && in_bin.min(rest) >= least_rows {
-            let middle = run[0].midpoint(next[0]);
-            edges.push(if middle < next[0] { middle } else { run[0] });
-            in_bin = 0;
-        }
-    }
-    edges
-}
-
-/// The commonest categories get a bin each, and the rest share one. If they are too few for that, they join the
-/// commonest: left out, their sum would show in the difference between two columns' totals.
-fn category_bins(counts: &[usize], plan: QuantizerPlan) -> Vec<u8> {
-    let mut commonest = Vec::from_iter(0..counts.len());
-    commonest.sort_by_key(|&category| std::cmp::Reverse(counts[category]));
-    let most = plan.bins.filter(|&bins| bins < counts.len()).map_or(counts.len(), |bins| bins - 1);
-    let own = commonest.iter().take(most).take_while(|&&category| counts[category] >= plan.least_rows).count();
-    let rest: usize = commonest[own..].iter().map(|&category| counts[category]).sum();
-    let mut bins = vec![if rest >= plan.least_rows { own as u8 } else { 0 }; counts.len()];
-    commonest[..own].iter().zip(0..).for_each(|(&category, bin)| bins[category] = bin);
-    bins
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn edges_give_equal_counts_and_heavy_or_few_values_their_own_bins() {
-        assert_eq!(edges(&Vec::from_iter((0..100).map(f64::from)), 4, 1), [24.5, 49.5, 74.5]);
-        assert_eq!(edges(&[[1.0; 97].as_slice(), &[2.0, 4.0, 8.0]].concat(), 4, 1), [1.5, 3.0, 6.0]);
-        assert_eq!(
-            edges(&[[-2.0, -1.0].as_slice(), &[0.0; 50], &[1.0, 2.0, 3.0, 4.0]].concat(), 4, 1),
-            [-0.5, 0.5, 2.5]
-        );
-    }
-
-    #[test]
-    fn no_bin_has_fewer_rows_than_asked() {
-        assert_eq!(edges(&[[0.0].as_slice(), &[1.0; 20], &[2.0; 20], &[3.0; 4]].concat(), 8, 5), [1.5]);
-        let plan = QuantizerPlan { bins: None, least_rows: 10, has_constant: false };
-        assert_eq!(category_bins(&[12, 3, 40, 6], plan), [1, 0, 0, 0]);
-        assert_eq!(category_bins(&[12, 5, 40, 6], plan), [1, 2, 0, 2]);
-        assert_eq!(category_bins(&[12, 15, 40, 16], QuantizerPlan { bins: Some(3), ..plan }), [2, 2, 0, 1]);
-    }
+    Rule::Ranges { name: column.name.clone(), source, edges, missing, codes }
 }

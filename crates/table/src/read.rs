@@ -7,15 +7,18 @@ use base::error::{Error, Result};
 
 use super::cell::{is_missing, quoted};
 use super::column::{Column, too_large};
+use super::conventions::{Conventions, check_date_order};
 use super::fingerprint::Fingerprint;
 use super::fitted::Fitted;
 use super::header::Header;
 use super::ids::Ids;
 use super::markers::Markers;
+use super::number::INFINITE;
 use super::passes::{Passes, Places, Surveyed};
+use super::reading::Reading;
 use super::rules::Rules;
 use super::source::{self, Cell, error_at};
-use super::survey::{Conventions, Reading, Survey, check_date_order};
+use super::survey::Survey;
 use super::verbatim::Verbatim;
 use super::wanted::{self, Wanted};
 use super::{Charset, Layout, Preprocessor, codes, id_cells};
@@ -44,12 +47,16 @@ pub struct Table {
 }
 
 /// Says what becomes of a column's infinities and dashes.
-fn warn_of_unusual_cells(header: &Header, column: &Column, survey: &Survey, context: &RunContext) {
+fn warn_of_unusual_cells(header: &Header, column: &Column, survey: &Survey, rules: Rules, context: &RunContext) {
     if survey.infinite > 0 && matches!(column.reading, Reading::Number { .. }) {
-        let remark = format!("is infinite in {} rows, which count as missing", survey.infinite);
+        let fate = match rules.merges_doubtful_cells() {
+            true => ", which count as missing",
+            false => ". Infinity is learned apart from other values, and a spreadsheet's error counts as missing",
+        };
+        let remark = format!("is infinite in {} rows{fate}", survey.infinite);
         header.warn(&column.name, &remark, context);
     }
-    if survey.bare_dashes > 0 && column.reading.is_money() {
+    if survey.bare_dashes > 0 && column.reading.takes_dash_for_zero() {
         let remark = format!(
             "has a dash among amounts of money in {} rows. It is read as 0, as accountants mean it. If it stands for \
              no value, list it under `missing` in training",
@@ -59,10 +66,22 @@ fn warn_of_unusual_cells(header: &Header, column: &Column, survey: &Survey, cont
     }
 }
 
+/// A workbook stores what it shows as `5%` as 0.05, and the text `5%` is 5.
+fn check_percentages(header: &Header, column: &Column, survey: &Survey) -> Result<()> {
+    if survey.stored_numbers == 0 || !matches!(&column.reading, Reading::Number { unit, .. } if unit == "%") {
+        return Ok(());
+    }
+    Err(header.error(format!(
+        "column {} is read in percent, and this workbook has numbers in it, where 5% may be 5 or 0.05. Save the sheet \
+         as CSV, with each cell written as 5%.",
+        quoted(&column.name)
+    )))
+}
+
 /// Whether the `rules` keep a model from knowing its own yes or no in this column.
 fn has_lost_yes_or_no(column: &Column, fitted: &Fitted, rules: Rules) -> bool {
     let is_lost = |category: &String| fitted.place(category, rules) != fitted.place(category, Rules::default());
-    rules.literal_yes_and_no && column.codes.keys().any(is_lost)
+    rules.literal_yes_and_no() && column.codes.keys().any(is_lost)
 }
 
 /// Whether a column's `cells` have categories outside ASCII, but none of those that the model knows. A wrong guess at
@@ -80,13 +99,12 @@ fn seems_garbled<'a>(column: &Column, fitted: &Fitted, mut cells: impl Iterator<
 impl Table {
     /// With `stored`, only its columns are read, each as the kind that it was in training, and by its rules.
     pub fn read(path: &Path, layout: &Layout, stored: Option<&Preprocessor>, context: &RunContext) -> Result<Self> {
-        let untrained =
-            if layout.has_first_rules { Preprocessor::default().with_first_rules() } else { Default::default() };
+        let untrained = Preprocessor::untrained(layout.rules);
         let model = stored.unwrap_or(&untrained);
         let rules = model.rules;
         model.check_keys(layout).map_err(|error| error.within(path.display()))?;
 
-        let source = &*source::open(path, layout, model.charset(), context)?;
+        let source = &*source::open(path, &Layout { rules, ..layout.clone() }, model.charset(), context)?;
         let heading = source.heading();
         let header = Header::new(path, heading)?;
         let reserved = layout.id.iter().chain(&layout.verbatim).map(|name| header.column(name));
@@ -100,10 +118,10 @@ impl Table {
         let places = Places { features, verbatim: verbatim.into(), id: id.into() };
         header.check_unique(places.features.iter().chain(verbatim).chain(id).copied())?;
 
-        let markers = Markers::new(layout.missing.iter().chain(&model.missing));
-        let passes = Passes { source, header: &header, places: &places, markers: &markers, context };
+        let markers = Markers::new(layout.missing.iter().chain(&model.missing), rules);
+        let passes = Passes { source, header: &header, places: &places, markers: &markers, rules, context };
         let mut found = passes.first(&layout.id, &layout.verbatim)?;
-        if !rules.trusts_numbers {
+        if !rules.trusts_numbers() {
             codes::settle(&passes, &mut wanted, &found.surveys)?;
         }
         let conventions = Conventions::new(layout.spelling(), heading.favours_decimal_point, &found.surveys, rules);
@@ -111,9 +129,12 @@ impl Table {
         for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(&found.surveys) {
             let reading = conventions.reading(path, &name, survey, known.as_ref())?;
             let mut column = Column::new(name, reading, &markers, rules);
-            column.may_have_markers = known.is_none();
-            if !rules.plain_numbers_only {
-                warn_of_unusual_cells(&header, &column, survey, context);
+            column.may_have_codes = known.is_none();
+            if heading.is_workbook && !rules.takes_cells_as_stored() {
+                check_percentages(&header, &column, survey)?;
+            }
+            if !rules.plain_numbers_only() {
+                warn_of_unusual_cells(&header, &column, survey, rules, context);
             }
             columns.push(column);
         }
@@ -165,7 +186,8 @@ impl Table {
             if let Reading::Date { order } = fitted.reading {
                 check_date_order(&fitted.name, layout.dates, order).map_err(Error::input)?;
             }
-            let mut column = Column::new(fitted.name.clone(), fitted.reading.clone(), &Markers::new([]), stored.rules);
+            let mut column =
+                Column::new(fitted.name.clone(), fitted.reading.clone(), &Markers::new([], stored.rules), stored.rules);
             column.expect(fitted);
             table.columns.push(column);
         }
@@ -217,11 +239,11 @@ impl Table {
 
     /// A verbatim column in which every row must have a number.
     pub fn numbers(&self, verbatim_column: &str) -> Result<Vec<f64>> {
-        let survey = Survey::of(self.cells(verbatim_column));
+        let survey = Survey::of(self.cells(verbatim_column), self.rules());
         let reading = self.conventions.reading(&self.path, verbatim_column, &survey, Some(&Reading::NUMBER))?;
         let name = quoted(verbatim_column);
         let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.rules()) {
-            Some(value) if !value.is_nan() => Ok(value),
+            Some(value) if !value.is_nan() && value.abs() != INFINITE => Ok(value),
             Some(_) if is_missing(cell.written) => {
                 Err(error_at(&self.path, line, format!("column {name} has no value. Fill it in, or remove the row.")))
             }

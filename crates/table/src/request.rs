@@ -7,12 +7,14 @@ use serde_json::{Map, Value};
 
 use super::cell::{find_name, fold_name, quoted, trim};
 use super::column::{Column, wrong_kind};
+use super::conventions::Conventions;
 use super::fitted::Fitted;
 use super::markers::Markers;
 use super::number::MAX_MAGNITUDE;
+use super::reading::Reading;
 use super::rules::Rules;
 use super::source::{Cell, INEXACT_FROM};
-use super::survey::{Conventions, Reading, Survey};
+use super::survey::Survey;
 use super::{Layout, Prepared, Preprocessor, id_cells};
 
 /// Messages quote the request, so they go only to whoever sent it.
@@ -76,7 +78,7 @@ pub fn read_row(
     (layout, preprocessor): (&Layout, &Preprocessor),
     table: &Prepared,
 ) -> Result<Vec<f64>> {
-    let markers = Markers::new(layout.missing.iter().chain(&preprocessor.missing));
+    let markers = Markers::new(layout.missing.iter().chain(&preprocessor.missing), preprocessor.rules);
     let mut values = table.row(Prepared::ABSENT).to_vec();
     let mut columns = Given { columns, folded: Vec::new() };
     for (value, fitted) in values.iter_mut().zip(preprocessor.used()) {
@@ -108,10 +110,10 @@ fn reading(cell: Cell, fitted: &Fitted, layout: &Layout, rules: Rules) -> Result
     match fitted.reading {
         Reading::Number { decimal, .. } => stated.decimal = stated.decimal.or(decimal),
         Reading::Date { order } => stated.dates = stated.dates.or(order),
-        Reading::Text => {}
+        Reading::Duration | Reading::Text => {}
     }
     let conventions = Conventions::new(stated, true, &[], rules);
-    let survey = Survey::of([(1, cell)]);
+    let survey = Survey::of([(1, cell)], rules);
     let reading = conventions.reading(Path::new("columns"), &fitted.name, &survey, Some(&fitted.reading));
     reading.map_err(|error| error.to_string())
 }

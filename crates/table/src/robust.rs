@@ -1,19 +1,19 @@
-//! Keeps markers, outliers and heavy tails from spoiling a column of numbers. See docs/tables.md.
+//! Keeps special codes, outliers and heavy tails from spoiling a column of numbers. See docs/tables.md.
 
+use base::order;
 use serde::{Deserialize, Serialize};
-/// With fewer values, nothing can be called unusual.
-const LEAST_VALUES: usize = 20;
-/// The most markers at each end of a column, such as 97, 98 and 99.
-const MOST_MARKERS: usize = 3;
-/// A group of values far from the rest may be taken for outliers up to this share of them.
-const FAR_GROUP_PERCENT: usize = 10;
+
+use super::apart::{self, End, LEAST_VALUES, ends};
+use super::number::INFINITE;
+use super::rules::Rules;
+
 /// A tail is heavy if its last percentile starts so many quartile ranges from the median.
 const HEAVY_TAIL: f64 = 10.0;
 
 /// It is fitted on the training rows, and stored with the shard.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Robust {
-    /// Values that stand for a missing one.
+    /// The special codes of a model whose [rules](Rules::merges_doubtful_cells) take them for missing values.
     pub(super) markers: Vec<f64>,
     /// Values beyond these are taken to be at them. A tiny table has none.
     pub(super) fences: Option<[f64; 2]>,
@@ -21,35 +21,115 @@ pub(super) struct Robust {
     pub(super) bend: Option<[f64; 2]>,
     /// It held nothing but 0 and 1.
     pub(super) is_binary: bool,
-    /// Where far groups begin, below and above the rest. Their values are marked, and otherwise count as the mean.
+    /// The usual values lie within these. In the column's number, any other counts as the mean.
     #[serde(default)]
     pub(super) gaps: [Option<f64>; 2],
+    /// What lies beyond the gaps: first below, then above, each from the outside inwards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) groups: Vec<Group>,
+}
+
+/// A stretch of values that stand apart, and have a mark or a bin of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Group {
+    pub(super) above: Option<f64>,
+    pub(super) up_to: Option<f64>,
+    pub(super) is_high: bool,
+    /// Of the training rows.
+    pub(super) share: f64,
+    /// Its one value, if it is a special code.
+    pub(super) code: Option<f64>,
+    /// A far group also has a number of its own, unless its values are all the same.
+    pub(super) number: Option<FarNumber>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct FarNumber {
+    pub(super) mean: f64,
+    pub(super) deviation: f64,
+    fences: [f64; 2],
+}
+
+impl Group {
+    #[inline]
+    pub(super) fn contains(&self, value: f64) -> bool {
+        !value.is_nan() && self.above.is_none_or(|edge| value > edge) && self.up_to.is_none_or(|edge| value <= edge)
+    }
+
+    /// What is done to a value before it becomes the group's number.
+    pub(super) fn robust(&self) -> Robust {
+        let fences = self.number.as_ref().map(|number| number.fences);
+        Robust { fences, gaps: [self.above.map(f64::next_up), self.up_to], ..Robust::default() }
+    }
+
+    /// Its edge towards the usual values.
+    fn inner_edge(&self) -> Option<f64> {
+        if self.is_high { self.above } else { self.up_to }
+    }
+}
+
+impl FarNumber {
+    fn fit(sorted: &[f64]) -> Option<Self> {
+        let fences = fences(sorted).filter(|&[low, high]| !apart::is_rounding_error(low, high))?;
+        let values = || sorted.iter().map(|value| value.clamp(fences[0], fences[1]));
+        let mean = values().sum::<f64>() / sorted.len() as f64;
+        let squares: f64 = values().map(|value| (value - mean) * (value - mean)).sum();
+        Some(Self { mean, deviation: (squares / sorted.len() as f64).sqrt(), fences })
+    }
+}
+
+/// The edge between a code and the column's other `sorted` values. It hugs the code, so that a new value which is merely
+/// large is not taken for one.
+fn edge_of_code(code: f64, is_high: bool, sorted: &[f64]) -> f64 {
+    let neighbour = match is_high {
+        true => sorted.iter().rfind(|&&value| value < code),
+        false => sorted.iter().find(|&&value| value > code),
+    };
+    let margin = (code.abs() / 1e6).floor() + 0.5;
+    let margin = neighbour.map_or(margin, |neighbour| order::smaller(margin, (code - neighbour).abs() / 2.0));
+    if is_high { code - margin } else { code + margin }
+}
+
+/// The groups at one `end` of the `sorted` values, which come from so many `rows`.
+fn groups(end: &End, is_high: bool, sorted: &[f64], rows: usize) -> Vec<Group> {
+    let codes = end.codes.iter().map(|&(code, count)| (edge_of_code(code, is_high, sorted), count, Some(code), None));
+    let far = end.far.iter().map(|(gap, values)| (*gap, values.len(), None, FarNumber::fit(values)));
+    let mut outer = None;
+    let group = |(edge, count, code, number)| {
+        let outer = outer.replace(edge);
+        let [above, up_to] = if is_high { [Some(edge), outer] } else { [outer, Some(edge)] };
+        Group { above, up_to, is_high, share: count as f64 / rows as f64, code, number }
+    };
+    codes.chain(far).map(group).collect()
 }
 
 impl Robust {
-    /// No value is missing.
-    pub(super) fn fit(mut values: Vec<f64>, may_have_markers: bool, is_date: bool) -> Self {
-        values.sort_unstable_by(f64::total_cmp);
-        let is_binary = values.iter().all(|value| [0.0, 1.0].contains(value));
-        let (mut markers, mut gaps) = (Vec::new(), [None; 2]);
-        if values.len() < LEAST_VALUES {
-            return Self { markers, fences: None, bend: None, is_binary, gaps };
+    /// `cells` has a column's value in each of some rows. A missing one is NaN.
+    pub(super) fn fit(cells: &[f64], may_have_codes: bool, is_in_days: bool, rules: Rules) -> Self {
+        let mut all = Vec::from_iter(cells.iter().copied().filter(|value| !value.is_nan()));
+        all.sort_unstable_by(f64::total_cmp);
+        let mut robust = Self { is_binary: all.iter().all(|value| [0.0, 1.0].contains(value)), ..Self::default() };
+        let mut usual = all.clone();
+        let [low, high] = apart::take(&mut usual, may_have_codes, is_in_days, rules);
+        if apart::is_flag(&usual, rules) {
+            robust.fences = Some([-0.5, 1.5]);
+        } else if all.len() >= LEAST_VALUES && !usual.is_empty() {
+            robust.fences = fences(&usual);
+            robust.bend = bend(&usual);
         }
-        for sign in [1.0, -1.0] {
-            if may_have_markers {
-                markers
-                    .extend(take_top_markers(&mut values, sign, is_date).into_iter().map(|marker| sign * marker + 0.0));
-            }
-            mirror(&mut values);
+        if rules.merges_doubtful_cells() {
+            robust.markers = high.codes.iter().chain(&low.codes).map(|&(code, _)| code).collect();
+            robust.gaps = [low, high].map(|end| end.far.map(|(gap, _)| gap));
+            return robust;
         }
-        for (side, sign) in [(1, 1.0), (0, -1.0)] {
-            gaps[side] = take_top_group(&mut values).map(|gap| sign * gap);
-            mirror(&mut values);
-        }
-        Self { markers, fences: fences(&values), bend: bend(&values), is_binary, gaps }
+        let [low, high] = [groups(&low, false, &all, cells.len()), groups(&high, true, &all, cells.len())];
+        robust.gaps =
+            [low.last().and_then(Group::inner_edge).map(f64::next_up), high.last().and_then(Group::inner_edge)];
+        robust.groups = [low, high].concat();
+        robust
     }
 
-    /// A missing value stays missing.
+    /// A missing value stays missing, and one that is not usual becomes so.
     #[inline]
     pub(super) fn apply(&self, value: f64) -> f64 {
         let value = match self.fences {
@@ -59,81 +139,26 @@ impl Robust {
             }
             Some([low, _]) if value < low => low,
             Some([_, high]) if value > high => high,
+            None if value.abs() == INFINITE => return f64::NAN,
             _ => value,
         };
         self.bend.map_or(value, |[median, spread]| median + spread * libm::asinh((value - median) / spread))
     }
-}
 
-/// Keeps them sorted.
-fn mirror(values: &mut [f64]) {
-    values.reverse();
-    values.iter_mut().for_each(|value| *value = 0.0 - *value);
-}
-
-/// The value that has this share of the sorted ones above it, and the one that has it below. Neither is at the very
-/// end, unless they are few.
-fn ends(sorted: &[f64], percent: usize) -> [f64; 2] {
-    let skipped = (sorted.len() * percent / 100).max(usize::from(sorted.len() >= LEAST_VALUES));
-    [sorted[skipped], sorted[sorted.len() - 1 - skipped]]
-}
-
-fn has_many_values(sorted: &[f64]) -> bool {
-    sorted.chunk_by(|a, b| a == b).nth(LEAST_VALUES - 1).is_some()
-}
-
-/// Whether it is written as the codes of a survey are: 97, 998 or 8888.
-fn is_like_code(value: f64) -> bool {
-    let digits = value.abs().to_string().into_bytes();
-    let is_repeated = digits.iter().all(|&digit| digit == digits[0]) && digits[0] >= b'7';
-    digits.len() > 1 && (is_repeated || digits[..digits.len() - 1].iter().all(|&digit| digit == b'9'))
-}
-
-/// A marker is repeated, and far from all other values. One that is written in nines need not be so far, nor need the
-/// only negative values of a column. `sign` is -1 if the values are mirrored. A date's digits as a count of days mean
-/// nothing.
-fn take_top_markers(sorted: &mut Vec<f64>, sign: f64, is_date: bool) -> Vec<f64> {
-    let least_rows = (sorted.len() / 2000).max(3);
-    let (mut markers, mut rest) = (Vec::new(), &sorted[..]);
-    for run in sorted.chunk_by(|a, b| a == b).rev().take(MOST_MARKERS).take_while(|run| run.len() >= least_rows) {
-        markers.push(run[0]);
-        rest = &rest[..rest.len() - run.len()];
-        let &[first, .., last] = rest else { break };
-        let (gap, range, has_other_sign) = (run[0] - last, last - first, last <= 0.0 && run[0] > 0.0);
-        let is_nines =
-            !is_date && run[0].abs() >= 99.0 && format!("{:.0}", run[0].abs()).bytes().all(|digit| digit == b'9');
-        // A count that goes on from 0 to -1 and -2 holds no markers.
-        let is_negative_code = sign < 0.0
-            && has_other_sign
-            && markers.iter().all(|marker| marker.fract() == 0.0)
-            && (markers.len() == 1 || run[0] > 1.0)
-            && has_many_values(rest);
-        let is_far = gap > 3.0 * range || is_nines && (gap > 0.5 * range || has_other_sign);
-        // Several markers become one missing value, which would lose the difference between true ones.
-        let may_merge = markers.len() == 1 || !is_date && markers.iter().all(|&marker| is_like_code(marker));
-        if (is_far && may_merge || is_negative_code) && !is_rounding_error(first, last) {
-            sorted.truncate(rest.len());
-            return markers;
-        }
+    pub(super) fn codes(&self) -> impl Iterator<Item = f64> {
+        self.groups.iter().filter_map(|group| group.code)
     }
-    Vec::new()
-}
 
-/// Takes the values beyond a gap that is wider than the range of the rest, if they are too many for the fences to
-/// leave out. It gives the middle of the gap.
-fn take_top_group(sorted: &mut Vec<f64>) -> Option<f64> {
-    let (count, low) = (sorted.len(), ends(sorted, FAR_GROUP_PERCENT)[0]);
-    let sizes = (count / 100 + 1).max(5)..=count * FAR_GROUP_PERCENT / 100;
-    let is_apart = |&rest: &usize| sorted[rest] - sorted[rest - 1] > sorted[rest - 1] - low;
-    let rest = sizes.rev().map(|size| count - size).find(is_apart).filter(|&rest| has_many_values(&sorted[..rest]))?;
-    let gap = sorted[rest - 1].midpoint(sorted[rest]);
-    sorted.truncate(rest);
-    Some(gap)
-}
-
-/// Whether two values differ by no more than single precision does.
-pub(super) fn is_rounding_error(low: f64, high: f64) -> bool {
-    high - low <= 2.5e-7 * high.abs()
+    /// The edges that set its groups apart, or only its codes: those below, and those above, from the outside inwards.
+    pub(super) fn outer_edges(&self, of_codes_only: bool) -> [Vec<f64>; 2] {
+        if self.groups.is_empty() && !of_codes_only {
+            return self.gaps.map(Vec::from_iter);
+        }
+        [false, true].map(|is_high| {
+            let is_wanted = |group: &&Group| group.is_high == is_high && (group.code.is_some() || !of_codes_only);
+            self.groups.iter().filter(is_wanted).filter_map(Group::inner_edge).collect()
+        })
+    }
 }
 
 /// Half as far again as the central 98% of the values reach. Where most values are the same, the central 90% of the

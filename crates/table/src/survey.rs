@@ -1,70 +1,20 @@
-//! Decides how to read a column from all of its cells, so that their order cannot matter.
+//! What all of a column's cells say of how to read it, so that their order cannot matter.
 
-use std::path::Path;
-
-use base::error::{Error, Result};
-use serde::{Deserialize, Serialize};
-
-use super::cell::{is_missing, quoted};
+use super::cell::is_missing;
 use super::date::{self, DateOrder};
-use super::layout::Spelling;
 use super::number::{self, Decimal};
+use super::reading::Reading;
 use super::rules::Rules;
-use super::source::{Cell, error_at};
-
-/// How a column's cells become values. A convention is `None` where no cell depends on it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Reading {
-    Number { decimal: Option<Decimal>, unit: String },
-    Date { order: Option<DateOrder> },
-    Text,
-}
-
-impl Reading {
-    /// Numbers whose decimal mark and unit are still to be found.
-    pub(super) const NUMBER: Self = Self::Number { decimal: None, unit: String::new() };
-
-    /// The value of a number or a date. A missing one is NaN.
-    #[inline]
-    pub(super) fn value(&self, cell: &str) -> Option<f64> {
-        let value = match self {
-            Self::Number { decimal, unit } => number::parse(cell, decimal.unwrap_or(Decimal::Point))
-                .and_then(|(value, found)| (found.is_empty() || found == unit).then_some(value)),
-            Self::Date { order } => date::parse(cell, order.unwrap_or(DateOrder::DayFirst)),
-            Self::Text => None,
-        };
-        value.or_else(|| is_missing(cell).then_some(f64::NAN))
-    }
-
-    /// The same for a cell of any format, with the further spellings of spreadsheets and accountants.
-    #[inline]
-    pub(super) fn cell_value(&self, cell: Cell, rules: Rules) -> Option<f64> {
-        let Self::Number { decimal, unit } = self else { return self.value(&cell.text()) };
-        let text = cell.written;
-        cell.number.or_else(|| match self.value(text) {
-            value if rules.plain_numbers_only => value,
-            Some(_) if number::is_dash(text) && self.is_money() => Some(0.0),
-            Some(value) => Some(value),
-            None if number::is_infinite(text) => Some(f64::NAN),
-            None if number::is_accounting_zero(text) => Some(0.0),
-            None => number::after_named_currency(text, decimal.unwrap_or(Decimal::Point))
-                .and_then(|(value, currency)| (currency == unit).then_some(value)),
-        })
-    }
-
-    pub(super) fn is_money(&self) -> bool {
-        matches!(self, Self::Number { unit, .. } if number::is_currency(unit))
-    }
-}
+use super::source::Cell;
+use super::{digits, duration};
 
 /// What cells say about two rival conventions.
 #[derive(Default)]
-struct Votes {
+pub(super) struct Votes {
     /// Cells that only the first, or only the second, can read.
     only: [usize; 2],
     /// The first cell that they read differently, with its line.
-    disputed: Option<(u64, String)>,
+    pub(super) disputed: Option<(u64, String)>,
 }
 
 impl Votes {
@@ -84,22 +34,23 @@ impl Votes {
 
 #[derive(Default)]
 pub(super) struct Survey {
+    rules: Rules,
     present: usize,
     bare_numbers: usize,
     /// Bare numbers that the format stores as numbers. They have no say in how text is read.
-    stored_numbers: usize,
+    pub(super) stored_numbers: usize,
     /// Cells for which `add` had no value.
     unread: usize,
     with_unit: usize,
     unit: String,
     mixed_units: bool,
     /// Some number holds a comma.
-    commas: bool,
-    decimals: Votes,
+    pub(super) commas: bool,
+    pub(super) decimals: Votes,
     dates: usize,
     /// Some date whose order matters is not written with dots, which go with day-first.
-    undotted: bool,
-    orders: Votes,
+    pub(super) undotted: bool,
+    pub(super) orders: Votes,
     /// Bare numbers that are digits alone, and those of them with a leading zero.
     whole: usize,
     padded: usize,
@@ -111,6 +62,11 @@ pub(super) struct Survey {
     /// Missing cells that are a dash alone.
     pub(super) bare_dashes: usize,
     ranges: usize,
+    /// Some amount with a unit is zero.
+    pub(super) spells_zero: bool,
+    /// Durations, and those of them that are not just a number of days.
+    durations: usize,
+    clocks: usize,
     /// Cells that mix letters and digits.
     lettered: usize,
 }
@@ -135,8 +91,12 @@ impl Codes {
 }
 
 impl Survey {
-    pub(super) fn of<'a>(cells: impl IntoIterator<Item = (u64, Cell<'a>)>) -> Self {
-        let mut survey = Self::default();
+    pub(super) fn new(rules: Rules) -> Self {
+        Self { rules, ..Self::default() }
+    }
+
+    pub(super) fn of<'a>(cells: impl IntoIterator<Item = (u64, Cell<'a>)>, rules: Rules) -> Self {
+        let mut survey = Self::new(rules);
         cells.into_iter().for_each(|(line, cell)| _ = survey.add(line, cell));
         survey
     }
@@ -177,6 +137,9 @@ impl Survey {
             self.bare_dashes += usize::from(number::is_dash(cell));
             return f64::NAN;
         }
+        if let Some(ascii) = digits::in_ascii(cell).filter(|_| !self.rules.takes_cells_as_stored()) {
+            return self.add(line, Cell { written: &ascii, number: None });
+        }
         let value = self.add_unusual(line, cell);
         self.unread += usize::from(value.is_none());
         value.unwrap_or(f64::NAN)
@@ -201,7 +164,7 @@ impl Survey {
             numbers = [Decimal::Point, Decimal::Comma].map(|decimal| number::after_named_currency(cell, decimal));
             self.named += usize::from(numbers != [None, None]);
         }
-        if let Some((_, unit)) = numbers[0].or(numbers[1]) {
+        if let Some((value, unit)) = numbers[0].or(numbers[1]) {
             self.decimals.add(line, cell, numbers.map(|number| number.map(|(value, _)| value)));
             self.commas |= cell.contains(',');
             if unit.is_empty() {
@@ -212,6 +175,8 @@ impl Survey {
                 self.unit = unit.into();
             }
             self.with_unit += 1;
+            self.spells_zero |= value == 0.0;
+            self.durations += usize::from(matches!(unit, "day" | "days"));
             self.mixed_units |= self.unit != unit;
             return None;
         }
@@ -221,6 +186,9 @@ impl Survey {
             self.dates += 1;
             self.undotted |= dates[0] != dates[1] && !cell.bytes().take(3).any(|byte| byte == b'.');
             self.orders.add(line, cell, dates);
+        } else if !self.rules.takes_cells_as_stored() && duration::parse(cell).is_some() {
+            self.durations += 1;
+            self.clocks += 1;
         }
         None
     }
@@ -228,33 +196,38 @@ impl Survey {
     /// Whether `add` gave every cell the value that this reading gives it.
     pub(super) fn gave_values_of(&self, reading: &Reading) -> bool {
         match reading {
-            _ if self.bare_dashes > 0 && reading.is_money() => false,
+            _ if self.bare_dashes > 0 && reading.takes_dash_for_zero() => false,
             Reading::Number { decimal: Some(Decimal::Comma), .. } => self.stored_numbers == self.present,
             Reading::Number { .. } => self.unread == 0,
-            Reading::Date { .. } | Reading::Text => false,
+            Reading::Date { .. } | Reading::Duration | Reading::Text => false,
         }
     }
 
     /// The column's one unit. A word counts only beside every number: otherwise `12O` would pass for 12.
-    fn unit(&self) -> Option<&str> {
+    pub(super) fn unit(&self) -> Option<&str> {
         let shared = self.bare_numbers == 0 || self.unit.starts_with(number::is_symbol) || self.named == self.with_unit;
         (shared && !self.mixed_units).then_some(&self.unit)
     }
 
-    fn numbers(&self, rules: Rules) -> usize {
-        let unknown = if rules.plain_numbers_only { self.named } else { 0 };
+    fn numbers(&self) -> usize {
+        let rules = self.rules;
+        let unknown = if rules.plain_numbers_only() { self.named } else { 0 };
         let usual = self.bare_numbers + self.unit().map_or(0, |_| self.with_unit - unknown);
-        if rules.plain_numbers_only || usual == 0 { usual } else { usual + self.infinite + self.dashes }
+        if rules.plain_numbers_only() || usual == 0 { usual } else { usual + self.infinite + self.dashes }
     }
 
-    fn mostly_numbers(&self, rules: Rules) -> bool {
-        self.numbers(rules) * 2 > self.present
+    pub(super) fn mostly_numbers(&self) -> bool {
+        self.numbers() * 2 > self.present && !self.mostly_durations()
+    }
+
+    pub(super) fn mostly_durations(&self) -> bool {
+        self.clocks > 0 && self.durations * 2 > self.present
     }
 
     pub(super) fn codes(&self) -> Option<Codes> {
-        let others = self.present - self.numbers(Rules::default());
+        let others = self.present - self.numbers();
         match others {
-            _ if !self.mostly_numbers(Rules::default()) => None,
+            _ if !self.mostly_numbers() => None,
             0 => (self.padded > 0 && self.whole == self.present).then_some(Codes::Padded),
             _ if others == self.ranges => Some(Codes::Ranges),
             // Fewer are slips of the hand, which are refused with their line.
@@ -262,97 +235,17 @@ impl Survey {
         }
     }
 
-    fn mostly_dates(&self) -> bool {
-        self.dates * 2 > self.present
+    /// Databases write `infinity` for a date that has not come.
+    pub(super) fn mostly_dates(&self) -> bool {
+        let open_ended = if self.dates == 0 || self.rules.merges_doubtful_cells() { 0 } else { self.infinite };
+        (self.dates + open_ended) * 2 > self.present
     }
 
-    fn decimal(&self) -> Option<Decimal> {
+    pub(super) fn decimal(&self) -> Option<Decimal> {
         self.decimals.winner([Decimal::Point, Decimal::Comma])
     }
 
-    fn order(&self) -> Option<DateOrder> {
+    pub(super) fn order(&self) -> Option<DateOrder> {
         self.orders.winner([DateOrder::DayFirst, DateOrder::MonthFirst])
-    }
-}
-
-/// What settles a column whose own cells do not.
-#[derive(Default)]
-pub(super) struct Conventions {
-    stated: Spelling,
-    /// What all the file's other columns agree on.
-    shown: Spelling,
-    favours_point: bool,
-    pub(super) rules: Rules,
-}
-
-fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> Option<T> {
-    choices.next().filter(|first| choices.all(|other| other == *first))
-}
-
-/// The `doubt` says what the cell may do, and which option settles that.
-fn ambiguous(path: &Path, name: &str, (line, cell): &(u64, String), doubt: &str) -> Error {
-    error_at(path, *line, format!("{} in column {} may {doubt} for this party.", quoted(cell), quoted(name)))
-}
-
-impl Conventions {
-    pub(super) fn new(stated: Spelling, favours_point: bool, surveys: &[Survey], rules: Rules) -> Self {
-        let decimals = surveys.iter().filter(|survey| survey.mostly_numbers(rules)).filter_map(Survey::decimal);
-        let orders = surveys.iter().filter(|survey| survey.mostly_dates()).filter_map(Survey::order);
-        let shown = Spelling { decimal: unanimous(decimals), dates: unanimous(orders) };
-        Self { stated, shown, favours_point, rules }
-    }
-
-    /// `known` is a reading from training or from the job. It fixes the kind, but the file may be saved another way.
-    pub(super) fn reading(&self, path: &Path, name: &str, survey: &Survey, known: Option<&Reading>) -> Result<Reading> {
-        match known {
-            Some(Reading::Number { decimal, unit }) => self.numbers(path, name, survey, *decimal, unit),
-            Some(Reading::Date { order }) => self.dates(path, name, survey, *order),
-            None if survey.mostly_numbers(self.rules) => self.numbers(path, name, survey, None, ""),
-            None if survey.mostly_dates() => self.dates(path, name, survey, None),
-            _ => Ok(Reading::Text),
-        }
-    }
-
-    fn numbers(&self, path: &Path, name: &str, survey: &Survey, known: Option<Decimal>, unit: &str) -> Result<Reading> {
-        let plain = (self.favours_point && !survey.commas).then_some(Decimal::Point);
-        let mut decimal = self.stated.decimal.or(survey.decimal());
-        if let (None, Some(disputed)) = (decimal, &survey.decimals.disputed) {
-            let doubt = "have a decimal mark or a thousands separator. Set decimal = \".\" or decimal = \",\"";
-            decimal =
-                Some(self.shown.decimal.or(known).or(plain).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
-        }
-        let unit = if unit.is_empty() { survey.unit().unwrap_or_default() } else { unit };
-        Ok(Reading::Number { decimal, unit: unit.into() })
-    }
-
-    fn dates(&self, path: &Path, name: &str, survey: &Survey, known: Option<DateOrder>) -> Result<Reading> {
-        if let Some((line, _)) = survey.orders.disputed
-            && survey.order().or(self.shown.dates) != self.stated.dates
-        {
-            check_date_order(name, self.stated.dates, known).map_err(|problem| error_at(path, line, problem))?;
-        }
-        let mut order = self.stated.dates.or(survey.order());
-        if let (None, Some(disputed)) = (order, &survey.orders.disputed) {
-            let doubt = "start with the day or the month. Set dates = \"day-first\" or dates = \"month-first\"";
-            let dotted = (!survey.undotted).then_some(DateOrder::DayFirst);
-            order = Some(self.shown.dates.or(known).or(dotted).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
-        }
-        Ok(Reading::Date { order })
-    }
-}
-
-/// Where no cell bears the job out, its `dates` may not turn the days of training into months.
-pub(super) fn check_date_order(
-    column: &str,
-    stated: Option<DateOrder>,
-    trained: Option<DateOrder>,
-) -> std::result::Result<(), String> {
-    match stated.zip(trained) {
-        Some((stated, trained)) if stated != trained => Err(format!(
-            "`dates` is \"{stated}\", but the model read column {} {trained}, and no cell shows that this has changed. \
-             Remove `dates` if it has not. If it has, write the dates as 2024-01-31.",
-            quoted(column)
-        )),
-        _ => Ok(()),
     }
 }

@@ -121,10 +121,9 @@ fn bad_input_is_refused_with_its_line() {
 }
 
 #[test]
-fn an_infinite_cell_is_missing() {
-    for word in ["inf", "#DIV/0!"] {
-        assert!(values(&format!("1.5|2.5|{word}"), &layout())[2].is_nan());
-    }
+fn an_infinite_cell_lies_beyond_all_others_and_a_spreadsheets_error_is_missing() {
+    let found = values("1.5|2.5|inf|-Infinity|#DIV/0!", &layout());
+    assert!(found[2] > 1e30 && found[3] < -1e30 && found[4].is_nan(), "{found:?}");
 }
 
 #[test]

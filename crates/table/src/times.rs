@@ -3,8 +3,9 @@
 use base::error::Result;
 
 use super::cell::quoted;
+use super::reading::Reading;
 use super::source::{Cell, error_at};
-use super::survey::{Reading, Survey};
+use super::survey::Survey;
 use super::{DateOrder, Table, date};
 
 pub struct Times {
@@ -44,7 +45,7 @@ impl Table {
             self.check_months(verbatim_column)?;
             return Ok(Times { values, are_dates: true });
         }
-        let survey = Survey::of(self.cells(verbatim_column));
+        let survey = Survey::of(self.cells(verbatim_column), self.rules());
         let reading = self.conventions.reading(&self.path, verbatim_column, &survey, None)?;
         if let Reading::Number { .. } = reading {
             return Ok(Times { values: self.numbers(verbatim_column)?, are_dates: false });
@@ -59,7 +60,10 @@ impl Table {
                 error_at(&self.path, line, format!("{problem}. Correct it, or remove the row."))
             })
         };
-        Ok(Times { values: self.cells(verbatim_column).map(value).collect::<Result<_>>()?, are_dates: true })
+        Ok(Times {
+            values: self.cells(verbatim_column).map(value).collect::<Result<_>>()?,
+            are_dates: reading != Reading::Duration,
+        })
     }
 
     /// A spreadsheet turns the month 2024.10 into 2024.1, which is January too.

@@ -1,7 +1,9 @@
 //! A column that is kept as it is written, such as the label.
 
 use super::cell::composed;
+use super::digits;
 use super::ids::Strings;
+use super::rules::Rules;
 use super::source::Cell;
 
 pub(super) struct Verbatim {
@@ -11,15 +13,19 @@ pub(super) struct Verbatim {
     texts: Strings,
     /// Whether the format stored a cell as a number. Its text then has a decimal point, whatever the job says.
     are_numbers: Vec<bool>,
+    rules: Rules,
 }
 
 impl Verbatim {
-    pub(super) fn new(name: &str) -> Self {
-        Self { name: name.into(), is_categorical: false, texts: Strings::default(), are_numbers: Vec::new() }
+    pub(super) fn new(name: &str, rules: Rules) -> Self {
+        Self { name: name.into(), is_categorical: false, texts: Strings::default(), are_numbers: Vec::new(), rules }
     }
 
     pub(super) fn push(&mut self, cell: Cell) {
-        self.texts.push(&composed(&cell.text()));
+        let text = cell.text();
+        // A class that is a word keeps its spelling.
+        let is_number = |ascii: &String| !ascii.contains(char::is_alphabetic) && !self.rules.takes_cells_as_stored();
+        self.texts.push(&digits::in_ascii(&text).filter(is_number).map_or_else(|| composed(&text), Into::into));
         self.are_numbers.push(cell.number.is_some());
     }
 

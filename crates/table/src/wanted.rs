@@ -5,7 +5,7 @@ use base::error::Result;
 use super::cell::{fold_name, quoted};
 use super::fitted::Fitted;
 use super::header::Header;
-use super::survey::Reading;
+use super::reading::Reading;
 use super::{Layout, Preprocessor};
 
 /// A feature column.

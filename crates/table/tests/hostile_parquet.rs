@@ -76,6 +76,17 @@ fn an_honest_file_of_this_make_is_read() {
 }
 
 #[test]
+fn a_dictionary_said_to_be_at_the_very_start_is_none() {
+    let honest = file(UNPACKED, false, &data_page(5, 1, PLAIN, b"\x01\0\0\0a"));
+    // After the place of the first page comes that of the dictionary, two fields on.
+    let end = honest.windows(3).rposition(|bytes| bytes == b"\x26\x08\0").unwrap() + 2;
+    let mut bytes = [&honest[..end], &field(0x26, 0), &honest[end..]].concat();
+    let footer_length = bytes.len() - 8;
+    bytes[footer_length] += 2;
+    assert_eq!(read(&bytes).unwrap().ids().get(0), "a");
+}
+
+#[test]
 fn a_pages_claimed_size_is_checked_before_it_is_set_aside() {
     for codec in [SNAPPY, LZ4, LZ4_RAW] {
         assert_refused(&file(codec, false, &data_page(MOST, 1, PLAIN, &[0; 9])), "limit of 500 times");

@@ -104,9 +104,7 @@ async fn ask(channels: &mut Channels<'_>, worker: NodeId, request: &Request, cou
 #[async_trait(?Send)]
 impl Explainer for StoredLinear {
     fn columns(&self, _: &Setup) -> Vec<String> {
-        let mut names = Vec::from_iter(self.description.quantizer.names().flatten().map(String::from));
-        names.dedup();
-        names
+        self.description.quantizer.table_columns().into_iter().map(String::from).collect()
     }
 
     fn knows_means(&self, _: Option<&Profile>) -> bool {
@@ -168,8 +166,8 @@ impl Explainer for StoredLinear {
 impl Responder for Terms {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let coordinator = NodeId::COORDINATOR;
-        // A column has at most two coded ones.
-        let players = if self.shows_columns { self.table.columns.len() / 2 } else { 1 };
+
+        let players = if self.shows_columns { self.table.quantizer.table_columns().len() } else { 1 };
         let values = self.table.rows.saturating_sub(1) * players * self.weights.offsets.len();
         let numbers = match channels.receive(coordinator, "send the next request").await? {
             Request::Spreads if self.is_sample => self.spreads(),

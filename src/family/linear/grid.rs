@@ -9,12 +9,13 @@ use mpc::Malformed;
 use mpc::product::Scale;
 use table::{NUMBER_UNIT, Quantized};
 
-use super::weights::Weights;
 use crate::objective::Loss;
-use crate::protocol::channels::Channels;
 
-/// Partial scores, and standardised amounts, are clamped to this size.
-const SCORE_LIMIT: i32 = 16;
+/// Partial logits are clamped to this size. The sums of errors in standardised amounts have room for this mean size,
+/// for each party and once more.
+pub(super) const SCORE_LIMIT: i32 = 16;
+/// No standardised amount of a table within the limits is this large. Parts of one may be, but only where they cancel.
+const AMOUNT_LIMIT: i32 = 1 << 14;
 /// A partial logit has 128 points, a quarter apart.
 const LOGIT_BITS: u32 = 2;
 /// For classes, the bits of d with its sign.
@@ -77,34 +78,23 @@ impl Grid {
         }
     }
 
+    fn limit(self) -> i32 {
+        if self.is_quadratic { AMOUNT_LIMIT } else { SCORE_LIMIT }
+    }
+
     pub(super) fn points(self) -> Range<i32> {
-        -SCORE_LIMIT << self.bits..SCORE_LIMIT << self.bits
+        -self.limit() << self.bits..self.limit() << self.bits
     }
 
     /// Rounds a node's `values`, which are numbered from `first`, with a dither that stays fixed.
     pub(super) fn round(self, node: NodeId, first: usize, values: &[f64]) -> Vec<i32> {
         let (dither, limit) =
-            (Dither::new(self.seed, &format!("partial scores {}", node.index())), f64::from(SCORE_LIMIT));
+            (Dither::new(self.seed, &format!("partial scores {}", node.index())), f64::from(self.limit()));
         let round = |(number, value): (usize, &f64)| {
             let point = Dither::round(value.clamp(-limit, limit) * self.point_unit(), dither.word(number) as u16);
             point.min(self.points().end - 1)
         };
         (first..).zip(values).map(round).collect()
-    }
-
-    /// Tells a party whose finished `weights` were held back by the clamp. A logit that large is as good as any larger.
-    pub(super) fn warn_of_clamping(self, channels: &Channels<'_>, weights: &Weights, table: &Quantized) {
-        if !self.is_quadratic || channels.peers().len() == 0 {
-            return;
-        }
-        let scores = stretches(0..table.training, 1).flat_map(|rows| weights.scores(table, rows));
-        let clamped = scores.filter(|score| score.abs() > f64::from(SCORE_LIMIT)).count();
-        if clamped > 0 {
-            channels.context.warn(format_args!(
-                "its part of the score was clamped in {clamped} training rows, so the fit is poorer than it \
-                 could be. That happens when two parties hold nearly the same column"
-            ));
-        }
     }
 
     /// Refuses `sums` that cannot be Xᵀd. Every column of bins must give the same total of d.

@@ -27,7 +27,8 @@ use crate::protocol::encoding::List;
 use crate::protocol::linear::{Reply, Request};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
 
-/// The penalties that are tried in turn, until two in a row bring no gain.
+/// The penalties that are tried in turn. For classes that ends once two in a row bring no gain. For an amount, the
+/// difference of two like columns may show only under the last.
 const PENALTIES: [f64; 7] = [1000.0, 100.0, 30.0, 10.0, 1.0, 0.1, 0.01];
 const WITHOUT_GAIN: u32 = 2;
 /// The penalty where none can be chosen.
@@ -48,12 +49,13 @@ pub(super) struct LinearLearner {
     /// The workers that have inputs.
     contributors: Vec<NodeId>,
     label_readers: Vec<NodeId>,
-    grid: Grid,
     penalties: Vec<f64>,
     residuals: Arc<Residuals>,
     protection: Box<dyn Protection>,
     descent: Descent,
     search: Search,
+    /// For an amount: what the workers' rounding of the finished model takes off the mean training row.
+    rounding_loss: f64,
 }
 
 /// Where the search through the penalties stands.
@@ -116,7 +118,6 @@ impl LinearLearner {
             order,
             validation_rows: validation.len(),
             label_readers: exposure::label_readers(channels, &inputs, supervision.labels, &setup.training),
-            grid,
             contributors: channels
                 .peers()
                 .zip(inputs)
@@ -128,6 +129,7 @@ impl LinearLearner {
             residuals,
             protection,
             search: Search::default(),
+            rounding_loss: 0.0,
         })
     }
 
@@ -166,7 +168,11 @@ impl LinearLearner {
 
     fn finished_weights(&self) -> Weights {
         let mut weights = self.descent.weights();
-        weights.offsets.iter_mut().zip(self.residuals.shifts()).for_each(|(offset, shift)| *offset += shift);
+        weights
+            .offsets
+            .iter_mut()
+            .zip(self.residuals.shifts())
+            .for_each(|(offset, shift)| *offset += shift + self.rounding_loss);
         weights
     }
 }
@@ -179,7 +185,7 @@ impl Learner for LinearLearner {
             most_steps: self.settings.steps.unwrap_or(PERIOD * self.penalties.len() as u32),
             patience: WITHOUT_GAIN,
             least_gain: 0.0,
-            most_without_gain: self.settings.steps.is_none().then_some(WITHOUT_GAIN),
+            most_without_gain: (self.settings.steps.is_none() && !self.is_regression).then_some(WITHOUT_GAIN),
         }
     }
 
@@ -229,10 +235,17 @@ impl Learner for LinearLearner {
         self.ask(channels, &Request::Keep)
     }
 
-    fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+    async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         self.descent.return_to_kept();
-        self.grid.warn_of_clamping(channels, &self.descent.weights(), &self.own);
-        self.ask(channels, &Request::ReturnToKept)
+
+        self.ask(channels, &Request::ReturnToKept)?;
+        for &worker in self.contributors.iter().filter(|_| self.is_regression) {
+            match channels.receive(worker, "say what its rounding loses").await? {
+                Reply::RoundingLoss(loss) if super::weights::is_within_limit(loss) => self.rounding_loss += loss,
+                _ => return Err(channels.unexpected(worker, "a finite loss from rounding")),
+            }
+        }
+        Ok(())
     }
 
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>> {

@@ -53,7 +53,11 @@ impl Family for Linear {
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: &Loss) -> Inputs {
         let bins = self.bins_of(node);
         let least_rows = (training.len() / 20).clamp(2, LEAST_ROWS);
-        Inputs::fit_quantizer(&table, training, QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator() })
+        Inputs::fit_quantizer(
+            &table,
+            training,
+            QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator(), is_for_single_precision: false },
+        )
     }
 
     async fn start_learner(

@@ -26,10 +26,10 @@ const COORDINATOR: NodeId = NodeId::COORDINATOR;
 pub(super) struct LinearParty {
     description: Description,
     table: Arc<Quantized>,
-    grid: Grid,
     protection: Box<dyn WorkerProtection>,
     /// The first position whose partial score it gives out.
     first_scored: usize,
+    is_regression: bool,
     descent: Descent,
 }
 
@@ -55,7 +55,7 @@ impl LinearParty {
         };
         let first_scored = if setup.protect == Protect::Both { table.training } else { 0 };
         let (description, descent) = (Description::new(settings, &table), Descent::new(setup, grid, &[]));
-        Ok(Self { description, table, grid, protection, first_scored, descent })
+        Ok(Self { description, table, protection, first_scored, is_regression: setup.loss.is_regression(), descent })
     }
 
     fn send_inner_products(&self, channels: &mut Channels<'_>) -> Result<()> {
@@ -83,7 +83,10 @@ impl Responder for LinearParty {
             Request::Keep => self.descent.keep(),
             Request::ReturnToKept => {
                 self.descent.return_to_kept();
-                self.grid.warn_of_clamping(channels, &self.descent.weights(), &self.table);
+                if self.is_regression {
+                    channels
+                        .send(COORDINATOR, &Reply::RoundingLoss(self.descent.weights().rounding_loss(&self.table)))?;
+                }
             }
             Request::Score { first, .. } if (first as usize) < self.first_scored => {
                 return Err(channels.unexpected(COORDINATOR, "rows that did not train the model"));

@@ -6,7 +6,7 @@ use base::node::NodeId;
 use base::random::Dither;
 use table::RowOrder;
 
-use super::grid::{COTANGENT_LIMIT, Grid};
+use super::grid::{COTANGENT_LIMIT, Grid, SCORE_LIMIT};
 use crate::family::Supervision;
 use crate::objective::{LossGrid, LossPoint, RowWeights};
 
@@ -59,9 +59,16 @@ impl Residuals {
             };
         }
         let (deviation, mean) = target.margin_scale(None);
-        let (points, unit) = (grid.points(), deviation / grid.point_unit());
+        let unit = deviation / grid.point_unit();
+        let centred = |row: u32| (labels.values[row as usize] - mean) / unit;
+        // Training labels count in full. One wild label among the validation rows must not choose the penalty.
+        let largest = training
+            .iter()
+            .map(|&row| centred(row).abs())
+            .fold(f64::from(SCORE_LIMIT) * grid.point_unit(), base::order::larger);
+        let points = grid.points();
         let on_grid =
-            |&row: &u32| (((labels.values[row as usize] - mean) / unit).round() as i32).clamp(points.start, points.end);
+            |&row: &u32| (centred(row).clamp(-largest, largest).round() as i32).clamp(points.start, points.end);
         Self { grid, amounts: order.rows.iter().map(on_grid).collect(), weights, table: None, dither }
     }
 
@@ -123,7 +130,7 @@ impl Residuals {
 
     #[inline(always)]
     pub(super) fn cotangent(&self, number: usize, total: i32) -> i32 {
-        let Some(table) = &self.table else { return self.error(number, total) * i32::from(self.count(number)) };
+        let Some(table) = &self.table else { return self.error(number, total).wrapping_mul(self.count(number).into()) };
         let (entry, weight, dither) = self.entry(table, number, total);
         Dither::round(entry.gradient * weight * table.gradient_scale, dither)
     }
@@ -131,7 +138,7 @@ impl Residuals {
     #[inline(always)]
     pub(super) fn loss(&self, number: usize, total: i32) -> u64 {
         let Some(table) = &self.table else {
-            return u64::from(self.error(number, total).unsigned_abs()).pow(2) * u64::from(self.count(number));
+            return u64::from(self.error(number, total).unsigned_abs()).pow(2).wrapping_mul(self.count(number).into());
         };
         let (entry, weight, dither) = self.entry(table, number, total);
         Dither::round(entry.loss * weight * table.loss_scale, dither) as u64

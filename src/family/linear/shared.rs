@@ -222,8 +222,15 @@ mod tests {
         for classes in [None, Some(vec!["no".to_owned(), "yes".to_owned()])] {
             let labels = &Labels::new(classes, (0..ROWS).map(|row| (row % 3 % 2) as f64).collect());
             let target = &Target::fit(Loss::usual(labels.task()), labels, &training).unwrap();
-            let supervision =
-                Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
+            let supervision = Supervision {
+                labels,
+                target,
+                class_weights: &[1.0; 2],
+                kept: 1.0,
+                positive: 1,
+                began_earlier: false,
+                validation,
+            };
             let grid = Grid::new(target.loss(), false, training.len(), 2, 0);
             let residuals = Arc::new(Residuals::new(&supervision, &training, &order, grid, 0));
             let parties = [0, 1].map(|side| {

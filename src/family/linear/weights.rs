@@ -34,6 +34,14 @@ impl Weights {
         self.sums(table, positions, rounded)
     }
 
+    /// For one score: by how much the rounded scores of the training rows fall short, on average. The grid follows the
+    /// labels' deviation, so under a heavy tail that can be several percent of their mean.
+    pub(super) fn rounding_loss(&self, table: &Quantized) -> f64 {
+        let total = |scores: Vec<f64>| scores.iter().sum::<f64>();
+        (total(self.scores(table, 0..table.training)) - total(self.rounded_scores(table, 0..table.training)))
+            / table.training as f64
+    }
+
     fn sums(&self, table: &Quantized, positions: Range<usize>, round: impl Fn(f64) -> f64) -> Vec<f64> {
         let (count, mut weights) = (self.offsets.len(), &self.values[..]);
         let (mut all, mut sums) = (vec![0.0; positions.len() * count], Vec::new());

@@ -134,7 +134,7 @@ impl Learner for NetworkLearner {
         Coordinator::new(channels, &mut self.shard).order(Order::Copy { from: 0, to: KEPT })
     }
 
-    fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+    async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         Coordinator::new(channels, &mut self.shard).order(Order::Copy { from: KEPT, to: 0 })
     }
 

@@ -11,7 +11,7 @@ use crate::protocol::trees::ColumnShape;
 /// Of a node's own columns.
 pub(super) fn shapes(settings: &Trees, setup: &Setup) -> Result<Vec<ColumnShape>> {
     let shape = |column: &QuantizedColumn| match *column {
-        QuantizedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, direction: 0 }),
+        QuantizedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, monotone: None }),
         QuantizedColumn::Numbers(_) => None,
     };
     let mut shapes = Vec::from_iter(setup.quantized().columns.iter().map_while(shape));
@@ -26,7 +26,8 @@ pub(super) fn inputs_in(shapes: &[ColumnShape]) -> usize {
 pub(super) const POSSIBLE_SHAPES: &str = "columns of two or more bins, within the limit";
 
 pub(super) fn are_possible(shapes: &[ColumnShape]) -> bool {
-    inputs_in(shapes) <= INPUT_LIMIT && shapes.iter().all(|shape| shape.bins > 1 && (-1..=1).contains(&shape.direction))
+    inputs_in(shapes) <= INPUT_LIMIT
+        && shapes.iter().all(|shape| shape.bins > 1 && shape.monotone.is_none_or(|it| matches!(it.direction, -1 | 1)))
 }
 
 /// Whether some `columns` ascend, and are among `count`.

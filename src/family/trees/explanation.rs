@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 use rayon::prelude::*;
-use table::Quantized;
+use table::{Quantized, Quantizer};
 
 use super::forest::{Forest, Split, Tree, gains};
 use super::scoring::BitServer;
@@ -23,18 +23,24 @@ use crate::runtime::Responder;
 /// The rows that one thread takes through all leaves, in words of 64.
 const THREAD_WORDS: usize = 32;
 
-/// The column of each of a node's own splits.
-fn split_columns(forest: &Forest) -> Vec<u32> {
-    forest
-        .splits()
-        .filter_map(|split| if let Split::Own(condition) = split { Some(condition.column) } else { None })
+/// The table's column of each of a node's own splits.
+fn split_columns(forest: &Forest, quantizer: &Quantizer) -> Result<Vec<u32>> {
+    let origins = quantizer.origins();
+    let own =
+        forest.splits().filter_map(|split| if let Split::Own(condition) = split { Some(condition) } else { None });
+    own.map(|condition| origins.get(condition.column as usize).map(|&(column, _)| column as u32).ok_or_else(bad_shard))
         .collect()
 }
 
 /// By tree and node: the player whose split it is, or zero for a leaf.
-async fn split_players(channels: &mut Channels<'_>, forest: &Forest, players: &Players) -> Result<Vec<Vec<usize>>> {
+async fn split_players(
+    channels: &mut Channels<'_>,
+    stored: &StoredTrees,
+    players: &Players,
+) -> Result<Vec<Vec<usize>>> {
+    let forest = &stored.forest;
     let mut columns = vec![Vec::new().into_iter(); players.columns.len()];
-    columns[NodeId::COORDINATOR] = split_columns(forest).into_iter();
+    columns[NodeId::COORDINATOR] = split_columns(forest, &stored.description.quantizer)?.into_iter();
     for worker in channels.peers().filter(|&worker| players.shows(worker) && !players.of(worker).is_empty()) {
         channels.send(worker, &Request::SplitColumns)?;
         let (splits, count) =
@@ -66,12 +72,12 @@ async fn split_players(channels: &mut Channels<'_>, forest: &Forest, players: &P
 #[async_trait(?Send)]
 impl Explainer for StoredTrees {
     fn columns(&self, _: &Setup) -> Vec<String> {
-        self.description.quantizer.names().flatten().map(String::from).collect()
+        self.description.quantizer.table_columns().into_iter().map(String::from).collect()
     }
 
     async fn influence(&self, channels: &mut Channels<'_>, _: &Subject<'_>, players: &Players) -> Result<Influence> {
         let mut sums = vec![0.0; players.count()];
-        for (tree, own) in self.forest.trees().iter().zip(split_players(channels, &self.forest, players).await?) {
+        for (tree, own) in self.forest.trees().iter().zip(split_players(channels, self, players).await?) {
             gains(tree)
                 .into_iter()
                 .zip(own)
@@ -91,7 +97,7 @@ impl Explainer for StoredTrees {
         margins: &[usize],
     ) -> Result<Vec<f64>> {
         let (scores, table, width) = (separate_scores(setup.shape.outputs), self.table(setup)?, 1 + players.count());
-        let (outputs, by_node) = (self.outputs(scores)?, split_players(channels, &self.forest, players).await?);
+        let (outputs, by_node) = (self.outputs(scores)?, split_players(channels, self, players).await?);
         let router = self.router(channels).await?;
         let mut leaves: Vec<Vec<Leaf>> = vec![Vec::new(); scores];
         for (at, tree) in self.forest.trees().iter().enumerate() {
@@ -144,9 +150,8 @@ impl Responder for Explaining {
             return server.answer(channels, &request, &self.forest, &self.table);
         }
         match channels.receive(coordinator, why).await? {
-            Request::SplitColumns if self.shows_columns => {
-                channels.send(coordinator, &Reply::SplitColumns(List(split_columns(&self.forest))))
-            }
+            Request::SplitColumns if self.shows_columns => channels
+                .send(coordinator, &Reply::SplitColumns(List(split_columns(&self.forest, &self.table.quantizer)?))),
             _ => Err(channels.unexpected(coordinator, "a request that this worker's `explain` allows")),
         }
     }

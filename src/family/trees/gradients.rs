@@ -1,7 +1,8 @@
 //! From a row's score to its g, its h and its loss, and from a leaf's totals to its value.
 //!
-//! A score is a whole number of 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and the row's table
-//! gives g and h at that point. Any loss fits this form, and so does a score that is held in shares.
+//! Scores are whole numbers. Under the squared error, g is the score less the label, exactly. For any other loss a score
+//! counts 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and the row's table gives g and h at that
+//! point. Both forms suit a score that is held in shares.
 
 use base::random::Dither;
 use table::RowOrder;
@@ -16,8 +17,13 @@ const GRID_POINTS: i32 = 128;
 const LOGIT_STEP: f64 = 0.5;
 /// For a loss on the grid, g has 6 signed bits and h has 4.
 pub(super) const CLASS_LIMITS: Totals = Totals { g: 31, h: 15 };
-/// For amounts, g is the grid point, counted from the label, and h is 1.
-pub(super) const AMOUNT_LIMITS: Totals = Totals { g: GRID_POINTS as i64 / 2, h: 1 };
+/// The root mean square of the training labels, in units of a score.
+const AMOUNT_UNITS: f64 = 8192.0;
+/// For amounts, h is 1 and g is bounded only on average: training lowers the sum of its squares, so the mean of its
+/// size stays under [`AMOUNT_UNITS`]. This leaves twice that room.
+pub(super) const AMOUNT_LIMITS: Totals = Totals { g: 2 * AMOUNT_UNITS as i64, h: 1 };
+/// With weights, h is the number of times that a row's error counts.
+pub(super) const WEIGHTED_AMOUNT_LIMITS: Totals = Totals { g: 63 * AMOUNT_LIMITS.g, h: 63 };
 /// Where rows have weights, light rows need finer steps. These fill a table's 16 bits.
 pub(super) const WEIGHTED_LIMITS: Totals = Totals { g: 511, h: 63 };
 /// The largest loss on the grid is rounded to this.
@@ -35,15 +41,14 @@ pub(super) struct Gradients {
     weights: RowWeights,
     /// The most that one row adds to a node's totals.
     limits: Totals,
-    /// For amounts: the middle of the training labels' range, in units of a score.
-    middle: i32,
+    /// For amounts: their weighted mean on the training rows, in units of a score.
+    mean_amount: f64,
     /// For any other loss.
     table: Option<Table>,
     /// By score: where every row starts.
     pub(super) first_scores: Vec<i32>,
-    /// A model's output is `unit` times its score, plus one of `offsets`.
+    /// A model's output is `unit` times its score, plus one of the [`offsets`](Self::offsets).
     pub(super) unit: f64,
-    pub(super) offsets: Vec<f64>,
     seed: u64,
 }
 
@@ -70,10 +75,11 @@ impl Table {
     }
 }
 
-/// The most that one row adds to a node's totals, in size.
+/// A node's totals are at most these times the number of training rows, in size.
 pub(super) fn limits(setup: &Setup) -> Totals {
     match (setup.is_weighted, setup.loss.is_quadratic) {
-        (true, _) => WEIGHTED_LIMITS,
+        (true, true) => WEIGHTED_AMOUNT_LIMITS,
+        (true, false) => WEIGHTED_LIMITS,
         (false, true) => AMOUNT_LIMITS,
         (false, false) => CLASS_LIMITS,
     }
@@ -98,10 +104,10 @@ pub(super) struct Rounding<'a> {
 }
 
 impl Rounding<'_> {
-    /// What is added to a row's score before its fine bits are dropped: a dither, less any amount.
+    /// The dither that is added to a row's score before its fine bits are dropped.
     #[inline]
     pub(super) fn offset(&self, position: usize) -> i32 {
-        (self.dither.word(position) as i32 & ((1 << FINE_BITS) - 1)) - self.gradients.amount(position)
+        self.dither.word(position) as i32 & ((1 << FINE_BITS) - 1)
     }
 
     #[inline]
@@ -109,25 +115,37 @@ impl Rounding<'_> {
         grid_point(score.wrapping_add(self.offset(position)) >> FINE_BITS)
     }
 
-    /// A row's g and h at a grid point.
+    /// For amounts: how many times a row's error counts, which is its h.
+    #[inline]
+    pub(super) fn count(&self, position: usize) -> u8 {
+        let Gradients { weights, limits, .. } = self.gradients;
+        if limits.h == 1 {
+            return 1;
+        }
+        let share = weights.at(position) / weights.heaviest;
+        Dither::round(share * limits.h as f64, (self.dither.word(position) >> 32) as u16) as u8
+    }
+
+    /// Unless the loss is quadratic: a row's g and h at a grid point.
     #[inline(always)]
-    pub(super) fn gradient(&self, position: usize, point: i32) -> (i16, u8) {
-        let Gradients { weights, limits, table, .. } = self.gradients;
-        let error = || self.gradients.error_at(position, point);
-        let (gradient, hessian) = match table {
-            None if *limits == AMOUNT_LIMITS => return (error() as i16, 1),
-            None => {
-                let share = weights.at(position) / weights.heaviest;
-                (share * f64::from(error()) * limits.g as f64 / AMOUNT_LIMITS.g as f64, share * limits.h as f64)
-            }
-            Some(table) => {
-                let (entry, weight) = table.entry(position, self.score, point);
-                let weight = weight * weights.at(position);
-                (entry.gradient * weight * table.scales.gradient, entry.hessian * weight * table.scales.hessian)
-            }
-        };
+    pub(super) fn gradient(&self, position: usize, point: i32) -> (i32, u8) {
+        let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
+        let (entry, weight) = table.entry(position, self.score, point);
+        let weight = weight * self.gradients.weights.at(position);
         let draw = self.dither.word(position);
-        (Dither::round(gradient, (draw >> 16) as u16) as i16, Dither::round(hessian, (draw >> 32) as u16) as u8)
+        let g = Dither::round(entry.gradient * weight * table.scales.gradient, (draw >> 16) as u16);
+        let h = Dither::round(entry.hessian * weight * table.scales.hessian, (draw >> 32) as u16);
+        (g, h as u8)
+    }
+
+    /// A row's g and h at its score.
+    #[inline]
+    fn at_score(&self, position: usize, score: i32) -> (i32, u8) {
+        if self.gradients.table.is_some() {
+            return self.gradient(position, self.point(position, score));
+        }
+        let count = self.count(position);
+        (score.wrapping_sub(self.gradients.amount(position)).wrapping_mul(count.into()), count)
     }
 
     /// Unless the loss is quadratic: a row's loss at a grid point.
@@ -151,50 +169,63 @@ impl Gradients {
             let grid = LossGrid::new(target, supervision.training_labels(training), &order.rows, margins.collect());
             let unit = LOGIT_STEP / STEP_UNITS;
             let first_scores = grid.start.margins.iter().map(|margin| (margin / unit).round() as i32).collect();
-            let offsets = grid.start.shifts.clone();
+
             let table = Some(Table::new(grid, limits, weights.heaviest));
-            return Self { amounts: Vec::new(), weights, limits, middle: 0, table, first_scores, unit, offsets, seed };
+            return Self { amounts: Vec::new(), weights, limits, mean_amount: 0.0, table, first_scores, unit, seed };
         }
         let (deviation, mean) = target.margin_scale(None);
-        // The grid spans twice the training labels' range, so a score may stray half of it from either end.
+
         let amounts = || training.iter().map(|&row| labels.values[row as usize]);
         let (low, high) = amounts().min_by(f64::total_cmp).zip(amounts().max_by(f64::total_cmp)).unwrap_or_default();
-        let (range, steps) = (high - low, f64::from(GRID_POINTS / 2));
+        let range = high - low;
+        let variance = amounts().map(|amount| (amount - mean) * (amount - mean)).sum::<f64>() / training.len() as f64;
+        // An earlier release's leaves count in a unit that follows the range. The deviation is at most half of that.
+        let unit = if supervision.began_earlier {
+            range / 2.0 / AMOUNT_LIMITS.g as f64
+        } else {
+            variance.sqrt() / AMOUNT_UNITS
+        };
         // One wild label among the validation rows must not decide when training stops.
-        let (unit, tame) = (range / steps / STEP_UNITS, |amount: f64| amount.clamp(low - range, high + range));
+        let tame = |amount: f64| amount.clamp(low - range, high + range);
         let in_units = |&row: &u32| ((tame(labels.values[row as usize]) - mean) / unit).round() as i32;
         Self {
             amounts: order.rows.iter().map(in_units).collect(),
             weights,
             limits,
-            middle: ((low + range / 2.0 - mean) / unit).round() as i32,
+            mean_amount: (labels.prior(training)[0] - mean) / unit,
             table: None,
             first_scores: vec![0],
             unit: unit / deviation,
-            offsets: vec![0.0],
             seed,
         }
     }
 
-    /// Whether a few outlying amounts have made the steps so wide that 98% of the first `rows` lie within two.
-    pub(super) fn is_coarse(&self, rows: usize) -> bool {
-        let Some(mut labels) = self.amounts.get(..rows).map(Vec::from) else { return false };
-        let [low, high] = [rows / 100, rows - 1 - rows / 100].map(|rank| *labels.select_nth_unstable(rank).1);
-        high - low < 2 << FINE_BITS
+    /// By score: what is added to the outputs of a forest with this `mean_score` on the training rows. Shrunken leaves
+    /// fall short of the largest amounts, so this puts the training total right.
+    pub(super) fn offsets(&self, mean_score: f64) -> Vec<f64> {
+        match &self.table {
+            Some(table) => table.grid.start.shifts.clone(),
+            None => vec![self.unit * (self.mean_amount - mean_score)],
+        }
+    }
+
+    /// Whether a few outlying amounts have made the unit so large that the central 98% of the `training` labels, though
+    /// they differ, do so by only a few units.
+    pub(super) fn is_coarse(&self, Supervision { labels, target, .. }: &Supervision<'_>, training: &[u32]) -> bool {
+        if self.table.is_some() {
+            return false;
+        }
+        let mut margins = Vec::from_iter(training.iter().map(|&row| target.link(labels.values[row as usize])));
+        let skipped = training.len() / 100;
+        let [low, high] =
+            [skipped, training.len() - 1 - skipped].map(|rank| *margins.select_nth_unstable_by(rank, f64::total_cmp).1);
+        low < high && high - low < 16.0 * self.unit
     }
 
     /// A row's amount in units of a score, or zero unless the loss is quadratic.
     #[inline]
     pub(super) fn amount(&self, position: usize) -> i32 {
         if self.table.is_some() { 0 } else { self.amounts[position] }
-    }
-
-    /// For amounts: the error, in steps, that a grid point stands for. Errors 128 steps apart share a point, so it is
-    /// the one whose score is nearest the middle of the labels' range. It is then capped to what g can hold.
-    #[inline]
-    fn error_at(&self, position: usize, point: i32) -> i32 {
-        let at_middle = (self.middle - self.amounts[position]) >> FINE_BITS;
-        (at_middle + grid_point(point - at_middle)).clamp(-GRID_POINTS / 2, GRID_POINTS / 2 - 1)
     }
 
     /// For amounts: how many times a row's squared error counts.
@@ -213,9 +244,9 @@ impl Gradients {
     }
 
     /// The g and h of the first rows for tree number `tree`, which adds to these `scores` of theirs.
-    pub(super) fn of_tree(&self, tree: usize, scores: &[i32]) -> Vec<(i16, u8)> {
+    pub(super) fn of_tree(&self, tree: usize, scores: &[i32]) -> Vec<(i32, u8)> {
         let rounding = self.for_tree(tree);
-        scores.iter().enumerate().map(|(row, &score)| rounding.gradient(row, rounding.point(row, score))).collect()
+        scores.iter().enumerate().map(|(row, &score)| rounding.at_score(row, score)).collect()
     }
 
     /// The summed loss of some rows, as a whole number. `scores` go by score and then by position. An amount's squared
@@ -261,10 +292,12 @@ impl Gradients {
     pub(super) fn leaf(&self, totals: Totals, penalty: f64, rate: f64) -> i32 {
         let hessian = totals.h as f64 / self.h_scale() + penalty;
         let step = if hessian > 0.0 { -totals.g as f64 / hessian } else { 0.0 };
-        let steps = match &self.table {
-            Some(table) => (step / table.scales.gradient).clamp(-LARGEST_LEAF, LARGEST_LEAF) / LOGIT_STEP,
-            None => step * self.weights.heaviest * AMOUNT_LIMITS.g as f64 / self.limits.g as f64,
+        let units = match &self.table {
+            Some(table) => {
+                rate * ((step / table.scales.gradient).clamp(-LARGEST_LEAF, LARGEST_LEAF) / LOGIT_STEP) * STEP_UNITS
+            }
+            None => rate * step / self.h_scale(),
         };
-        (rate * steps * STEP_UNITS).round() as i32
+        units.round() as i32
     }
 }

@@ -10,7 +10,7 @@ use table::{Quantized, RowOrder};
 
 use super::bits::Conditions;
 use super::columns;
-use super::forest::{Forest, Node, Split, Tree};
+use super::forest::{Forest, Node, Split, Tree, mean_values};
 use super::gradients::{Gradients, limits};
 use super::monotone::Bounds;
 use super::open::{self, OpenTrees};
@@ -78,21 +78,25 @@ impl TreeLearner {
         let (own, validation) = (setup.quantized(), supervision.validation);
         let order = RowOrder::new(&setup.training, own.rows);
         let gradients = Arc::new(Gradients::new(supervision, setup, &order, settings.seed));
-        if channels.peers().len() > 0 && gradients.is_coarse(own.training) {
+        if channels.peers().len() > 0 && gradients.is_coarse(supervision, &setup.training) {
             channels.context.warn(
-                "a few labels lie so far from the rest that trees can hardly tell the rest apart. Correct or \
-                 cap them, or train on the labels' logarithm",
+                "a few labels lie so far from the rest that trees can hardly tell the rest apart. If they are slips, \
+                 correct them; otherwise train on the labels' logarithm",
             );
         }
         let (mut shapes, depth) =
             (gather_shapes(channels, columns::shapes(settings, setup)?).await?, settings.depth(setup));
         // The score is the second class's logit.
         if setup.shape.outputs == 2 && supervision.positive == 0 {
-            shapes.iter_mut().flatten().for_each(|shape| shape.direction = -shape.direction);
+            shapes
+                .iter_mut()
+                .flatten()
+                .flat_map(|shape| &mut shape.monotone)
+                .for_each(|it| it.direction = -it.direction);
         }
         let columns = Vec::from_iter(shapes.iter().map(Vec::len));
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(columns[1..].iter().sum()) {
-            let undirected = shapes[0].iter().map(|&shape| ColumnShape { direction: 0, ..shape });
+            let undirected = shapes[0].iter().map(|&shape| ColumnShape { monotone: None, ..shape });
             channels.broadcast(&Request::Columns(undirected.collect()))?;
             let labelled = Labelled { gradients: gradients.clone(), is_validation: order.marks(validation) };
             let shapes = shapes.try_into().expect("`both` has one worker");
@@ -189,8 +193,9 @@ impl TreeLearner {
     }
 
     fn to_outputs(&self) -> Outputs {
-        let Gradients { first_scores, unit, offsets, .. } = &*self.gradients;
-        Outputs { first_scores: first_scores.clone(), unit: *unit, offsets: offsets.clone() }
+        let Gradients { first_scores, unit, .. } = &*self.gradients;
+        let mean_score = self.forest.trees().iter().map(|tree| mean_values(tree)[0]).sum();
+        Outputs { first_scores: first_scores.clone(), unit: *unit, offsets: self.gradients.offsets(mean_score) }
     }
 }
 
@@ -234,7 +239,7 @@ impl Learner for TreeLearner {
         Ok(())
     }
 
-    fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+    async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         self.forest.trees_mut().truncate(self.kept as usize);
         channels.broadcast(&Request::Truncate { trees: self.kept })
     }

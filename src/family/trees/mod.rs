@@ -54,7 +54,11 @@ impl Family for Trees {
 
     fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], loss: &Loss) -> Inputs {
         let bins = self.bins(node, loss);
-        Inputs::fit_quantizer(&table, training, QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false })
+        Inputs::fit_quantizer(
+            &table,
+            training,
+            QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false, is_for_single_precision: true },
+        )
     }
 
     async fn start_learner(

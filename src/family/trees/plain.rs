@@ -10,10 +10,12 @@ use crate::protocol::trees::Condition;
 
 /// By tree. `own` is the node whose forest it is, and a leaf's value of 1 adds `unit` to a margin.
 pub(super) fn nodes(forest: &Forest, own: NodeId, quantizer: &Quantizer, unit: f64) -> Vec<Vec<PlainNode>> {
+    let origins = quantizer.origins();
     let left_bins = |condition: Condition| {
         let (count, order) = quantizer.bins(condition.column as usize)?;
         let is_left = bits::sends_left(condition, count, order);
-        Some((condition.column as usize, (0..count).map(|bin| is_left(bin as u8)).collect()))
+        let (column, first) = origins[condition.column as usize];
+        Some((column, (0..count).filter(|&bin| is_left(bin as u8)).map(|bin| first + bin).collect()))
     };
     let tree = |tree: &Tree| {
         let node = |((at, value), gain): ((usize, f64), f64)| {

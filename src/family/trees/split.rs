@@ -47,11 +47,13 @@ pub(super) struct Widths {
 }
 
 impl Widths {
-    /// `limits` bound one of the training `rows`.
+    /// `limits` bound the mean of the training `rows`.
     pub(super) fn new(rows: usize, limits: Totals) -> Self {
         let bound = Totals { g: limits.g * rows as i64, h: limits.h * rows as i64 };
         let difference = (bound.g + rows as i64).ilog2() + 2;
-        let places = (rows.ilog2() / 2 + 7).min(Scale::WIDEST.result_bits() - difference);
+        // Where g is far finer than h, it has some of those places already.
+        let given = (limits.g / limits.h).ilog2().saturating_sub(6);
+        let places = (rows.ilog2() / 2 + 7).saturating_sub(given).min(Scale::WIDEST.result_bits() - difference);
         Self { bound, places, difference, curvature: bound.h.ilog2() + 2 }
     }
 
@@ -175,7 +177,7 @@ mod tests {
                 BinOrder::Ascending => (1..9).map(|end| sum(&bins[..end])).collect(),
                 _ => (1..9).map(|end| sum(&bins[..end])).chain((1..8).map(|end| sum(&bins[..end]) + bins[8])).collect(),
             };
-            let chosen = rule.best(sum(&bins), 0, ColumnShape { bins: 9, order, direction: 0 }, &bins).unwrap().left;
+            let chosen = rule.best(sum(&bins), 0, ColumnShape { bins: 9, order, monotone: None }, &bins).unwrap().left;
             assert!(lefts.contains(&chosen) && lefts.iter().all(|&left| gain(left) < 1.15 * gain(chosen)));
         }
     }

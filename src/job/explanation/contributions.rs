@@ -8,7 +8,7 @@ use super::AppliedModel;
 use crate::family::Protect;
 use crate::family::explanation::{EXPLAINED_VALUES, Players};
 use crate::job::Job;
-use crate::objective::{Target, metrics, separate_scores};
+use crate::objective::{Target, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::explanation::{QUESTION_ROWS, Question};
@@ -136,7 +136,8 @@ impl<'a> Contributions<'a> {
 
     /// Among several classes, the predicted one is explained.
     fn margin_of(&self, row: u32) -> usize {
-        if self.rows.target.outputs() > 2 { metrics::best(self.outputs_of(row)) } else { 0 }
+        let target = self.rows.target;
+        if target.outputs() > 2 { target.decide(&target.predictions(self.outputs_of(row).into())) } else { 0 }
     }
 
     /// The own model's contributions, and then what is left of the joint model's margin.

@@ -1,12 +1,11 @@
 //! The coordinator's part in scoring a table.
 
-use base::cause::Cause;
 use base::context::RunContext;
-use base::error::{Error, Result};
+use base::error::Result;
 use base::files;
 use base::node::NodeId;
 
-use super::evaluation::Judged;
+use super::evaluation::{self, Judged};
 use super::matching::Intersection;
 use super::reasons::Reasons;
 use super::{Predict, Purpose};
@@ -39,24 +38,22 @@ pub(super) async fn run(task: &Predict<'_>, session: &mut Session<'_>) -> Result
     let warnings = matching.warned;
     log_outcome(&joint, session)?;
     let count = |wanted| joint.statuses.iter().filter(|&&status| status == wanted).count();
-    let (mut reasons, mut importance) = (None, Vec::new());
+    let mut reasons = None;
+    let mut importance = Vec::new();
+    let mut judged_rows = Vec::new();
     match task.purpose {
         Purpose::Score => {}
         Purpose::Explain => reasons = Some(Reasons::write(task, &joint, &rows.new.ids, &mut session.channels).await?),
-        Purpose::Evaluate if count(Status::Ok) == 0 => {
-            let problem = "no row is held and read by every party, so there is nothing to evaluate";
-            return Err(Error::new(
-                Cause::NoOverlap,
-                format!("{problem}. Check the ids, and the warnings about cells"),
-            ));
+        Purpose::Evaluate => {
+            judged_rows = evaluation::rows_to_judge(job, &joint, &rows.new, context)?;
+            importance = joint.applied.importance(job, &mut session.channels).await?;
         }
-        Purpose::Evaluate => importance = joint.applied.importance(job, &mut session.channels).await?,
     }
     let alone = model.score_alone(&rows.new.batch, context).await?;
     session.finish_workers().await?;
 
     let write = || write_predictions(task, &rows, &joint, alone.as_ref(), reasons.as_ref(), context);
-    let judge = || rows.labels.as_ref().map(|labels| Judged::new(&joint, alone.as_ref(), labels));
+    let judge = || rows.labels.as_ref().map(|labels| Judged::new(&joint, alone.as_ref(), labels, &judged_rows));
     let (written, judged) = rayon::join(write, judge);
     written?;
     let summary = Scored {

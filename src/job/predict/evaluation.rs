@@ -1,16 +1,49 @@
 //! `evaluate`: holding the scores of new rows against their labels.
 
+use base::cause::Cause;
 use base::context::RunContext;
-use base::error::Result;
+use base::error::{Error, Result};
 use base::files;
 
 use super::Predict;
+use crate::job::file::Job;
 use crate::job::filing::{Models, ReportContent, ReportDraft};
-use crate::job::scoring::{JointModel, ScoredBatch};
+use crate::job::roles::JudgedRows;
+use crate::job::scoring::{JointModel, NewRows, ScoredBatch};
 use crate::job::summary::{self, Analysis, Evaluated, PartyImportance, Scored};
 use crate::objective::{Evaluation, Gain, Labels, Scores};
 
-/// The two models on the rows that were scored.
+/// The rows that were scored and are to be judged. There is at least one.
+pub(super) fn rows_to_judge(
+    job: &Job,
+    joint: &ScoredBatch<'_>,
+    new: &NewRows,
+    context: &RunContext,
+) -> Result<Vec<u32>> {
+    let mut rows = joint.scored_rows();
+    if rows.is_empty() {
+        let problem = "no row is held and read by every party, so there is nothing to evaluate";
+        return Err(Error::new(Cause::NoOverlap, format!("{problem}. Check the ids, and the warnings about cells")));
+    }
+    match (job.coordinator.evaluate, &joint.model.seen) {
+        (JudgedRows::All, _) => {}
+        (JudgedRows::New, None) => context.warn(
+            "this model does not list the rows that it was trained on. If the table has any of those, they are judged \
+             too, and flatter the scores",
+        ),
+        (JudgedRows::New, Some(seen)) => {
+            rows.retain(|&row| !seen.contains(new.batch.values.row_hash(new.ids.get(row as usize), row)));
+        }
+    }
+    if rows.is_empty() {
+        let problem = "every row that was scored has trained or validated the model, so none is left to judge it by. Give \
+                       a table of other rows, or write `evaluate = \"all\"` under [coordinator]";
+        return Err(Error::input(problem).within(job.coordinator.table.path.display()));
+    }
+    Ok(rows)
+}
+
+/// The two models on the rows that are judged.
 pub(super) struct Judged<'a> {
     model: &'a JointModel,
     joint: Evaluation<'a>,
@@ -21,8 +54,8 @@ pub(super) struct Judged<'a> {
 }
 
 impl<'a> Judged<'a> {
-    pub(super) fn new(joint: &ScoredBatch<'a>, alone: Option<&ScoredBatch<'a>>, labels: &Labels) -> Self {
-        let (model, rows) = (joint.model, joint.scored_rows());
+    pub(super) fn new(joint: &ScoredBatch<'a>, alone: Option<&ScoredBatch<'a>>, labels: &Labels, rows: &[u32]) -> Self {
+        let model = joint.model;
         let evaluate = |scored: &ScoredBatch<'_>| {
             let predictions = rows.iter().filter_map(|&row| scored.prediction(row as usize)).flatten().copied();
             let labels = rows.iter().map(|&row| labels.values[row as usize]);
@@ -52,6 +85,7 @@ impl<'a> Judged<'a> {
             tracing::info!("coordinator: the model has no scores of validation rows, so stability is not measured");
         }
         let summary = Evaluated {
+            seen: scoring.scored - joint.labels.len(),
             scoring,
             kind: part.shard.scorer.kind().into(),
             family: part.shard.scorer.family(),

@@ -12,6 +12,7 @@ use crate::family::KeptSession;
 use crate::job::description::{Reading, Reference};
 use crate::job::explanation::{AppliedModel, Contributions, ScoredRows};
 use crate::job::names::ALONE;
+use crate::job::seen::SeenRows;
 use crate::job::shard_file::{self, CoordinatorShard, Shard};
 use crate::job::{Job, filing};
 use crate::objective::Target;
@@ -42,6 +43,7 @@ pub(in crate::job) struct JointModel {
     /// The class that scores speak of: the job's, or else that of training.
     pub(in crate::job) positive: Option<usize>,
     pub(in crate::job) reference: Reference,
+    pub(in crate::job) seen: Option<SeenRows>,
 }
 
 /// What one of the two models made of a batch.
@@ -79,14 +81,14 @@ fn open_alone(job: &Job, folder: &Path, joint: &Shard) -> Result<Option<ModelPar
 
 impl JointModel {
     pub(in crate::job) fn open(job: &Job, folder: &Path, context: &RunContext) -> Result<Self> {
-        let CoordinatorShard { shard, reading, target, reference } =
+        let CoordinatorShard { shard, reading, target, reference, seen } =
             CoordinatorShard::load(folder, job.class_weights.is_some())?;
         let part = ModelPart::of_party(job, NodeId::COORDINATOR, shard)?;
         if reference.is_reweighted {
             filing::warn_of_reweighting(context);
         }
         let positive = job.positive(&target)?.or(reference.positive);
-        Ok(Self { alone: open_alone(job, folder, &part.shard)?, part, reading, target, positive, reference })
+        Ok(Self { alone: open_alone(job, folder, &part.shard)?, part, reading, target, positive, reference, seen })
     }
 
     /// Scores a batch with the workers.

@@ -85,7 +85,8 @@ async fn train(
     }
     let mut log = Log::discarding();
     let mut session = Session::new(Channels::alone(context), &mut log);
-    let class_weights = &labelled::class_weights(job, truth, &parts.train)?;
+    let class_weights =
+        &labelled::weights_in_loss(labelled::class_weights(job, truth, &parts.train)?, rows.began_earlier);
     let supervision =
         Supervision { labels: truth, class_weights, kept: 1.0, ..rows.supervision(job, &parts.validation) };
     let mut learner = job.model.start_learner(&mut session.channels, setup, &supervision).await?;

@@ -3,6 +3,7 @@
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
+use rayon::prelude::*;
 use table::{Ids, Prepared, Preprocessor, Profile};
 
 use super::inputs::OwnTable;
@@ -28,6 +29,8 @@ pub(super) struct Columns {
     inputs: Inputs,
     /// Every aligned row, if folds will need them.
     for_folds: Option<Prepared>,
+    /// At the coordinator, by aligned row: what it is known again by.
+    pub(super) row_hashes: Vec<u64>,
     /// A hash of the training rows' values.
     fingerprint: [u8; 32],
 }
@@ -75,10 +78,16 @@ impl Columns {
         let what = format!("{}: a value, or how a column is read, has", path.display());
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
+        let hashed = if session.node().is_coordinator() { &aligned[..] } else { &[] };
+        let row_hashes = hashed
+            .par_iter()
+            .enumerate()
+            .map(|(at, &row)| prepared.row_hash(ids.get(row as usize), at as u32))
+            .collect();
         let for_folds = job.folds.map(|_| prepared.clone());
         let inputs = job.model.inputs(session.node(), prepared, training, job.loss_for(LabelTask::of_outputs(outputs)));
         inputs.warnings().iter().for_each(|warning| session.context().warn(warning));
-        Ok(Self { ids, lines, aligned, preprocessor, profile, sample, fingerprint, inputs, for_folds })
+        Ok(Self { ids, lines, aligned, preprocessor, profile, sample, fingerprint, inputs, for_folds, row_hashes })
     }
 
     pub(super) fn has_features(&self) -> bool {
@@ -102,6 +111,7 @@ pub(super) fn description(
         preprocessor: columns.map(|columns| columns.preprocessor.clone()),
         profile: columns.map(|columns| columns.profile.clone()),
         target: None,
+        decision_weights: Vec::new(),
         reference: None,
     }
 }

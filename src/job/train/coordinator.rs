@@ -96,7 +96,7 @@ async fn train(
         "test",
         &json!({"rows": rows.parts.counts(), "steps": history.step, "test": test.scores().logged()}),
     )?;
-    let shard = learner.shard();
+    let mut shard = learner.shard();
     // Only a family that can protect has messages which the digest leaves out.
     if job.model.family().can_protect() {
         session.log.outcome("model", &hashes(rows, &shard, &predictions))?;
@@ -110,6 +110,7 @@ async fn train(
     let settings = filing::training_settings(job, &learner.settings());
     let reference = Some(reference(rows, &predictions, settings.clone()));
     let description = Description { reference, ..rows.description(&digest, session.name(), &shard) };
+    rows.seen().store(&mut shard.tensors);
     shard_file::save(&task.out, &description, &shard.tensors, &session.context().stop)?;
     let leak = attack
         .conclude(session.channels.worker_names(), rows.kept(job))

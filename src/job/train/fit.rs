@@ -96,7 +96,7 @@ pub(super) async fn fit(
             session.channels.traffic = traffic;
         }
     }
-    learner.return_to_kept(&mut session.channels)?;
+    learner.return_to_kept(&mut session.channels).await?;
     Ok(history)
 }
 

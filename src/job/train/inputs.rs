@@ -26,8 +26,8 @@ impl<'a> OwnTable<'a> {
         session: &Session<'_>,
     ) -> Result<Self> {
         let path = &file.path;
-        let has_first_rules = session.log.first_identity().is_some_and(earlier::is_of_first_form);
-        let file = TableFile { path: path.clone(), layout: Layout { has_first_rules, ..file.layout.clone() } };
+        let rules = earlier::rules(session.log.identity_of_unnamed_release());
+        let file = TableFile { path: path.clone(), layout: Layout { rules, ..file.layout.clone() } };
         let table = file.read(verbatim, None, session.context())?;
         checkpoints.pin(
             Input::Ids,

@@ -12,6 +12,7 @@ use super::inputs::OwnTable;
 use super::weights;
 use crate::family::{ModelShape, Protect, Setup, StoredShard, Supervision};
 use crate::job::description::Description;
+use crate::job::seen::SeenRows;
 use crate::job::split::{Parts, Split};
 use crate::job::{Job, filing, rows};
 use crate::objective::{Evaluation, LabelTask, Labels, Target, row_weights};
@@ -36,6 +37,8 @@ pub(super) struct LabelledRows {
     pub(super) positive: Option<usize>,
     /// Whether weights move the probabilities away from the classes' true shares.
     pub(super) is_reweighted: bool,
+    /// Whether an earlier release began the run. Its class weights then stay in the probabilities.
+    pub(super) began_earlier: bool,
     pub(super) times: Option<Times>,
     /// Those of the cross-validation, if there is one.
     pub(super) folds: Vec<Split>,
@@ -121,17 +124,36 @@ impl LabelledRows {
         pin(job, path, [&truth, &labels], &split, &folds, checkpoints)?;
 
         let refuse = |problem| Error::input(format!("the label {label:?} {problem}")).within(path.display());
-        let target = Target::fit(job.loss_for(labels.task()), &labels, &parts.train).map_err(refuse)?;
-        let class_weights = class_weights(job, &labels, &parts.train)?;
+        let mut target = Target::fit(job.loss_for(labels.task()), &labels, &parts.train).map_err(refuse)?;
+        let began_earlier = session.log.identity_of_unnamed_release().is_some();
+        let of_job = class_weights(job, &labels, &parts.train)?;
+        let are_unequal = of_job.iter().any(|&weight| weight != of_job[0]);
+        if are_unequal && !began_earlier {
+            target.weigh_decisions(&of_job);
+        }
+        let class_weights = weights_in_loss(of_job, began_earlier);
         describe(label, &target, &parts, context);
         warn_of_labels(table, &truth, &aligned, &parts.train, context);
-        let (positive, is_reweighted) =
-            (job.positive(&target)?, weights::move_probabilities(&truth, &class_weights, &parts.train));
+        let positive = job.positive(&target)?;
+        let is_reweighted = are_unequal && began_earlier || weights::move_shares(&truth, &parts.train);
         if is_reweighted {
             filing::warn_of_reweighting(context);
         }
         let columns = Columns::prepare(job, own, aligned, &parts.train, target.outputs(), session, checkpoints)?;
-        Ok(Self { columns, truth, labels, class_weights, target, split, parts, positive, is_reweighted, times, folds })
+        Ok(Self {
+            columns,
+            truth,
+            labels,
+            class_weights,
+            target,
+            split,
+            parts,
+            positive,
+            is_reweighted,
+            began_earlier,
+            times,
+            folds,
+        })
     }
 
     pub(super) fn is_weighted(&self) -> bool {
@@ -147,6 +169,7 @@ impl LabelledRows {
             class_weights,
             kept: self.kept(job),
             positive: self.positive.unwrap_or(1),
+            began_earlier: self.began_earlier,
             validation,
         }
     }
@@ -157,6 +180,12 @@ impl LabelledRows {
         Evaluation::new(&self.target, predictions, labels).about(self.positive)
     }
 
+    /// The rows that train or validate.
+    pub(super) fn seen(&self) -> SeenRows {
+        let rows = self.parts.train.iter().chain(&self.parts.validation);
+        SeenRows::new(rows.map(|&row| self.columns.row_hashes[row as usize]))
+    }
+
     pub(super) fn shape(&self) -> ModelShape {
         ModelShape { outputs: self.target.outputs(), coordinator_has_features: self.columns.has_features() }
     }
@@ -164,7 +193,8 @@ impl LabelledRows {
     /// For the shard of a model on these rows, from the run with this `digest`.
     pub(super) fn description(&self, digest: &str, party: &str, shard: &StoredShard) -> Description {
         let description = columns::description(digest, party, self.shape(), shard, Some(&self.columns));
-        Description { target: Some(self.target.clone()), ..description }
+        let decision_weights = self.target.decision_weights().into();
+        Description { target: Some(self.target.clone()), decision_weights, ..description }
     }
 
     /// What the workers are told of a model on this `split` of the rows.
@@ -188,6 +218,12 @@ impl LabelledRows {
     pub(super) fn kept(&self, job: &Job) -> f64 {
         job.label_noise.as_ref().map_or(1.0, |noise| noise.kept(self.target.outputs()))
     }
+}
+
+/// Weighing the rows of a class would take the probabilities away from its true share, so `class_weights` act on the
+/// decision alone. A run that an earlier release began has weighed them from its first step, and goes on so.
+pub(super) fn weights_in_loss(of_job: Vec<f64>, began_earlier: bool) -> Vec<f64> {
+    if began_earlier { of_job } else { vec![1.0; of_job.len()] }
 }
 
 pub(super) fn class_weights(job: &Job, labels: &Labels, training: &[u32]) -> Result<Vec<f64>> {

@@ -10,12 +10,11 @@ const LEAST_EFFECTIVE_SHARE: f64 = 0.1;
 /// Weights of rows change a class's share if they move it by this much of itself.
 const LEAST_SHIFT: f64 = 0.1;
 
-/// Whether weights move the probabilities away from the shares that the classes have among the `training` rows.
-pub(super) fn move_probabilities(labels: &Labels, class_weights: &[f64], training: &[u32]) -> bool {
+/// Whether the weights of rows move the probabilities away from the shares that the classes have among the `training` rows.
+pub(super) fn move_shares(labels: &Labels, training: &[u32]) -> bool {
     let plain = Labels::new(labels.classes.clone(), labels.values.clone()).prior(training);
     let is_shifted = |(weighted, plain): (f64, f64)| (weighted - plain).abs() > LEAST_SHIFT * plain;
-    class_weights.iter().any(|&weight| weight != class_weights[0])
-        || labels.classes.is_some() && labels.prior(training).into_iter().zip(plain).any(is_shifted)
+    labels.classes.is_some() && labels.prior(training).into_iter().zip(plain).any(is_shifted)
 }
 
 /// Training and stopping each need a row that counts.

@@ -27,6 +27,9 @@ pub(super) const LOSS: Loss = Loss {
 #[serde(transparent)]
 pub(crate) struct Logistic {
     classes: Vec<String>,
+    /// The shard keeps these beside the classes.
+    #[serde(skip)]
+    decision_weights: Vec<f64>,
 }
 
 impl Logistic {
@@ -42,17 +45,33 @@ impl Logistic {
     }
 
     fn accuracy(&self, rows: &Predicted<'_>) -> Estimate {
-        Estimate::mean(self.rows(rows).map(|(p, label)| f64::from(metrics::best(p) == label)))
+        Estimate::mean(self.rows(rows).map(|(p, label)| f64::from(self.decide(p) == label)))
     }
 }
 
 impl Objective for Logistic {
     fn fit(labels: &Labels, _: &[u32]) -> Result<Self, String> {
-        Ok(Self { classes: labels.classes.clone().ok_or("has no classes")? })
+        Ok(Self { classes: labels.classes.clone().ok_or("has no classes")?, decision_weights: Vec::new() })
     }
 
     fn classes(&self) -> &[String] {
         &self.classes
+    }
+
+    /// This is the choice with the least expected cost, where missing a class costs its weight.
+    fn decide(&self, probabilities: &[f64]) -> usize {
+        if self.decision_weights.is_empty() {
+            return metrics::best(probabilities);
+        }
+        metrics::best(&Vec::from_iter(probabilities.iter().zip(&self.decision_weights).map(|(p, weight)| p * weight)))
+    }
+
+    fn decision_weights(&self) -> &[f64] {
+        &self.decision_weights
+    }
+
+    fn weigh_decisions(&mut self, class_weights: &[f64]) {
+        self.decision_weights = class_weights.into();
     }
 
     /// A class that never occurred gets a logit that is low, but finite.

@@ -32,6 +32,12 @@ macro_rules! losses {
                 }
             }
 
+            pub(crate) fn weigh_decisions(&mut self, class_weights: &[f64]) {
+                match self {
+                    $(Self::$variant(objective) => objective.weigh_decisions(class_weights),)*
+                }
+            }
+
             fn fit_as(loss: &Loss, labels: &Labels, training: &[u32]) -> Result<Self, String> {
                 $(if loss.name == $module::LOSS.name {
                     return $module::$type::fit(labels, training).map(Self::$variant);

@@ -103,7 +103,8 @@ impl Log {
                     self.first_identity = Some(stored.definition.clone());
                 }
                 Record::Release { version } => {
-                    self.inherited = (version == RELEASE).then_some(self.earlier.len() as u64)
+                    self.names_first_release |= number == 2;
+                    self.inherited = (version == RELEASE).then_some(self.earlier.len() as u64);
                 }
                 Record::Protected(protected) => self.earlier_protect = Some(protected.protect.clone()),
                 _ => {}

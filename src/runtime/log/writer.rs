@@ -32,6 +32,8 @@ pub(crate) struct Log {
     pub(super) inherited: Option<u64>,
     /// The identity that an earlier attempt began the run with.
     pub(super) first_identity: Option<Value>,
+    /// Whether the first attempt named its release, as those before 0.3.0 did not.
+    pub(super) names_first_release: bool,
     pub(super) ended: bool,
     /// The `protect` of earlier attempts, if they sent protected messages.
     pub(super) earlier_protect: Option<String>,
@@ -67,6 +69,7 @@ impl Log {
             earlier: Vec::new(),
             inherited: None,
             first_identity: None,
+            names_first_release: false,
             ended: false,
             earlier_protect: None,
             lap: Instant::now(),
@@ -112,8 +115,9 @@ impl Log {
         self.name_release()
     }
 
-    pub(crate) fn first_identity(&self) -> Option<&Value> {
-        self.first_identity.as_ref()
+    /// The identity of a run that was begun by a release which did not name itself.
+    pub(crate) fn identity_of_unnamed_release(&self) -> Option<&Value> {
+        self.first_identity.as_ref().filter(|_| !self.names_first_release)
     }
 
     pub(crate) fn write(&mut self, record: &Record) -> Result<()> {

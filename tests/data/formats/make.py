@@ -1,6 +1,10 @@
-"""Writes one small table as several programs save it. It needs duckdb, pandas, polars and xlsxwriter."""
+"""Writes small tables as several programs save them.
+
+It needs duckdb, fastparquet, openpyxl, pandas, polars and xlsxwriter.
+"""
 
 import datetime as dt
+import json
 import random
 import uuid
 import zipfile
@@ -8,6 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -90,6 +95,54 @@ def write_types() -> None:
     pq.write_table(pa.table(columns), HERE / "types.parquet", store_decimal_as_integer=True, store_schema=False)
 
 
+def write_durations() -> None:
+    folder = HERE / "durations"
+    folder.mkdir(exist_ok=True)
+    ids, spans = ["a", "b", "c"], [dt.timedelta(hours=hours) for hours in (6, 24, 972)]
+    for unit in ["ns", "us", "ms", "s"]:
+        pq.write_table(pa.table({"id": ids, "x": pa.array(spans, pa.duration(unit))}), folder / f"{unit}.parquet")
+    pl.DataFrame({"id": ids, "x": spans}).write_parquet(folder / "polars.parquet")
+    pd.DataFrame({"id": ids, "x": spans}).to_parquet(folder / "fastparquet.parquet", engine="fastparquet")
+    rows = "('a', interval '6 hours'), ('b', interval '1 day'), ('c', interval '1 month 10 days 12 hours')"
+    duckdb.sql(f"select * from (values {rows}) t(id, x)").write_parquet(str(folder / "duckdb.parquet"))
+    # As Spark stores an interval: a count of microseconds, and its own note.
+    counts = pa.table({"id": ids, "x": [span // dt.timedelta(microseconds=1) for span in spans]})
+    fields = [{"name": "id", "type": "string"}, {"name": "x", "type": "interval day to second"}]
+    with pq.ParquetWriter(folder / "spark.parquet", counts.schema, store_schema=False) as writer:
+        writer.write_table(counts)
+        writer.add_key_value_metadata({"org.apache.spark.sql.parquet.row.metadata": json.dumps({"fields": fields})})
+
+
+def write_extremes() -> None:
+    ids = pa.array([Decimal(text) for text in ["0", "7", "7.5", "70"]], pa.decimal128(38, 10))
+    pq.write_table(pa.table({"id": ids, "x": range(4)}), HERE / "decimal-ids.parquet", store_schema=False)
+    rows = "('a', '2024-01-31'), ('b', 'infinity'), ('c', '-infinity')"
+    query = f"select id, x::date as day, x::timestamp_ns as moment from (values {rows}) t(id, x)"
+    duckdb.sql(query).write_parquet(str(HERE / "infinite-dates.parquet"))
+    far = pa.array([1_706_659_200_000_000, 9 * 10**18, -(10**17)], pa.timestamp("us"))
+    table = pa.table({"id": ["a", "b", "c"], "day": far, "moment": far})
+    pq.write_table(table, HERE / "far-int96.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+
+
+def write_cells() -> None:
+    with xlsxwriter.Workbook(HERE / "cells.xlsx") as book:
+        sheets = {name: book.add_worksheet(name) for name in ["Merged", "Formulas", "Durations", "Percent"]}
+        for name, sheet in sheets.items():
+            sheet.write_column(0, 0, ["id", *("abcdef" if name == "Merged" else "abc")])
+            sheet.write(0, 1, "x")
+        sheets["Merged"].write_column(0, 2, ["y", 5, 6, 8])
+        sheets["Merged"].merge_range("B2:B4", 1)
+        sheets["Merged"].merge_range("B5:C6", 3)
+        sheets["Merged"].write("C7", 9)
+        sheets["Formulas"].write_column(1, 1, [2, "=B2*3", 0])
+        sheets["Durations"].write_column(1, 1, [0.25, 1, 40.5], book.add_format({"num_format": "[h]:mm:ss"}))
+        sheets["Percent"].write_column(1, 1, [0.05, 0.07, 0.06], book.add_format({"num_format": "0%"}))
+    other = openpyxl.Workbook()
+    for row in [["id", "x"], ["a", 2], ["b", "=B2*3"]]:
+        other.active.append(row)
+    other.save(HERE / "openpyxl.xlsx")
+
+
 def write_bombs() -> None:
     """Each is a few kilobytes."""
     text = pa.DictionaryArray.from_arrays(pa.array([0] * 1000), pa.array(["x" * 10**6]))
@@ -109,6 +162,9 @@ def main() -> None:
     write_workbook(table, "loans.xlsx", from_1904=False)
     write_workbook(table, "from-1904.xlsx", from_1904=True)
     write_types()
+    write_durations()
+    write_extremes()
+    write_cells()
     write_bombs()
 
 

@@ -48,15 +48,25 @@ fn store(shard: Value, path: &Path) -> Verdict {
     Ok(fs::write(path, safetensors::serialize(views, Some([("cotangent".into(), metadata)].into()))?)?)
 }
 
-/// The value that comes after `skipped` others, where each list or object precedes its members.
-fn find<'a>(value: &'a mut Value, skipped: &mut usize) -> Option<&'a mut Value> {
-    let Some(left) = skipped.checked_sub(1) else { return Some(value) };
-    *skipped = left;
-    match value {
-        Value::Array(items) => items.iter_mut().find_map(|item| find(item, skipped)),
-        Value::Object(fields) => fields.values_mut().find_map(|field| find(field, skipped)),
-        _ => None,
-    }
+/// The JSON pointer of a value, and those of all its members.
+fn pointers(value: &Value, own: String) -> Vec<String> {
+    let members = match value {
+        Value::Array(items) => Vec::from_iter(items.iter().enumerate().map(|(place, item)| (place.to_string(), item))),
+        Value::Object(fields) => fields.iter().map(|(key, field)| (key.replace('/', "~1"), field)).collect(),
+        _ => Vec::new(),
+    };
+    let below = members.into_iter().flat_map(|(step, member)| pointers(member, format!("{own}/{step}")));
+    [own.clone()].into_iter().chain(below).collect()
+}
+
+/// The value whose pointer's hash is nearest to an `address`. So a seed keeps its meaning when a shard gains a field.
+fn find(shard: &mut Value, address: [u8; 3]) -> &mut Value {
+    let distance = |pointer: &String| -> [u8; 3] {
+        let hash = blake3::hash(pointer.as_bytes());
+        std::array::from_fn(|place| hash.as_bytes()[place] ^ address[place])
+    };
+    let nearest = pointers(shard, String::new()).into_iter().min_by_key(distance).unwrap();
+    shard.pointer_mut(&nearest).unwrap()
 }
 
 fn edit(value: &mut Value, how: u8) {
@@ -74,7 +84,7 @@ fn edit(value: &mut Value, how: u8) {
     }
 }
 
-/// The first byte picks the model, and the second the party, the level and the use. Each further three are an edit: two
+/// The first byte picks the model, and the second the party, the level and the use. Each further four are an edit: three
 /// for a value's place in the shard, and one for what becomes of it.
 pub(super) fn shard(input: &[u8], folder: &Path) -> Verdict {
     let (&[model, mode], edits) = input.split_first_chunk().ok_or("too short")?;
@@ -84,9 +94,25 @@ pub(super) fn shard(input: &[u8], folder: &Path) -> Verdict {
     }
     let path = shard_file::path(folder, PARTIES[usize::from(mode & 3) % PARTIES.len()]);
     let mut shard = open(&path);
-    for &[low, high, how] in edits.as_chunks().0 {
-        find(&mut shard, &mut u16::from_le_bytes([low, high & 3]).into()).into_iter().for_each(|it| edit(it, how));
-    }
+    if let Ok(to) = std::env::var("CONVERT") {
+        let mut out = vec![input[0], input[1]];
+        for &[low, high, how] in edits.as_chunks().0 {
+            let all = pointers(&shard, String::new());
+            let old =
+                all.iter().filter(|it| !["/cells", "/rules", "reference.seen"].iter().any(|new| it.contains(new)));
+            if let Some(pointer) = old.clone().nth(u16::from_le_bytes([low, high & 3]).into()) {
+                out.extend(&blake3::hash(pointer.as_bytes()).as_bytes()[..3]);
+                out.push(how);
+                edit(shard.pointer_mut(pointer).unwrap(), how);
+            }
+        }
+        fs::write(format!("{to}/{}", base::files::sha256(input)), out).unwrap();
+    } else {
+        //KEEP
+        for &[first, second, third, how] in edits.as_chunks().0 {
+            edit(find(&mut shard, [first, second, third]), how);
+        }
+    } //END
     store(shard, &path)?;
     let (job, tap) = (model.job(mode >> 2 & 3), &mut |_, _: &mut Vec<u8>| {});
     match mode >> 4 & 3 {

@@ -50,6 +50,16 @@ impl SessionState {
 }
 
 impl Session<'_> {
+    /// Reveals values by which both parties choose their next steps. If a share were wrong they would choose differently,
+    /// and might each wait for the other. So they also compare what they have learned, in a second exchange.
+    pub async fn reveal_to_both(&mut self, purpose: impl Purpose, shares: &Shares) -> Result<Vec<u64>> {
+        let values = self.reveal(purpose, To::Each([shares, shares])).await?.unsigned();
+        self.link.send_now(Message::Learned(values.clone()))?;
+        match self.link.receive("confirm what was revealed").await? {
+            Message::Learned(theirs) if theirs == values => Ok(values),
+            _ => Err(self.blame("it has learned other values than this node, so a share was wrong")),
+        }
+    }
     /// Reveals some values, in one exchange. They are counted before any share is sent.
     pub async fn reveal(&mut self, purpose: impl Purpose, to: To<'_>) -> Result<Revealed> {
         let lists = match to {

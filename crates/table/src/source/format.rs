@@ -1,6 +1,5 @@
 //! Which format a file is in, and so which source reads it.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -8,9 +7,10 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 
 use super::csv::{Csv, OpenBytes, TextFile};
+use super::file::OpenFile;
 use super::parquet::Parquet;
 use super::workbook::Sheet;
-use super::{RowSource, gzip};
+use super::{Heading, RowSource, Visit, gzip};
 use crate::{Charset, Layout};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,17 +21,14 @@ enum Format {
     Workbook,
 }
 
-const PLAIN: OpenBytes = |path| Ok(Box::new(File::open(path)?));
-const PACKED: OpenBytes = |path| Ok(Box::new(gzip::Unpacked::new(File::open(path)?)));
+const PLAIN: OpenBytes = |file| Box::new(file.read_from(0));
+const PACKED: OpenBytes = |file| Box::new(gzip::Unpacked::new(file.read_from(0)));
 
 impl Format {
     /// A file's first bytes say what it is, whatever its name.
-    fn of(path: &Path) -> io::Result<Self> {
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file. Save the table as one file."));
-        }
-        match Self::starting(&first_bytes(PLAIN(path)?)?)? {
-            Self::PackedText if Self::starting(&first_bytes(PACKED(path)?)?)? != Self::Text => {
+    fn of(file: &OpenFile) -> io::Result<Self> {
+        match Self::starting(&first_bytes(PLAIN(file))?)? {
+            Self::PackedText if Self::starting(&first_bytes(PACKED(file))?)? != Self::Text => {
                 Err(io::Error::other("gzip holds a workbook, an archive or Parquet here, not text. Unpack it."))
             }
             format => Ok(format),
@@ -57,6 +54,7 @@ impl Format {
     fn check_settings(self, path: &Path, layout: &Layout) -> Result<()> {
         let (key, needed) = match self {
             Self::Parquet | Self::Workbook if layout.charset.is_some() => ("encoding", "a text file"),
+            Self::Parquet | Self::Workbook if layout.escape.is_some() => ("escape", "a text file"),
             Self::Text | Self::PackedText | Self::Parquet if layout.sheet.is_some() => ("sheet", "a workbook"),
             _ => return Ok(()),
         };
@@ -65,12 +63,32 @@ impl Format {
     }
 }
 
+fn format_at(path: &Path) -> Option<Format> {
+    Format::of(&OpenFile::open(path).ok()?).ok()
+}
+
 pub fn is_workbook(path: &Path) -> bool {
-    Format::of(path).is_ok_and(|format| format == Format::Workbook)
+    format_at(path) == Some(Format::Workbook)
 }
 
 pub fn is_text(path: &Path) -> bool {
-    Format::of(path).is_ok_and(|format| matches!(format, Format::Text | Format::PackedText))
+    matches!(format_at(path), Some(Format::Text | Format::PackedText))
+}
+
+/// A source, with the file whose failures it reports as such.
+struct Checked {
+    source: Box<dyn RowSource>,
+    file: OpenFile,
+}
+
+impl RowSource for Checked {
+    fn heading(&self) -> &Heading {
+        self.source.heading()
+    }
+
+    fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
+        self.file.checked(self.source.each_batch(places, visit))
+    }
 }
 
 /// Chooses the source for a file. The layout's id, if it has one, helps to find the header.
@@ -81,14 +99,26 @@ pub(crate) fn open(
     trained: Option<Charset>,
     context: &RunContext,
 ) -> Result<Box<dyn RowSource>> {
-    let format = Format::of(path).map_err(|error| Error::reading(path, error))?;
+    let file = OpenFile::open(path)?;
+    let source = file.checked(source_of(&file, layout, trained, context))?;
+    Ok(Box::new(Checked { source, file }))
+}
+
+fn source_of(
+    file: &OpenFile,
+    layout: &Layout,
+    trained: Option<Charset>,
+    context: &RunContext,
+) -> Result<Box<dyn RowSource>> {
+    let path = &file.path;
+    let format = Format::of(file).map_err(|error| Error::reading(path, error))?;
     format.check_settings(path, layout)?;
-    let csv = |bytes| Csv::open(TextFile::new(path, bytes, layout.charset, trained, context)?, layout, context);
+    let csv = |bytes| Csv::open(TextFile::new(file, bytes, layout, trained, context)?, layout, context);
     Ok(match format {
         Format::Text => Box::new(csv(PLAIN)?),
         Format::PackedText => Box::new(csv(PACKED)?),
-        Format::Parquet => Box::new(Parquet::open(path, layout, context)?),
-        Format::Workbook => Box::new(Sheet::open(path, layout, context)?),
+        Format::Parquet => Box::new(Parquet::open(file, layout, context)?),
+        Format::Workbook => Box::new(Sheet::open(file, layout, context)?),
     })
 }
 

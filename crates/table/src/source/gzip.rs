@@ -1,19 +1,19 @@
 //! A file that gzip has packed.
 
-use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use flate2::read::MultiGzDecoder;
 
+use super::file::Cursor;
 use super::unpacking;
 
 pub(super) struct Unpacked {
-    decoder: MultiGzDecoder<File>,
+    decoder: MultiGzDecoder<Cursor>,
     bytes: u64,
 }
 
 impl Unpacked {
-    pub(super) fn new(file: File) -> Self {
+    pub(super) fn new(file: Cursor) -> Self {
         Self { decoder: MultiGzDecoder::new(file), bytes: 0 }
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Heading {
     pub(crate) charset: Option<Charset>,
     /// Whether the format suggests that the text `1.234` has a decimal point, as commas between cells do.
     pub(crate) favours_decimal_point: bool,
+    /// A workbook stores a number apart from how it shows it.
+    pub(crate) is_workbook: bool,
     /// The columns that the source itself declares to be categories.
     pub(crate) categorical: Vec<String>,
     /// About how many rows there are. Zero if that cannot be found quickly.

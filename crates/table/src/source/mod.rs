@@ -3,11 +3,13 @@
 mod batch;
 mod csv;
 mod damage;
+mod file;
 mod format;
 mod gzip;
 mod heading;
 mod moments;
 mod parquet;
+mod repeats;
 mod row;
 #[cfg(test)]
 mod tests;

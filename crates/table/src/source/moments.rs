@@ -3,13 +3,18 @@
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime, Time};
 
-const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
-pub(super) const DAY_NANOSECONDS: i128 = 86_400_000_000_000;
+use crate::duration::DAY_NANOSECONDS;
 
-/// From nanoseconds since 1970.
+const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
+
+/// From nanoseconds since 1970. One outside the years 1 to 9999 is infinite, as databases mean their largest.
 pub(super) fn instant(nanoseconds: i128) -> String {
     let moment = SignedDuration::try_from_nanos_i128(nanoseconds).and_then(|since| EPOCH.checked_add(since).ok());
-    moment.map_or_else(|| format!("day {} from 1970", nanoseconds.div_euclid(DAY_NANOSECONDS)), date_and_time)
+    moment.filter(|moment| moment.year() > 0).map_or_else(|| infinite(nanoseconds).into(), date_and_time)
+}
+
+pub(super) fn infinite(sign: i128) -> &'static str {
+    if sign < 0 { "-infinity" } else { "infinity" }
 }
 
 pub(super) fn date_and_time(moment: DateTime) -> String {

@@ -56,7 +56,7 @@ struct Growing {
     columns: Vec<Vec<u32>>,
     histograms: Vec<Histograms>,
     /// By training row.
-    gradients: Vec<(i16, u8)>,
+    gradients: Vec<(i32, u8)>,
     /// By position: the node that the row has reached.
     nodes: Vec<u16>,
 }

@@ -14,7 +14,7 @@ pub(super) struct LevelVectors<'a> {
     /// The level's nodes.
     pub(super) level: Range<usize>,
     /// By training row: its g and h, and the node that it has reached.
-    pub(super) gradients: &'a [(i16, u8)],
+    pub(super) gradients: &'a [(i32, u8)],
     pub(super) nodes: &'a [u16],
 }
 

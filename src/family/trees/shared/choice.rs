@@ -8,7 +8,7 @@ use mpc::{Builder, Circuit, Factors, Session, Shares, Side, To, argmax_cost, uns
 
 use crate::family::protection::{COORDINATOR_SIDE, WORKER_SIDE, batches};
 use crate::family::trees::forest::Split;
-use crate::family::trees::packing::{H_BITS, Packing};
+use crate::family::trees::packing::Packing;
 use crate::family::trees::protection::OpenNode;
 use crate::family::trees::split::{FRACTION_BITS, SplitRule, Totals, Widths};
 use crate::protocol::shares::Purpose;
@@ -134,7 +134,7 @@ impl Chooser {
         let count = candidates.len();
         let lane = |lane: usize| Shares::concat(lefts.iter().map(|lefts| lefts.pick(lane * count..(lane + 1) * count)));
         let [g, h] = match self.packing {
-            Packing::Together => session.cut(&lane(0), H_BITS).await?,
+            Packing::Together { h_bits } => session.cut(&lane(0), h_bits).await?,
             Packing::Apart => [lane(0), lane(1)],
         };
         let g = g.narrow(difference);
@@ -188,7 +188,7 @@ impl Chooser {
     ) -> Result<(Vec<Split>, Vec<Left>)> {
         let side = session.side();
         let owners = names.clone().narrow(OWNER_BITS);
-        let owners = session.reveal(Purpose::SplitOwner, To::Each([&owners, &owners])).await?.unsigned();
+        let owners = session.reveal_to_both(Purpose::SplitOwner, &owners).await?;
         let won = Side::BOTH.map(|owner| names.pick((0..owners.len()).filter(|&at| owners[at] == owner as u64 + 1)));
         let mut own = session.reveal(Purpose::OwnSplit, To::Each(won.each_ref())).await?.unsigned().into_iter();
 
@@ -234,15 +234,14 @@ mod tests {
     use mpc::plain;
 
     use super::*;
-    use crate::family::trees::gradients::{AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_LIMITS};
+    use crate::family::trees::gradients::{AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_AMOUNT_LIMITS, WEIGHTED_LIMITS};
     use crate::family::trees::packing::SUM_BITS;
 
     #[test]
     fn keys_on_shares_are_the_plain_scores_from_the_smallest_table_to_the_largest() {
-        for (rows, limits) in [1, 7, 900, 258_111, 279_620, 100_000_000]
-            .into_iter()
-            .flat_map(|rows| [AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_LIMITS].map(|limits| (rows, limits)))
-        {
+        for (rows, limits) in [1, 7, 900, 65_531, 279_620, 100_000_000].into_iter().flat_map(|rows| {
+            [AMOUNT_LIMITS, CLASS_LIMITS, WEIGHTED_AMOUNT_LIMITS, WEIGHTED_LIMITS].map(|limits| (rows, limits))
+        }) {
             let mut draws = fastrand::Rng::with_seed(rows as u64);
             let (widths, packing) = (Widths::new(rows, limits), Packing::new(rows, limits));
             // The totals of so many rows, often at their extremes.

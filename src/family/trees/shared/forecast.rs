@@ -19,7 +19,7 @@ const HELD_OUT_BYTES: usize = 75;
 /// For a batch of rows: rounding their scores, their tables, and their leaves. For a level: its vectors, and its
 /// openings.
 const ROW_EXCHANGES: usize = 14;
-const LEVEL_EXCHANGES: usize = 6;
+const LEVEL_EXCHANGES: usize = 7;
 
 pub(super) fn of(settings: &Trees, setup: &Setup, shapes: &[Vec<ColumnShape>; 2], chooser: &Chooser) -> Forecast {
     let table = setup.quantized();
@@ -35,8 +35,12 @@ pub(super) fn of(settings: &Trees, setup: &Setup, shapes: &[Vec<ColumnShape>; 2]
     let (node_bytes, node_exchanges) = chooser.cost(candidates);
     let products: usize = inputs.iter().map(|&inputs| product_bytes(Protect::Both, rows, considered(inputs))).sum();
     let vectors = (width * (products + 6 * rows)) << (depth - 1);
-    let of_rows =
-        rows * ENTRY_BIT_BYTES * entry_bits(limits(setup)).iter().sum::<u32>() as usize + (table.rows << depth);
+    let of_rows = match setup.loss.is_quadratic {
+        true => table.rows << (depth + 1),
+        false => {
+            rows * ENTRY_BIT_BYTES * entry_bits(limits(setup)).iter().sum::<u32>() as usize + (table.rows << depth)
+        }
+    };
     let bytes = node_bytes * ((1 << depth) - 1) + vectors + of_rows + (table.rows - rows) * HELD_OUT_BYTES;
 
     let level = |level: usize| LEVEL_EXCHANGES + node_exchanges * Chooser::batches(1 << level, candidates);

@@ -80,7 +80,7 @@ impl SharedTrees {
     /// Gives the root's packed totals at the coordinator.
     async fn begin(&mut self, channels: &mut Channels<'_>, number: usize, columns: [Vec<u32>; 2]) -> Result<Vec<i64>> {
         let session = &mut self.session.on(channels);
-        let root = self.scores.gradients(session, number, self.packing).await?;
+        let root = self.scores.gradients(session, number).await?;
         let lanes = self.packing.width();
         let sums = root.sums((0..lanes).map(|lane| (lane..root.count()).step_by(lanes)));
         self.tree = Some((Growing::new(self.table.clone(), &self.shapes, columns, root), number));

@@ -31,6 +31,7 @@ pub(super) struct Scores {
     outputs: usize,
     is_quadratic: bool,
     limits: Totals,
+    packing: Packing,
     labelled: Option<Labelled>,
     /// By score: the training rows', and those of the rows that are held out.
     shares: Vec<[Shares; 2]>,
@@ -44,15 +45,18 @@ pub(super) fn entry_bits(limits: Totals) -> [u32; 2] {
 impl Scores {
     pub(super) fn new(setup: &Setup, limits: Totals, labelled: Option<Labelled>) -> Self {
         let (table, outputs, is_quadratic) = (setup.quantized(), setup.shape.outputs, setup.loss.is_quadratic);
-        let mut scores = Self { table, outputs, is_quadratic, limits, labelled, shares: Vec::new() };
+        let packing = Packing::new(table.training, limits);
+        let mut scores = Self { table, outputs, is_quadratic, limits, packing, labelled, shares: Vec::new() };
         scores.reset();
         scores
     }
 
-    /// The positions and the width of each list of shares. An amount's squared error needs the whole score.
+    /// The positions and the width of each list of shares. An amount's error needs as much of the score as a vector
+    /// holds, and its square the whole.
     fn parts(&self) -> [(Range<usize>, u32); 2] {
         let Quantized { training, rows, .. } = *self.table;
-        [(0..training, GRID_BITS), (training..rows, if self.is_quadratic { u64::BITS } else { GRID_BITS })]
+        let widths = if self.is_quadratic { [SUM_BITS - self.packing.g_shift(), u64::BITS] } else { [GRID_BITS; 2] };
+        [(0..training, widths[0]), (training..rows, widths[1])]
     }
 
     fn reset(&mut self) {
@@ -116,7 +120,64 @@ impl Scores {
     }
 
     /// The root's vectors for tree number `tree`, side by side.
-    pub(super) async fn gradients(&self, session: &mut Session<'_>, tree: usize, packing: Packing) -> Result<Shares> {
+    pub(super) async fn gradients(&self, session: &mut Session<'_>, tree: usize) -> Result<Shares> {
+        let rounding = self.labelled.as_ref().map(|it| it.gradients.for_tree(tree));
+        let mut vectors = Shares::zeros(0, SUM_BITS);
+        for rows in batches(0..self.table.training, LOOKUP_VALUES) {
+            let count = rows.len();
+            let lanes = if self.is_quadratic {
+                self.exact_gradients(session, rows, rounding.as_ref()).await?
+            } else {
+                self.looked_up_gradients(session, (tree % self.count(), rows), rounding.as_ref()).await?
+            };
+            let width = self.packing.width();
+            vectors.append(lanes.pick((0..count).flat_map(|row| (0..width).map(move |lane| lane * count + row))));
+        }
+        Ok(vectors)
+    }
+
+    /// For amounts: each row's score less its label.
+    fn errors(&self, rows: Range<usize>) -> Shares {
+        let mut errors = self.at(0, rows.clone());
+        if let Some(Labelled { gradients, .. }) = &self.labelled {
+            errors.add_own(rows.map(|row| -i64::from(gradients.amount(row))));
+        }
+        errors
+    }
+
+    /// By lane and then by row. Without weights, this sends nothing.
+    async fn exact_gradients(
+        &self,
+        session: &mut Session<'_>,
+        rows: Range<usize>,
+        rounding: Option<&Rounding<'_>>,
+    ) -> Result<Shares> {
+        let mut errors = self.errors(rows.clone());
+        let values =
+            Vec::from_iter(rounding.iter().flat_map(|rounding| rows.clone().map(|row| rounding.count(row).into())));
+        let counts = Factors { owner: COORDINATOR_SIDE, values, width: h_bits(self.limits) };
+        if counts.width > 1 {
+            errors = session.multiply(&counts, &errors, 1).await?;
+        }
+        let mut lanes = errors.shift_up(self.packing.g_shift());
+        let mut h = Shares::zeros(rows.len(), SUM_BITS);
+        h.add_own(counts.values);
+        if self.packing == Packing::Apart {
+            lanes.append(h)
+        } else {
+            lanes += &h
+        }
+        Ok(lanes)
+    }
+
+    /// By lane and then by row.
+    async fn looked_up_gradients(
+        &self,
+        session: &mut Session<'_>,
+        rows: (usize, Range<usize>),
+        rounding: Option<&Rounding<'_>>,
+    ) -> Result<Shares> {
+        let packing = self.packing;
         let [g_bits, h_bits] = entry_bits(self.limits);
         // By lane: what each bit of an entry adds.
         let [of_h, of_g] = [Totals { g: 0, h: 1 }, Totals { g: 1, h: 0 }].map(|unit| {
@@ -132,21 +193,12 @@ impl Scores {
             let (g, h) = rounding.gradient(position, point);
             (g as u16) << h_bits | u16::from(h)
         };
-        let rounding = self.labelled.as_ref().map(|it| it.gradients.for_tree(tree));
-        let mut vectors = Shares::zeros(0, SUM_BITS);
-        for rows in batches(0..self.table.training, LOOKUP_VALUES) {
-            let count = rows.len();
-            let entries =
-                self.look_up(session, (tree % self.count(), rows), rounding.as_ref(), (g_bits + h_bits, entry)).await?;
-            let mut lanes = Shares::zeros(0, SUM_BITS);
-            for lane in 0..packing.width() {
-                lanes.append(session.b2a(&entries, &worths(lane), SUM_BITS).await?);
-            }
-            vectors.append(
-                lanes.pick((0..count).flat_map(|row| (0..packing.width()).map(move |lane| lane * count + row))),
-            );
+        let entries = self.look_up(session, rows, rounding, (g_bits + h_bits, entry)).await?;
+        let mut lanes = Shares::zeros(0, SUM_BITS);
+        for lane in 0..packing.width() {
+            lanes.append(session.b2a(&entries, &worths(lane), SUM_BITS).await?);
         }
-        Ok(vectors)
+        Ok(lanes)
     }
 
     /// The validation rows' summed loss. Every row that is held out takes part, so the worker does not learn which
@@ -166,10 +218,9 @@ impl Scores {
     }
 
     async fn squared_errors(&self, session: &mut Session<'_>, rows: Range<usize>) -> Result<Shares> {
-        let mut errors = self.at(0, rows.clone());
+        let errors = self.errors(rows.clone());
         let mut counts = Factors { owner: COORDINATOR_SIDE, values: Vec::new(), width: h_bits(self.limits) };
         if let Some(Labelled { gradients, is_validation }) = &self.labelled {
-            errors.add_own(rows.clone().map(|row| -i64::from(gradients.amount(row))));
             counts.values.extend(rows.map(|row| i64::from(gradients.count(row) * u8::from(is_validation[row]))));
         }
         session.sum_of_squares(&errors, &counts).await

@@ -15,6 +15,7 @@ use self::detect::Dialect;
 use self::reader::RowReader;
 pub(super) use self::text::{OpenBytes, TextFile};
 use super::batch::read_ahead;
+use super::repeats::RepeatedHeader;
 use super::{Batch, Heading, Row, RowSource, Visit, error_at};
 use crate::Layout;
 
@@ -22,6 +23,7 @@ pub(super) struct Csv {
     file: TextFile,
     separator: u8,
     heading: Heading,
+    repeats: RepeatedHeader,
     context: RunContext,
     garbling_warning: Once,
 }
@@ -32,7 +34,8 @@ impl Csv {
         heading.charset = Some(file.charset).filter(|charset| charset.output_encoding() != encoding_rs::UTF_8);
         heading.favours_decimal_point = separator == b',';
         heading.expected_rows = file.lines;
-        Ok(Self { file, separator, heading, context: context.clone(), garbling_warning: Once::new() })
+        let repeats = RepeatedHeader::new(&file.path, &heading, context);
+        Ok(Self { file, separator, heading, repeats, context: context.clone(), garbling_warning: Once::new() })
     }
 
     fn warn_of_garbling(&self, line: u64) {
@@ -75,11 +78,17 @@ impl RowSource for Csv {
                 if line <= self.heading.line {
                     continue;
                 }
+                if row.filled().next().is_some_and(|first| self.repeats.may_start_with(first))
+                    && self.repeats.is(line, &row)?
+                {
+                    continue;
+                }
                 // Some exports end only the rows, or only the header, with a separator. They do so on every row.
                 let width = row.width();
                 let regular = width == *first_width.get_or_insert(width) && width >= named;
                 let padded = || regular && !(named..width).any(|column| row.is_filled(column));
                 if width != header.width() && !padded() {
+                    reader.check_escape(line)?;
                     return Err(self.ragged_row(line, width));
                 }
                 if row.is_garbled() {

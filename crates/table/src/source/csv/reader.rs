@@ -7,6 +7,7 @@ use base::error::Result;
 use csv_core::ReadRecordResult;
 
 use super::text::{CHUNK_BYTES, Text, TextFile};
+use crate::Escape;
 use crate::source::{Row, error_at};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -21,19 +22,27 @@ pub(super) struct RowReader<'a> {
     ends: Vec<usize>,
     /// Whether the last row's first cell was in quotes.
     pub(super) began_with_quote: bool,
+    /// Whether the job leaves open what a backslash before a quote means, and whether the last row had one.
+    is_escape_open: bool,
+    has_backslashed_quote: bool,
 }
 
 impl<'a> RowReader<'a> {
     pub(super) fn open(file: &'a TextFile, separator: u8) -> Result<Self> {
         let mut reader = Self {
             path: &file.path,
-            text: BufReader::with_capacity(CHUNK_BYTES, file.open()?),
+            text: BufReader::with_capacity(CHUNK_BYTES, file.open()),
             separator,
-            parser: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+            parser: csv_core::ReaderBuilder::new()
+                .delimiter(separator)
+                .escape((file.escape == Some(Escape::Backslash)).then_some(b'\\'))
+                .build(),
             // Any line that lies within one chunk fits.
             cells: vec![0; CHUNK_BYTES],
             ends: vec![0; CHUNK_BYTES],
             began_with_quote: false,
+            is_escape_open: file.escape.is_none(),
+            has_backslashed_quote: false,
         };
         reader.skip_extra_mark().map_err(|error| error_at(&file.path, 1, format!("{error}.")))?;
         Ok(reader)
@@ -49,7 +58,13 @@ impl<'a> RowReader<'a> {
             }
             let line = self.parser.line();
             self.began_with_quote = self.text.buffer().starts_with(b"\"");
-            let finished = self.split_plain_line(row).map_err(failed)? || self.parse_row(row).map_err(failed)?;
+            self.has_backslashed_quote = false;
+            let finished = self.split_plain_line(row).and_then(|is_done| Ok(is_done || self.parse_row(row)?));
+            // A quote that was meant as text may have left its cell open, to swallow the rows below.
+            if !matches!(finished, Ok(true)) || self.parser.line() > line + 1 {
+                self.check_escape(line)?;
+            }
+            let finished = finished.map_err(failed)?;
             // The text always ends with a line end, so only an open quote leaves a row unfinished.
             if !finished {
                 return Err(error_at(path, line, "a quote is never closed. Close it, or remove it."));
@@ -59,6 +74,15 @@ impl<'a> RowReader<'a> {
                 return Ok(Some(line));
             }
         }
+    }
+
+    /// Refuses the last row, which is not as rows usually are, if a backslash may be why.
+    pub(super) fn check_escape(&self, line: u64) -> Result<()> {
+        if !self.is_escape_open || !self.has_backslashed_quote {
+            return Ok(());
+        }
+        let problem = r#"this row has a backslash before a quote, which is how Spark writes a quote inside a cell. To read it so, set escape = '\' for this party. If the backslash is part of the text, set escape = '"'."#;
+        Err(error_at(self.path, line, problem))
     }
 
     /// Skips a byte-order mark that decoding left, as in a file that was given one twice.
@@ -114,6 +138,7 @@ impl<'a> RowReader<'a> {
     /// never sees those that come just after it has ended a cell.
     fn parse_row(&mut self, row: &mut Row) -> io::Result<bool> {
         let (mut length, mut width) = (0, 0);
+        let mut last_byte = 0;
         loop {
             let input = until_space_or_line_end(self.text.fill_buf()?);
             if input.is_empty() {
@@ -121,6 +146,9 @@ impl<'a> RowReader<'a> {
             }
             let (result, read, written, ended) =
                 self.parser.read_record(input, &mut self.cells[length..], &mut self.ends[width..]);
+            for &byte in &input[..read] {
+                self.has_backslashed_quote |= [std::mem::replace(&mut last_byte, byte), byte] == *br#"\""#;
+            }
             length += written;
             width += ended;
             // A separator inside quotes would have been written after the last cell's end.

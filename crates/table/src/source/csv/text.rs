@@ -1,7 +1,7 @@
 //! A file's bytes as UTF-8 with `\n` line ends, ready for the CSV parser.
 
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
@@ -9,13 +9,14 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::Charset;
 use crate::source::MAX_ROW_BYTES;
+use crate::source::file::OpenFile;
+use crate::{Charset, Escape, Layout};
 
 pub(super) const CHUNK_BYTES: usize = 1 << 16;
 
 /// Gives a file's bytes from the start, unpacked if they are packed.
-pub(crate) type OpenBytes = fn(&Path) -> io::Result<Box<dyn Read + Send>>;
+pub(in crate::source) type OpenBytes = fn(&OpenFile) -> Box<dyn Read + Send>;
 
 /// Appends a file's next bytes, and says whether there were any.
 fn read_chunk(file: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
@@ -64,8 +65,10 @@ fn detect(mut file: impl Read) -> io::Result<Charset> {
 }
 
 /// A file whose character set is known, and which can be read any number of times.
-pub(crate) struct TextFile {
+pub(in crate::source) struct TextFile {
     pub(super) path: PathBuf,
+    file: OpenFile,
+    pub(super) escape: Option<Escape>,
     open_bytes: OpenBytes,
     pub(super) charset: Charset,
     /// About how many it has.
@@ -73,15 +76,16 @@ pub(crate) struct TextFile {
 }
 
 impl TextFile {
-    /// The character set is the mark's, or else the one `stated`, or UTF-8 if the bytes are that. Only then is it the
+    /// The character set is the mark's, or else the one that the job states, or UTF-8 if the bytes are that. Only then is it the
     /// one that a model was `trained` in, or the detector's guess.
-    pub(crate) fn new(
-        path: &Path,
+    pub(in crate::source) fn new(
+        file: &OpenFile,
         open_bytes: OpenBytes,
-        stated: Option<Charset>,
+        layout: &Layout,
         trained: Option<Charset>,
         context: &RunContext,
     ) -> Result<Self> {
+        let path = &*file.path;
         let failed = |error| Error::reading(path, error);
         let warn = |assumption: String| {
             context.warn(format_args!(
@@ -89,8 +93,8 @@ impl TextFile {
                 path.display()
             ));
         };
-        let scan = open_bytes(path).and_then(Scan::of).map_err(failed)?;
-        let charset = match scan.marked.or(stated) {
+        let scan = Scan::of(open_bytes(file)).map_err(failed)?;
+        let charset = match scan.marked.or(layout.charset) {
             Some(charset) => charset,
             None if scan.starts_with_null => {
                 let problem = "it is not text, or it is UTF-16 without a byte-order mark. Save it as UTF-8, or set \
@@ -105,19 +109,26 @@ impl TextFile {
                 UTF_8
             }
             None => {
-                let charset = trained.map_or_else(|| open_bytes(path).and_then(detect), Ok).map_err(failed)?;
+                let charset = trained.map_or_else(|| detect(open_bytes(file)), Ok).map_err(failed)?;
                 let source = if trained.is_some() { ", as the model expects" } else { "" };
                 warn(format!("it is not UTF-8, so it is read as {}{source}", charset.name()));
                 charset
             }
         };
-        Ok(Self { path: path.into(), open_bytes, charset, lines: scan.lines })
+        Ok(Self {
+            path: path.into(),
+            file: file.clone(),
+            escape: layout.escape,
+            open_bytes,
+            charset,
+            lines: scan.lines,
+        })
     }
 
-    pub(super) fn open(&self) -> Result<Text> {
-        let bytes = (self.open_bytes)(&self.path).map_err(|error| Error::reading(&self.path, error))?;
+    pub(super) fn open(&self) -> Text {
+        let bytes = (self.open_bytes)(&self.file);
         let decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.charset)).strip_bom(true).build(bytes);
-        Ok(Text { decoded, after_return: false, ended: false, row_bytes: 0 })
+        Text { decoded, after_return: false, ended: false, row_bytes: 0 }
     }
 }
 

@@ -8,7 +8,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 
 use super::allowance::{Allowance, over_limit};
-use super::file::SharedFile;
+use crate::source::file::OpenFile;
 
 const MAX_PAGE_VALUES: u32 = 100_000_000;
 const MAX_DEPTH: usize = 100;
@@ -102,7 +102,7 @@ pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
 }
 
 /// The library fills as much memory as a page's header claims, before it unpacks Snappy or LZ4 into it.
-pub(super) fn check_headers(file: &SharedFile, chunk: &ColumnChunkMetaData, allowance: &Allowance) -> Result<()> {
+pub(super) fn check_headers(file: &OpenFile, chunk: &ColumnChunkMetaData, allowance: &Allowance) -> Result<()> {
     let (mut at, length) = chunk.byte_range();
     let end = at.saturating_add(length).min(file.bytes);
     while at < end {

@@ -14,12 +14,13 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::allowance::{Allowance, over_limit};
 use super::decimal;
-use super::file::SharedFile;
 use super::pages::Pages;
 use super::schema::Origin;
-use crate::source::MAX_ROW_BYTES;
+use crate::duration::{self, DAY_NANOSECONDS};
 use crate::source::batch::Cells;
-use crate::source::moments::{self, DAY_NANOSECONDS};
+use crate::source::file::OpenFile;
+use crate::source::{MAX_ROW_BYTES, moments};
+use crate::{Rules, single};
 
 /// Texts may share their bytes in a page, and take far more once they are read. So few are read at a time.
 const TEXTS_AT_ONCE: usize = 16;
@@ -35,16 +36,22 @@ enum Annotation {
     Unsigned,
     Decimal {
         places: usize,
+        rules: Rules,
     },
-    /// Steps of so many nanoseconds, since 1970 or since midnight.
+    /// Steps of so many nanoseconds, since 1970, since midnight, or in all.
     Instant(i128),
     TimeOfDay(i128),
+    Duration(i128),
+    /// Months, days and milliseconds.
+    Interval,
     Uuid,
     Float16,
 }
 
 impl Annotation {
-    fn of(column: &ColumnDescriptor) -> Result<Self> {
+    fn of(column: &ColumnDescriptor, rules: Rules) -> Result<Self> {
+        // Some writers store a duration as a time, which may then pass 24 hours.
+        let time = |step| if rules.takes_cells_as_stored() { Self::TimeOfDay(step) } else { Self::Duration(step) };
         let step = |unit: &TimeUnit| match unit {
             TimeUnit::MILLIS => 1_000_000,
             TimeUnit::MICROS => 1_000,
@@ -53,15 +60,16 @@ impl Annotation {
         // Old writers give only the second annotation, and the library derives it from the first where it can.
         Ok(match (column.logical_type_ref(), column.converted_type()) {
             (Some(LogicalType::Timestamp(stamp)), _) => Self::Instant(step(&stamp.unit)),
-            (Some(LogicalType::Time(time)), _) => Self::TimeOfDay(step(&time.unit)),
+            (Some(LogicalType::Time(of_day)), _) => time(step(&of_day.unit)),
             (Some(LogicalType::Uuid), _) => Self::Uuid,
             (Some(LogicalType::Float16), _) => Self::Float16,
-            (_, ConvertedType::DECIMAL) => Self::Decimal { places: column.type_scale().try_into()? },
+            (_, ConvertedType::DECIMAL) => Self::Decimal { places: column.type_scale().try_into()?, rules },
+            (_, ConvertedType::INTERVAL) => Self::Interval,
             (_, ConvertedType::DATE) => Self::Instant(DAY_NANOSECONDS),
             (_, ConvertedType::TIMESTAMP_MILLIS) => Self::Instant(step(&TimeUnit::MILLIS)),
             (_, ConvertedType::TIMESTAMP_MICROS) => Self::Instant(step(&TimeUnit::MICROS)),
-            (_, ConvertedType::TIME_MILLIS) => Self::TimeOfDay(step(&TimeUnit::MILLIS)),
-            (_, ConvertedType::TIME_MICROS) => Self::TimeOfDay(step(&TimeUnit::MICROS)),
+            (_, ConvertedType::TIME_MILLIS) => time(step(&TimeUnit::MILLIS)),
+            (_, ConvertedType::TIME_MICROS) => time(step(&TimeUnit::MICROS)),
             (_, ConvertedType::UINT_32 | ConvertedType::UINT_64) => Self::Unsigned,
             (_, ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON) => Self::Text,
             _ => Self::Plain,
@@ -77,9 +85,14 @@ impl Annotation {
                 Err(_) => cells.push_written_number(&unsigned.to_string()),
             },
             Self::Decimal { .. } => self.push_bytes(&whole.to_be_bytes(), cells)?,
+            // In nanoseconds, the largest count is still a date.
+            Self::Instant(_) if whole.unsigned_abs() >= i64::MAX as u64 => {
+                cells.push_str(moments::infinite(whole.into()))
+            }
+            Self::Duration(step) => cells.push_text(duration::text(i128::from(whole) * step)),
             Self::Instant(step) => cells.push_text(moments::instant(i128::from(whole) * step)),
             Self::TimeOfDay(step) => cells.push_text(moments::time_of_day(i128::from(whole) * step)),
-            Self::Plain | Self::Text | Self::Uuid | Self::Float16 => cells.push_whole(whole),
+            Self::Plain | Self::Text | Self::Uuid | Self::Float16 | Self::Interval => cells.push_whole(whole),
         }
         Ok(())
     }
@@ -91,7 +104,12 @@ impl Annotation {
             ));
         }
         match (self, bytes) {
-            (Self::Decimal { places }, _) => cells.push_written_number(&decimal::written(bytes, places)?),
+            (Self::Decimal { places, rules }, _) => cells.push_written_number(&decimal::written(bytes, places, rules)?),
+            (Self::Interval, _) if let ([months, days, milliseconds], []) = bytes.as_chunks() => {
+                let [months, days, milliseconds] =
+                    [months, days, milliseconds].map(|part| i128::from(u32::from_le_bytes(*part)));
+                cells.push_text(duration::text((30 * months + days) * DAY_NANOSECONDS + milliseconds * 1_000_000));
+            }
             (Self::Float16, &[low, high]) => cells.push_number(half::f16::from_le_bytes([low, high]).to_f64()),
             (Self::Uuid, _) if bytes.len() == 16 => {
                 cells.push_text([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-"));
@@ -110,16 +128,13 @@ impl Annotation {
     }
 }
 
-/// A single-precision 0.1 is 0.1, as an export to CSV would say, and not 0.10000000149.
-fn widened(value: f32) -> f64 {
-    zmij::Buffer::new().format(value).parse().expect("a written number can be read")
-}
-
 /// The timestamps of Impala and Spark: nanoseconds of the day, then the Julian day.
 fn nanoseconds(stamp: &Int96) -> i128 {
     let [low, high, day] = [0, 1, 2].map(|word| stamp.data()[word]);
     let of_day = (u64::from(high) << 32 | u64::from(low)) as i64;
-    i128::from(i64::from(day as i32) - JULIAN_EPOCH) * DAY_NANOSECONDS + i128::from(of_day)
+    let exact = i128::from(i64::from(day as i32) - JULIAN_EPOCH) * DAY_NANOSECONDS + i128::from(of_day);
+    // Spark counts microseconds in 64 bits, which wrap in the far future, and wrap back when it reads them.
+    i128::from(exact.div_euclid(1000) as i64) * 1000 + exact.rem_euclid(1000)
 }
 
 /// Adds a column's next rows to its cells.
@@ -128,16 +143,21 @@ pub(super) type Decoder = Box<dyn FnMut(usize, &mut Cells) -> Result<()> + Send>
 /// `rows_before` are in earlier row groups.
 pub(super) fn decoder(
     origin: Origin,
-    file: &Arc<SharedFile>,
+    file: &Arc<OpenFile>,
     group: &RowGroupMetaData,
     rows_before: u64,
     allowance: &Arc<Allowance>,
+    rules: Rules,
 ) -> Result<Decoder> {
     Ok(match origin {
-        Origin::Leaf(leaf) => {
+        Origin::Leaf { leaf, step } => {
             let chunk = group.column(leaf);
             let pages = Pages::new(file, chunk, allowance)?;
-            Stored { column: chunk.column_descr_ptr(), pages, allowance: allowance.clone() }.reader()?
+            let annotation = match (Annotation::of(chunk.column_descr(), rules)?, step) {
+                (Annotation::Plain, Some(step)) => Annotation::Duration(step),
+                (annotation, _) => annotation,
+            };
+            Stored { column: chunk.column_descr_ptr(), pages, allowance: allowance.clone() }.reader(annotation)
         }
         Origin::Range { start, step } => {
             let mut index = (rows_before as i64..).map(move |row| start.wrapping_add(row.wrapping_mul(step)));
@@ -160,11 +180,10 @@ struct Stored {
 }
 
 impl Stored {
-    fn reader(self) -> Result<Decoder> {
-        let annotation = Annotation::of(&self.column)?;
-        Ok(match self.column.physical_type() {
+    fn reader(self, annotation: Annotation) -> Decoder {
+        match self.column.physical_type() {
             Type::BOOLEAN => self.simply::<BoolType>(|value, cells| cells.push_text(value)),
-            Type::FLOAT => self.simply::<FloatType>(|&value, cells| cells.push_number(widened(value))),
+            Type::FLOAT => self.simply::<FloatType>(|&value, cells| cells.push_number(single::shortest(value))),
             Type::DOUBLE => self.simply::<DoubleType>(|&value, cells| cells.push_number(value)),
             Type::INT96 => {
                 self.simply::<Int96Type>(|value, cells| cells.push_text(moments::instant(nanoseconds(value))))
@@ -180,7 +199,7 @@ impl Stored {
             Type::FIXED_LEN_BYTE_ARRAY => self.with::<FixedLenByteArrayType>(TEXTS_AT_ONCE, move |value, cells| {
                 annotation.push_bytes(value.data(), cells)
             }),
-        })
+        }
     }
 
     fn simply<T: DataType>(self, push: impl Fn(&T::T, &mut Cells) + Send + 'static) -> Decoder {

@@ -4,7 +4,9 @@ mod allowance;
 mod claims;
 mod column;
 mod decimal;
+mod durations;
 mod file;
+mod notes;
 mod pages;
 mod schema;
 
@@ -24,20 +26,21 @@ use parquet::file::reader::ChunkReader;
 use rayon::prelude::*;
 
 use self::allowance::Allowance;
-use self::file::SharedFile;
 use self::schema::Origin;
 use super::batch::read_ahead;
 use super::damage::contained;
 use super::{Batch, Heading, RowSource, Visit};
-use crate::Layout;
 use crate::cell::quoted;
+use crate::source::file::OpenFile;
+use crate::{Layout, Rules};
 
 pub(super) struct Parquet {
     path: PathBuf,
-    file: Arc<SharedFile>,
+    file: Arc<OpenFile>,
     metadata: ParquetMetaData,
     heading: Heading,
     origins: Vec<Origin>,
+    rules: Rules,
 }
 
 /// `place` ends with a colon and a space, unless it is empty.
@@ -59,7 +62,7 @@ fn unreadable(path: &Path, place: &str, error: ParquetError) -> Error {
     )
 }
 
-fn read_footer(file: &SharedFile) -> parquet::errors::Result<ParquetMetaData> {
+fn read_footer(file: &OpenFile) -> parquet::errors::Result<ParquetMetaData> {
     let tail_start = file.bytes.saturating_sub(FOOTER_SIZE as u64);
     let cut_short =
         |_| io::Error::new(io::ErrorKind::Unsupported, "it is cut short: Parquet's footer is missing. Copy it again");
@@ -81,8 +84,9 @@ fn count_rows(metadata: &ParquetMetaData) -> parquet::errors::Result<u64> {
 }
 
 impl Parquet {
-    pub(super) fn open(path: &Path, layout: &Layout, context: &RunContext) -> Result<Self> {
-        let file = Arc::new(SharedFile::open(path).map_err(|error| Error::reading(path, error))?);
+    pub(super) fn open(file: &OpenFile, layout: &Layout, context: &RunContext) -> Result<Self> {
+        let path = &*file.path;
+        let file = Arc::new(file.clone());
         let failed = |error| unreadable(path, "", error);
         let metadata = contained(|| read_footer(&file)).map_err(failed)?;
         let rows = count_rows(&metadata).map_err(failed)?;
@@ -91,11 +95,11 @@ impl Parquet {
             names,
             line: 1,
             favours_decimal_point: true,
-            categorical: schema::note(metadata.file_metadata(), "cotangent.categorical").unwrap_or_default(),
+            categorical: notes::json(metadata.file_metadata(), "cotangent.categorical").unwrap_or_default(),
             expected_rows: rows as usize,
             ..Heading::default()
         };
-        Ok(Self { path: path.into(), file, metadata, heading, origins })
+        Ok(Self { path: path.into(), file, metadata, heading, origins, rules: layout.rules })
     }
 
     fn failed_at(&self, place: usize, line: u64, error: ParquetError) -> Error {
@@ -128,7 +132,7 @@ impl RowSource for Parquet {
             if done == group_end {
                 let Some(group) = groups.next() else { return Ok(()) };
                 let open = |&place: &usize| {
-                    contained(|| column::decoder(self.origins[place], &self.file, group, done, &allowance))
+                    contained(|| column::decoder(self.origins[place], &self.file, group, done, &allowance, self.rules))
                         .map_err(|error| self.failed_at(place, done + 1, error))
                 };
                 decoders = places.iter().map(open).collect::<Result<_>>()?;

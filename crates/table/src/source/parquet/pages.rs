@@ -15,7 +15,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::allowance::Allowance;
 use super::claims;
-use super::file::SharedFile;
+use crate::source::file::OpenFile;
 
 /// Appends what the bytes unpack to, but stops once it has added as many as the number says.
 type Unpack = fn(&[u8], u64, &mut Vec<u8>) -> io::Result<usize>;
@@ -31,7 +31,7 @@ fn unzstd(mut packed: &[u8], most: u64, unpacked: &mut Vec<u8>) -> io::Result<us
 }
 
 pub(super) struct Pages {
-    stored: SerializedPageReader<SharedFile>,
+    stored: SerializedPageReader<OpenFile>,
     unpack: Option<Unpack>,
     has_nulls: bool,
     has_dictionary: bool,
@@ -39,11 +39,14 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub(super) fn new(file: &Arc<SharedFile>, chunk: &ColumnChunkMetaData, allowance: &Arc<Allowance>) -> Result<Self> {
+    pub(super) fn new(file: &Arc<OpenFile>, chunk: &ColumnChunkMetaData, allowance: &Arc<Allowance>) -> Result<Self> {
         let unsupported = |problem: &str| Err(io::Error::new(io::ErrorKind::Unsupported, problem).into());
         if chunk.file_path().is_some_and(|path| !path.is_empty()) {
             return unsupported("its cells are in another file. Save the table as one file");
         }
+        // Some writers give a column without a dictionary one at the place of the file's first bytes.
+        let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset != 0);
+        let chunk = &chunk.clone().into_builder().set_dictionary_page_offset(dictionary).build()?;
         // The library would panic at this, as it would at a dictionary that is missing.
         if chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).min(chunk.compressed_size()) < 0 {
             return Err(ParquetError::General("a column has a negative place or size".into()));

@@ -1,6 +1,5 @@
 //! A sheet's rows, and what their cells stand for.
 
-use std::fs::File;
 use std::io::{self, BufReader};
 
 use calamine::{DataRef, ExcelDateTime, XlsxCellReader, XlsxError};
@@ -9,20 +8,40 @@ use jiff::civil::DateTime;
 use crate::cell::trim;
 use crate::source::batch::{Cells, spelled};
 use crate::source::damage::contained;
+use crate::source::file::Cursor;
 use crate::source::{MAX_ROW_BYTES, Row, moments};
+use crate::{Rules, duration};
 
 /// Excel's own limit.
 const MAX_COLUMNS: usize = 16_384;
 
+#[derive(Clone)]
 pub(super) enum Value {
     Number(f64),
     Text(String),
+    /// A formula whose result was never stored.
+    Uncalculated,
+}
+
+/// What a sheet's cells depend on, beside themselves.
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    /// See [`super::archive::awaits_calculation`].
+    pub(super) awaits_calculation: bool,
+    pub(super) rules: Rules,
 }
 
 impl Value {
     /// Nothing for a blank cell. A formula gives the result that was saved with it.
-    fn of(data: &DataRef) -> Option<Self> {
+    fn of(data: &DataRef, is_formula: bool, settings: Settings) -> Option<Self> {
+        let may_be_stand_in = is_formula && settings.awaits_calculation;
         let text = match data {
+            DataRef::Empty if is_formula => return Some(Self::Uncalculated),
+            DataRef::Float(0.0) if may_be_stand_in => return Some(Self::Uncalculated),
+            DataRef::DateTime(serial) if may_be_stand_in && serial.as_f64() == 0.0 => return Some(Self::Uncalculated),
+            DataRef::DateTime(serial) if serial.is_duration() && !settings.rules.takes_cells_as_stored() => {
+                duration::text_of_days(serial.as_f64())
+            }
             DataRef::Empty => return None,
             DataRef::Float(number) => return Some(Self::Number(*number)),
             DataRef::Int(number) => return Some(Self::Number(*number as f64)),
@@ -39,8 +58,12 @@ impl Value {
         match value {
             Some(Self::Number(number)) => cells.push_number(*number),
             Some(Self::Text(text)) => cells.push_text(text),
-            None => cells.push_blank(),
+            None | Some(Self::Uncalculated) => cells.push_blank(),
         }
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { 0 }
     }
 }
 
@@ -71,6 +94,15 @@ impl SheetRow {
         self.cells.last().map_or(0, |(column, _)| column + 1)
     }
 
+    pub(super) fn filled(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Its first filled cell, if that is text.
+    pub(super) fn first_text(&self) -> Option<&str> {
+        if let Some((_, Value::Text(text))) = self.cells.first() { Some(text) } else { None }
+    }
+
     pub(super) fn get(&self, column: usize) -> Option<&Value> {
         self.cells.binary_search_by_key(&column, |(column, _)| *column).ok().map(|at| &self.cells[at].1)
     }
@@ -79,13 +111,13 @@ impl SheetRow {
         let text = |column| match self.get(column) {
             Some(Value::Number(number)) => spelled(*number),
             Some(Value::Text(text)) => text.clone(),
-            None => String::new(),
+            None | Some(Value::Uncalculated) => String::new(),
         };
         (0..width).map(text).collect()
     }
 
     fn push(&mut self, column: usize, value: Value) -> Result<(), XlsxError> {
-        self.text_bytes += if let Value::Text(text) = &value { text.len() } else { 0 };
+        self.text_bytes += value.text_bytes();
         if self.text_bytes > MAX_ROW_BYTES {
             let problem =
                 format!("row {} is over the limit of {} MiB. Shorten its cells", self.line, MAX_ROW_BYTES >> 20);
@@ -100,22 +132,23 @@ impl SheetRow {
 }
 
 pub(super) struct Rows<'a> {
-    reader: XlsxCellReader<'a, BufReader<File>>,
+    reader: XlsxCellReader<'a, BufReader<Cursor>>,
     /// The row of the last cell that was read, which may have more.
     open: Option<SheetRow>,
     ended: bool,
+    settings: Settings,
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(reader: XlsxCellReader<'a, BufReader<File>>) -> Self {
-        Self { reader, open: None, ended: false }
+    pub(super) fn new(reader: XlsxCellReader<'a, BufReader<Cursor>>, settings: Settings) -> Self {
+        Self { reader, open: None, ended: false, settings }
     }
 
     pub(super) fn next(&mut self) -> Result<Option<SheetRow>, XlsxError> {
         while !self.ended {
-            let Some(cell) = contained(|| self.reader.next_cell())? else { break };
-            let Some(value) = Value::of(cell.get_value()) else { continue };
-            let (row, column) = cell.get_position();
+            let Some(cell) = contained(|| self.reader.next_cell_with_formula_metadata())? else { break };
+            let Some(value) = Value::of(&cell.value, cell.formula.is_some(), self.settings) else { continue };
+            let (row, column) = cell.pos;
             let line = u64::from(row) + 1;
             let finished = self.open.take_if(|open| open.line != line);
             if finished.as_ref().is_some_and(|finished| finished.line > line) {

@@ -2,30 +2,37 @@
 
 mod archive;
 mod cells;
+mod merges;
 
-use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
-use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
-use self::cells::{Rows, Value};
+use self::cells::{Rows, Settings, SheetRow, Value};
+use self::merges::Merges;
 use super::damage::contained;
+use super::file::{Cursor, OpenFile};
 use super::heading::{self, FIRST_ROWS};
-use super::{Batch, Heading, MAX_ROW_BYTES, RowSource, Visit, unpacking};
+use super::repeats::RepeatedHeader;
+use super::{Batch, Heading, MAX_ROW_BYTES, RowSource, Visit, error_at, unpacking};
 use crate::Layout;
 use crate::cell::{find_name, fold_name, listed, quoted};
 
-type Workbook = Xlsx<BufReader<File>>;
+type Workbook = Xlsx<BufReader<Cursor>>;
 
 pub(super) struct Sheet {
     path: PathBuf,
     file_bytes: u64,
     workbook: Mutex<Workbook>,
     table: Candidate,
+    settings: Settings,
+    /// The merged cells below the header, from the first row down.
+    merged: Vec<Dimensions>,
+    repeats: RepeatedHeader,
 }
 
 /// The table that a sheet seems to hold.
@@ -48,14 +55,23 @@ fn unreadable(path: &Path, error: XlsxError) -> Error {
     }
 }
 
-fn rows_of<'a>(workbook: &'a mut Workbook, sheet: &str) -> std::result::Result<Rows<'a>, XlsxError> {
-    contained(move || Xlsx::worksheet_cells_reader(workbook, sheet)).map(Rows::new)
+fn rows_of<'a>(
+    workbook: &'a mut Workbook,
+    sheet: &str,
+    settings: Settings,
+) -> std::result::Result<Rows<'a>, XlsxError> {
+    contained(move || Xlsx::worksheet_cells_reader(workbook, sheet)).map(|reader| Rows::new(reader, settings))
 }
 
 impl Candidate {
     /// Nothing for an empty sheet.
-    fn find(workbook: &mut Workbook, sheet: &str, id: Option<&str>) -> std::result::Result<Option<Self>, XlsxError> {
-        let (mut reader, mut rows, mut bytes) = (rows_of(workbook, sheet)?, Vec::new(), 0);
+    fn find(
+        workbook: &mut Workbook,
+        sheet: &str,
+        id: Option<&str>,
+        settings: Settings,
+    ) -> std::result::Result<Option<Self>, XlsxError> {
+        let (mut reader, mut rows, mut bytes) = (rows_of(workbook, sheet, settings)?, Vec::new(), 0);
         while rows.len() < FIRST_ROWS && bytes < MAX_ROW_BYTES {
             let Some(row) = reader.next()? else { break };
             bytes += row.text_bytes;
@@ -87,10 +103,16 @@ fn sheets_to_try(path: &Path, workbook: &Workbook, wanted: Option<&str>) -> Resu
     Ok(vec![found.into()])
 }
 
-fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout, context: &RunContext) -> Result<Candidate> {
+fn choose(
+    path: &Path,
+    workbook: &mut Workbook,
+    layout: &Layout,
+    settings: Settings,
+    context: &RunContext,
+) -> Result<Candidate> {
     let mut candidates = Vec::new();
     for sheet in sheets_to_try(path, workbook, layout.sheet.as_deref())? {
-        let candidate = Candidate::find(workbook, &sheet, layout.id.first().map(String::as_str));
+        let candidate = Candidate::find(workbook, &sheet, layout.id.first().map(String::as_str), settings);
         candidates.extend(candidate.map_err(|error| unreadable(path, error))?);
     }
     let rank = |candidate: &Candidate| (candidate.heading.names_id, candidate.is_table);
@@ -107,15 +129,58 @@ fn choose(path: &Path, workbook: &mut Workbook, layout: &Layout, context: &RunCo
     Ok(candidates.swap_remove(0))
 }
 
+/// As a spreadsheet names it: `C7`.
+fn cell_name(column: usize, line: u64) -> String {
+    let places = std::iter::successors(Some(column), |rest| (rest / 26).checked_sub(1));
+    places.fold(line.to_string(), |name, place| format!("{}{name}", char::from(b'A' + (place % 26) as u8)))
+}
+
 impl Sheet {
-    pub(super) fn open(path: &Path, layout: &Layout, context: &RunContext) -> Result<Self> {
-        let file = File::open(path).map_err(|error| Error::reading(path, error))?;
-        let file_bytes = file.metadata().map_err(|error| Error::reading(path, error))?.len();
-        let opened = contained(|| archive::check(&file).and_then(|()| Xlsx::new(BufReader::new(file))));
-        let mut workbook = opened.map_err(|error| unreadable(path, error))?;
-        let mut table = choose(path, &mut workbook, layout, context)?;
+    pub(super) fn open(file: &OpenFile, layout: &Layout, context: &RunContext) -> Result<Self> {
+        let path = &*file.path;
+        let failed = |error| unreadable(path, error);
+        let awaits_calculation =
+            contained(|| archive::check(file).and_then(|()| archive::awaits_calculation(file))).map_err(failed)?;
+        let settings = Settings { awaits_calculation, rules: layout.rules };
+        let mut workbook = contained(|| Xlsx::new(BufReader::new(file.read_from(0)))).map_err(failed)?;
+        let mut table = choose(path, &mut workbook, layout, settings, context)?;
         table.heading.sheet = (workbook.sheets_metadata().len() > 1).then(|| table.sheet.clone());
-        Ok(Self { path: path.into(), file_bytes, workbook: Mutex::new(workbook), table })
+        table.heading.is_workbook = true;
+
+        let mut merged = contained(|| workbook.merge_cells_by_sheet_name(&table.sheet)).map_err(failed)?;
+        merged.retain(|region| u64::from(region.start.0) >= table.heading.line);
+        merged.sort_by_key(|region| region.start);
+        if layout.rules.takes_cells_as_stored() && !std::mem::take(&mut merged).is_empty() {
+            context.warn(format_args!(
+                "{}: this model takes a merged cell for empty in all its places but the first. Fill them in, or train \
+                 a model afresh, which reads them all.",
+                path.display()
+            ));
+        }
+        let repeats = RepeatedHeader::new(path, &table.heading, context);
+        Ok(Self {
+            path: path.into(),
+            file_bytes: file.bytes,
+            workbook: Mutex::new(workbook),
+            table,
+            settings,
+            merged,
+            repeats,
+        })
+    }
+
+    fn is_header(&self, row: &SheetRow) -> Result<bool> {
+        let may_repeat = row.first_text().is_some_and(|first| self.repeats.may_start_with(first));
+        Ok(row.line <= self.table.heading.line || may_repeat && self.repeats.is(row.line, &row.as_text(row.width()))?)
+    }
+
+    fn uncalculated(&self, column: usize, line: u64) -> Error {
+        let (cell, name) = (cell_name(column, line), quoted(&self.table.heading.names[column]));
+        let problem = format!(
+            "cell {cell}, in column {name}, has a formula that was never calculated. Open the workbook in a \
+             spreadsheet, have it calculate, and save it; or write values in place of formulas."
+        );
+        error_at(&self.path, line, problem)
     }
 }
 
@@ -127,18 +192,28 @@ impl RowSource for Sheet {
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()> {
         let failed = |error| unreadable(&self.path, error);
         let mut workbook = self.workbook.lock().expect("no pass has panicked");
-        let mut rows = rows_of(&mut workbook, &self.table.sheet).map_err(failed)?;
+        let mut rows = rows_of(&mut workbook, &self.table.sheet, self.settings).map_err(failed)?;
         let (mut batch, mut batch_bytes, mut unpacked) = (Batch::new(places.len()), 0, 0);
+        let mut merges = Merges::new(&self.merged);
         while let Some(row) = rows.next().map_err(failed)? {
-            if row.line <= self.table.heading.line {
+            if self.is_header(&row)? {
                 continue;
             }
-            // A blank cell takes no room in the file, and a text that repeats is stored once.
-            unpacked += (row.text_bytes + places.len()) as u64;
-            unpacking::check(unpacked, self.file_bytes).map_err(|error| failed(error.into()))?;
+            merges.reach(&row);
+            let mut row_bytes = 0;
+            for (cells, &place) in batch.columns.iter_mut().zip(places) {
+                let value = row.get(place).or_else(|| merges.get(place));
+                if matches!(value, Some(Value::Uncalculated)) && self.table.heading.names.is_filled(place) {
+                    return Err(self.uncalculated(place, row.line));
+                }
+                // A blank cell takes no room in the file, and a text that repeats is stored once.
+                row_bytes += value.map_or(0, Value::text_bytes);
+                unpacking::check(unpacked + row_bytes as u64, self.file_bytes).map_err(|error| failed(error.into()))?;
+                Value::push(value, cells);
+            }
+            unpacked += (row_bytes.max(row.text_bytes) + places.len()) as u64;
             batch.lines.push(row.line);
-            batch.columns.iter_mut().zip(places).for_each(|(cells, &place)| Value::push(row.get(place), cells));
-            batch_bytes += row.text_bytes;
+            batch_bytes += row_bytes;
             if batch.is_full() || batch_bytes > MAX_ROW_BYTES {
                 visit(&batch)?;
                 batch.clear();

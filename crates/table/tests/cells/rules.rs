@@ -1,115 +1,23 @@
 //! A model's own rules read its cells, whatever the job that scores with it says.
 
-use base::context::RunContext;
-use base::error::Result;
-use cotangent_table::{DateOrder, Decimal, Layout, Prepared, Preprocessor, Table, request};
+use cotangent_table::{DateOrder, Decimal, Layout, Preprocessor, Rules, request};
 use encoding_rs::{GBK, UTF_16BE, WINDOWS_1251, WINDOWS_1252};
 use serde_json::json;
 
-fn plain() -> Layout {
-    Layout::with_id("id")
-}
-
-fn listing(key: &str, entries: &[&str]) -> Layout {
-    let mut layout = plain();
-    let list = match key {
-        "missing" => &mut layout.missing,
-        "categorical" => &mut layout.categorical,
-        _ => &mut layout.numeric,
-    };
-    list.extend(entries.iter().map(|&entry| entry.into()));
-    layout
-}
-
-/// A table of one column `x`, whose cells are separated by `|`.
-fn column(cells: &str) -> String {
-    cells.split('|').enumerate().fold("id;x\n".into(), |text, (row, cell)| format!("{text}r{row:03};{cell}\n"))
-}
-
-/// The table, and its warnings as one text.
-fn read(bytes: impl AsRef<[u8]>, layout: &Layout, model: Option<&Preprocessor>) -> Result<(Table, String)> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    let context = RunContext::default();
-    Ok((Table::read(file.path(), layout, model, &context)?, context.warnings().join("\n")))
-}
-
-fn all(table: &Table) -> Vec<u32> {
-    (0..table.ids().len() as u32).collect()
-}
-
-/// As it comes back from a shard.
-fn train(bytes: impl AsRef<[u8]>, layout: &Layout) -> Preprocessor {
-    let (table, _) = read(bytes, layout, None).unwrap();
-    serde_json::from_value(json!(Preprocessor::fit(&table, &all(&table)).unwrap())).unwrap()
-}
-
-/// A model of one column `x`, as the earliest shards hold it.
-fn earliest(reading: serde_json::Value, inputs: serde_json::Value) -> Preprocessor {
-    let stored = json!({"columns": [{"name": "x", "reading": reading, "inputs": inputs}], "unnamed": 0});
-    serde_json::from_value::<Preprocessor>(stored).unwrap().with_first_rules()
-}
-
-/// Its inputs are the number itself, and a mark if that is missing.
-fn earliest_of_numbers(unit: &str) -> Preprocessor {
-    let inputs = json!({"scaled": {"mean": 0.0, "deviation": 1.0, "indicator": true}});
-    earliest(json!({"number": {"decimal": null, "unit": unit}}), inputs)
-}
-
-fn earliest_of_categories(categories: [&str; 2]) -> Preprocessor {
-    earliest(json!("text"), json!({"one-hot": {"categories": categories, "other": false}}))
-}
-
-fn inputs(prepared: &Prepared) -> Vec<f64> {
-    let mut inputs = vec![0.0; prepared.rows() * prepared.width()];
-    prepared.write_inputs(&Vec::from_iter(0..prepared.rows() as u32), &mut inputs, f64::from);
-    inputs
-}
-
-/// The inputs of all rows, and the warnings.
-fn score(bytes: impl AsRef<[u8]>, layout: &Layout, model: &Preprocessor) -> Result<(Vec<f64>, String)> {
-    let (table, warnings) = read(bytes, layout, Some(model))?;
-    let rows = all(&table);
-    Ok((inputs(&table.prepare(&rows, model).1), warnings))
-}
-
-/// The inputs that a server without a table gives one cell.
-fn serve(cell: &str, layout: &Layout, model: &Preprocessor) -> std::result::Result<Vec<f64>, String> {
-    let (_, empty) = Table::empty(layout, model).map_err(|error| error.to_string())?.prepare(&[], model);
-    let row = request::read_row(json!({"x": cell}).as_object().unwrap(), (layout, model), &empty)?;
-    Ok(inputs(&empty.with_rows([&row[..]].into_iter())))
-}
-
-#[track_caller]
-fn assert_says(text: impl ToString, parts: &[&str]) {
-    let text = text.to_string();
-    assert!(parts.iter().all(|part| text.contains(part)), "{text}");
-}
-
-/// In a table and in a request alike.
-#[track_caller]
-fn assert_reads(cell: &str, layout: &Layout, model: &Preprocessor, expected: &[f64]) {
-    assert_eq!(score(column(cell), layout, model).unwrap().0, expected);
-    assert_eq!(serve(cell, layout, model).unwrap(), expected);
-}
-
-#[track_caller]
-fn assert_refused(cell: &str, layout: &Layout, model: &Preprocessor, parts: &[&str]) {
-    assert_says(score(column(cell), layout, model).unwrap_err(), parts);
-    assert_says(Table::empty(layout, model).err().expect("the job is refused"), parts);
-}
+use crate::reader::*;
 
 #[test]
-fn a_new_shard_stores_no_rule_and_an_earliest_one_keeps_its_own() {
-    let stored = json!(train(column("é|è"), &plain()));
-    assert_eq!(Vec::from_iter(stored.as_object().unwrap().keys()), ["columns", "unnamed"]);
+fn a_shard_names_its_rules_and_one_that_does_not_has_the_second() {
+    let mut stored = json!(train(column("1|3"), &plain()));
+    assert_eq!(stored.as_object_mut().unwrap().remove("rules").unwrap(), "third");
+    assert_eq!(json!(serde_json::from_value::<Preprocessor>(stored).unwrap())["rules"], "second");
     let earliest = earliest_of_numbers("");
     assert_eq!(serde_json::from_value::<Preprocessor>(json!(earliest)).unwrap(), earliest);
 }
 
 #[test]
 fn a_run_that_began_under_the_first_rules_trains_by_them_and_stores_them() {
-    let first = Layout { has_first_rules: true, ..plain() };
+    let first = Layout { rules: Rules::First, ..plain() };
     let cells = column(&("$1|$3|".repeat(15) + "-999|-999|-999"));
     assert_reads("-999", &plain(), &train(&cells, &plain()), &[0.0, 1.0]);
     let model = train(&cells, &first);
@@ -263,10 +171,14 @@ fn a_column_keeps_the_kind_that_it_had_in_training() {
 }
 
 #[test]
-fn a_marker_that_training_found_may_be_listed_but_not_vouched_for() {
-    let model = train(column(&("1|3|".repeat(15) + "-999|-999|-999")), &plain());
-    assert_reads("-999", &listing("missing", &["-999"]), &model, &[0.0, 1.0]);
-    assert_refused("-999", &listing("numeric", &["x"]), &model, &["`numeric`", "markers in column \"x\""]);
+fn a_special_code_keeps_the_meaning_that_training_gave_it() {
+    let cells = column(&("1|3|".repeat(15) + "-999|-999|-999"));
+    let model = train(&cells, &plain());
+    assert_refused("-999", &listing("missing", &["-999"]), &model, &["`missing`", "\"x\""]);
+    assert_refused("-999", &listing("numeric", &["x"]), &model, &["`numeric`", "special codes in column \"x\""]);
+    let earlier = train(&cells, &second());
+    assert_reads("-999", &listing("missing", &["-999"]), &earlier, &[0.0, 1.0]);
+    assert_reads("", &plain(), &earlier, &[0.0, 1.0]);
 }
 
 #[test]
