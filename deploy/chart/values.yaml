@@ -62,7 +62,7 @@ serve:
     requests: {cpu: 500m, memory: 256Mi}
     limits: {memory: 2Gi}
 
-# The coordinator's Service for its partners' links.
+# The coordinator's Services for its partners' links: one for training, and one for serving.
 links:
   type: LoadBalancer
   annotations: {}
@@ -72,6 +72,10 @@ links:
   loadBalancerSourceRanges: []
   # Many balancers hide a partner's address from `networkPolicy.partners` unless this is Local.
   externalTrafficPolicy: ""
+  # The Service for serving takes these `annotations` or this `loadBalancerIP`, if given, in place of those above.
+  serve: {}
+  # One Service with both ports, and so one address. It needs a balancer that checks each port by itself.
+  combined: false
 
 # The lists hold a NetworkPolicy's peers.
 networkPolicy:

@@ -3,12 +3,13 @@
 The `cotangent` program does all the work. This package hands it data frames, and reads back what it writes.
 """
 
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 from ._errors import DivergedError, Error, InputError
 from ._model import Model, load
 from ._results import Report, Run
 from ._training import node, train
 
-__version__ = version("cotangent")
+# The package may be on the path without having been installed.
+__version__ = next((found.version for found in distributions(name="cotangent")), "unknown")
 __all__ = ["DivergedError", "Error", "InputError", "Model", "Report", "Run", "load", "node", "train"]

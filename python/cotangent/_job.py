@@ -1,5 +1,6 @@
 """The job file of a run that starts from Python. The program checks all that it says."""
 
+import contextlib
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -67,6 +68,21 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     # NumPy's numbers and arrays, and pandas's lists of columns.
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def store(text: str, folder: Path) -> None:
+    """Puts the job where `load` finds it. The model needs it, so it is written whole and durably, as the shards are."""
+    partial = folder / f"{FILE_NAME}.partial"
+    with partial.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(folder / FILE_NAME)
+    descriptor = os.open(folder, os.O_RDONLY)
+    # Some file systems cannot sync a folder.
+    with contextlib.suppress(OSError):
+        os.fsync(descriptor)
+    os.close(descriptor)
 
 
 def _read(job: Path) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
-from importlib.metadata import files
+from importlib.metadata import distributions
 from pathlib import Path
 
 from ._errors import DivergedError, Error, InputError
@@ -14,16 +15,22 @@ BAD_INPUT, DIVERGED = 2, 3
 REPORT_DIVERGENCE = f"--diverged-status={DIVERGED}"
 # After an interrupt, the parties have this long to write a checkpoint.
 STOP_SECONDS = 15
+BINARY_VARIABLE = "COTANGENT_BINARY"
 
 
 def binary() -> Path:
-    """The one that was installed with this package, even if another comes first on the path."""
-    recorded = [Path(file.locate()) for file in files("cotangent") or [] if file.name == "cotangent"]
+    """The one that the environment names. Otherwise this package's own, even if another comes first on the path."""
+    if named := os.environ.get(BINARY_VARIABLE):
+        if found := shutil.which(os.path.expanduser(named)):
+            return Path(found).resolve()
+        raise Error(f"{BINARY_VARIABLE} is {named!r}, which is not a program that can be run.")
+    files = next((found.files for found in distributions(name="cotangent")), None)
+    recorded = [Path(str(file.locate())) for file in files or [] if file.name == "cotangent"]
     # `pip install --target` moves it beside the package, and leaves the record as it was.
     for path in [*recorded, Path(__file__).parents[1] / "bin" / "cotangent"]:
         if path.is_file():
             return path.resolve()
-    raise Error("the package was installed without its program. Install it again.")
+    raise Error(f"the package lacks its program. Install it again, or set {BINARY_VARIABLE} to the program's path.")
 
 
 def options(**values: str | os.PathLike[str] | bool | None) -> list[str]:

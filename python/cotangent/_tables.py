@@ -1,6 +1,7 @@
 """Handing tables to the program. A frame goes as Parquet in memory, so no disk ever holds a copy."""
 
 import contextlib
+import ctypes
 import json
 import os
 import sys
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy
 import pandas
 import pyarrow
 import pyarrow.parquet
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     import polars
 
 COORDINATOR = "coordinator"
+MFD_CLOEXEC = 1
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = "pandas.DataFrame | polars.DataFrame | PathLike"
@@ -60,6 +63,14 @@ def by_party(labels: Table, partners: Mapping[str, Table]) -> dict[str, Table]:
     return {COORDINATOR: labels, **partners}
 
 
+def _file_in_memory() -> int:
+    """The C library is asked, since some builds of Python, such as conda-forge's, have no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"cotangent", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), f"cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
+    return descriptor
+
+
 @contextlib.contextmanager
 def opened(given: Mapping[str, Table]) -> Iterator[Tables]:
     with contextlib.ExitStack() as stack:
@@ -68,7 +79,7 @@ def opened(given: Mapping[str, Table]) -> Iterator[Tables]:
             if isinstance(table, str | os.PathLike):
                 tables.paths[party] = absolute(table)
                 continue
-            file = stack.enter_context(open(os.memfd_create("cotangent"), "wb"))
+            file = stack.enter_context(open(_file_in_memory(), "wb"))
             _write(party, table, file)
             tables.descriptors.append(file.fileno())
             # The link gives the table a name in messages and reports.
@@ -79,11 +90,13 @@ def opened(given: Mapping[str, Table]) -> Iterator[Tables]:
         yield tables
 
 
-def _with_plain_names(frame: pandas.DataFrame) -> pandas.DataFrame:
-    """Parquet needs text for the names of columns, and for categories such as the intervals of `pandas.cut`."""
+def _storable(frame: pandas.DataFrame) -> pandas.DataFrame:
+    """Parquet needs dense columns, and text for their names and for categories such as the intervals of `pandas.cut`."""
     frame = frame.rename(columns=str)
     for place, kind in enumerate(frame.dtypes):
-        if isinstance(getattr(kind, "categories", None), pandas.IntervalIndex | pandas.PeriodIndex):
+        if isinstance(kind, pandas.SparseDtype):
+            frame.isetitem(place, numpy.asarray(frame.iloc[:, place].array))
+        elif isinstance(getattr(kind, "categories", None), pandas.IntervalIndex | pandas.PeriodIndex):
             frame.isetitem(place, frame.iloc[:, place].cat.rename_categories(str))
     return frame
 
@@ -92,7 +105,7 @@ def _to_arrow(party: str, frame: Any) -> Any:
     if isinstance(frame, pandas.DataFrame):
         # An index that also is a column would be stored twice.
         has_index = any(name is not None and name not in frame.columns for name in frame.index.names)
-        return pyarrow.Table.from_pandas(_with_plain_names(frame), preserve_index=has_index)
+        return pyarrow.Table.from_pandas(_storable(frame), preserve_index=has_index)
     if "polars" in sys.modules and isinstance(frame, sys.modules["polars"].DataFrame):
         return frame.to_arrow()
     raise TypeError(f"{party}: give a pandas or Polars DataFrame, or a path, not a {type(frame).__name__}")

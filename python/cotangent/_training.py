@@ -31,8 +31,7 @@ def train(
         text, file = _job.text(job or {}, tables.paths, id, label), tables.folder / _job.FILE_NAME
         file.write_text(text, encoding="utf-8")
         tables.run(["train", file.name, REPORT_DIVERGENCE, *options(out=out, resume=resume)], quiet=quiet)
-        # This is where `load` finds it.
-        (out / _job.FILE_NAME).write_text(text, encoding="utf-8")
+        _job.store(text, out)
         return read_run(out, file, tables)
 
 

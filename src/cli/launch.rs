@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use autodiff::tensor::kernel::threads;
 use base::cause::Cause;
 use base::error::{Error, Result};
+use base::files;
 use base::stop::{Pending, Stop, Unfinished};
 use link::Node;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -59,12 +60,14 @@ pub(super) fn scratch(stop: &Stop) -> Result<Scratch> {
 /// The folder for a new run: `chosen` if nothing would be lost there, or else the first free `runs/TASK-NUMBER`.
 pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
     let Some(folder) = chosen else {
-        std::fs::create_dir_all("runs").map_err(|error| Error::writing(Path::new("runs"), error))?;
+        let runs = Path::new("runs");
+        files::create_folder(runs).map_err(|error| Error::writing(runs, error))?;
         let taken =
             |made: &std::io::Result<()>| made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists);
         let attempts = (1_u64..).map(|number| PathBuf::from(format!("runs/{task}-{number}")));
         let mut attempts = attempts.map(|folder| (std::fs::create_dir(&folder), folder));
         let (made, folder) = attempts.find(|(made, _)| !taken(made)).expect("some number is free");
+        let made = made.and_then(|()| files::sync_folder(runs));
         return made.map(|()| folder.clone()).map_err(|error| Error::writing(&folder, error));
     };
     let entries: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -73,7 +76,7 @@ pub(super) fn folder(chosen: Option<PathBuf>, task: &str) -> Result<PathBuf> {
             if task == "train" { "choose another, or continue its run with --resume" } else { "or choose another" };
         return Err(Error::input(format!("{} is not an empty folder. Remove it, {others}.", folder.display())));
     }
-    let cleared = entries.iter().try_for_each(std::fs::remove_file).and_then(|()| std::fs::create_dir_all(&folder));
+    let cleared = entries.iter().try_for_each(std::fs::remove_file).and_then(|()| files::create_folder(&folder));
     cleared.map(|()| folder.clone()).map_err(|error| Error::writing(&folder, error))
 }
 

@@ -18,6 +18,8 @@ use crate::serve::{Coordinator, Listener, Token, Worker};
 /// How long a coordinator waits for its workers before it takes requests. They dial at least once a second.
 const REMOTE_WORKERS: Duration = Duration::from_secs(3);
 const LOCAL_WORKERS: Duration = Duration::from_secs(30);
+/// A balancer should be the one to close an idle connection, and Google's waits for 600 s.
+const IDLE_SECONDS: u64 = 620;
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Example:\n  cotangent serve job.toml --model runs/first --listen 127.0.0.1:8080")]
@@ -45,13 +47,18 @@ pub(super) struct Http {
     /// How long a request waits for the workers, before the coordinator answers alone [default: 500]
     #[arg(long, value_name = "MILLISECONDS", value_parser = clap::value_parser!(u64).range(1..=10_000))]
     deadline_ms: Option<u64>,
+    /// How long a caller's connection may stay idle between requests; make it longer than a balancer's [default: 620]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    idle_seconds: Option<u64>,
 }
 
 impl Http {
     /// Refuses its options on a node that has no use for them.
     pub(super) fn check_unused(&self) -> Result<()> {
-        if self.listen.is_some() || self.token_file.is_some() || self.deadline_ms.is_some() {
-            return Err(Error::input("--listen, --token-file and --deadline-ms are for a coordinator with --serve"));
+        if self.listen.is_some() || self.token_file.is_some() || self.deadline_ms.or(self.idle_seconds).is_some() {
+            return Err(Error::input(
+                "--listen, --token-file, --deadline-ms and --idle-seconds are for a coordinator with --serve",
+            ));
         }
         Ok(())
     }
@@ -60,6 +67,7 @@ impl Http {
         let listener = Listener::bind(
             self.listen.as_deref().unwrap_or("127.0.0.1:8080"),
             Token::read(self.token_file.as_deref())?,
+            Duration::from_secs(self.idle_seconds.unwrap_or(IDLE_SECONDS)),
         )?;
         let coordinator = Coordinator::start(job, model, links, Duration::from_millis(self.deadline_ms.unwrap_or(500)));
         Ok((listener, coordinator.map_err(|error| error.within("coordinator"))?))

@@ -1,5 +1,6 @@
 //! The parts that every page shares. `maud` escapes each string that a template takes in.
 
+use base::console::is_bidi_control;
 /// Finished HTML or SVG.
 pub(super) use maud::Markup as Html;
 use maud::{DOCTYPE, PreEscaped, Render, html};
@@ -22,10 +23,31 @@ pub(super) fn document(title: &str, body: Html) -> String {
     page.into_string() + "\n"
 }
 
-/// Replaces the control characters and apostrophes that `maud` lets through.
+/// Replaces the control characters and apostrophes that `maud` lets through, and isolates bidirectional controls.
 fn sanitised(markup: Html) -> Html {
     let unprintable = |letter: char| letter.is_control() && !letter.is_whitespace();
-    PreEscaped(markup.into_string().replace(unprintable, "\u{fffd}").replace('\'', "&#39;"))
+    let mut text = String::new();
+    for letter in markup.into_string().chars() {
+        match letter {
+            '\'' => text.push_str("&#39;"),
+            _ if unprintable(letter) => text.push('\u{fffd}'),
+            _ if is_bidi_control(letter) => text.extend(isolated(letter)),
+            _ => text.push(letter),
+        }
+    }
+    PreEscaped(text)
+}
+
+/// Puts a control in an isolate with nothing else, so that it reorders nothing. A name's end cannot be told once it is
+/// in a sentence. Unicode's isolates work in SVG, titles and attributes, where `<bdi>` does not.
+fn isolated(control: char) -> Vec<char> {
+    const OPEN: char = '\u{2068}';
+    const CLOSE: char = '\u{2069}';
+    match control {
+        '\u{2066}'..=OPEN => vec![control, CLOSE],
+        CLOSE => vec![OPEN, CLOSE],
+        _ => vec![OPEN, control, CLOSE],
+    }
 }
 
 pub(super) fn section(title: &str, note: &str, content: Html) -> Html {
@@ -101,5 +123,13 @@ mod tests {
         let page = document(text, html! { p title=(text) { (text) } (table(&[text], [[text]])) });
         assert!(page.contains(&format!("<p title=\"{escaped}\">{escaped}</p>")));
         assert_eq!(page.matches(escaped).count(), 6);
+    }
+
+    #[test]
+    fn a_bidirectional_control_reaches_no_other_character() {
+        let text = "a\u{202e}b\u{2067}c\u{2069}d\u{200f}";
+        let isolated = "a\u{2068}\u{202e}\u{2069}b\u{2067}\u{2069}c\u{2068}\u{2069}d\u{2068}\u{200f}\u{2069}";
+        let page = document(text, html! { svg aria-label=(text) { text { (text) } } });
+        assert_eq!(page.matches(isolated).count(), 4);
     }
 }

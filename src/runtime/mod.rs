@@ -7,6 +7,7 @@ pub(crate) mod log;
 mod recovery;
 mod roster;
 mod session;
+mod settings;
 mod snapshot;
 
 use std::future::poll_fn;

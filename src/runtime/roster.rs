@@ -11,6 +11,7 @@ use link::{JobDigest, LinkConfig, Node, Recovery, Role, Settings};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
+use super::settings::{self, PROTECT, WORKERS};
 use crate::protocol::LOGGED_VERSION;
 
 pub(crate) const COORDINATOR_NAME: &str = "coordinator";
@@ -29,19 +30,11 @@ pub(crate) struct Roster {
 impl Roster {
     /// The digest by which the handshake tells one job from another.
     pub(crate) fn job(&self) -> JobDigest {
-        let mut settings = BTreeMap::from([("task".to_owned(), self.task.to_owned())]);
-        let workers = self.workers.iter().map(|worker| (&worker.name, worker.role));
-        let mut parties = vec![serde_json::json!(Vec::from_iter(workers))];
-        for (key, value) in settings_in(&self.definition) {
-            // A job file lists these under `[[worker]]`.
-            if key == "parties" {
-                parties.push(value.clone());
-            } else {
-                settings.insert(key, value.to_string());
-            }
-        }
-        settings.insert("[[worker]]".into(), Value::from(parties).to_string());
-        settings.extend(self.protect.map(|level| ("privacy.protect".into(), level.into())));
+        let mut settings = settings::named(&self.definition, &self.worker_names());
+        settings.insert(JobDigest::COMMAND.into(), self.task.into());
+        let workers = Vec::from_iter(self.workers.iter().map(|worker| (&worker.name, worker.role)));
+        *settings.entry(WORKERS.into()).or_default() += &serde_json::json!(workers).to_string();
+        settings.extend(self.protect.map(|level| (PROTECT.into(), level.into())));
         JobDigest::new(&settings)
     }
 
@@ -107,17 +100,4 @@ impl Roster {
             data,
         })
     }
-}
-
-/// Each value of a definition, under a key such as `seed` or `train.batch`.
-fn settings_in(definition: &Value) -> Vec<(String, &Value)> {
-    let Value::Object(tables) = definition else { return vec![("definition".into(), definition)] };
-    let mut settings = Vec::new();
-    for (name, value) in tables {
-        match value {
-            Value::Object(table) => settings.extend(table.iter().map(|(key, value)| (format!("{name}.{key}"), value))),
-            _ => settings.push((name.clone(), value)),
-        }
-    }
-    settings
 }

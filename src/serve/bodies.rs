@@ -14,6 +14,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use smol::Timer;
 use smol::future::FutureExt;
 
+use super::places::Turn;
 use super::response::Refusal;
 
 const REQUEST_BYTES: usize = 4 << 20;
@@ -32,6 +33,8 @@ pub(super) struct Held {
     /// How many have been handed to the connection.
     sent: usize,
     all: Bodies,
+    /// The turn that ends once this response has gone out.
+    pub(super) turn: Option<Turn>,
 }
 
 impl Drop for Held {
@@ -72,7 +75,7 @@ impl Body for Held {
 impl Bodies {
     pub(super) fn hold(&self, bytes: Vec<u8>) -> Held {
         self.0.update(|all| all + bytes.len());
-        Held { bytes, sent: 0, all: self.clone() }
+        Held { bytes, sent: 0, all: self.clone(), turn: None }
     }
 
     pub(super) async fn read(&self, mut body: Incoming) -> Result<Held, Refusal> {

@@ -1,36 +1,26 @@
-//! HTTP connections: accepting them, holding them to their limits, and draining them when the process is told to stop.
+//! HTTP connections: accepting them, serving them, and draining them when the process is told to stop.
 
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::rc::Rc;
+use std::time::Duration;
 
 use base::error::{Error, Result};
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use smol::future::FutureExt;
-use smol::net::{TcpListener, TcpStream};
+use smol::future::{FutureExt, yield_now};
+use smol::net::TcpListener;
 use smol::{LocalExecutor, Timer, channel};
 use smol_hyper::rt::FuturesIo;
 
 use super::Token;
-use super::response::Refusal;
+use super::places::{CONNECTIONS, Place, Places};
 use super::routes::Routes;
 use super::service::Service;
 
-const CONNECTIONS: usize = 1024;
-/// So many more are told that they are too many. Any beyond those are closed without a word.
-const TURNED_AWAY: usize = 256;
-/// Descriptors that are left for links and files.
-const OTHER_FILES: usize = 128;
 const HEAD_BYTES: usize = 32 << 10;
-/// The time for a connection's first request to show its headers.
-const FIRST_HEAD: Duration = Duration::from_secs(10);
-/// The time from a response to the next headers, and for any request to be answered. Balancers usually wait a minute.
-const IDLE: Duration = Duration::from_secs(75);
 /// How long the rest of a refused request is read, since closing on unread bytes would lose the response.
 const LINGER: Duration = Duration::from_secs(1);
 /// After a signal, idle connections stay so long, for requests that are on their way. All are closed after `DRAIN`.
@@ -41,23 +31,8 @@ const TICK: Duration = Duration::from_millis(20);
 pub(crate) struct Listener {
     socket: TcpListener,
     token: Option<Token>,
-}
-
-/// Counts a connection while it lives.
-struct Counted<'a>(&'a Cell<usize>);
-
-impl Drop for Counted<'_> {
-    fn drop(&mut self) {
-        self.0.update(|count| count - 1);
-    }
-}
-
-/// The most connections, once the process has been allowed all the files that it may have.
-fn connection_limit() -> usize {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
-    CONNECTIONS.min(files.saturating_sub(TURNED_AWAY + OTHER_FILES).max(files / 4))
+    /// The time from a response to the next request's headers.
+    idle_time: Duration,
 }
 
 async fn after(time: Duration) {
@@ -72,7 +47,7 @@ async fn until(condition: impl Fn() -> bool) {
 
 impl Listener {
     /// Without a `token`, the `address` must be on loopback.
-    pub(crate) fn bind(address: &str, token: Option<Token>) -> Result<Self> {
+    pub(crate) fn bind(address: &str, token: Option<Token>, idle_time: Duration) -> Result<Self> {
         let wrong = |problem: String| Error::input(format!("--listen {address}: {problem}"));
         let resolved = address.to_socket_addrs().map_err(|error| wrong(format!("{error}. Write it as HOST:PORT")))?;
         let resolved = Vec::from_iter(resolved);
@@ -89,7 +64,7 @@ impl Listener {
         let socket = bound.map_err(|error| {
             Error::failed(format!("cannot listen on {address}: {error}. Choose another with --listen"))
         })?;
-        Ok(Self { socket, token })
+        Ok(Self { socket, token, idle_time })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -97,21 +72,26 @@ impl Listener {
     }
 
     pub(super) fn serve(self, service: &Service) {
-        let (routes, open, limit) = (Routes::new(service, self.token), Cell::new(0), connection_limit());
-        let ((closer, closing), executor) = (channel::bounded::<Infallible>(1), LocalExecutor::new());
+        let routes = &Routes::new(service, self.token);
+        let places = &Places::new(self.idle_time);
+        let (closer, ref closing) = channel::bounded::<Infallible>(1);
+        let executor = LocalExecutor::new();
         let accept = async {
             loop {
-                match self.socket.accept().await {
-                    Ok((stream, _)) if open.get() < limit + TURNED_AWAY => {
-                        open.update(|count| count + 1);
-                        executor
-                            .spawn(converse(&routes, stream, open.get() > limit, &closing, Counted(&open)))
-                            .detach();
-                    }
-                    Ok(_) => {}
+                let Ok((stream, _)) = self.socket.accept().await else {
                     // No descriptor is left, or the caller has gone already.
-                    Err(_) => after(TICK).await,
+                    after(TICK).await;
+                    continue;
+                };
+                if let Some(place) = places.take(stream) {
+                    let stay = async move {
+                        converse(routes, &place, closing).or(place.overdue()).await;
+                        places.give_back(&place);
+                    };
+                    executor.spawn(stay).detach();
                 }
+                // In a burst, a connection that was displaced must get the chance to leave.
+                yield_now().await;
             }
         };
         let last_call = async {
@@ -120,53 +100,36 @@ impl Listener {
         };
         smol::block_on(executor.run(last_call.or(accept)));
         drop((self.socket, closer));
-        smol::block_on(executor.run(until(|| open.get() == 0).or(after(DRAIN))));
+        smol::block_on(executor.run(until(|| places.is_empty()).or(after(DRAIN))));
     }
 }
 
 /// Serves one connection. `closing` ends when idle connections are to be closed.
-async fn converse(
-    routes: &Routes<'_>,
-    stream: TcpStream,
-    is_extra: bool,
-    closing: &channel::Receiver<Infallible>,
-    _: Counted<'_>,
-) {
+async fn converse(routes: &Routes<'_>, place: &Rc<Place>, closing: &channel::Receiver<Infallible>) {
+    let stream = &place.stream;
     let _ = stream.set_nodelay(true);
-    let due = &Cell::new(Instant::now() + if is_extra { LINGER } else { FIRST_HEAD });
     let respond = service_fn(move |request| async move {
-        due.set(Instant::now() + IDLE);
-        let mut response = if is_extra {
-            routes.refuse(Refusal::overloaded("too many connections are open"))
-        } else {
-            routes.respond(request).await
-        };
-        if is_extra || routes.is_stopping() {
+        let turn = place.begin_turn();
+        let mut response = routes.respond(request, place.is_extra).await;
+        if place.is_extra || routes.is_stopping() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        due.set(Instant::now() + IDLE);
+        response.body_mut().turn = Some(turn);
         Ok::<_, Infallible>(response)
     });
-    let mut connection =
-        pin!(http1::Builder::new().max_buf_size(HEAD_BYTES).serve_connection(FuturesIo::new(stream.clone()), respond));
-    let whole = async {
-        // A caller's faults have been answered by now, and are not this node's to report.
-        let ended = async {
-            connection.as_mut().await.ok();
-            false
-        };
-        let told_to_close = async { closing.recv().await.is_err() };
-        if ended.or(told_to_close).await {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
-        }
-        let _ = stream.shutdown(Shutdown::Write);
-        async { _ = smol::io::copy(stream.clone(), smol::io::sink()).await }.or(after(LINGER)).await;
+    let mut http = http1::Builder::new();
+    http.max_header_size(HEAD_BYTES).max_buf_size(HEAD_BYTES).half_close(true);
+    let mut connection = pin!(http.serve_connection(FuturesIo::new(stream.clone()), respond));
+    // A caller's faults have been answered by now, and are not this node's to report.
+    let ended = async {
+        connection.as_mut().await.ok();
+        false
     };
-    let overdue = async {
-        while Instant::now() < due.get() {
-            Timer::at(due.get()).await;
-        }
-    };
-    whole.or(overdue).await;
+    let told_to_close = async { closing.recv().await.is_err() };
+    if ended.or(told_to_close).await {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+    let _ = stream.shutdown(Shutdown::Write);
+    async { _ = smol::io::copy(stream.clone(), smol::io::sink()).await }.or(after(LINGER)).await;
 }

@@ -5,11 +5,15 @@
 //! each replica of the coordinator, one that watches its files, and one that saves its counts.
 
 mod bodies;
+mod columns;
 mod connections;
 mod inference;
+mod inputs;
+mod json;
 mod links;
 mod metrics;
 mod partners;
+mod places;
 mod response;
 mod routes;
 mod score;
@@ -17,6 +21,7 @@ mod service;
 mod token;
 mod watch;
 mod worker;
+mod writers;
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -108,8 +113,8 @@ pub(crate) fn respond_alone(job: Job, model: ServedModel, body: &[u8], binary: O
     let mut headers = hyper::HeaderMap::new();
     headers.insert(inference::JSON_LENGTH.parse::<hyper::header::HeaderName>().unwrap(), body.len().into());
     let response = match binary {
-        Some(binary) => smol::future::block_on(inference::respond(&service, &headers, &[body, binary].concat())),
-        None => smol::future::block_on(score::respond(&service, body)),
+        Some(binary) => smol::future::block_on(inference::respond(&service, &headers, &mut [body, binary].concat())),
+        None => smol::future::block_on(score::respond(&service, &mut body.to_vec())),
     };
     let status = response.map_or_else(|refusal| refusal.0, |response| response.status());
     assert!(!status.is_server_error(), "a request caused a {status}");

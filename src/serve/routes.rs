@@ -45,6 +45,10 @@ impl Route {
         })
     }
 
+    fn is_probe(self) -> bool {
+        matches!(self, Self::Live | Self::Ready)
+    }
+
     fn gives_scores(self) -> bool {
         matches!(self, Self::Score | Self::Infer)
     }
@@ -61,8 +65,12 @@ impl<'a> Routes<'a> {
         Self { service, token, bodies: Bodies::default() }
     }
 
-    pub(super) async fn respond(&self, request: Request<Incoming>) -> hyper::Response<Held> {
+    /// On a connection that `is_extra`, only probes are answered: a server that is full is still alive.
+    pub(super) async fn respond(&self, request: Request<Incoming>, is_extra: bool) -> hyper::Response<Held> {
         let (route, began) = (Route::of(request.uri().path()), Instant::now());
+        if is_extra && !route.is_some_and(Route::is_probe) {
+            return self.refuse(Refusal::overloaded("too many connections are open"));
+        }
         let gives_scores = route.is_some_and(Route::gives_scores);
         let result = self.dispatch(route, request).await;
         let time = (gives_scores && result.is_ok()).then(|| began.elapsed());
@@ -83,7 +91,7 @@ impl<'a> Routes<'a> {
         self.service.context.stop.is_requested()
     }
 
-    pub(super) fn refuse(&self, refusal: Refusal) -> hyper::Response<Held> {
+    fn refuse(&self, refusal: Refusal) -> hyper::Response<Held> {
         self.service.metrics.count_response(refusal.0, None);
         refusal.into_response().map(|body| self.bodies.hold(body))
     }
@@ -91,7 +99,7 @@ impl<'a> Routes<'a> {
     async fn dispatch(&self, route: Option<Route>, request: Request<Incoming>) -> Result<Response, Refusal> {
         let (service, (head, body)) = (self.service, request.into_parts());
         // Probes carry no token, and are told nothing of the model.
-        let is_probe = matches!(route, Some(Route::Live | Route::Ready));
+        let is_probe = route.is_some_and(Route::is_probe);
         if !is_probe && self.token.as_ref().is_some_and(|token| !token.is_in(head.headers.get(AUTHORIZATION))) {
             return Err(Refusal(
                 StatusCode::UNAUTHORIZED,
@@ -111,8 +119,10 @@ impl<'a> Routes<'a> {
             ));
         }
         Ok(match route {
-            Route::Score => score::respond(service, &self.bodies.read(body).await?.bytes).await?,
-            Route::Infer => inference::respond(service, &head.headers, &self.bodies.read(body).await?.bytes).await?,
+            Route::Score => score::respond(service, &mut self.bodies.read(body).await?.bytes).await?,
+            Route::Infer => {
+                inference::respond(service, &head.headers, &mut self.bodies.read(body).await?.bytes).await?
+            }
             Route::Live => json_response(StatusCode::OK, &json!({"live": true})),
             Route::Ready if self.is_stopping() => return Err(Refusal::overloaded("this server is stopping")),
             Route::Ready => json_response(StatusCode::OK, &json!({"name": inference::NAME, "ready": true})),

@@ -2,10 +2,13 @@
 
 use hyper::StatusCode;
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
+use table::MAX_COLUMNS;
 
+use super::columns::{UsedColumns, quoted};
+use super::json::{Fields, Json};
 use super::response::{Refusal, Response, json_response};
-use super::service::{Service, check_count};
+use super::service::{REQUEST_ROWS, Service, check_count};
 use crate::job::serving::{Answer, Explanation, Row, ServedModel, strongest};
 use crate::objective::{Target, metrics};
 
@@ -22,7 +25,7 @@ impl Serialize for Named<'_> {
 
 #[derive(Serialize)]
 struct Scored<'a> {
-    id: &'a Value,
+    id: Option<Json<'a>>,
     status: &'static str,
     prediction: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,18 +58,41 @@ pub(super) fn prediction(target: &Target, answer: &Answer) -> Value {
     answer.values.as_ref().map_or(Value::Null, likeliest)
 }
 
-fn read(model: &ServedModel, request: &Value) -> Result<Row, String> {
-    let fields = request.as_object().ok_or("a request must be an object, with an `id`.")?;
-    if let Some(name) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
-        return Err(format!("{name:?} is not a field. A request has `id`, and may have `columns` and `explain`."));
+fn read_columns(used: &UsedColumns<'_>, columns: Json<'_>) -> Result<Map<String, Value>, String> {
+    let entries = columns.entries().ok_or("`columns` must be an object of names and values.")?;
+    let mut cells = Map::new();
+    for (number, (name, value)) in entries.enumerate() {
+        if number == MAX_COLUMNS {
+            return Err(format!("`columns` is over the limit of {MAX_COLUMNS} columns."));
+        }
+        if used.contains(&name) {
+            let cell = value.cell().map_err(|problem| format!("column {} {problem}.", quoted(&name)))?;
+            cells.insert(name.into(), cell);
+        }
     }
-    let given = |name: &str| fields.get(name).filter(|value| !value.is_null());
-    let columns = given("columns").map(|it| it.as_object().ok_or("`columns` must be an object of names and values."));
-    let explain = given("explain").map_or(Some(false), Value::as_bool).ok_or("`explain` must be true or false.")?;
-    model.read(given("id").ok_or("`id` is missing.")?, columns.transpose()?, explain)
+    Ok(cells)
 }
 
-fn scored<'a>(model: &'a ServedModel, request: &'a Value, answer: &'a Answer) -> Scored<'a> {
+fn read(model: &ServedModel, used: &UsedColumns<'_>, request: Option<Fields<'_, 3>>) -> Result<Row, String> {
+    let Fields { known: [id, columns, explain], unknown } =
+        request.ok_or("a request must be an object, with an `id`.")?;
+    if let Some(name) = unknown.as_deref().map(quoted) {
+        return Err(format!("{name} is not a field. A request has `id`, and may have `columns` and `explain`."));
+    }
+    let explain = explain.map_or(Ok(false), Json::decode).map_err(|_| "`explain` must be true or false.")?;
+    let id = id.ok_or("`id` is missing.")?.cells().map_err(|problem| format!("`id` {problem}."))?;
+    let columns = columns.map(|columns| read_columns(used, columns)).transpose()?;
+    model.read(&id, columns.as_ref(), explain)
+}
+
+/// Each request's id, to give back, and its row.
+fn read_all<'a>(model: &ServedModel, requests: Vec<Json<'a>>) -> (Vec<Option<Json<'a>>>, Vec<Result<Row, String>>) {
+    let used = UsedColumns::of(model);
+    let fields = requests.into_iter().map(|request| request.fields(FIELDS));
+    fields.map(|fields| (fields.as_ref().and_then(|fields| fields.known[0]), read(model, &used, fields))).unzip()
+}
+
+fn scored<'a>(model: &'a ServedModel, id: Option<Json<'a>>, answer: &'a Answer) -> Scored<'a> {
     let reasons = |Explanation { names, values }: &'a Explanation| Reasons {
         reasons: strongest(&values[1..]).into_iter().map(|(at, effect)| Reason { name: &names[at], effect }).collect(),
         base: values[0],
@@ -74,7 +100,7 @@ fn scored<'a>(model: &'a ServedModel, request: &'a Value, answer: &'a Answer) ->
     };
     let classes = model.target().classes();
     Scored {
-        id: &request["id"],
+        id,
         status: answer.status.name(),
         prediction: prediction(model.target(), answer),
         probabilities: answer.values.as_ref().filter(|_| !classes.is_empty()).map(|values| Named(classes, values)),
@@ -85,16 +111,15 @@ fn scored<'a>(model: &'a ServedModel, request: &'a Value, answer: &'a Answer) ->
 }
 
 /// One bad request in a list spoils no other. By itself, it gets a 422.
-pub(super) async fn respond(service: &Service, body: &[u8]) -> Result<Response, Refusal> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let body: Value =
-        serde_json::from_slice(body).map_err(|error| Refusal::bad(format!("the body is not JSON: {error}")))?;
-    let requests = body.as_array().map_or(std::slice::from_ref(&body), Vec::as_slice);
+pub(super) async fn respond(service: &Service, body: &mut [u8]) -> Result<Response, Refusal> {
+    let body = Json::parse(body).map_err(|error| Refusal::bad(format!("the body is not JSON: {error}")))?;
+    let requests = body.items().map_or(vec![body], |requests| requests.take(REQUEST_ROWS + 1).collect());
     check_count(requests.len())?;
+    let is_list = body.items().is_some();
     let model = service.partners.model();
-    let rows = Vec::from_iter(requests.iter().map(|request| read(&model, request)));
-    let code = if body.is_array() || rows[0].is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
+    let (ids, rows) = read_all(&model, requests);
+    let code = if is_list || rows[0].is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
     let answers = service.answer(&model, rows).await?;
-    let all = Vec::from_iter(requests.iter().zip(&answers).map(|(request, answer)| scored(&model, request, answer)));
-    Ok(if body.is_array() { json_response(code, &all) } else { json_response(code, &all[0]) })
+    let all = Vec::from_iter(ids.into_iter().zip(&answers).map(|(id, answer)| scored(&model, id, answer)));
+    Ok(if is_list { json_response(code, &all) } else { json_response(code, &all[0]) })
 }

@@ -18,7 +18,7 @@ use crate::job::serving::{Answer, Row, ServedModel, Status};
 use crate::protocol::serving::BATCH_ROWS;
 
 /// The most rows in one request.
-const REQUEST_ROWS: usize = 1000;
+pub(super) const REQUEST_ROWS: usize = 1000;
 
 pub(super) struct Service {
     job: Arc<Job>,
@@ -30,7 +30,7 @@ pub(super) struct Service {
 
 pub(super) fn check_count(rows: usize) -> Result<(), Refusal> {
     if rows > REQUEST_ROWS {
-        let problem = format!("the request has {rows} rows, over the limit of {REQUEST_ROWS}. Send several.");
+        let problem = format!("the request has at least {rows} rows, over the limit of {REQUEST_ROWS}. Send several.");
         return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, problem));
     }
     Ok(())

@@ -12,9 +12,11 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 use signal_hook::consts::SIGHUP;
 
+use super::writers::Writers;
 use crate::job::{Job, serving};
 
-/// How often files are looked at. A change is taken up once they have looked the same twice.
+/// How often files are looked at. A change is taken up once they have looked the same twice, and whoever
+/// wrote to them has closed them.
 pub(super) const PERIOD: Duration = Duration::from_millis(500);
 
 /// By file: the hangups so far, each of which counts as a change, and what tells one version of it from another.
@@ -29,6 +31,9 @@ pub(super) struct Watch {
     /// Those of the last attempt, and of the last that succeeded.
     tried: Stamps,
     loaded: Stamps,
+    writers: Option<Writers>,
+    /// The file that was being written at the last look.
+    unfinished: Option<PathBuf>,
 }
 
 fn stamps(paths: &[PathBuf], hangups: u64) -> Stamps {
@@ -53,7 +58,13 @@ impl Watch {
             .map_err(|error| Error::failed(format!("cannot listen for signals: {error}")))?;
         let paths = serving::files(job, node, model);
         let seen = stamps(&paths, 0);
-        Ok(Self {
+        let warn = |error: &std::io::Error| {
+            context.warn(format_args!(
+                "cannot tell when a file is still being written: {error}. Raise `fs.inotify.max_user_instances`, or \
+                 replace files by renaming"
+            ));
+        };
+        let mut watch = Self {
             context: context.clone(),
             has_hung_up,
             hangups: 0,
@@ -61,7 +72,23 @@ impl Watch {
             tried: seen.clone(),
             loaded: seen.clone(),
             seen,
-        })
+            writers: Writers::new().inspect_err(warn).ok(),
+            unfinished: None,
+        };
+        watch.look_for_writers();
+        Ok(watch)
+    }
+
+    /// A table that is half written would pass for a whole one, however long its writer pauses.
+    fn look_for_writers(&mut self) {
+        let Some(writers) = &mut self.writers else { return };
+        // Every file is asked about, so that every folder is watched.
+        let open = Vec::from_iter(self.paths.iter().filter(|path| writers.has_one(path)));
+        let unfinished = open.first().map(|&path| path.clone());
+        if let Some(path) = unfinished.as_ref().filter(|_| unfinished != self.unfinished) {
+            tracing::info!("{} is being written, and is loaded once it is closed, or on SIGHUP", path.display());
+        }
+        self.unfinished = unfinished;
     }
 
     /// Calls `load` if the files have changed, and tells it whether the first of them has. What it gives is dropped if
@@ -69,7 +96,9 @@ impl Watch {
     pub(super) fn reload<T>(&mut self, load: impl FnOnce(bool) -> Result<T>) -> Option<T> {
         self.hangups += u64::from(self.has_hung_up.swap(false, Relaxed));
         let before = std::mem::replace(&mut self.seen, stamps(&self.paths, self.hangups));
-        if self.seen != before || self.seen == self.tried {
+        self.look_for_writers();
+        let is_ordered = self.seen[0].0 != self.tried[0].0;
+        if self.seen != before || self.seen == self.tried || self.unfinished.is_some() && !is_ordered {
             return None;
         }
         let result = load(self.seen[0] != self.loaded[0]);

@@ -63,7 +63,7 @@ pub(crate) fn prepare(mut definition: Definition, folder: &Path) -> Result<()> {
     for (node, mut contents) in NODES.into_iter().zip(shards) {
         contents.extend([("study.toml".into(), study.clone().into_bytes()), ("node.toml".into(), CONFIG.into())]);
         let folder = folder.join(node.to_string());
-        std::fs::create_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
+        files::create_folder(&folder).map_err(|error| Error::writing(&folder, error))?;
         for (name, bytes) in contents {
             std::fs::write(folder.join(&name), bytes).map_err(|error| Error::writing(&folder.join(&name), error))?;
         }

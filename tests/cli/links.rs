@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::Write;
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
 use sha2::{Digest, Sha256, Sha512};
 
+use crate::loans::loans;
 use crate::program::{Background, Folder, eventually, free_address};
 use crate::relay::{Meddler, Relay};
 use crate::tables::{BRIEF, cells, job, rewrite, two_classes};
@@ -220,6 +221,61 @@ fn changed_replayed_and_cut_ciphertext_is_refused_and_the_run_ends_the_same() {
     assert_eq!(said.matches("fails authentication").count(), 2, "{said}");
     assert!(said.contains("a truncated frame"), "{said}");
     assert_equals_a_plain_run(&folder, "run");
+}
+
+/// Runs both nodes of a job of loans, while bits are flipped both ways: one in each of the first two greetings, and
+/// then one in every tenth frame or so, of which a quarter are in a length.
+fn run_with_flips(folder: &Folder, options: &str, seed: u64) {
+    let (address, mut random, mut greetings) = (free_address(), fastrand::Rng::with_seed(seed), 0..2);
+    let flip = move |number, frame: &mut Vec<u8>| {
+        let places = match number {
+            0 => greetings.next().map(|_| 4..frame.len()),
+            _ => (random.u8(..10) == 0).then(|| 0..if random.u8(..4) == 0 { 4 } else { frame.len() }),
+        };
+        places.into_iter().for_each(|places| frame[random.usize(places)] ^= 1 << random.u8(..8));
+        true
+    };
+    let relay = Relay::both_ways(&address, Box::new(flip));
+    let options = format!("--config job.toml {options}");
+    let nodes = [node(folder, "coordinator", &address, &options), node(folder, "shop", &relay.address, &options)];
+    let said = nodes.map(|node| node.wait().succeeded().stderr).concat();
+    assert!(said.contains("fails its checksum"), "{said}");
+}
+
+#[test]
+fn flipped_bits_without_keys_change_no_result_of_training_or_predicting() {
+    for (kind, seed) in [("mlp", 1), ("trees", 2), ("linear", 3)] {
+        let folder = loans(kind);
+        // If the very last acknowledgement is damaged, its sender has left, and the other node waits for so long.
+        folder.edit("job.toml", "[model]", "[timeouts]\npatience = 10\n[model]");
+        folder.run("train job.toml --out plain").succeeded();
+        folder.run("predict job.toml --model plain --out plain-scores").succeeded();
+        run_with_flips(&folder, "--out run", seed);
+        folder.run("verify plain run").succeeded();
+        assert_eq!(folder.read("run/predictions.csv"), folder.read("plain/predictions.csv"));
+        for again in 0..4 {
+            run_with_flips(&folder, &format!("--predict run --out scores{again}"), 10 * seed + again);
+            let scores = folder.read(&format!("scores{again}/predictions.csv"));
+            assert_eq!(scores, folder.read("plain-scores/predictions.csv"));
+        }
+    }
+}
+
+#[test]
+fn a_health_check_leaves_no_line() {
+    let (folder, address) = (job(1, two_classes, BRIEF), free_address());
+    let coordinator = node(&folder, "coordinator", &address, "--config job.toml");
+    eventually(|| TcpStream::connect(&address).is_ok());
+    // More than may wait to greet, so that some are evicted.
+    let _lingering = Vec::from_iter((0..70).map(|_| TcpStream::connect(&address).unwrap()));
+    let [mut closing, resetting] = [(); 2].map(|()| TcpStream::connect(&address).unwrap());
+    rustix::net::sockopt::set_socket_linger(&resetting, Some(std::time::Duration::ZERO)).unwrap();
+    drop(resetting);
+    closing.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(closing.read(&mut [0]).unwrap(), 0);
+    node(&folder, "w1", &address, "--config job.toml").wait().succeeded();
+    let said = coordinator.wait().succeeded().stderr;
+    assert!(!said.contains("127.0.0.1"), "{said}");
 }
 
 #[test]

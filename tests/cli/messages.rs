@@ -1,5 +1,6 @@
 //! What people are told, and that their text stays text.
 
+use crate::loans::{loans, set, train};
 use crate::program::{Folder, free_address};
 use crate::relay::Relay;
 use crate::tables::{BRIEF, cells, job, rewrite, two_classes};
@@ -45,6 +46,61 @@ fn jobs_that_differ_name_the_setting_and_the_coordinator_prints_its_results() {
     let predict = |role| folder.start(&format!("{} --predict run --out scores", line(role, "job.toml")));
     let [coordinator, _worker] = ["coordinator", "worker-feature"].map(predict);
     assert!(coordinator.wait().succeeded().stdout.contains("Scored 400 rows"));
+}
+
+#[test]
+fn a_refusal_names_each_key_as_a_job_has_it() {
+    let cases = [
+        ("trees", "name = 'shop'", "min_leaf = 9", "`min_leaf` under the worker shop"),
+        ("trees", "[model]", "depth = 2\nbins = 9\ncolumns = 2", "`model.bins`, `model.columns`, `model.depth`"),
+        ("trees", "[model]", "loss = 'logistic'", "`model.loss`"),
+        ("trees", "[train]", "folds = 2\nlearning_rate = 0.5", "`train.folds`, `train.learning_rate`"),
+        ("trees", "[privacy]", "label_epsilon = 3", "`privacy.label_epsilon`"),
+        ("linear", "[train]", "penalty = 3", "`train.penalty`"),
+        ("linear", "[train]", "optimizer = 'adam'", "`train.optimizer`"),
+        ("mlp", "name = 'shop'", "hidden = [3]", "`hidden` under the worker shop"),
+        ("mlp", "[model]", "hidden = [3]\ntop = [3]", "`model.hidden`, `model.top`"),
+        ("mlp", "[model]", "activation = 'tanh'\nprecision = 'f32'", "`model.activation`, `model.precision`"),
+    ];
+    for (kind, place, line, named) in cases {
+        let (folder, address) = (loans(kind), free_address());
+        let node = |name, config| format!("node --name {name} --config {config} --address {address}");
+        let _coordinator = folder.start(&node("coordinator", "job.toml"));
+        folder.write("other.toml", folder.read("job.toml").replace(place, &format!("{place}\n{line}")));
+        folder.run(&node("shop", "other.toml")).failed(2, &[&format!("the jobs differ in {named}. Give")]);
+    }
+}
+
+#[test]
+fn a_refusal_is_the_coordinators_last_word_and_resuming_names_the_same_key() {
+    let (folder, address) = (loans("trees"), free_address());
+    folder.run("train job.toml --out model").succeeded();
+    folder.write("own.toml", folder.read("job.toml") + "[timeouts]\nstartup = 8\n");
+    set(&folder, "min_leaf = 9");
+    let key = "`min_leaf` under the worker shop";
+    folder.run("train job.toml --out model --resume").failed(2, &[&format!("{key} differs")]);
+
+    let coordinator = folder.start(&format!("node --name coordinator --config own.toml --address {address}"));
+    let worker = format!("node --name shop --config job.toml --address {address}");
+    folder.run(&format!("{worker} --predict model")).failed(2, &["differ in what the nodes were started to do"]);
+    folder.run(&worker).failed(2, &[key]);
+    let said = coordinator.wait().failed(1, &[]).stderr;
+    assert!(said.lines().last().unwrap().contains(&format!("shop was refused: the jobs differ in {key}.")), "{said}");
+}
+
+#[test]
+fn a_bidirectional_control_in_a_name_reorders_nothing() {
+    let folder = loans("linear");
+    folder.edit("bank.csv", "years", "ye\u{202e}ars");
+    assert!(train(&folder).summary.to_string().contains("ye\u{202e}ars"), "JSON keeps the name");
+    let page = folder.read("run/report.html");
+    assert!(page.contains("ye\u{2068}\u{202e}\u{2069}ars"));
+    assert_eq!(page.matches('\u{202e}').count(), page.matches("\u{2068}\u{202e}\u{2069}").count());
+    for line in ["train job.toml --json --out a\u{202e}", "verify a\u{202e}", "train b\u{202e}.toml"] {
+        let ended = folder.run(line);
+        let said = ended.stdout + &ended.stderr;
+        assert!(said.contains("202e") && !said.contains('\u{202e}'), "{said}");
+    }
 }
 
 fn relayed_pair(folder: &Folder, relay: impl FnOnce(&str) -> Relay) -> (Relay, [crate::program::Background; 2]) {

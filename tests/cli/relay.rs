@@ -18,6 +18,8 @@ pub struct Relay {
 struct Shared {
     recording: Mutex<Vec<u8>>,
     meddler: Mutex<Meddler>,
+    /// Whether the meddler sees the coordinator's frames too.
+    is_both_ways: bool,
     dropped: AtomicBool,
 }
 
@@ -26,11 +28,25 @@ impl Relay {
         Self::to_each(&[target], meddler)
     }
 
+    /// The `meddler` sees the coordinator's frames too.
+    pub fn both_ways(target: &str, meddler: Meddler) -> Self {
+        Self::start(&[target], meddler, true)
+    }
+
     /// Gives connections to the `targets` in turn, as a balancer does.
     pub fn to_each(targets: &[&str], meddler: Meddler) -> Self {
+        Self::start(targets, meddler, false)
+    }
+
+    fn start(targets: &[&str], meddler: Meddler, is_both_ways: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut targets = Vec::from_iter(targets.iter().map(|&target| target.to_owned())).into_iter().cycle();
-        let shared = Arc::new(Shared { recording: Mutex::default(), meddler: meddler.into(), dropped: false.into() });
+        let shared = Arc::new(Shared {
+            recording: Mutex::default(),
+            meddler: meddler.into(),
+            is_both_ways,
+            dropped: false.into(),
+        });
         let relay = Self { address: listener.local_addr().unwrap().to_string(), shared: shared.clone() };
         thread::spawn(move || {
             for worker in listener.incoming().flatten().take_while(|_| !shared.dropped.load(Ordering::SeqCst)) {
@@ -63,7 +79,7 @@ impl Shared {
         for number in 0.. {
             let Some(mut frame) = read_frame(&mut from) else { break };
             self.recording.lock().unwrap().extend(&frame);
-            let goes_on = !upward || self.meddler.lock().unwrap()(number, &mut frame);
+            let goes_on = !(upward || self.is_both_ways) || self.meddler.lock().unwrap()(number, &mut frame);
             if to.write_all(&frame).is_err() || !goes_on {
                 break;
             }
@@ -75,7 +91,7 @@ impl Shared {
 fn read_frame(stream: &mut TcpStream) -> Option<Vec<u8>> {
     let mut prefix = [0; 4];
     stream.read_exact(&mut prefix).ok()?;
-    let mut body = vec![0; u32::from_le_bytes(prefix) as usize];
+    let mut body = vec![0; u16::from_le_bytes([prefix[0], prefix[1]]).into()];
     stream.read_exact(&mut body).ok()?;
     Some([&prefix[..], &body].concat())
 }

@@ -1,9 +1,11 @@
 //! What `serve` answers.
 
+use std::io::Write;
+
 use serde_json::{Map, Value, json};
 
 use crate::loans::{KINDS, PAY, change, levels, loans, protect, set, set_own, train};
-use crate::program::Folder;
+use crate::program::{Folder, eventually};
 use crate::server::{Server, by_id, expected};
 use crate::tables::{add_column, amount, cells, many_classes, rewrite, strongest};
 
@@ -211,4 +213,56 @@ fn drift_shows_in_scores_own_columns_and_the_partners_flag() {
         }
         assert_eq!(server.stop().stderr.contains("column \"pay\" is not as it was"), has_moved);
     }
+}
+
+#[test]
+fn a_number_that_is_not_finite_is_missing_and_no_tensor_holds_null() {
+    let folder = loans("trees");
+    change(&folder, "bank.csv", 3, |row, years| if row % 4 == 1 { "" } else { years }.into());
+    train(&folder);
+    let (expected, server) = (expected(&folder, "run").swap_remove(1), Server::local(&folder));
+    let post = |route: &str, body: String| {
+        let (code, text) = server.send(&format!("POST {route}"), "", &body);
+        assert_eq!(code, 200, "{text}");
+        text.parse::<Value>().unwrap()
+    };
+    for word in ["NaN", "Infinity", "-Infinity", "\"NaN\""] {
+        assert_eq!(post("/score", format!(r#"{{"id": "L001", "columns": {{"years": {word}}}}}"#)), expected);
+        let ids = r#"{"name": "id", "shape": [2], "datatype": "BYTES", "data": ["L001", ""]}"#;
+        let years = format!(r#"{{"name": "years", "shape": [2, 1], "datatype": "FP64", "data": [[{word}], [1]]}}"#);
+        let answer = post("/v2/models/cotangent/infer", format!(r#"{{"inputs": [{ids}, {years}]}}"#));
+        let known = &expected["probabilities"];
+        assert_eq!(answer["outputs"][2]["data"], json!([known["no"], known["yes"], "NaN", "NaN"]));
+    }
+
+    let folder = strongest(1, amount, "[train]\nsteps = 2");
+    folder.run("train job.toml --out run").succeeded();
+    let ids = json!({"inputs": [{"name": "id", "shape": [2], "datatype": "BYTES", "data": ["r001", "nobody"]}]});
+    let (_, text) = Server::local(&folder).send("POST /v2/models/cotangent/infer", "", &ids.to_string());
+    let amounts = &text.parse::<Value>().unwrap()["outputs"][1]["data"];
+    assert!(amounts[0].is_f64() && amounts[1] == "NaN", "{text}");
+}
+
+#[test]
+fn a_table_is_not_loaded_until_its_writer_has_closed_it() {
+    let folder = loans("linear");
+    set(&folder, "repeats = 100000");
+    train(&folder);
+    let line = "serve job.toml --model run --deadline-ms 10000 --listen 127.0.0.1:0";
+    let server = Server::of(folder.start_after("exec 2>said", line));
+    let table = folder.read("shop.csv").replace("L598", "gone");
+    let (first, second) = table.split_at(table.find("L300").unwrap());
+    let mut file = std::fs::File::create(folder.path("shop.csv")).unwrap();
+    file.write_all(first.as_bytes()).unwrap();
+    folder.await_text("said", "shop.csv is being written");
+    // The coordinator looks at its files as often, so two of its loads outlast the worker's next look.
+    for rows in [599, 598] {
+        rewrite(&folder, "bank.csv", |all| drop(all.remove(1)));
+        folder.await_text("said", &format!("coordinator: holds {rows} rows"));
+    }
+    assert_eq!(server.status("L599"), "ok");
+    file.write_all(second.as_bytes()).unwrap();
+    drop(file);
+    eventually(|| server.status("L598") == "unmatched");
+    assert_eq!(server.status("L599"), "ok");
 }

@@ -1,7 +1,7 @@
 //! What the HTTP server refuses, and how it stops.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -83,6 +83,99 @@ fn what_is_malformed_or_too_large_gets_its_code_and_cause() {
     );
     assert_eq!(response(server.open("nonsense\r\n\r\n")).0, 400);
     assert_eq!(server.status("L001"), "ok");
+}
+
+#[test]
+fn a_body_of_many_small_values_or_one_long_one_is_refused_or_ignored_in_few_words() {
+    let folder = trained();
+    let server = Server::local(&folder);
+    let objects = format!("[{}0]", r#"{"a":0},"#.repeat(400_000));
+    let long = format!("\"{}\"", "\u{7f}".repeat(3 << 20));
+    let names = String::from_iter((0..20_001).map(|number| format!("\"{number}\": 0,")));
+    let columns = |more: &str| format!(r#"{{"id": "L001", "columns": {{"years": 40, {more}}}}}"#);
+    let input =
+        |name: &str, data: &str| format!(r#"{{"name": {name}, "shape": [1], "datatype": "BYTES", "data": {data}}}"#);
+    let infer = |more: &str| format!(r#"{{"inputs": [{}, {more}]}}"#, input("\"id\"", "[\"L001\"]"));
+    let (score, inference) = ("POST /score", "POST /v2/models/cotangent/infer");
+    let cases = [
+        (score, objects.clone(), 413, "limit of 1000"),
+        (score, columns(&format!("\"unused\": {objects}")), 200, "\"ok\""),
+        (score, columns(&format!("\"unused\": {long}")), 200, "\"ok\""),
+        (score, columns(&format!("{long}: 0")), 200, "\"ok\""),
+        (score, columns(&format!("\"years\": {objects}")), 422, "one value"),
+        (score, columns(&format!("\"years\": {long}")), 422, "limit of 65536"),
+        (score, columns(&format!("{names} \"last\": 0")), 422, "limit of 20000"),
+        (score, format!("{{{long}: 0}}"), 422, "is not a field"),
+        (inference, infer(&input("\"years\"", &objects)), 400, "does not hold 1 values"),
+        (inference, infer(&input("\"years\"", &format!("[{long}]"))), 400, "limit of 65536"),
+        (inference, infer(&input(&long, "[0]")), 400, "inputs[1].name"),
+        (inference, infer(&vec![input("\"a\"", "[0]"); 20_001].join(",")), 413, "limit of 20000"),
+        (inference, long, 400, "`inputs` must be a list"),
+    ];
+    for (start, body, code, cause) in cases {
+        let answer = server.send(start, "", &body);
+        assert!(answer.1.len() < 400, "{start} {cause}");
+        assert!(answer.0 == code && answer.1.contains(cause), "{start} {cause}: {answer:?}");
+    }
+}
+
+#[test]
+fn the_limit_on_headers_is_exact_and_a_half_closed_caller_is_answered() {
+    let folder = trained();
+    let server = Server::local(&folder);
+    let start = "GET /v2 HTTP/1.1\r\nConnection: close\r\nCookie: ";
+    for (bytes, code) in [(32 << 10, 200), ((32 << 10) + 1, 431), (40_000, 431)] {
+        let head = format!("{start}{}\r\n\r\n", "x".repeat(bytes - start.len() - 4));
+        assert_eq!(response(server.open(&head)).0, code, "{bytes}");
+    }
+    for _ in 0..5 {
+        let stream = server.open(&(head(REQUEST.len()).replace("Connection: close\r\n", "") + REQUEST));
+        stream.shutdown(Shutdown::Write).unwrap();
+        assert!(response(stream).1.contains(r#""status":"ok""#));
+    }
+}
+
+/// A connection that has had one answer, and is kept.
+fn kept_alive(server: &Server) -> TcpStream {
+    let mut stream = server.open("GET /v2/health/live HTTP/1.1\r\n\r\n");
+    let mut bytes = std::iter::repeat_with(|| {
+        let mut byte = [0];
+        stream.read_exact(&mut byte).unwrap();
+        byte
+    });
+    bytes.find(|byte| byte == b"}");
+    stream
+}
+
+#[test]
+fn an_idle_connection_is_closed_after_its_time_or_for_a_newcomer() {
+    let folder = trained();
+    let server = Server::start(&folder, "serve job.toml --model run --idle-seconds 1");
+    assert_eq!(kept_alive(&server).read(&mut [0]).unwrap(), 0);
+    server.stop();
+
+    // With so few files, it takes 128 connections.
+    let server = Server::of(folder.start_after("ulimit -n 512", "serve job.toml --model run --listen 127.0.0.1:0"));
+    let mut idle = Vec::from_iter((0..128).map(|_| kept_alive(&server)));
+    assert_eq!(server.send("GET /v2/health/live", "", "").0, 200);
+    eventually(|| server.send("POST /score", "", REQUEST).0 == 200);
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+    let mut newest = idle.pop().unwrap();
+    newest.write_all((head(REQUEST.len()) + REQUEST).as_bytes()).unwrap();
+    assert_eq!(response(newest).0, 200);
+}
+
+#[test]
+fn probes_are_answered_however_many_connections_are_silent() {
+    let folder = trained();
+    let server = Server::of(folder.start_after("ulimit -n 512", "serve job.toml --model run --listen 127.0.0.1:0"));
+    let mut silent = Vec::new();
+    for more in [128, 320] {
+        silent.extend((0..more).map(|_| server.open("")));
+        for route in ["/v2/health/live", "/v2/health/ready", "/v2/models/cotangent/ready"] {
+            assert_eq!(server.send(&format!("GET {route}"), "", "").0, 200);
+        }
+    }
 }
 
 #[test]

@@ -82,6 +82,17 @@ class Serving(unittest.TestCase):
             result = client.infer("cotangent", mixed, outputs=[triton.InferRequestedOutput("status")])
             self.assertEqual(list(result.as_numpy("status")), ["ok", "invalid"])
             self.assertIsNone(result.as_numpy("prediction"))
+            probabilities = client.infer("cotangent", mixed).as_numpy("probabilities")
+            assert_array_equal(probabilities, [rows[["p_a", "p_b", "p_c"]].iloc[0], [np.nan] * 3])
+
+            # The client writes these as bare words in JSON.
+            columns = {"id": ids[:3], "age": np.array([np.nan, np.inf, -np.inf]), "branch": branches[:3]}
+            in_json, in_binary = (
+                client.infer("cotangent", [tensor(name, values, is_binary) for name, values in columns.items()])
+                for is_binary in (False, True)
+            )
+            self.assertEqual(set(in_json.as_numpy("status")), {"ok"})
+            assert_array_equal(in_json.as_numpy("probabilities"), in_binary.as_numpy("probabilities"))
             with self.assertRaisesRegex(InferenceServerException, "branch"):
                 client.infer("cotangent", [tensor("id", ids, True), tensor("age", table.age.to_numpy(), True)])
 

@@ -1,10 +1,14 @@
 """Training and scoring from Python."""
 
 import json
+import os
+import shlex
+import shutil
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy
 import pandas
@@ -16,6 +20,11 @@ from loans import BUREAU, LENDER, QUICK, InFolder
 
 def command(line):
     return subprocess.run(["cotangent", *line.split()], check=True, capture_output=True, text=True).stdout
+
+
+def scores(folder):
+    """Polars reads every digit, which some releases of pandas do not."""
+    return polars.read_csv(f"{folder}/predictions.csv")["p_yes"].to_numpy()
 
 
 def write_job(more=""):
@@ -33,6 +42,15 @@ class Calls(InFolder):
         run = self.train(job={"coordinator": {"key": ours}, "worker": [worker]})
         self.assertEqual(run.summary["digest"], self.train(out="plain").summary["digest"])
 
+    def test_the_environment_may_name_the_binary(self):
+        Path("mine").write_text(f'#!/bin/sh\ntouch "$0.ran"\nexec {shlex.quote(shutil.which("cotangent"))} "$@"\n')
+        with mock.patch.dict(os.environ, COTANGENT_BINARY="./mine"):
+            with self.assertRaisesRegex(cotangent.Error, "COTANGENT_BINARY is './mine', which is not a program"):
+                self.train()
+            Path("mine").chmod(0o755)
+            self.train()
+        self.assertTrue(Path("mine.ran").exists())
+
     def test_a_partner_may_be_named_like_a_column_of_predictions(self):
         for name in ("line", "status"):
             cotangent.train(LENDER, {name: BUREAU}, id="id", label="defaulted", out=name, job=QUICK, quiet=True)
@@ -42,7 +60,7 @@ class Calls(InFolder):
     def test_frames_and_files_give_the_command_lines_bits(self):
         write_job()
         summary = json.loads(command("train job.toml --out run --json"))
-        expected = pandas.read_csv("run/predictions.csv")
+        expected = scores("run")
         tables = {
             "pandas": (LENDER, BUREAU.sample(frac=1, random_state=0).set_index("id")),
             "polars": (polars.from_pandas(LENDER), polars.from_pandas(BUREAU)),
@@ -52,7 +70,7 @@ class Calls(InFolder):
             run = self.train(lender, bureau, out=name)
             self.assertEqual(run.summary["test"], summary["test"])
             self.assertIsInstance(run.predictions, polars.DataFrame if name == "polars" else pandas.DataFrame)
-            self.assertEqual(list(run.predictions["p_yes"]), list(expected["p_yes"]))
+            self.assertEqual(list(run.predictions["p_yes"]), list(expected))
             command(f"verify run {name}")
 
     def test_a_model_scores_explains_and_is_judged(self):
@@ -87,7 +105,7 @@ class Calls(InFolder):
         with self.assertRaisesRegex(cotangent.InputError, "Give the job file"):
             cotangent.load("run")
         predictions = cotangent.load("run", "job.toml").predict(LENDER, {"bureau": BUREAU}, quiet=True)
-        numpy.testing.assert_array_equal(predictions["p_yes"], pandas.read_csv("scores/predictions.csv")["p_yes"])
+        numpy.testing.assert_array_equal(predictions["p_yes"], scores("scores"))
 
     def test_two_nodes_train_and_score(self):
         with socket.create_server(("127.0.0.1", 0)) as free:

@@ -82,6 +82,21 @@ class Types(InFolder):
         expected = self.train(bureau="bureau.csv", job=job, out="file").summary["test"]
         self.assertEqual(self.train(bureau=bureau, job=job).summary["test"], expected)
 
+    def test_sparse_columns_read_as_dense_ones(self):
+        def dummies(sparse):
+            return pandas.get_dummies(BUREAU, columns=["housing"], sparse=sparse).assign(
+                credit_used=BUREAU["credit_used"].mask(BUREAU["accounts"] == 3),
+                accounts=BUREAU["accounts"].mask(BUREAU["accounts"] == 2),
+            )
+
+        fills = {"late_payments": (int, 0), "credit_used": (float, float("nan")), "accounts": (float, 1.0)}
+        bureau = dummies(True).astype({name: pandas.SparseDtype(*kind) for name, kind in fills.items()})
+        lender = LENDER.astype({"id": pandas.SparseDtype(object), "defaulted": pandas.SparseDtype(object, "no")})
+        job = {"model": {"kind": "linear"}}
+        expected = self.train(bureau=dummies(False), job=job, out="dense").predictions
+        self.assertEqual(list(self.train(lender, bureau, job).predictions["p_yes"]), list(expected["p_yes"]))
+        self.assertIsInstance(bureau["late_payments"].dtype, pandas.SparseDtype)
+
     def test_an_amount_is_predicted_as_a_number(self):
         predictions = self.train(label="income").predictions
         self.assertAlmostEqual(predictions["prediction"].mean() / LENDER["income"].mean(), 1, delta=0.05)

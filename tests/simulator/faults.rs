@@ -37,6 +37,10 @@ pub(super) enum Fault {
     Reset {
         side: usize,
     },
+    /// One bit of the next write is flipped.
+    Flip {
+        side: usize,
+    },
     /// Nothing reaches one end, on any connection.
     Silence {
         side: usize,
@@ -88,13 +92,14 @@ fn crash(rng: &mut Rng, restart_after: Option<Duration>) -> Fault {
 fn healing(rng: &mut Rng, crashes: bool) -> Fault {
     let longest_ms = pick(rng, &[20, LONGEST_OUTAGE_MS, LONGEST_OUTAGE_MS]);
     let (side, length) = (rng.usize(..2), Duration::from_millis(rng.u64(..longest_ms)));
-    match rng.u8(..if crashes { 13 } else { 6 }) {
+    match rng.u8(..if crashes { 15 } else { 8 }) {
         0 | 1 => Fault::Reset { side },
         2 | 3 => Fault::Silence { side, length },
         // Often longer than `patience`.
         4 => Fault::Slow(length * 15),
         5 => Fault::Freeze(length),
-        6 => Fault::Stop,
+        6 | 7 => Fault::Flip { side },
+        8 => Fault::Stop,
         _ => crash(rng, Some(length)),
     }
 }
@@ -123,7 +128,7 @@ impl Plan {
             };
             let longest_us = pick(rng, &[0, 0, 0, 30_000, 6_000_000]);
             let fault = if permanent && number == 0 { lasting(rng) } else { healing(rng, crashes) };
-            let first = usize::from(matches!(fault, Fault::Reset { .. } | Fault::Silence { .. }));
+            let first = usize::from(matches!(fault, Fault::Reset { .. } | Fault::Flip { .. } | Fault::Silence { .. }));
             let delay = Duration::from_micros(rng.u64(..=longest_us));
             timed_faults.push(TimedFault { tick, delay, node: rng.usize(first..nodes), fault });
         }

@@ -31,6 +31,7 @@ pub(super) struct Host {
 struct Route {
     silent_until: [Duration; 2],
     resets: [bool; 2],
+    flips: [bool; 2],
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -123,6 +124,7 @@ impl Network {
             let extend = |until: &mut Duration, length| *until = (now + length).max(*until);
             match fault {
                 Fault::Reset { side } => route.resets[side] = true,
+                Fault::Flip { side } => route.flips[side] = true,
                 Fault::Silence { side, length } => extend(&mut route.silent_until[side], length),
                 Fault::Slow(length) => extend(&mut host.slow_until, length),
                 Fault::Freeze(length) => extend(&mut host.frozen_until, length),
@@ -194,7 +196,11 @@ impl Network {
             let reset = std::mem::take(&mut self.routes[self.cables[cable].worker].resets[side]);
             let short = reset || self.rng.u8(..100) < self.plan.short_percent;
             let count = if short { 1 + (self.rng.f64() * pending.len() as f64) as usize } else { pending.len() };
-            self.post(cable, 1 - side, Some(pending[..count].to_vec()));
+            let mut bytes = pending[..count].to_vec();
+            if std::mem::take(&mut self.routes[self.cables[cable].worker].flips[side]) {
+                bytes[self.rng.usize(..count)] ^= 1 << self.rng.u8(..8);
+            }
+            self.post(cable, 1 - side, Some(bytes));
             endpoint.handle_written(id, count, self.now);
             if reset {
                 (0..2).for_each(|side| self.post(cable, side, None));

@@ -30,6 +30,11 @@ impl Console {
     }
 }
 
+/// Whether it is one of Unicode's bidirectional controls, which can reorder the text around it.
+pub fn is_bidi_control(letter: char) -> bool {
+    matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Messages quote files and peers, whose text must neither steer the terminal nor pass for a message of its own.
 /// So a line break stays only before an indented line.
 fn printable(message: &str) -> String {
@@ -39,6 +44,7 @@ fn printable(message: &str) -> String {
             '\n' if message[at..].starts_with("\n  ") => text.push(letter),
             '\n' => text.push_str("\\n"),
             _ if letter.is_control() => text.push('\u{fffd}'),
+            _ if is_bidi_control(letter) => text.extend(letter.escape_unicode()),
             _ => text.push(letter),
         }
     }

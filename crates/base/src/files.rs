@@ -129,7 +129,7 @@ impl Draft {
         // A fixed name, so that what a crash leaves is used up by the next attempt.
         let partial = path.with_added_extension("partial");
         let _unfinished = stop.guard(&partial);
-        let file = std::fs::create_dir_all(folder_of(path)).and_then(|()| create(&partial, access));
+        let file = create_folder(folder_of(path)).and_then(|()| create(&partial, access));
         let file = BufWriter::with_capacity(1 << 16, file.map_err(|error| Error::writing(path, error))?);
         Ok(Self { path: path.into(), partial, file, _unfinished })
     }
@@ -167,10 +167,25 @@ fn create(path: &Path, access: Access) -> std::io::Result<File> {
     Ok(file)
 }
 
-/// Makes a folder's new entries durable, on the file systems that can.
-pub(super) fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    match File::open(folder)?.sync_all() {
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+/// Makes a folder and any that it lacks above it, so that they outlast a power cut.
+pub fn create_folder(folder: &Path) -> std::io::Result<()> {
+    create_folder_with(folder, sync_folder)
+}
+
+/// A folder's name is an entry of its parent, so `sync` is given the parent of each new one.
+fn create_folder_with(folder: &Path, sync: impl FnMut(&Path) -> std::io::Result<()>) -> std::io::Result<()> {
+    let is_new = |path: &&Path| !path.as_os_str().is_empty() && !path.exists();
+    let new = Vec::from_iter(folder.ancestors().take_while(is_new));
+    std::fs::create_dir_all(folder)?;
+    new.into_iter().map(folder_of).try_for_each(sync)
+}
+
+/// Makes a folder's new entries durable. Some file systems cannot, and nor can a user who may write in the folder but
+/// not list it.
+pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
+    use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) => Ok(()),
         result => result,
     }
 }
@@ -196,6 +211,24 @@ pub fn sha256_of(path: &Path) -> std::io::Result<String> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_parent_of_every_new_folder_is_synced() {
+        let root = tempfile::tempdir().unwrap();
+        let synced_for = |folder: &str| {
+            let mut synced = Vec::new();
+            let record = |parent: &std::path::Path| {
+                assert!(root.path().join(folder).is_dir(), "it was synced too early");
+                synced.push(parent.strip_prefix(&root).unwrap().display().to_string());
+                Ok(())
+            };
+            super::create_folder_with(&root.path().join(folder), record).unwrap();
+            synced
+        };
+        assert_eq!(synced_for("a/b/c"), ["a/b", "a", ""]);
+        assert_eq!(synced_for("a/d/"), ["a"]);
+        assert!(synced_for("a/b").is_empty());
+    }
+
     /// The process file system refuses to sync a folder, as some network file systems do.
     #[test]
     fn a_folder_that_cannot_be_synced_is_no_failure() {

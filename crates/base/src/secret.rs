@@ -27,7 +27,7 @@ pub enum Created {
 pub fn create_file(path: &Path, text: &str) -> Result<Created> {
     let folder = files::folder_of(path);
     let write = || {
-        std::fs::create_dir_all(folder)?;
+        files::create_folder(folder)?;
         let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o600)).tempfile_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;

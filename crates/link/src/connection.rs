@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::frame::{BODY_LIMIT, CONTROL_LIMIT, Reader, Writer};
+use super::framing::{Reader, Writer};
 use super::noise::{Cipher, Handshake};
 use super::settings::Timeouts;
 use crate::keys::PublicKey;
@@ -41,6 +41,8 @@ pub(super) struct Connection {
     /// Moves only while open, so a trickle of bytes cannot keep a handshake alive.
     pub(super) heard_at: Duration,
     pub(super) spoke_at: Duration,
+    /// Whether no byte has arrived.
+    pub(super) is_mute: bool,
 }
 
 impl Connection {
@@ -53,6 +55,7 @@ impl Connection {
             writer: Writer::default(),
             heard_at: now,
             spoke_at: now,
+            is_mute: true,
         }
     }
 
@@ -81,10 +84,6 @@ impl Connection {
 
     pub(super) fn is_open(&self) -> bool {
         matches!(self.state, State::Open(_))
-    }
-
-    pub(super) fn body_limit(&self) -> usize {
-        if self.is_open() { BODY_LIMIT } else { CONTROL_LIMIT }
     }
 
     pub(super) fn silent_at(&self, timeouts: &Timeouts) -> Duration {

@@ -5,10 +5,11 @@ use bincode::{Decode, Encode};
 
 use super::JobDigest;
 use super::fault::Fault;
-use super::frame::{self, Writer};
+use super::frame;
+use super::framing::Writer;
 use super::noise::{First, Second, Third};
 use super::settings::{Role, Settings};
-use super::transport::{LINK_VERSION, MAGIC, preamble};
+use super::transport::preamble;
 use crate::keys::PublicKey;
 
 /// The most bytes in a worker's name.
@@ -114,16 +115,12 @@ impl Hello {
 }
 
 pub(super) fn write(greeting: &impl Encode, writer: &mut Writer) {
-    writer.frame(|body| {
+    writer.greeting(|body| {
         body.extend(preamble());
         frame::encode(greeting, body);
     });
 }
 
 pub(super) fn parse<T: Decode<()>>(body: &[u8]) -> Result<T, Fault> {
-    let (version, fields) = body.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(Fault::Foreign)?;
-    match u16::from_le_bytes(*version) {
-        LINK_VERSION => frame::decode(fields),
-        other => Err(Fault::Version(other)),
-    }
+    frame::decode(body.strip_prefix(&preamble()[..]).ok_or_else(|| Fault::of_other_greeting(body))?)
 }

@@ -14,7 +14,7 @@ const LISTED_BYTES: usize = 2816;
 /// A key's length and its value's hash.
 const ENTRY_BYTES: usize = 16;
 /// If one of these differs, other differences only follow from it.
-const DECISIVE: [&str; 3] = ["task", "version", "model.kind"];
+const DECISIVE: [&str; 4] = [JobDigest::COMMAND, "`version`", "`model.kind`", "`train.optimizer`"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct JobDigest {
@@ -25,12 +25,18 @@ pub struct JobDigest {
 }
 
 impl JobDigest {
-    /// `settings` are pairs of a key and its value.
+    /// The name of the setting that says what the nodes were started to do.
+    pub const COMMAND: &str = "what the nodes were started to do (train, score or serve)";
+
+    /// `settings` are pairs of a name, as a refusal gives it, and a value.
     pub fn new(settings: &BTreeMap<String, String>) -> Self {
         let whole = blake3::hash(serde_json::json!(settings).to_string().as_bytes()).into();
         let short = |value: &String| std::array::from_fn(|at| blake3::hash(value.as_bytes()).as_bytes()[at]);
         let mut bytes = 0;
-        let listed = settings.iter().take(LISTED_LIMIT).take_while(|(key, _)| {
+        // Long names go last, so that they cannot crowd the others out.
+        let mut by_length = Vec::from_iter(settings);
+        by_length.sort_by_key(|(key, _)| key.len());
+        let listed = by_length.into_iter().take(LISTED_LIMIT).take_while(|(key, _)| {
             bytes += key.len() + ENTRY_BYTES;
             bytes <= LISTED_BYTES
         });
@@ -48,7 +54,6 @@ impl JobDigest {
             Some(key) => vec![key],
             None => keys.into_iter().filter(differs).take(NAMED_LIMIT).collect(),
         };
-        let named: Vec<String> = differing.iter().map(|key| format!("`{key}`")).collect();
-        Some(if named.is_empty() { String::new() } else { printable(&format!(" in {}", named.join(", "))) })
+        Some(if differing.is_empty() { String::new() } else { printable(&format!(" in {}", differing.join(", "))) })
     }
 }

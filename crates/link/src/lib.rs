@@ -1,4 +1,4 @@
-//! Bytes between nodes: frames, Noise, reconnection and transports.
+//! Bytes between nodes: checked frames, Noise, reconnection and transports.
 #![allow(missing_docs, reason = "this crate serves only the workspace, and plain names need no comment")]
 
 mod address;
@@ -6,6 +6,7 @@ mod connection;
 pub mod endpoint;
 mod fault;
 mod frame;
+pub mod framing;
 mod handshake;
 mod job_digest;
 pub mod keys;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use base::cause::Cause;
-use base::error::Error;
+use base::cause::{Cause, Failure};
+use base::error::{Error, Result};
 use base::node::NodeId;
 
 use super::connection::ConnectionId;
@@ -17,6 +17,8 @@ const FIRST_NOTICE: Duration = Duration::from_secs(3);
 const LONGEST_NOTICE_GAP: Duration = Duration::from_secs(300);
 /// How long a closing node stays for a peer that it owes nothing but its last word.
 const LINGER: Duration = Duration::from_secs(3);
+/// So many connections in a row may bring a damaged frame before any other gets through.
+const DAMAGE_LIMIT: u32 = 32;
 
 pub(super) enum Presence {
     Away {
@@ -26,6 +28,16 @@ pub(super) enum Presence {
     Connected(ConnectionId),
     /// Given up on: nothing more is taken from this peer.
     Abandoned,
+}
+
+/// A refusal that may be why a worker is away.
+pub(super) enum Refused {
+    Itself {
+        reason: String,
+        cause: Cause,
+    },
+    /// The sentence for one that could have been any worker.
+    Somebody(String),
 }
 
 struct Wait {
@@ -46,6 +58,10 @@ pub(super) struct Link {
     /// When the peer last acknowledged a frame.
     pub(super) progress_at: Duration,
     pub(super) losses: Losses,
+    /// The latest since the peer was last connected.
+    pub(super) refused: Option<Refused>,
+    /// How many frames had got through at the last damaged one, and how many were damaged at that point.
+    damage: (u64, u32),
     wait: Option<Wait>,
 }
 
@@ -60,6 +76,8 @@ impl Link {
             dial: 0,
             progress_at: now,
             losses: Losses::default(),
+            refused: None,
+            damage: (0, 0),
             wait: None,
         }
     }
@@ -83,6 +101,29 @@ impl Link {
         self.presence = Presence::Away { since, reason: Some(reason) };
     }
 
+    /// Fails if reconnecting gets the link no further, as it would go on for ever.
+    pub(super) fn count_damage(&mut self) -> Result<()> {
+        let through = self.stream.received() + self.stream.acknowledged();
+        let times = if self.damage.0 == through { self.damage.1 + 1 } else { 1 };
+        self.damage = (through, times);
+        if times < DAMAGE_LIMIT {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "a frame from {} was damaged on {times} connections in a row. Check the network between the two, and any \
+             proxy or firewall that changes what passes",
+            self.name
+        )))
+    }
+
+    /// A peer that is connected was not the one refused, and its own refusal says more than that of somebody.
+    pub(super) fn refuse(&mut self, refused: Refused) {
+        let is_vaguer = matches!((&self.refused, &refused), (Some(Refused::Itself { .. }), Refused::Somebody(_)));
+        if self.connection().is_none() && !is_vaguer {
+            self.refused = Some(refused);
+        }
+    }
+
     fn allowance(&self, timeouts: &Timeouts) -> Duration {
         if self.incarnation.is_some() { timeouts.patience } else { timeouts.startup }
     }
@@ -103,7 +144,17 @@ impl Link {
         };
         let (name, seconds, reason) = (&self.name, self.allowance(timeouts).as_secs_f64(), self.last_reason());
         let advice = "Check that it is running, and the network between the two";
-        Error::new(cause, format!("{name} {what} within {seconds} s{reason}. {advice}"))
+        match &self.refused {
+            None => Error::new(cause, format!("{name} {what} within {seconds} s{reason}. {advice}")),
+            Some(Refused::Somebody(refusal)) => {
+                Error::new(cause, format!("{refusal}. {name} did not join within {seconds} s"))
+            }
+            // The failure is the worker's. This node's own files may be right, so a restart can still mend the run.
+            Some(Refused::Itself { reason, cause }) => Error::relayed(
+                Failure { origin: self.node, cause: *cause },
+                format!("{name} was refused: {reason}. It did not join within {seconds} s"),
+            ),
+        }
     }
 
     fn last_reason(&self) -> String {
@@ -145,6 +196,7 @@ impl Link {
         let state = match (self.connection(), self.incarnation) {
             (Some(_), _) if why == IDLE => return,
             (Some(_), _) => "it is connected",
+            (None, _) if matches!(self.refused, Some(Refused::Itself { .. })) => "it was refused",
             (None, Some(_)) => "its connection was lost",
             (None, None) => "there has been no contact yet",
         };

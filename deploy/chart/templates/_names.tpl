@@ -1,7 +1,19 @@
-{{/* It leaves room for the longest suffix, which is a Job's. */}}
+{{/* The start of a name, and a hash of the release's name that keeps it apart from others. */}}
+{{- define "cotangent.shortened" -}}
+{{ regexReplaceAll "[-.]+$" (index . 1 | trunc 27) "" }}-{{ (index . 0).Release.Name | sha256sum | trunc 8 }}
+{{- end }}
+
+{{/* At most 36 characters, which leaves room for the longest suffix, a Job's. */}}
 {{- define "cotangent.name" -}}
-{{- if gt (len .Release.Name) 36 }}{{ fail "Give the release a name of at most 36 characters." }}{{ end -}}
-{{ .Release.Name }}
+{{- if gt (len .Release.Name) 36 }}{{ include "cotangent.shortened" (list . .Release.Name) }}
+{{- else }}{{ .Release.Name }}{{ end }}
+{{- end }}
+
+{{/* A Service's name must also start with a letter, and have no dot. */}}
+{{- define "cotangent.serviceName" -}}
+{{- $name := include "cotangent.name" . }}
+{{- if regexMatch "^[a-z][^.]*$" $name }}{{ $name }}
+{{- else }}{{ include "cotangent.shortened" (list . (print "cotangent-" .Release.Name | replace "." "-")) }}{{ end }}
 {{- end }}
 
 {{- define "cotangent.selector" -}}

@@ -3,7 +3,7 @@
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: {{ include "cotangent.name" . }}
+  name: {{ include "cotangent.name" . | quote }}
   labels: {{- include "cotangent.labels" . | nindent 4 }}
 spec:
   podSelector:
@@ -22,8 +22,13 @@ spec:
   # Nobody dials a worker. It looks its coordinator up, and dials that.
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    {{- $inJob := regexFind "address\\s*=\\s*[\"'][^\"']*" .Values.job }}
-    {{- $addresses := printf "%s,%s," (.Values.train.address | default $inJob) .Values.serve.address }}
+    {{- $trainAt := .Values.train.address }}
+    {{- if not $trainAt }}
+    {{- $job := fromToml .Values.job }}
+    {{- with $job.Error }}{{ fail (print "Helm cannot read the job, to find its `address`. Correct it, or set train.address: " .) }}{{ end }}
+    {{- $trainAt = dig "coordinator" "address" "" $job }}
+    {{- end }}
+    {{- $addresses := printf "%s,%s," $trainAt .Values.serve.address }}
     # Within one cluster a policy sees the pods' own ports, and not the Service's.
     - ports:
         {{- range concat (list ":7700," ":7701,") (regexFindAll ":[0-9]+," $addresses -1) | uniq }}

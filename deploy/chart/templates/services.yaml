@@ -1,30 +1,20 @@
 {{- if include "cotangent.isCoordinator" . }}
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ include "cotangent.name" . }}-links
-  labels: {{- include "cotangent.labels" . | nindent 4 }}
-  annotations: {{ toJson .Values.links.annotations }}
-spec:
-  type: {{ .Values.links.type }}
-  {{- range $key, $value := pick .Values.links "loadBalancerIP" "loadBalancerSourceRanges" "externalTrafficPolicy" }}
-  {{- with $value }}
-  {{ $key }}: {{ toJson . }}
-  {{- end }}
-  {{- end }}
-  # A new replica waits for its workers before it is ready.
-  publishNotReadyAddresses: true
-  selector: {{- include "cotangent.selector" . | nindent 4 }}
-  # Each port leads only to the pods that have one of its name.
-  ports:
-    - {name: train, port: {{ .Values.train.port }}, targetPort: train}
-    - {name: serve, port: {{ .Values.serve.port }}, targetPort: serve}
+{{- $links := .Values.links }}
+{{- /* Some balancers judge a whole Service by its first port, and training's is dead once its Job has ended. */}}
+{{- $tasks := ternary (list "train") (list "train" "serve") (not $links.combined) }}
+{{ include "cotangent.links" (list . "links" $links $tasks) }}
 {{- if .Values.serve.enabled }}
+{{- if not $links.combined }}
+{{- $own := deepCopy $links }}
+{{- range $key, $value := $links.serve }}{{ $_ := set $own $key $value }}{{ end }}
+---
+{{ include "cotangent.links" (list . "links-serve" $own (list "serve")) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "cotangent.name" . }}
+  name: {{ include "cotangent.serviceName" . | quote }}
   labels: {{- include "cotangent.labels" . | nindent 4 }}
 spec:
   selector:

@@ -71,7 +71,7 @@ fn record(tag: u64, times: u32) -> impl Iterator<Item = u8> {
 /// The lock lasts as long as the file is open.
 fn take_lock(path: &Path, name: &str, context: &RunContext) -> Result<File> {
     let folder = files::folder_of(path);
-    let file = std::fs::create_dir_all(folder).and_then(|()| File::create(path));
+    let file = files::create_folder(folder).and_then(|()| File::create(path));
     let file = file.map_err(|error| Error::writing(path, error))?;
     match file.try_lock() {
         Ok(()) => {}

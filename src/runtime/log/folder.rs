@@ -5,11 +5,13 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use base::error::{Error, Result};
+use base::files;
 use cotangent_verify::chain::PREFIX;
 use cotangent_verify::record::{Record, Start};
 use serde_json::Value;
 
 use super::writer::{Earlier, Log, RELEASE, job_changed};
+use crate::runtime::settings::{self, WORKERS};
 
 const LINE_LIMIT: u64 = 1 << 24;
 /// A power cut leaves zeros in place of blocks that were never flushed. No checkpoint rests on what follows them.
@@ -22,7 +24,7 @@ pub(crate) fn is_false_start(path: &Path) -> bool {
         text.trim_matches('\0').is_empty() || text.starts_with(PREFIX) && !text.contains(r#"{"record":"segment""#)
     };
     let is_log = path.extension().is_some_and(|end| end == "log") && path.is_file();
-    is_log && unused() && base::files::read_text(path, 1 << 20).is_ok_and(barren)
+    is_log && unused() && files::read_text(path, 1 << 20).is_ok_and(barren)
 }
 
 fn path_of(folder: &Path, name: &str) -> PathBuf {
@@ -32,7 +34,7 @@ fn path_of(folder: &Path, name: &str) -> PathBuf {
 impl Log {
     /// Starts `NAME.log` in a folder. An earlier run's log is never overwritten.
     pub(crate) fn create(folder: &Path, name: &str) -> Result<Self> {
-        std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
+        files::create_folder(folder).map_err(|error| Error::writing(folder, error))?;
         let path = path_of(folder, name);
         if is_false_start(&path) {
             std::fs::remove_file(&path).map_err(|error| Error::writing(&path, error))?;
@@ -41,6 +43,7 @@ impl Log {
             Ok(file) => {
                 // Shows that the log is in use. A file system without locks only loses that.
                 let _ = file.try_lock();
+                files::sync_folder(folder).map_err(|error| Error::writing(folder, error))?;
                 Ok(Self::new(Some(file), path))
             }
             Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Err(Error::input(format!(
@@ -123,9 +126,9 @@ impl Log {
 /// Refuses a log whose `stored` start is not the `wanted` one. `definition` is its identity in the current form.
 fn check_start(log: &Path, stored: &Start, definition: Value, wanted: &Record) -> Result<()> {
     let is_current = definition == stored.definition;
-    let found = Record::Start(Start { definition, ..stored.clone() });
-    let Some(key) = difference(&serde_json::json!(found), &serde_json::json!(wanted)) else { return Ok(()) };
-    let error = job_changed(log, key.trim_start_matches(".definition.").trim_start_matches('.'));
+    let Record::Start(wanted) = wanted else { unreachable!("a log begins with its start") };
+    let Some(setting) = difference(&Start { definition, ..stored.clone() }, wanted) else { return Ok(()) };
+    let error = job_changed(log, &setting);
     if is_current {
         return Err(error);
     }
@@ -133,13 +136,15 @@ fn check_start(log: &Path, stored: &Start, definition: Value, wanted: &Record) -
     Err(Error::new(error.cause(), format!("{error} {advice}")))
 }
 
-/// The path of the first key whose values differ.
-fn difference(old: &Value, new: &Value) -> Option<String> {
-    let (Value::Object(old_fields), Value::Object(new_fields)) = (old, new) else {
-        return (old != new).then(String::new);
-    };
-    old_fields
-        .keys()
-        .chain(new_fields.keys())
-        .find_map(|key| difference(&old[key], &new[key]).map(|rest| format!(".{key}{rest}")))
+/// What differs first, as a message names it.
+fn difference(old: &Start, new: &Start) -> Option<String> {
+    if old.task != new.task {
+        return Some("the command".into());
+    }
+    if (&old.workers, &old.node, &old.role) != (&new.workers, &new.node, &new.role) {
+        return Some(WORKERS.into());
+    }
+    let [before, now] = [old, new].map(|start| settings::named(&start.definition, &start.workers));
+    let changed = before.keys().chain(now.keys()).find(|name| before.get(*name) != now.get(*name));
+    changed.cloned().or_else(|| (old != new).then(|| "the log's first record".into()))
 }

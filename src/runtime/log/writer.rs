@@ -15,6 +15,8 @@ use cotangent_verify::chain::Chain;
 use cotangent_verify::record::{Outcome, Record, RunDigest};
 use serde_json::Value;
 
+use crate::runtime::settings::PROTECT;
+
 /// The advice when a resumed run is not what it was.
 pub(in crate::runtime) const UNDO_OR_RESTART: &str = "Change it back, or train afresh with another --out.";
 
@@ -52,8 +54,8 @@ pub(crate) struct LogPosition {
     digest: [u8; 32],
 }
 
-pub(super) fn job_changed(log: &Path, key: &str) -> Error {
-    let problem = format!("the job has changed since this run began: `{key}` differs. {UNDO_OR_RESTART}");
+pub(super) fn job_changed(log: &Path, setting: &str) -> Error {
+    let problem = format!("the job has changed since this run began: {setting} differs. {UNDO_OR_RESTART}");
     Error::new(Cause::JobChanged, problem).within(log.display())
 }
 
@@ -192,7 +194,7 @@ impl Log {
         if self.earlier_protect.as_ref().is_none_or(|earlier| earlier == protect) {
             return Ok(());
         }
-        Err(job_changed(&self.path, "privacy.protect"))
+        Err(job_changed(&self.path, PROTECT))
     }
 
     fn is_catching_up(&self) -> bool {

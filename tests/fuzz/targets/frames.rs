@@ -6,6 +6,7 @@ use std::time::Duration;
 use base::node::NodeId;
 use link::JobDigest;
 use link::endpoint::{Action, Endpoint};
+use link::framing::Writer;
 use link::keys::SecretKey;
 use link::settings::{Keys, Node, Recovery, Role, Settings, Timeouts};
 
@@ -26,10 +27,23 @@ fn settings(node: u8, keyed: bool) -> Settings {
     }
 }
 
-/// The first byte's bits say: 1 the worker reads, 2 after a welcome, 4 with keys. The second is the size of a read,
-/// less one. The rest is what arrives.
+/// Frames some bodies, each of which follows its length as a `u32`. A fuzzer could never guess their checksums.
+fn framed(mut bodies: &[u8]) -> Vec<u8> {
+    let mut writer = Writer::default();
+    while let Some((&[low, high, ..], rest)) = bodies.split_first_chunk::<4>() {
+        let body;
+        (body, bodies) = rest.split_at(usize::from(u16::from_le_bytes([low, high]).min(u16::MAX - 4)).min(rest.len()));
+        let frame = if body.starts_with(b"COTANGNT") { Writer::greeting } else { Writer::frame };
+        frame(&mut writer, |bytes: &mut Vec<u8>| bytes.extend(body));
+    }
+    writer.pending().to_vec()
+}
+
+/// The first byte's bits say: 1 the worker reads, 2 after a welcome, 4 with keys, 8 the rest arrives as it is, and is
+/// not [`framed`] first. The second is the size of a read, less one.
 pub(super) fn frame(input: &[u8], _: &Path) -> Verdict {
     let (&[mode, size], stream) = input.split_first_chunk().ok_or("too short")?;
+    let stream = if mode & 8 == 0 { framed(stream) } else { stream.to_vec() };
     let (reader, welcomed, keyed, mut now) = (usize::from(mode & 1), mode & 2 != 0, mode & 4 != 0, Duration::ZERO);
     let mut ends = [Endpoint::listener(&settings(0, keyed), 1, now), Endpoint::dialler(&settings(1, keyed), 0, 2, now)];
     ends[1].handle_time(now);

@@ -13,10 +13,11 @@ use crate::fault::Fault;
 use crate::frame::printable;
 use crate::handshake::{self, Answer, Call, Hello, Refusal};
 use crate::noise::Handshake;
-use crate::peer::Presence;
+use crate::peer::{Presence, Refused};
 
 /// The most connections that have yet to be welcomed. One more evicts the oldest, so a newcomer always gets its turn.
 const STRANGER_LIMIT: usize = 64;
+const SAME_RELEASE: &str = "Run the same release of cotangent on every node";
 
 impl Endpoint {
     /// The listener has accepted a connection from `address`.
@@ -102,7 +103,20 @@ impl Endpoint {
         let key = connection.key().map(|key| format!(" with the key {key}")).unwrap_or_default();
         let claim = hello.map(|hello| format!("it came as {} \"{}\"{key}, but ", hello.role, printable(&hello.name)));
         self.warnings.turned_away(&connection.address, &format!("{}{refusal}", claim.unwrap_or_default()), now);
+        self.remember_refusal(hello.map(|hello| &*hello.name), &refusal.to_string(), refusal.cause());
         self.answer(id, &Answer::Refused(refusal));
+    }
+
+    /// Keeps a refusal, to give as the reason if the worker stays away. Without a `name` that the job has, it may have
+    /// been any worker.
+    pub(super) fn remember_refusal(&mut self, name: Option<&str>, reason: &str, cause: Cause) {
+        if let Some(link) = self.links.iter_mut().find(|link| Some(&*link.name) == name) {
+            return link.refuse(Refused::Itself { reason: reason.into(), cause });
+        }
+        let called = name.map(|name| format!(" that came as \"{}\"", printable(name))).unwrap_or_default();
+        for link in &mut self.links {
+            link.refuse(Refused::Somebody(format!("a worker{called} was refused: {reason}")));
+        }
     }
 
     fn admit(&mut self, id: ConnectionId, hello: &Hello) -> Result<usize, Refusal> {
@@ -183,6 +197,7 @@ impl Endpoint {
     fn open(&mut self, id: ConnectionId, peer: usize, incarnation: u64, received: u64) -> Result<(), Fault> {
         let link = &mut self.links[peer];
         link.stream.resume(received)?;
+        link.refused = None;
         if link.incarnation.replace(incarnation).is_some() && !link.has_ended() && link.losses.was_reported() {
             tracing::info!("reconnected with {}", link.name);
         }
@@ -198,23 +213,29 @@ impl Endpoint {
     pub(super) fn reject_greeting(&mut self, id: ConnectionId, fault: &Fault, now: Duration) {
         let (address, version) = (&self.connections[&id].address, matches!(fault, Fault::Version(_)));
         if matches!(self.side, Side::Dialler { .. }) {
-            // With keys, damage on the way must not end a run.
-            if self.settings.keys.is_some() && (!version || self.links[0].incarnation.is_some()) {
+            // Damage on the way must not end a run. With keys, nor must anything that an outsider can say.
+            let is_unproven = self.settings.keys.is_some() && (!version || self.links[0].incarnation.is_some());
+            if is_unproven || fault.arose_on_the_way() {
                 return self.distrust(id, &format!("it sent {fault}"), now);
             }
-            let advice = if version { "Run the same release of cotangent on every node" } else { "Check the address" };
+            let advice = if version { SAME_RELEASE } else { "Check the address" };
             return self.give_up(id, Error::failed(format!("the server at {address} sent {fault}. {advice}")));
         }
         self.warnings.turned_away(address, &format!("it sent {fault}"), now);
         if version {
+            let reason = format!("it sent {fault}. {SAME_RELEASE}");
+            self.remember_refusal(None, &reason, Refusal::Version.cause());
             self.answer(id, &Answer::Refused(Refusal::Version));
         } else {
             self.discard(id);
         }
     }
 
-    pub(super) fn lose_greeting(&mut self, address: &str, reason: &str, now: Duration) {
+    pub(super) fn lose_greeting(&mut self, connection: &Connection, reason: &str, now: Duration) {
+        let address = &connection.address;
         match self.side {
+            // A balancer's health check connects and leaves without a word.
+            Side::Listener if connection.is_mute => {}
             Side::Listener => self.warnings.turned_away(address, reason, now),
             Side::Dialler { .. } => self.links[0].lose(format!("{address}: {reason}"), now),
         }

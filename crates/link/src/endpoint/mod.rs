@@ -191,14 +191,15 @@ impl Endpoint {
 
     pub fn handle_bytes(&mut self, id: ConnectionId, bytes: &[u8], now: Duration) {
         let Some(connection) = self.connections.get_mut(&id).filter(|it| it.state != State::Draining) else { return };
+        connection.is_mute = false;
         // The reader steps outside while its bodies are handled, since any of them may end the connection.
         let mut reader = std::mem::take(&mut connection.reader);
         reader.push(bytes);
         while let Some(connection) = self.connections.get_mut(&id) {
             let state = connection.state;
             let (sealed, next) =
-                (connection.cipher().is_some(), reader.next(connection.body_limit(), connection.cipher()));
-            // With keys only a whole frame counts, or heartbeats would feed a changed length for many minutes.
+                (connection.cipher().is_some(), reader.next(connection.is_open(), connection.cipher()));
+            // With keys only a whole frame counts, or heartbeats would feed a forged length for many minutes.
             if connection.is_open() && (!sealed || matches!(next, Ok(Some(_)))) {
                 connection.heard_at = now;
             }
@@ -208,9 +209,8 @@ impl Endpoint {
                     connection.reader = reader;
                     return;
                 }
-                // The peer did not write this, so a new connection may well do better.
-                (State::Open(_), Err(fault)) if sealed => {
-                    return self.handle_loss(id, &format!("refused {fault}"), now);
+                (State::Open(peer), Err(fault)) if fault.arose_on_the_way() => {
+                    return self.reject_damage(id, peer, &fault, now);
                 }
                 (_, Err(fault)) => Err(fault),
                 (State::Greeting, Ok(Some(body))) => self.read_greeting(id, body, now),
@@ -244,10 +244,23 @@ impl Endpoint {
         Ok(())
     }
 
-    /// A fault on an open connection would only come again after a redial, so it ends the link.
+    /// The frame is sent again on a new connection. If that never helps, the run ends.
+    fn reject_damage(&mut self, id: ConnectionId, peer: usize, fault: &Fault, now: Duration) {
+        match self.links[peer].count_damage() {
+            Ok(()) => self.handle_loss(id, &format!("refused {fault}"), now),
+            Err(error) => self.end_link(id, peer, error),
+        }
+    }
+
+    /// The peer's own fault on an open connection would only come again after a redial, so it ends the link.
     fn reject_frame(&mut self, id: ConnectionId, peer: usize, fault: &Fault) {
+        let Link { node, name, .. } = &self.links[peer];
+        self.end_link(id, peer, Error::new(Cause::BrokeProtocol(*node), format!("{name} sent {fault}")));
+    }
+
+    /// Tells the peer of the `error`, and takes nothing more from it.
+    fn end_link(&mut self, id: ConnectionId, peer: usize, error: Error) {
         let (own, link) = (self.side.node(), &mut self.links[peer]);
-        let error = Error::new(Cause::BrokeProtocol(link.node), format!("{} sent {fault}", link.name));
         if let Some(connection) = self.connections.get_mut(&id) {
             link.stream.write_control(Control::Goodbye { failure: Some(error.failure(own)) }, &mut connection.writer);
             connection.state = State::Draining;
@@ -269,7 +282,7 @@ impl Endpoint {
                 }
                 link.lose(reason, now);
             }
-            State::Greeting => self.lose_greeting(&connection.address, &reason, now),
+            State::Greeting => self.lose_greeting(&connection, &reason, now),
             State::Draining => {}
         }
         self.side.back_off(now);

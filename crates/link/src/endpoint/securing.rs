@@ -31,11 +31,9 @@ impl Endpoint {
                 connection.seal(cipher, key);
             }
             (Call::Distrust, _, Some(_), _) => {
-                self.handle_loss(
-                    id,
-                    "this node's key is not the coordinator's key in its job. Give every node the same job",
-                    now,
-                );
+                let reason = "this node's key is not the coordinator's key in its job. Give every node the same job";
+                self.remember_refusal(None, reason, Cause::Misconfigured);
+                self.handle_loss(id, reason, now);
             }
             _ => return Err(OUT_OF_TURN),
         }
@@ -87,7 +85,7 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Drops a keyed worker's unfinished connection. It will dial again.
+    /// Drops a worker's unfinished connection. It will dial again.
     pub(super) fn distrust(&mut self, id: ConnectionId, reason: &str, now: Duration) {
         self.warnings.turned_away(&self.settings.address, reason, now);
         self.handle_loss(id, reason, now);

@@ -8,7 +8,7 @@ fn secret(node: u8) -> SecretKey {
     SecretKey([node + 1; 32])
 }
 
-fn keyed(node: u8) -> Settings {
+pub(super) fn keyed(node: u8) -> Settings {
     let listed = (0..3).map(|node| secret(node).public()).collect();
     Settings { keys: Some(Keys { secret: secret(node), listed }), ..settings() }
 }
@@ -21,13 +21,6 @@ fn pair() -> Network {
     network
 }
 
-/// Takes what a node would write next, so that it never arrives.
-fn intercept(network: &mut Network, node: usize, id: ConnectionId) -> Vec<u8> {
-    let bytes = network.nodes[node].outgoing(id).to_vec();
-    network.nodes[node].handle_written(id, bytes.len(), network.now);
-    bytes
-}
-
 #[test]
 fn packets_of_any_length_cross_sealed() {
     let mut network = pair();
@@ -37,30 +30,6 @@ fn packets_of_any_length_cross_sealed() {
         assert!(!network.nodes[1].outgoing(id).windows(8).any(|bytes| bytes == [7; 8]));
         network.run(1);
         assert_eq!(network.receive(0, 0), Some(vec![7; length]));
-    }
-}
-
-#[test]
-fn changed_replayed_reordered_and_cut_frames_are_never_used_and_the_link_heals() {
-    const FRAME: usize = 4 + 9 + 3 + 16;
-    // Each gives the pieces of two frames to deliver, and a byte to change.
-    let flips = (0..2 * FRAME).map(|at| ([0..2 * FRAME, 0..0], Some(at)));
-    let splices =
-        [[0..FRAME, 0..2 * FRAME], [FRAME..2 * FRAME, 0..FRAME], [0..9, 12..2 * FRAME], [0..0, FRAME..2 * FRAME]];
-    for (pieces, flip) in flips.chain(splices.map(|pieces| (pieces, None))) {
-        for (from, to) in [(0, 1), (1, 0)] {
-            let mut network = pair();
-            let [out, into] = [from, to].map(|node| network.nodes[node].connection(0).unwrap());
-            [b"one", b"two"].iter().for_each(|packet| network.nodes[from].send(0, packet.to_vec()).unwrap());
-            let sent = intercept(&mut network, from, out);
-            let mut bytes = pieces.clone().map(|piece| &sent[piece]).concat();
-            flip.into_iter().for_each(|at| bytes[at] ^= 0x80);
-            network.nodes[to].handle_bytes(into, &bytes, network.now);
-            network.run(22);
-            assert_ne!(network.nodes[to].connection(0), Some(into), "{pieces:?} {flip:?}");
-            let received: Vec<_> = std::iter::from_fn(|| network.receive(to, 0)).collect();
-            assert_eq!(received, [b"one", b"two"], "{pieces:?} {flip:?}");
-        }
     }
 }
 
@@ -77,7 +46,7 @@ fn a_replayed_handshake_does_not_disturb_the_link() {
         network.tick();
     }
     let live = network.nodes[0].connection(0);
-    for (length, lingers) in [(50, true), (recorded.len(), false)] {
+    for (length, lingers) in [(54, true), (recorded.len(), false)] {
         let id = network.nodes[0].handle_accepted("an echo".into(), network.now);
         network.nodes[0].handle_bytes(id, &recorded[..length], network.now);
         assert_eq!(network.nodes[0].connections.contains_key(&id), lingers);
@@ -117,7 +86,7 @@ fn a_keyed_worker_never_falls_back_to_plaintext() {
 
     let mut worker = Endpoint::dialler(&keyed(1), 0, 1, Duration::ZERO);
     worker.handle_time(Duration::ZERO);
-    worker.handle_bytes(1, &framed(&[&crate::transport::preamble(), &[0; 20]]), Duration::ZERO);
+    worker.handle_bytes(1, &greeting(&[&crate::transport::preamble(), &[0; 20]]), Duration::ZERO);
     assert!(worker.connections.is_empty(), "a welcome in the clear was taken");
 }
 

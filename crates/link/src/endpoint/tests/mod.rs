@@ -1,5 +1,6 @@
 //! Endpoints joined by pipes in memory, on a virtual clock.
 
+mod damage;
 mod keyed;
 
 use std::time::Duration;
@@ -9,7 +10,8 @@ use base::node::NodeId;
 
 use super::{Action, ConnectionId, Endpoint};
 use crate::JobDigest;
-use crate::frame::{BODY_LIMIT, PIECE_LIMIT};
+use crate::frame::PIECE_LIMIT;
+use crate::framing::BODY_LIMIT;
 use crate::settings::{Node, Role, Settings, Timeouts};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -31,6 +33,9 @@ fn settings() -> Settings {
     }
 }
 
+/// May change the bytes that a node has written, on their way.
+type Meddler = Box<dyn FnMut(usize, &mut [u8])>;
+
 /// Node 0 is the coordinator. A pipe's ends are (node, connection).
 struct Network {
     nodes: Vec<Endpoint>,
@@ -39,13 +44,16 @@ struct Network {
     frozen: Vec<usize>,
     /// The most bytes that a pipe carries each way in a tick.
     width: usize,
+    meddler: Meddler,
     now: Duration,
 }
 
 impl Network {
     fn new(workers: usize) -> Self {
         let nodes = vec![Endpoint::listener(&settings(), 100, Duration::ZERO)];
-        let mut network = Self { nodes, pipes: vec![], frozen: vec![], width: usize::MAX, now: Duration::ZERO };
+        let meddler = Box::new(|_, _: &mut [u8]| ());
+        let mut network =
+            Self { nodes, pipes: vec![], frozen: vec![], width: usize::MAX, meddler, now: Duration::ZERO };
         for worker in 0..workers {
             network.join(&settings(), worker);
         }
@@ -75,9 +83,10 @@ impl Network {
         }
         for [(from, out), (to, into)] in self.pipes.clone().into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
             let bytes = self.nodes[from].outgoing(out);
-            let bytes = bytes[..bytes.len().min(self.width)].to_vec();
+            let mut bytes = bytes[..bytes.len().min(self.width)].to_vec();
             if !bytes.is_empty() && !self.frozen.contains(&from) && !self.frozen.contains(&to) {
                 self.nodes[from].handle_written(out, bytes.len(), self.now);
+                (self.meddler)(from, &mut bytes);
                 self.nodes[to].handle_bytes(into, &bytes, self.now);
             }
         }
@@ -108,6 +117,13 @@ impl Network {
         self.nodes[node].receive(0, "answer", self.now).unwrap_err().to_string()
     }
 
+    /// Hands the coordinator a body as if the first worker had sent it.
+    fn inject_frame(&mut self, parts: &[&[u8]]) {
+        let id = self.nodes[1].connection(0).unwrap();
+        self.nodes[1].connections.get_mut(&id).unwrap().writer.frame(|body| body.extend(parts.concat()));
+        self.run(1);
+    }
+
     /// Hands the coordinator bytes as if the first worker had sent them.
     fn inject(&mut self, bytes: &[u8]) {
         let id = self.nodes[0].connection(0).unwrap();
@@ -127,9 +143,30 @@ fn assert_says(text: &str, part: &str) {
     assert!(text.contains(part), "{text:?} lacks {part:?}");
 }
 
-fn framed(parts: &[&[u8]]) -> Vec<u8> {
+/// CRC-32 by its definition, going on from an earlier one.
+fn crc(earlier: u32, bytes: &[u8]) -> [u8; 4] {
+    let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320);
+    (!bytes.iter().fold(!earlier, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift))).to_le_bytes()
+}
+
+/// How every version frames a greeting.
+fn with_length(parts: &[&[u8]]) -> Vec<u8> {
     let body = parts.concat();
     [&(body.len() as u32).to_le_bytes()[..], &body].concat()
+}
+
+fn greeting(parts: &[&[u8]]) -> Vec<u8> {
+    with_length(&[&parts.concat(), &crc(0, &parts.concat())])
+}
+
+fn prefix(length: usize) -> Vec<u8> {
+    let length = (length as u16).to_le_bytes();
+    [&length, &crc(0, &length)[..2]].concat()
+}
+
+fn framed(number: u32, parts: &[&[u8]]) -> Vec<u8> {
+    let body = parts.concat();
+    [&prefix(body.len() + 4)[..], &body, &crc(number, &body)].concat()
 }
 
 #[test]
@@ -171,16 +208,27 @@ fn frames_have_the_documented_bytes() {
     worker.handle_time(Duration::ZERO);
     let Some(Action::Dial(id)) = worker.poll_action() else { panic!("no dial") };
     let [zero, one, four, nine] = [0u64, 1, 4, 9].map(u64::to_le_bytes);
-    let hello =
-        framed(&[b"COTANGNT\x02\0", &[0; 4], &four, b"bank", &[2, 0, 0, 0], &[0; 32], &zero, &nine, &[0], &one, &zero]);
+    let hello = greeting(&[
+        b"COTANGNT\x03\0",
+        &[0; 4],
+        &four,
+        b"bank",
+        &[2, 0, 0, 0],
+        &[0; 32],
+        &zero,
+        &nine,
+        &[0],
+        &one,
+        &zero,
+    ]);
     assert_eq!(worker.outgoing(id), hello);
     worker.handle_written(id, hello.len(), Duration::ZERO);
-    let welcome = framed(&[b"COTANGNT\x02\0", &[0; 4], &four, &zero]);
-    worker.handle_bytes(id, &[welcome, framed(&[&[2], &zero, b"hi"])].concat(), Duration::ZERO);
+    let welcome = greeting(&[b"COTANGNT\x03\0", &[0; 4], &four, &zero]);
+    worker.handle_bytes(id, &[welcome, framed(0, &[&[2], &zero, b"hi"])].concat(), Duration::ZERO);
     worker.send(0, b"ho".to_vec()).unwrap();
     worker.close(Some(OVERFLOW), Duration::ZERO);
-    let goodbye = framed(&[&[0], &one, &[1, 0, 0, 0], &[1], &[1], &[16, 0, 0, 0]]);
-    assert_eq!(worker.outgoing(id), [framed(&[&[2], &one, b"ho"]), goodbye].concat());
+    let goodbye = framed(1, &[&[0], &one, &[1, 0, 0, 0], &[1], &[1], &[16, 0, 0, 0]]);
+    assert_eq!(worker.outgoing(id), [framed(0, &[&[2], &one, b"ho"]), goodbye].concat());
 }
 
 #[test]
@@ -226,7 +274,7 @@ fn a_silent_peer_is_dropped_and_then_named_to_everyone() {
 fn a_wrong_worker_is_told_why_and_disturbs_nothing() {
     type Change = fn(&mut Settings);
     let cases: [(Change, &str); 4] = [
-        (|it| it.job = JobDigest::new(&[("seed".into(), "1".into())].into()), "the jobs differ in `seed`"),
+        (|it| it.job = JobDigest::new(&[("`seed`".into(), "1".into())].into()), "the jobs differ in `seed`"),
         (|it| it.workers[0].name = "bnak".into(), "no worker of that name"),
         (|it| it.workers[0].role = Role::WorkerModel, "the role worker-feature"),
         (|_| (), "already holds that name"),
@@ -242,18 +290,60 @@ fn a_wrong_worker_is_told_why_and_disturbs_nothing() {
 }
 
 #[test]
-fn another_version_is_named_whatever_follows_its_number() {
-    let greeting = framed(&[b"COTANGNT\x09\0", b"fields to come"]);
-    let mut network = Network::new(1);
-    let id = network.nodes[0].handle_accepted("the future".into(), network.now);
-    network.nodes[0].handle_bytes(id, &greeting, network.now);
-    assert_eq!(network.nodes[0].outgoing(id), framed(&[b"COTANGNT\x02\0", &[1, 0, 0, 0], &[0; 4]]));
-    network.assert_first_worker_is_heard();
+fn a_refused_worker_that_stays_away_is_named_with_its_refusal() {
+    type Change = fn(&mut Settings);
+    let cases: [(Change, &str); 3] = [
+        (
+            |it| it.job = JobDigest::new(&[("`seed`".into(), "1".into())].into()),
+            "shop was refused: the jobs differ in `seed`.",
+        ),
+        (|it| it.workers[1].role = Role::WorkerFeature, "shop was refused: the job gives that name the role"),
+        (|it| it.workers[1].name = "shpo".into(), "a worker that came as \"shpo\" was refused: the coordinator's job"),
+    ];
+    for (change, reason) in cases {
+        let (mut network, mut wrong) = (Network::new(1), settings());
+        change(&mut wrong);
+        network.join(&wrong, 1);
+        network.run(600);
+        let error = network.nodes[0].send(0, vec![]).unwrap_err();
+        assert!(error.to_string().starts_with(reason) && !error.is_bad_input(), "{error}");
+        assert_eq!(network.error(1).contains("shop stopped: its job, name"), reason.starts_with("shop"));
 
+        let mut network = Network::new(1);
+        network.join(&wrong, 1);
+        network.frozen = vec![network.join(&settings(), 1)];
+        network.run(90);
+        assert_says(&network.error(0), "shop was lost and did not come back");
+    }
+}
+
+#[test]
+fn another_version_is_named_whatever_follows_its_number() {
+    let earlier = with_length(&[b"COTANGNT\x02\0", &[1, 0, 0, 0], &[0; 4]]);
+    let later = greeting(&[b"COTANGNT\x09\0", b"fields to come"]);
+    for (other, version) in [(earlier, 2), (later, 9), (with_length(&[b"COTANGNT\x07\0"]), 7)] {
+        let mismatch = format!("protocol version {version}, but this node speaks version 3. Run the same release");
+        let mut network = Network::new(1);
+        let id = network.nodes[0].handle_accepted("another release".into(), network.now);
+        network.nodes[0].handle_bytes(id, &other, network.now);
+        assert_eq!(network.nodes[0].outgoing(id), greeting(&[b"COTANGNT\x03\0", &[1, 0, 0, 0], &[0; 4]]));
+        network.assert_first_worker_is_heard();
+        network.run(600);
+        assert_says(&network.error(0), &mismatch);
+
+        let mut worker = Endpoint::dialler(&settings(), 0, 1, Duration::ZERO);
+        worker.handle_time(Duration::ZERO);
+        worker.handle_bytes(1, &other, Duration::ZERO);
+        assert_says(&worker.send(0, vec![]).unwrap_err().to_string(), &mismatch);
+    }
+}
+
+#[test]
+fn a_server_of_another_kind_is_named() {
     let mut worker = Endpoint::dialler(&settings(), 0, 1, Duration::ZERO);
     worker.handle_time(Duration::ZERO);
-    worker.handle_bytes(1, &greeting, Duration::ZERO);
-    assert_says(&worker.send(0, vec![]).unwrap_err().to_string(), "protocol version 9, but this node speaks version 2");
+    worker.handle_bytes(1, b"HTTP/1.1 400 Bad Request\r\n\r\n", Duration::ZERO);
+    assert_says(&worker.send(0, vec![]).unwrap_err().to_string(), "is not Cotangent's. Check the address");
 }
 
 #[test]
@@ -273,19 +363,18 @@ fn silent_and_junk_connections_cannot_starve_the_listener() {
 
 #[test]
 fn each_bad_frame_is_named_and_its_sender_is_told() {
-    let control = |fields: &[u8]| framed(&[&[0; 9], fields]);
+    let control = |fields: &[u8]| [&[0; 9], fields].concat();
     let cases = [
-        ((BODY_LIMIT as u32 + 1).to_le_bytes().to_vec(), "an oversized frame: 65520 bytes"),
-        (framed(&[]), "a malformed frame: it is shorter than its header"),
-        (framed(&[&[3], &[0; 8]]), "a malformed frame: its kind is unknown"),
+        (vec![2; BODY_LIMIT + 1], "an oversized frame: 65524 bytes"),
+        (vec![], "a malformed frame: it is shorter than its header"),
+        ([&[3][..], &[0; 8]].concat(), "a malformed frame: its kind is unknown"),
         (control(&[0; 5]), "a malformed frame: bytes follow"),
         (control(&[1, 0, 0, 0, 1, 255, 255, 255, 255, 255, 255, 255, 127]), "a malformed frame: its fields"),
-        (framed(&[&[2], &5u64.to_le_bytes()]), "an acknowledgement of 5 frames"),
+        ([&[2][..], &5u64.to_le_bytes()].concat(), "an acknowledgement of 5 frames"),
     ];
-    for (bytes, fault) in cases {
+    for (body, fault) in cases {
         let mut network = Network::new(1);
-        network.inject(&bytes);
-        network.run(1);
+        network.inject_frame(&[&body]);
         assert_says(&network.error(0), &format!("bank sent {fault}"));
         assert_eq!(network.error(1), "the coordinator stopped: bank broke the protocol");
     }
@@ -294,7 +383,7 @@ fn each_bad_frame_is_named_and_its_sender_is_told() {
 #[test]
 fn a_truncated_frame_is_named_if_the_peer_stays_away() {
     let mut network = Network::new(2);
-    network.inject(&[100, 0, 0, 0, 2, 0]);
+    network.inject(&[prefix(100), vec![2, 0]].concat());
     network.frozen = vec![1];
     network.cut(|pipe| pipe[0].0 == 1);
     network.run(61);
@@ -315,8 +404,7 @@ fn a_failure_reaches_every_peer_with_its_cause_and_origin() {
 fn a_goodbye_with_a_stray_origin_or_cause_does_no_harm() {
     let said = |origin: u8, cause: u8| {
         let mut network = Network::new(2);
-        network.inject(&framed(&[&[0; 9], &[1, 0, 0, 0, 1], &[origin], &[cause, 0, 0, 0]]));
-        network.run(1);
+        network.inject_frame(&[&[0; 9], &[1, 0, 0, 0, 1], &[origin], &[cause, 0, 0, 0]]);
         network.error(0)
     };
     assert_says(&said(200, 16), "bank stopped: an unknown party stopped");
