@@ -97,11 +97,11 @@ impl Image {
     }
 
     fn add(&mut self, name: String, mode: u32, source: &Path) -> Result<()> {
-        let metadata = source.metadata().map_err(|error| Error::reading(source, error))?;
+        let metadata = source.metadata().map_err(|error| Error::reading_failed(source, error))?;
         if !metadata.is_file() || u32::try_from(metadata.len()).is_err() {
             return Err(Error::input(format!("{}: an image holds only plain files under 4 GiB.", source.display())));
         }
-        let content = std::fs::read(source).map_err(|error| Error::reading(source, error))?;
+        let content = std::fs::read(source).map_err(|error| Error::reading_failed(source, error))?;
         self.entries.insert(name, (mode, content));
         Ok(())
     }
@@ -135,8 +135,8 @@ impl Image {
 
 fn names_matching(folder: &Path, pattern: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in folder.read_dir().map_err(|error| Error::reading(folder, error))? {
-        names.extend(entry.map_err(|error| Error::reading(folder, error))?.file_name().into_string().ok());
+    for entry in folder.read_dir().map_err(|error| Error::reading_failed(folder, error))? {
+        names.extend(entry.map_err(|error| Error::reading_failed(folder, error))?.file_name().into_string().ok());
     }
     names.retain(|name| pattern.strip_prefix('*').map_or(name == pattern, |ending| name.ends_with(ending)));
     Ok(names)

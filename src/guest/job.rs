@@ -28,7 +28,8 @@ fn address(node: NodeId) -> Ipv4Addr {
 pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path, context: &RunContext) -> Result<()> {
     let (roster, coordinator) = (job.training_roster(), format!("{}:{PORT}", address(NodeId::COORDINATOR)));
     let everyone = roster.ids().map(|node| job.files_of(node, &coordinator, context)).collect::<Result<Vec<_>>>()?;
-    let size = |(_, path): &(_, PathBuf)| Ok(path.metadata().map_err(|error| Error::reading(path, error))?.len());
+    let size =
+        |(_, path): &(_, PathBuf)| Ok(path.metadata().map_err(|error| Error::reading_failed(path, error))?.len());
     let sizes =
         everyone.iter().map(|own_files| own_files.files.iter().map(size).sum()).collect::<Result<Vec<u64>>>()?;
     let (total, mut list) = (sizes.iter().sum::<u64>(), String::new());

@@ -182,8 +182,8 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints, context: &RunContext)
     // An inline `worker = [...]` cannot be extended.
     file::outline(&text, job)?;
     warn_of_several(names.len() + 1, &text, context);
-    let target = job.canonicalize().map_err(|error| Error::reading(job, error))?;
-    let permissions = target.metadata().map_err(|error| Error::reading(job, error))?.permissions();
+    let target = job.canonicalize().map_err(|error| Error::reading_failed(job, error))?;
+    let permissions = target.metadata().map_err(|error| Error::reading_failed(job, error))?.permissions();
     files::write_atomic(&target, Access::Private, text.as_bytes(), &context.stop)?;
     std::fs::set_permissions(&target, permissions).map_err(|error| Error::writing(job, error))
 }
@@ -313,7 +313,7 @@ fn name_after(table: &Path) -> String {
 
 /// The way from `folder` to `file`. Folders are resolved first, since `..` leaves a link's target, not the link.
 fn relative(file: &Path, folder: &Path) -> Result<PathBuf> {
-    let resolve = |folder: &Path| folder.canonicalize().map_err(|error| Error::reading(folder, error));
+    let resolve = |folder: &Path| folder.canonicalize().map_err(|error| Error::reading_failed(folder, error));
     let (from, to) = (resolve(folder)?, resolve(files::folder_of(file))?);
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let way = from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared));

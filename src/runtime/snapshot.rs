@@ -70,7 +70,7 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     /// A file of any size is read, since any size is written.
     pub(super) fn read(path: &Path, heading: &[u8]) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|error| Error::reading(path, error))?;
+        let bytes = std::fs::read(path).map_err(|error| Error::reading_failed(path, error))?;
         Self::parse(bytes, heading).map_err(|error| error.within(path.display()))
     }
 

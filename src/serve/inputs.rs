@@ -39,10 +39,14 @@ pub(super) fn required<T: DeserializeOwned>(field: Option<Json<'_>>, place: impl
     field.map_or(Err("is missing".into()), Json::decode).map_err(|problem| malformed(&place(), &problem))
 }
 
-/// As in a table, a number in single precision is the shortest decimal that it stands for. One that is not finite is
-/// null.
+/// JSON has no infinite number, so that is a table's text for one. NaN is null.
+fn double(value: f64) -> Value {
+    if value.is_infinite() { value.to_string().into() } else { value.into() }
+}
+
+/// As in a table, a number in single precision is the shortest decimal that it stands for.
 fn single(value: f32) -> Value {
-    value.to_string().parse::<f64>().map_or(Value::Null, Value::from)
+    value.to_string().parse().map_or(Value::Null, double)
 }
 
 /// Takes one value off the front of some bytes.
@@ -60,9 +64,9 @@ fn take_value(datatype: &str, bytes: &mut &[u8]) -> Option<Value> {
         "UINT16" => u16::from_le_bytes(take(bytes)?).into(),
         "UINT32" => u32::from_le_bytes(take(bytes)?).into(),
         "UINT64" => u64::from_le_bytes(take(bytes)?).into(),
-        "FP16" => half::f16::from_le_bytes(take(bytes)?).to_f64().into(),
+        "FP16" => double(half::f16::from_le_bytes(take(bytes)?).to_f64()),
         "FP32" => single(f32::from_le_bytes(take(bytes)?)),
-        "FP64" => f64::from_le_bytes(take(bytes)?).into(),
+        "FP64" => double(f64::from_le_bytes(take(bytes)?)),
         "BYTES" => {
             let length = u32::from_le_bytes(take(bytes)?) as usize;
             str::from_utf8(bytes.split_off(..length)?).ok()?.into()

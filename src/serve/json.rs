@@ -13,8 +13,9 @@ use serde_json::value::RawValue;
 
 /// The most bytes in a value that is decoded.
 const VALUE_BYTES: usize = 64 << 10;
-/// What Python writes for numbers that JSON lacks.
-const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+/// What Python writes for numbers that JSON lacks, and a table's cell for each as JSON of the same length.
+const NOT_FINITE: [(&[u8], &[u8]); 3] =
+    [(b"NaN", br#""" "#), (b"Infinity", br#""inf"   "#), (b"-Infinity", br#""-inf"   "#)];
 
 /// The text of one valid value. It is serialized as it came.
 #[derive(Clone, Copy, serde::Serialize)]
@@ -37,9 +38,9 @@ pub(super) fn check_length(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Turns each number that is not finite into an empty text, which is a missing cell. Nothing moves, so an error still
+/// Turns each number that is not finite into the text that a table would hold. Nothing moves, so an error still
 /// names the caller's own line and column.
-fn blank_not_finite(mut rest: &mut [u8]) {
+fn quote_not_finite(mut rest: &mut [u8]) {
     let mut is_in_text = false;
     while let Some(&byte) = rest.first() {
         let mut length = 1;
@@ -47,10 +48,9 @@ fn blank_not_finite(mut rest: &mut [u8]) {
             b'"' => is_in_text = !is_in_text,
             b'\\' => length = rest.len().min(2),
             b'N' | b'I' | b'-' if !is_in_text => {
-                if let Some(word) = NOT_FINITE.iter().find(|word| rest.starts_with(word)) {
+                if let Some((word, cell)) = NOT_FINITE.iter().find(|(word, _)| rest.starts_with(word)) {
                     length = word.len();
-                    rest[..length].fill(b' ');
-                    rest[..2].fill(b'"');
+                    rest[..length].copy_from_slice(cell);
                 }
             }
             _ => {}
@@ -62,8 +62,8 @@ fn blank_not_finite(mut rest: &mut [u8]) {
 impl<'a> Json<'a> {
     /// It also takes a byte order mark, `NaN`, `Infinity` and `-Infinity`.
     pub(super) fn parse(text: &'a mut [u8]) -> serde_json::Result<Self> {
-        if NOT_FINITE.iter().any(|word| memmem::find(text, word).is_some()) {
-            blank_not_finite(text);
+        if NOT_FINITE.iter().any(|(word, _)| memmem::find(text, word).is_some()) {
+            quote_not_finite(text);
         }
         serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)).map(Self)
     }
@@ -170,10 +170,10 @@ mod tests {
     }
 
     #[test]
-    fn numbers_that_are_not_finite_are_blank_but_only_outside_text() {
+    fn numbers_that_are_not_finite_become_cells_but_only_outside_text() {
         let mut text = Vec::from(r#"[NaN,[Infinity, -Infinity],-1,"\"NaN","\\",NaN]"#);
         let cells = Json::parse(&mut text).unwrap().flattened().unwrap().map(walked);
-        assert_eq!(Value::from_iter(cells), json!(["", "", "", -1, "\"NaN", "\\", ""]));
+        assert_eq!(Value::from_iter(cells), json!(["", "inf", "-inf", -1, "\"NaN", "\\", ""]));
         for wrong in ["[-NaN]", "[NaNa]", "[1NaN]", "[NaN NaN]", "[Inf]", "\"\\"] {
             assert!(Json::parse(&mut Vec::from(wrong)).is_err(), "{wrong}");
         }

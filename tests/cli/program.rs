@@ -48,7 +48,7 @@ impl Folder {
 
     /// `line` is split at spaces.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(std::env::var("TMPBIN").unwrap_or(env!("CARGO_BIN_EXE_cotangent").into()));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cotangent"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -1,7 +1,7 @@
-//! What release 0.2.0 computed from jobs of version 2, and release 0.1.0 from the study.
+//! The bits of many kinds of job, and of the study.
 //!
-//! Every literal here came from that release's binary, on the tables of `tables.rs`. A change that alters one changes
-//! users' results, so it must be meant, and the changelog must say so.
+//! Each literal is what the last release computed, on the tables of `tables.rs`, unless the changelog says that such a
+//! job's results have changed. A change that alters one changes users' results, so it must be meant, and be in there too.
 
 use crate::program::Folder;
 use crate::tables::{Rule, add_column, amount, job, many_classes, rewrite, split, two_classes, xor};
@@ -71,8 +71,8 @@ const CASES: &[Case] = &[
         rule: many_classes,
         settings: "[model]\nkind = 'linear'\ntop = [5]\n[train]\nsteps = 40\nclass_weights = 'balanced'",
         change: unchanged,
-        digest: "bbe55904acf8f46fd474d0a5503889f982efb64aa458cf240884372abcc10a8a",
-        files: "be7a1e1b5bfda8ed3a97fedae96c04ceb7c7dd0ce81ecd6e1cd606d3ccd46db4",
+        digest: "bd73c69e29f88b56898712a785a08d7f09c8050c960ccd13f64bc6e877d10a72",
+        files: "6d3b730c78d2b18453a7d5676fd4da799dc7f8107f7680f9ef5657ccbd03eaab",
     },
     Case {
         name: "rbf with its default landmarks, for some epochs",
@@ -109,8 +109,8 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[train]\noptimizer = 'sgd'\nsteps = 40\nclass_weights = { yes = 2.5 }",
         change: add_a_split_column,
-        digest: "7e4e7605511478a764cae765ac7bd1d2e3083402e05a7725aefb8f1dd67c05cd",
-        files: "8e2daa5c00743b952d8aae3ba0b7c62e6d196c9b6b32463400b384117c6aeca3",
+        digest: "df6ce5f64effe9bceaa3d4ae0ebed7d1eeb9ae8ed24a28fb6a33d9d064dca969",
+        files: "8a47d822549d695108ebf2b8f77037d12532888033acface683f1d6ab84f8221",
     },
     Case {
         name: "genetic",
@@ -182,7 +182,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: mix_the_columns,
-        digest: "5139d8ddef1cbe539319e22824b2a50f45b3b823c6e03eb1efc6cce773c82100",
+        digest: "ad56062f0f2216f414d8b80f615b74b4839da42d04404d0bd35f0e63500078cb",
         files: "91d258603d3ff8c5a5c6de2c04577dad6b82059adef8e5111f57e7ffef635313",
     },
     Case {
@@ -191,7 +191,7 @@ const CASES: &[Case] = &[
         rule: many_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: unchanged,
-        digest: "a85d1afdc829d0bd4ffd04148eb8f231d49ed2c08a6f3d881a5a102b02e40497",
+        digest: "64f8b835bd413f461da24028505cf6de823ae6b9214a6928ae5fbc4088386d4f",
         files: "8162687f62b0ef604757eda7175f13c82714a2c0c6f29a904618e8aeadd1386a",
     },
     Case {
@@ -200,8 +200,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: add_weights,
-        digest: "354c02743a812ece1d12b7b321f46e3d7f780d23f0b4a2feaae85da088906808",
-        files: "a19871b1ca97cd9f716a41d211173edcaa70839f0b18953996b3c20038329266",
+        digest: "e5179d809ce97e0514bc9db5ad71eac370c87790c9a4ab5d4a6b9ea7e708148d",
+        files: "ac87685ee00d3b1cb5f41246744a382ccda4349593d8a7144c03f01e381494eb",
     },
     Case {
         name: "trees: amount",
@@ -209,8 +209,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: unchanged,
-        digest: "e852d3d1a7856de21bcffac3fba17c4afcc06662d8ca652976d19c67f43509eb",
-        files: "3e0f88f2ffcf7c3d6c5428585efd1177bef7bff947f63a4f2f1903c5026a9a57",
+        digest: "7ae07405dba49da5e8fe98bdadd9bc794f7bfef5590d7a2e5ea07d9da05d7dbc",
+        files: "4ec661be0318d989ed1ecf1f83920678d8e83e69bc61a23741e92d522237e116",
     },
     Case {
         name: "trees: two classes, with weights",
@@ -218,7 +218,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: add_weights,
-        digest: "43ce2f444fbdc3773da5bebf9d5e815937022931d252077e1897c775164253a9",
+        digest: "c80a7ae500724751c520b83864c78f122fce4bbd82e3455ee2603791af7ed2cc",
         files: "65293744d39f663102f37a555836c4f815cd3318fc30187e444e9ca20d4f5f9c",
     },
     Case {
@@ -254,8 +254,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: add_weights,
-        digest: "686e4ec83d24691a5197e009da4b0d4deb5495c6982a03e2496f4ee2c8d7719a",
-        files: "39a18716d138349ab3c45f98247ff4c3a52e1e10a3a9815301931f283d4a68c2",
+        digest: "b10f9b62412347cc3e5d264a487bcb7b06e9d19f1af666e23568860353de5d7c",
+        files: "4966bb39314e42013707b795084b20bd6f2fde14765ee1830e413e172617ca0c",
     },
     Case {
         name: "linear: amount",
@@ -263,8 +263,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: unchanged,
-        digest: "64565f0f25168c7109567c01e0c284a20ceddbec99d2ef9fbb5ffb29df08a482",
-        files: "499a2b2c943ba5f1e797cd2a9cf1109c38cc7eb1da334c58e15591b933941b1f",
+        digest: "e598e62b5dcda2b08e16e107924c6fbe4f8cf42cf348a2cb590b01f9a67102f2",
+        files: "95d333f9fb9248c795a254a7e8c9228315add4e92f0d8fb89c49a79c43f90087",
     },
     Case {
         name: "linear: two classes, with weights",

@@ -216,17 +216,21 @@ fn drift_shows_in_scores_own_columns_and_the_partners_flag() {
 }
 
 #[test]
-fn a_number_that_is_not_finite_is_missing_and_no_tensor_holds_null() {
+fn a_number_that_is_not_finite_is_read_as_in_a_table_and_no_tensor_holds_null() {
     let folder = loans("trees");
     change(&folder, "bank.csv", 3, |row, years| if row % 4 == 1 { "" } else { years }.into());
     train(&folder);
-    let (expected, server) = (expected(&folder, "run").swap_remove(1), Server::local(&folder));
+    let cases = [("NaN", ""), ("\"NaN\"", ""), ("Infinity", "inf"), ("-Infinity", "-inf")].map(|(word, cell)| {
+        change(&folder, "bank.csv", 3, |row, years| if row == 1 { cell } else { years }.into());
+        (word, expected(&folder, "run").swap_remove(1))
+    });
+    let server = Server::local(&folder);
     let post = |route: &str, body: String| {
         let (code, text) = server.send(&format!("POST {route}"), "", &body);
         assert_eq!(code, 200, "{text}");
         text.parse::<Value>().unwrap()
     };
-    for word in ["NaN", "Infinity", "-Infinity", "\"NaN\""] {
+    for (word, expected) in cases {
         assert_eq!(post("/score", format!(r#"{{"id": "L001", "columns": {{"years": {word}}}}}"#)), expected);
         let ids = r#"{"name": "id", "shape": [2], "datatype": "BYTES", "data": ["L001", ""]}"#;
         let years = format!(r#"{{"name": "years", "shape": [2, 1], "datatype": "FP64", "data": [[{word}], [1]]}}"#);

@@ -1,4 +1,4 @@
-//! Files in version 1 of each format, which every later version must open.
+//! Files in each version of each format, which every later release must open.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,9 +10,14 @@ use crate::program::Folder;
 use crate::server::Server;
 use crate::tables::cells;
 
-/// A copy, with the keys as private as git cannot keep them.
 fn fixture() -> Folder {
-    let (folder, source) = (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/stored/1"));
+    fixture_of("1")
+}
+
+/// A copy, with the keys as private as git cannot keep them.
+fn fixture_of(version: &str) -> Folder {
+    let folder = Folder::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/stored").join(version);
     let mut pending = vec![source.clone()];
     while let Some(path) = pending.pop() {
         if path.is_dir() {
@@ -300,4 +305,14 @@ fn a_run_is_still_the_same_without_its_settings_that_had_no_effect() {
     assert_eq!(folder.json(resume)["digest"], "15a20356c70dfe0183fcde86506375170d7350758e025fd4d9d0d2048286282d");
     folder.edit("idle/job.toml", "steps = 3", "steps = 4");
     folder.run(resume).failed(2, &["`train.steps` differs", "CHANGELOG.md"]);
+}
+
+/// Their columns have special codes, a far group, a flag and categories.
+#[test]
+fn shards_of_version_2_give_their_stored_scores() {
+    let folder = fixture_of("2");
+    for kind in ["trees", "linear", "scorecard"] {
+        folder.run(&format!("predict {kind}.toml --model {kind} --out again-{kind}")).succeeded();
+        assert_eq!(scores(&folder, &format!("again-{kind}")), scores(&folder, &format!("{kind}-scored.csv")));
+    }
 }

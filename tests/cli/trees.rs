@@ -66,8 +66,10 @@ fn missing_values_go_to_either_side_and_a_category_splits_from_the_rest() {
 
 #[test]
 fn depth_bins_and_columns_bound_a_tree() {
+    // With equal slopes, opposite corners would have the same mean.
+    let skewed = |values: &[f64]| amount(&[values[0], 1.6 * values[1]]);
     let run = |model: &str, steps: u32| {
-        let folder = strongest(1, amount, &format!("[model]\n{model}\n[train]\nsteps = {steps}\n{PLAIN}"));
+        let folder = strongest(1, skewed, &format!("[model]\n{model}\n[train]\nsteps = {steps}\n{PLAIN}"));
         folder.run("train job.toml --out run").succeeded();
         folder
     };

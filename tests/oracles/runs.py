@@ -15,7 +15,7 @@ OWNERS = {"coordinator": ["age", "branch"], "bureau": ["debt", "gap", "region", 
 def applicants(seed, rows, shift=0.0):
     """With missing values, a special code, a far group, a long tail, ties, and categories that are rare or not ASCII."""
     draw = np.random.default_rng(seed)
-    table = pd.DataFrame({"id": [f"a{row:05}" for row in range(rows)]})
+    table = pd.DataFrame({"id": [f"a{seed}-{row:05}" for row in range(rows)]})
     table["age"] = draw.integers(18, 80, rows).astype(float)
     table["branch"] = draw.choice(["east", "west", "mid"], rows)
     table["debt"] = np.round(draw.normal(shift, 1, rows), 1)

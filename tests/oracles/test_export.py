@@ -46,7 +46,7 @@ def awkward(seed, rows):
     """Cells that a reader of the export could easily take otherwise than the model does."""
     draw = np.random.default_rng(seed)
     table = pd.DataFrame({"id": [f"a{row:05}" for row in range(rows)]})
-    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(draw.integers(0, 120, rows), "D")
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(draw.integers(0, 700, rows), "D")
     table["compact"] = days.strftime("%Y%m%d")
     table["source"] = draw.choice(["Web", "web.", "(other)", "?", "N/A", "None", "", "3.0", "it’s"], rows)
     table["plan"] = draw.choice(["basic", "plus", "?", *([] if seed == 1 else ["new"])], rows)

@@ -103,7 +103,7 @@ class Serving(unittest.TestCase):
                 openapi_spec_validator.validate(description)
                 requests = [{"id": name, "explain": True} for name in run.table.id[:150]]
                 stranger = {"id": 7, "columns": {"age": None, "branch": "east"}}
-                infer = {"inputs": [{"name": "id", "shape": [1], "datatype": "BYTES", "data": ["a00001"]}]}
+                infer = {"inputs": [{"name": "id", "shape": [1], "datatype": "BYTES", "data": [run.table.id[1]]}]}
                 calls = [
                     ("/score", requests),
                     ("/score", stranger),

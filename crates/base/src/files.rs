@@ -17,7 +17,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let too_long = || Error::input(format!("{}: it is longer than the limit of {limit} bytes", path.display()));
     File::open(path)
         .and_then(|file| read_within(file, limit))
-        .map_err(|error| Error::reading(path, error))?
+        .map_err(|error| Error::reading_failed(path, error))?
         .ok_or_else(too_long)
 }
 

@@ -43,7 +43,7 @@ pub fn create_file(path: &Path, text: &str) -> Result<Created> {
 /// The command that closes a secret's file, if others have access to it. Its group may read one that is read-only,
 /// since Kubernetes and systemd mount secrets that way.
 pub fn remedy_if_open(path: &Path) -> Result<Option<String>> {
-    let mode = path.metadata().map_err(|error| Error::reading(path, error))?.permissions().mode();
+    let mode = path.metadata().map_err(|error| Error::reading_failed(path, error))?.permissions().mode();
     let quoted = path.display().to_string().replace('\'', r"'\''");
     let is_open = mode & 0o077 != 0 && mode & 0o777 != 0o440;
     Ok(is_open.then(|| format!("chmod 600 '{quoted}'")))

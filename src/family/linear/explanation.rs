@@ -166,7 +166,6 @@ impl Explainer for StoredLinear {
 impl Responder for Terms {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let coordinator = NodeId::COORDINATOR;
-
         let players = if self.shows_columns { self.table.quantizer.table_columns().len() } else { 1 };
         let values = self.table.rows.saturating_sub(1) * players * self.weights.offsets.len();
         let numbers = match channels.receive(coordinator, "send the next request").await? {

@@ -237,7 +237,6 @@ impl Learner for LinearLearner {
 
     async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         self.descent.return_to_kept();
-
         self.ask(channels, &Request::ReturnToKept)?;
         for &worker in self.contributors.iter().filter(|_| self.is_regression) {
             match channels.receive(worker, "say what its rounding loses").await? {

@@ -131,7 +131,7 @@ impl Usage {
         let day = match std::fs::read(&journal_path) {
             Ok(bytes) => Day::parse(&bytes).ok_or_else(|| unknown(&journal_path))?,
             Err(error) if error.kind() == ErrorKind::NotFound => Day::new(Self::today())?,
-            Err(error) => return Err(Error::reading(&journal_path, error)),
+            Err(error) => return Err(Error::reading_failed(&journal_path, error)),
         };
         let mut totals = Totals { version: VERSION, days: BTreeMap::new() };
         if totals_path.exists() {

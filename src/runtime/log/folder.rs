@@ -61,7 +61,8 @@ impl Log {
         if !path.exists() || is_false_start(&path) {
             return Self::create(folder, name);
         }
-        let file = File::options().read(true).append(true).open(&path).map_err(|error| Error::reading(&path, error))?;
+        let file =
+            File::options().read(true).append(true).open(&path).map_err(|error| Error::reading_failed(&path, error))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(Error::input(format!(
                 "{}: another process is writing it. Start each node once.",
@@ -78,7 +79,7 @@ impl Log {
     /// Returns the length of the whole records.
     fn read_earlier(&mut self, file: &File, start: &Record, current: impl Fn(Value) -> Value) -> Result<u64> {
         let (mut reader, mut line, mut whole, mut digest) = (BufReader::new(file), Vec::new(), 0, self.digest());
-        let (path, unreadable) = (self.path.display(), |error| Error::reading(&self.path, error));
+        let (path, unreadable) = (self.path.display(), |error| Error::reading_failed(&self.path, error));
         for number in 1.. {
             line.clear();
             reader.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line).map_err(unreadable)?;

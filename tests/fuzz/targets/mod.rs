@@ -43,6 +43,7 @@ fn every_seed_is_accepted_unless_it_is_named_refused() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/seeds").join(target);
         for seed in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
             let verdict = run(target, &std::fs::read(seed.path()).unwrap());
+
             let refused = seed.file_name().to_string_lossy().starts_with("refused-");
             assert_eq!(verdict.is_err(), refused, "{}: {verdict:?}", seed.path().display());
         }

@@ -94,25 +94,9 @@ pub(super) fn shard(input: &[u8], folder: &Path) -> Verdict {
     }
     let path = shard_file::path(folder, PARTIES[usize::from(mode & 3) % PARTIES.len()]);
     let mut shard = open(&path);
-    if let Ok(to) = std::env::var("CONVERT") {
-        let mut out = vec![input[0], input[1]];
-        for &[low, high, how] in edits.as_chunks().0 {
-            let all = pointers(&shard, String::new());
-            let old =
-                all.iter().filter(|it| !["/cells", "/rules", "reference.seen"].iter().any(|new| it.contains(new)));
-            if let Some(pointer) = old.clone().nth(u16::from_le_bytes([low, high & 3]).into()) {
-                out.extend(&blake3::hash(pointer.as_bytes()).as_bytes()[..3]);
-                out.push(how);
-                edit(shard.pointer_mut(pointer).unwrap(), how);
-            }
-        }
-        fs::write(format!("{to}/{}", base::files::sha256(input)), out).unwrap();
-    } else {
-        //KEEP
-        for &[first, second, third, how] in edits.as_chunks().0 {
-            edit(find(&mut shard, [first, second, third]), how);
-        }
-    } //END
+    for &[first, second, third, how] in edits.as_chunks().0 {
+        edit(find(&mut shard, [first, second, third]), how);
+    }
     store(shard, &path)?;
     let (job, tap) = (model.job(mode >> 2 & 3), &mut |_, _: &mut Vec<u8>| {});
     match mode >> 4 & 3 {

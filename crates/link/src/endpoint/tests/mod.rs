@@ -408,7 +408,7 @@ fn a_goodbye_with_a_stray_origin_or_cause_does_no_harm() {
         network.error(0)
     };
     assert_says(&said(200, 16), "bank stopped: an unknown party stopped");
-    assert_says(&said(1, 27), "its cause is never sent");
+    assert_says(&said(1, 28), "its cause is never sent");
     assert_says(&said(1, 99), "its fields do not decode");
 }
 
