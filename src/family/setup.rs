@@ -76,6 +76,8 @@ pub(crate) struct Setup {
     pub(crate) training: Arc<[u32]>,
     /// Whether rows have weights, which need wider numbers. Only the coordinator knows them.
     pub(crate) is_weighted: bool,
+    /// Whether an earlier release began the run, whose checkpoints must keep their meaning.
+    pub(crate) began_earlier: bool,
     /// A hash of its training rows' values, which is never sent. Zero without a table, and when scoring.
     pub(crate) fingerprint: [u8; 32],
     /// The job file, for messages about its settings.
@@ -107,8 +109,6 @@ pub(crate) struct Supervision<'a> {
     /// The class that `monotone` speaks of, if there are two.
     pub(crate) positive: usize,
     pub(crate) validation: &'a [u32],
-    /// Whether an earlier release began the run, whose checkpoints must keep their meaning.
-    pub(crate) began_earlier: bool,
 }
 
 impl<'a> Supervision<'a> {

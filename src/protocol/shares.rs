@@ -17,10 +17,9 @@ use super::{Message, conversation, kind};
 pub(crate) enum Purpose {
     /// To the coordinator: G and H of a tree's root.
     RootTotals,
-    /// To both: whether a node is split, and by whose column.
-    SplitOwner,
-    /// To a split's owner: its column and bin.
-    OwnSplit,
+    /// To each party: whether a node is split and by whose column, and which split it is if that is its own. The
+    /// coordinator also learns whether `monotone` binds it.
+    Split,
     /// To the coordinator: G and H of a split node's left child.
     ChildTotals,
     /// To each party: a linear model's Xᵀd for its own inputs.
@@ -29,8 +28,6 @@ pub(crate) enum Purpose {
     ValidationLoss,
     /// To the coordinator: the finished trees' scores of rows that did not train them.
     FinalScores,
-    /// To the coordinator: whether `monotone` binds a split.
-    SplitIsMonotone,
 }
 
 impl mpc::Purpose for Purpose {
@@ -40,7 +37,7 @@ impl mpc::Purpose for Purpose {
 
     /// The coordinator is the first side.
     fn may_go_to(self, side: Side) -> bool {
-        side == Side::First || matches!(self, Self::SplitOwner | Self::OwnSplit | Self::OwnGradient)
+        side == Side::First || matches!(self, Self::Split | Self::OwnGradient)
     }
 }
 

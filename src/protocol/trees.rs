@@ -41,6 +41,20 @@ pub(crate) struct Condition {
     pub(crate) missing_left: bool,
 }
 
+/// A job's `thresholds`: how many are tried in each ordered column at each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(crate) enum Thresholds {
+    All,
+    Drawn(u8),
+}
+
+impl Thresholds {
+    /// As a job has it.
+    pub(crate) fn to_json(self) -> serde_json::Value {
+        if let Self::Drawn(count) = self { count.into() } else { "all".into() }
+    }
+}
+
 /// What a worker is told of a node of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) enum NodeView {
@@ -71,9 +85,10 @@ pub(crate) enum Request {
     },
     /// This and the rest are for `both`. As training begins: the coordinator's columns.
     Columns(List<ColumnShape>),
-    /// Grow a tree that considers these columns of each party.
+    /// Grow a round of trees, each of which considers these columns of each party.
     Grow {
-        columns: [List<u32>; 2],
+        trees: List<[List<u32>; 2]>,
+        thresholds: Thresholds,
     },
     Validate,
     /// Take every row's score again from the trees.

@@ -1,7 +1,6 @@
 //! A curious worker: it records the vectors that it is sent, and tries to read the labels from them.
 
 use base::node::NodeId;
-use mpc::product::{BLOCK_ROWS, ROW_BYTES};
 
 use super::disk;
 use crate::fuzz::sample::Sample;
@@ -18,17 +17,20 @@ fn label(row: usize) -> bool {
     Sample::of(ROWS).label(row)
 }
 
-/// Each vector that the worker received, as a word for each row. A sealed row gives two: its high and its low part.
+/// Each vector that the worker received, as a word for each row. A sealed row has at most 64 bits, which lead its word.
 fn recorded(kind: &str, level: &str) -> Vec<Vec<u64>> {
-    let settings = format!("[model]\n{kind}\n[train]\nsteps = 3\n[privacy]\nprotect = '{level}'\n");
+    let settings = format!("[model]\n{kind}\n[train]\nsteps = 4\n[privacy]\nprotect = '{level}'\n");
     let mut vectors = Vec::new();
+    let mut is_rows = [false, true].into_iter().cycle();
     let mut record =
         |to: NodeId, message: &mut Vec<u8>| match encoding::decode(message).ok().filter(|_| !to.is_coordinator()) {
             Some((Product::Plain(words), _)) => vectors.push(words.0),
-            Some((Product::Encrypted(bytes), _)) if bytes.0.len() != BLOCK_ROWS * ROW_BYTES => {
-                let (highs, lows) = bytes.0.split_at(8 * ROWS);
-                let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56);
-                vectors.extend([highs.chunks(8).map(word).collect(), lows.chunks(5).map(word).collect()]);
+            // b₀ and the rows come in turn.
+            Some((Product::Encrypted(bytes), _)) if is_rows.next() == Some(true) => {
+                let width = 8 * bytes.0.len() / ROWS;
+                let bit = |at: usize| u64::from(bytes.0[at / 8] >> (at % 8) & 1);
+                let word = |row: usize| (row * width..(row + 1) * width).fold(0, |word, at| word >> 1 | bit(at) << 63);
+                vectors.push((0..ROWS).map(word).collect());
             }
             _ => {}
         };

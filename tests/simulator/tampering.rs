@@ -79,7 +79,12 @@ fn a_short_or_long_vector_is_named() {
 #[test]
 fn a_reply_out_of_range_is_named() {
     for bit in [16, 40, 47] {
-        assert_named("trees", OPEN_LEVELS, WORKER, in_part!(Product::Sums(words) => words.0[1] ^= 1 << bit));
+        assert_named(
+            "trees",
+            OPEN_LEVELS,
+            WORKER,
+            in_part!(Product::Sums(words) => words.0[..2].iter_mut().for_each(|word| *word ^= 1 << bit)),
+        );
     }
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0[0] ^= 1));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0[0] = 9));
@@ -150,8 +155,8 @@ fn shares_of_the_wrong_length_purpose_or_value_are_named() {
             _ => None,
         });
     };
-    assert_change_named(WORKER, Purpose::RootTotals, |shares| shares[0] ^= 1 << 46);
-    assert_change_named(WORKER, Purpose::ChildTotals, |shares| shares[1] ^= 1 << 11);
+    assert_change_named(WORKER, Purpose::RootTotals, |shares| shares[0] ^= 1 << 11);
+    assert_change_named(WORKER, Purpose::ChildTotals, |shares| shares[0] ^= 1 << 11);
 }
 
 /// The parties would then choose different steps, and could each wait for the other.
@@ -162,9 +167,9 @@ fn any_wrong_share_of_a_splits_owner_ends_in_a_named_error() {
         let (folder, mut seen) = (disk::folder(), 0);
         let ended = Sample { held_out: 4, ..Sample::of(90) }.train(folder.path(), settings, &mut |to, bytes| {
             let Ok((Shares::Revealed { purpose, mut shares }, _)) = encoding::decode(bytes) else { return };
-            if to == receiver && purpose == Purpose::SplitOwner as u32 {
+            if to == receiver && purpose == Purpose::Split as u32 {
                 if seen == level {
-                    shares.0[0] = (shares.0[0] + change) % 4;
+                    shares.0[0] = shares.0[0] & !3 | (shares.0[0] + change) & 3;
                     bytes.clear();
                     encoding::encode(&Shares::Revealed { purpose, shares }, bytes);
                 }
@@ -183,7 +188,7 @@ fn any_wrong_share_of_a_splits_owner_ends_in_a_named_error() {
 fn on_shares_a_worker_refuses_to_score_training_rows_or_to_give_its_sums_and_bits() {
     assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Score { first, .. } => *first -= 1));
     assert_named("linear", SHARES, COORDINATOR, in_part!(linear::Request::Score { first, .. } => *first -= 1));
-    assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Grow { columns } => columns[1].0.push(3)));
+    assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Grow { trees, .. } => trees.0[0][1].0.push(3)));
     let histograms = trees::Request::Histograms { columns: encoding::List(vec![0]), vectors: 1 };
     for request in [histograms, trees::Request::ListConditions] {
         assert_named("trees", SHARES, COORDINATOR, |message| {

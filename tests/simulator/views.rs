@@ -77,15 +77,14 @@ impl View {
 
 #[test]
 fn trees_open_just_what_the_security_page_lists() {
-    // Every tree is full, and every split the worker's.
+    // Every tree is full.
     let (view, splits) = (view(SAMPLE, TREES, "both"), 3 * STEPS);
     let expected = [
-        ((Purpose::RootTotals as u32, COORDINATOR), STEPS),
-        ((Purpose::SplitOwner as u32, COORDINATOR), splits),
-        ((Purpose::SplitOwner as u32, WORKER), splits),
-        ((Purpose::OwnSplit as u32, WORKER), splits),
+        // The trees are one round.
+        ((Purpose::RootTotals as u32, COORDINATOR), 1),
+        ((Purpose::Split as u32, COORDINATOR), splits),
+        ((Purpose::Split as u32, WORKER), splits),
         ((Purpose::ChildTotals as u32, COORDINATOR), 2 * splits),
-        ((Purpose::SplitIsMonotone as u32, COORDINATOR), splits),
         ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
         ((Purpose::FinalScores as u32, COORDINATOR), 2 * SAMPLE.held_out),
     ];
@@ -95,13 +94,15 @@ fn trees_open_just_what_the_security_page_lists() {
 }
 
 #[test]
-fn the_coordinators_own_splits_are_opened_to_it_alone() {
+fn both_parties_learn_whose_each_split_is() {
     // Every root is split by the coordinator's one column, which has nothing more to give below.
-    let opened = view(AMOUNTS, TREES, "both").opened();
-    assert_eq!([COORDINATOR, WORKER].map(|node| opened[&(Purpose::OwnSplit as u32, node)]), [STEPS, 2 * STEPS]);
-    assert!(opened.keys().eq(BTreeSet::from_iter(
-        view(SAMPLE, TREES, "both").opened().keys().chain([&(Purpose::OwnSplit as u32, COORDINATOR)])
-    )));
+    let view = view(AMOUNTS, TREES, "both");
+    let learned = view
+        .each(&[WORKER])
+        .into_iter()
+        .filter_map(|(_, it)| if let Shares::Learned(it) = it { Some(it.0) } else { None });
+    assert_eq!(Vec::from_iter(learned), [vec![1; STEPS], vec![2; 2 * STEPS]]);
+    assert!(view.opened().keys().eq(self::view(SAMPLE, TREES, "both").opened().keys()));
 }
 
 #[test]

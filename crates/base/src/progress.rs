@@ -30,18 +30,27 @@ struct State {
 struct Phase {
     what: &'static str,
     step: Option<u64>,
-    /// The least time that is left, and the most.
-    left: Option<[Duration; 2]>,
+    left: Option<TimeLeft>,
+}
+
+/// How long a phase will still take.
+#[derive(Clone, Copy, Debug)]
+pub enum TimeLeft {
+    About(Duration),
+    /// Training ends then, unless it gains before.
+    WithoutGain(Duration),
 }
 
 impl Display for Phase {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.what)?;
         self.step.map_or(Ok(()), |step| write!(formatter, ", step {step}"))?;
-        match self.left.map(|times| times.map(|time| HumanDuration(time).to_string())) {
+        match self.left {
             None => Ok(()),
-            Some([least, most]) if least == most => write!(formatter, ", about {most} left"),
-            Some([least, most]) => write!(formatter, ", {least} to {most} left"),
+            Some(TimeLeft::About(time)) => write!(formatter, ", about {} left", HumanDuration(time)),
+            Some(TimeLeft::WithoutGain(time)) => {
+                write!(formatter, ", about {} left unless it gains", HumanDuration(time))
+            }
         }
     }
 }
@@ -61,8 +70,8 @@ impl Activity {
         lock(&self.state).phase.iter_mut().for_each(|phase| phase.step = Some(step));
     }
 
-    /// Notes the least and the most time that it will still take, unless it is over.
-    pub fn expect(&self, left: Option<[Duration; 2]>) {
+    /// Notes the time that it will still take, unless it is over.
+    pub fn expect(&self, left: Option<TimeLeft>) {
         lock(&self.state).phase.iter_mut().for_each(|phase| phase.left = left);
     }
 

@@ -1,6 +1,6 @@
 //! Blocks of 128 bits, and AES-128 on many at once. RustCrypto's `aes` picks the processor's instructions at run time.
 
-use aes::Aes128;
+use aes::Aes128Enc;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 
 use crate::channel::Malformed;
@@ -47,17 +47,11 @@ pub(crate) fn xor_into(blocks: &mut [Block], others: &[Block]) {
 }
 
 /// AES-128 under one key.
-pub(crate) struct Permutation(Aes128);
+pub(crate) struct Permutation(Aes128Enc);
 
 impl Permutation {
     pub(crate) fn new(key: Block) -> Self {
-        Self(Aes128::new(&key.to_le_bytes().into()))
-    }
-
-    /// Under a public key that a purpose names.
-    pub(crate) fn fixed(purpose: &str) -> Self {
-        let key = blake3::derive_key("cotangent fixed-key AES 1", purpose.as_bytes());
-        Self::new(block_of(&key))
+        Self(Aes128Enc::new(&key.to_le_bytes().into()))
     }
 
     pub(crate) fn apply(&self, blocks: &mut [Block]) {

@@ -1,5 +1,7 @@
 //! All that the protocols ask of a network.
 
+use std::collections::VecDeque;
+
 use async_trait::async_trait;
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -29,7 +31,7 @@ pub enum Message {
     Encrypted(Vec<u8>),
     /// The owner has taken in enough rows for more to be sent.
     More,
-    /// From the owner, its replies. From the holder, the masked results that it decrypted.
+    /// From the owner, its sums or its padded shares of them. From the holder, the masked results.
     Sums(Vec<u64>),
 }
 
@@ -49,19 +51,58 @@ pub trait Channel {
     fn blame(&self, peer: NodeId, how: &str) -> Error;
 }
 
+/// Messages of the peer's that no step has waited for yet. They are read before the next one that a step does wait for,
+/// so they cost no exchange of their own.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    pub(crate) due: VecDeque<Due>,
+    /// The shares among those that have been read.
+    pub(crate) shares: VecDeque<Message>,
+}
+
+pub(crate) enum Due {
+    Shares,
+    /// What the peer has learned, which must be these values.
+    Learned(Vec<u64>),
+}
+
 /// A channel, with the one peer that a step talks to.
 pub(crate) struct Link<'a> {
     pub(crate) channel: &'a mut dyn Channel,
     pub(crate) peer: NodeId,
+    /// Only a session has one.
+    pub(crate) backlog: Option<&'a mut Backlog>,
 }
 
-impl Link<'_> {
+impl<'a> Link<'a> {
+    pub(crate) fn new(channel: &'a mut dyn Channel, peer: NodeId) -> Self {
+        Self { channel, peer, backlog: None }
+    }
+
+    /// Reads all that is due.
+    pub(crate) async fn settle(&mut self) -> Result<()> {
+        let Self { channel, peer, backlog: Some(backlog) } = self else { return Ok(()) };
+        while let Some(due) = backlog.due.pop_front() {
+            match (due, channel.receive(*peer, "reveal its shares").await?) {
+                (Due::Shares, message) => backlog.shares.push_back(message),
+                (Due::Learned(own), Message::Learned(theirs)) if own == theirs => {}
+                _ => {
+                    return Err(
+                        channel.blame(*peer, "it has learned other values than this node, so a share was wrong")
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn send_now(&mut self, message: Message) -> Result<()> {
         self.channel.send(self.peer, message)?;
         self.channel.flush()
     }
 
     pub(crate) async fn receive(&mut self, why: &'static str) -> Result<Message> {
+        self.settle().await?;
         self.channel.receive(self.peer, why).await
     }
 
@@ -69,6 +110,13 @@ impl Link<'_> {
         match self.receive("compute on shares").await? {
             Message::Padded(bytes) => Ok(bytes),
             _ => Err(self.unexpected("the next step on shares")),
+        }
+    }
+
+    pub(crate) async fn receive_encrypted(&mut self) -> Result<Vec<u8>> {
+        match self.receive("send its vectors").await? {
+            Message::Encrypted(bytes) => Ok(bytes),
+            _ => Err(self.unexpected("an encrypted vector")),
         }
     }
 

@@ -1,20 +1,26 @@
 //! The three steps from which a session's arithmetic is built. They run on oblivious transfers, or in the plain twin.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use async_trait::async_trait;
 use base::error::Result;
 
 use crate::channel::Link;
 use crate::circuit::Circuit;
-use crate::shares::{Shares, Side};
+use crate::shares::{BitShares, Shares, Side};
 
-/// The width of an index into a [`Table`].
-pub const TABLE_BITS: u32 = 7;
-/// What one lookup chooses from.
-pub type Table = [u16; 1 << TABLE_BITS];
-/// Gives a row's table.
-pub(crate) type Tables<'a> = &'a (dyn Fn(usize) -> Table + Sync);
+/// The widths that the index of a lookup may have.
+pub(crate) const INDEX_WIDTHS: RangeInclusive<u32> = 6..=7;
+
+/// Writes a row's table, which has an entry for each index.
+pub type Tables<'a> = &'a (dyn Fn(usize, &mut [u16]) + Sync);
+
+/// The inputs of a lookup, whose entries have this `width`.
+pub(crate) struct Lookup<'a> {
+    pub(crate) indices: &'a BitShares,
+    pub(crate) width: u32,
+    pub(crate) table: Tables<'a>,
+}
 
 /// The inputs of a multiplexer: bits that one party holds, each of which keeps `lanes` shared numbers or clears them.
 pub struct Selection<'a> {
@@ -38,15 +44,9 @@ impl<'a> Selection<'a> {
 pub(crate) trait Engine: Send {
     async fn multiplex(&mut self, link: &mut Link<'_>, selections: &[Selection<'_>]) -> Result<Vec<Vec<u64>>>;
 
-    async fn lookup(&mut self, link: &mut Link<'_>, indices: &[u64], bits: u32, tables: Tables<'_>)
-    -> Result<Vec<u64>>;
+    async fn lookup(&mut self, link: &mut Link<'_>, lookup: &Lookup<'_>) -> Result<Vec<u64>>;
 
     async fn evaluate(&mut self, link: &mut Link<'_>, circuit: &Circuit, inputs: &[Shares]) -> Result<Vec<u64>>;
 
     fn work_ahead(&mut self) {}
-
-    /// Whether its keys have served long enough. Between steps, both parties get the same answer.
-    fn is_worn(&self) -> bool {
-        false
-    }
 }

@@ -7,8 +7,10 @@
 mod block;
 mod channel;
 mod circuit;
+mod cost;
 mod engine;
 mod ot;
+mod packed;
 pub mod plain;
 pub mod product;
 pub mod psi;
@@ -22,10 +24,14 @@ mod spent;
 mod window;
 
 pub use channel::{Channel, Malformed, Message};
-pub use circuit::{Builder, Circuit, Wire};
-pub use engine::{Selection, TABLE_BITS, Table};
+pub use circuit::{Builder, Circuit, Variants, Wire};
+pub use cost::Cost;
+pub use engine::{Selection, Tables};
 pub use ot::silent::measure as measure_silent_ots;
 pub use random::SecretRandom;
-pub use session::{Factors, Purpose, Revealed, Session, SessionState, To, argmax_cost, signed_worths, unsigned_worths};
+pub use session::{
+    Factors, Field, NoisyShares, Promised, Purpose, Revealed, Session, SessionState, To, Tournament, signed_worths,
+    unsigned_worths,
+};
 pub use shares::{BitShares, Shares, Side};
 pub use window::Stretch;

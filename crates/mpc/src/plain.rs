@@ -14,10 +14,10 @@ use base::node::NodeId;
 
 use crate::channel::{Channel, Link, Message};
 use crate::circuit::Circuit;
-use crate::engine::{Engine, Selection, TABLE_BITS, Tables};
-use crate::product::{Holder, Owner};
+use crate::engine::{Engine, Lookup, Selection};
 use crate::random::Keystream;
-use crate::session::{Session, SessionState};
+use crate::rlwe::Scale;
+use crate::session::{Multiplier, NoisyShares, Session, SessionState};
 use crate::shares::{Shares, Side, low_bits};
 
 /// Does some `work` at both parties of a plain session, and gives what each returns. Panics if either fails.
@@ -35,8 +35,16 @@ pub fn split(session: &Session<'_>, values: &[i64], width: u32) -> Shares {
     Shares::own(values.iter().zip(draws).map(share), width)
 }
 
+/// The same as a product gives them, with noise up to its limit.
+pub fn split_noisy(session: &Session<'_>, values: &[i64], scale: Scale) -> NoisyShares {
+    let most = scale.offset() as i64;
+    let noisy = values.iter().zip([0, -most, most - 1, -1, 1].into_iter().cycle());
+    let noisy = Vec::from_iter(noisy.map(|(&value, noise)| (scale.raise(value as u64) as i64).wrapping_add(noise)));
+    NoisyShares::new(split(session, &noisy, u64::BITS).words, scale)
+}
+
 pub(crate) fn start(peer: NodeId, side: Side) -> SessionState {
-    SessionState::new(peer, side, Box::new(Plain(side)), Some((Holder::plain(), Owner::plain(peer))))
+    SessionState::new(peer, side, Box::new(Plain(side)), Multiplier::Clear)
 }
 
 /// Runs each party in turn until it waits. A party is given its channel, its peer and its side.
@@ -112,14 +120,16 @@ impl Engine for Plain {
     async fn lookup(
         &mut self,
         link: &mut Link<'_>,
-        indices: &[u64],
-        bits: u32,
-        tables: Tables<'_>,
+        &Lookup { indices, width, table }: &Lookup<'_>,
     ) -> Result<Vec<u64>> {
-        let [a, b] = self.show(link, indices.to_vec()).await?;
-        let entry = |row: usize| tables(row)[(a[row].wrapping_add(b[row]) & low_bits(TABLE_BITS)) as usize];
-        let share = |row| if self.0 == Side::First { u64::from(entry(row)) & low_bits(bits) } else { 0 };
-        Ok((0..indices.len()).map(share).collect())
+        let [a, b] = self.show(link, indices.words.clone()).await?;
+        let entry = |row: usize| {
+            let mut entries = vec![0; 1 << indices.width];
+            table(row, &mut entries);
+            entries[((a[row] ^ b[row]) & low_bits(indices.width)) as usize]
+        };
+        let share = |row| if self.0 == Side::First { u64::from(entry(row)) & low_bits(width) } else { 0 };
+        Ok((0..a.len()).map(share).collect())
     }
 
     async fn evaluate(&mut self, link: &mut Link<'_>, circuit: &Circuit, inputs: &[Shares]) -> Result<Vec<u64>> {

@@ -42,6 +42,12 @@ impl SecretRandom {
         bytes
     }
 
+    pub(crate) fn byte(&mut self) -> u8 {
+        let mut byte = [0];
+        self.0.0.apply_keystream(&mut byte);
+        byte[0]
+    }
+
     /// An independent generator, for another thread.
     pub(crate) fn fork(&mut self) -> Self {
         Self(Keystream::new(&self.bytes()))

@@ -38,6 +38,13 @@ pub struct BitShares {
     pub(crate) width: u32,
 }
 
+impl BitShares {
+    /// This party's shares of some words. For a word that one party holds alone, the other's share is zero.
+    pub fn own(words: impl IntoIterator<Item = u64>, width: u32) -> Self {
+        Self { words: words.into_iter().collect(), width }
+    }
+}
+
 /// A word whose lowest `width` bits are set.
 pub(crate) fn low_bits(width: u32) -> u64 {
     u64::MAX.unbounded_shr(u64::BITS - width)
@@ -104,6 +111,12 @@ impl Shares {
     /// Adds terms that only this party knows to the first numbers.
     pub fn add_own(&mut self, terms: impl IntoIterator<Item = i64>) {
         self.words.iter_mut().zip(terms).for_each(|(word, term)| *word = word.wrapping_add(term as u64));
+    }
+
+    /// Adds narrower `terms` to the numbers' highest bits.
+    pub(crate) fn add_as_top(&mut self, terms: Self) {
+        let places = self.width - terms.width;
+        *self += &terms.shift_up(places);
     }
 
     /// Adds as many of some `terms` as there are numbers, from place `first` on.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use base::ranges;
 
 /// The sender stays at most two windows of this size ahead of the receiver. Shorter streams cost no round trip.
-const WINDOW_BYTES: usize = 32 << 20;
+pub(crate) const WINDOW_BYTES: usize = 32 << 20;
 
 /// One message's part of a stream. Both ends work it out from the stream's public size.
 pub struct Stretch {

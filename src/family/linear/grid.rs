@@ -6,8 +6,8 @@ use base::node::NodeId;
 use base::random::Dither;
 use base::ranges;
 use mpc::Malformed;
-use mpc::product::Scale;
-use table::{NUMBER_UNIT, Quantized};
+use mpc::product::{Load, Scale};
+use table::{NUMBER_LIMIT, NUMBER_UNIT, Quantized};
 
 use crate::objective::Loss;
 
@@ -21,12 +21,10 @@ const LOGIT_BITS: u32 = 2;
 /// For classes, the bits of d with its sign.
 pub(super) const COTANGENT_BITS: u32 = 10;
 pub(super) const COTANGENT_LIMIT: i32 = (1 << (COTANGENT_BITS - 1)) - 1;
-/// A partial amount has so many binary places, or as many as leave room for the sums and their flood.
+/// A partial amount has so many binary places, or as many as leave room for the sums.
 const AMOUNT_BITS: u32 = 12;
 /// A row's weight in regression takes half of the places, within these.
 const WEIGHT_BITS: [u32; 2] = [2, 8];
-/// Below this, places are given up only for the sums.
-const COARSE_BITS: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grid {
@@ -56,9 +54,9 @@ impl Grid {
                 COTANGENT_LIMIT as u64
             };
             let (bound, bits) = (column_size * largest, places.checked_sub(for_weight(places))?);
-            let (weight_bits, scale) = (for_weight(places).max(1), Scale::holding(bound)?);
-            let is_hidden = places <= COARSE_BITS || scale.floods(column_size * (NUMBER_UNIT as u64 + 1));
-            is_hidden.then_some(Self { is_quadratic, bits, weight_bits, bound, scale, seed })
+            let load = Load { rows: training_rows, inputs: 1, squares: column_size * NUMBER_LIMIT as u64, vectors: 1 };
+            let scale = Scale::new(bound.ilog2() + 2, load)?;
+            Some(Self { is_quadratic, bits, weight_bits: for_weight(places).max(1), bound, scale, seed })
         };
         let most = if is_quadratic { AMOUNT_BITS + for_weight(u32::MAX) } else { LOGIT_BITS };
         (0..=most).rev().find_map(grid).expect("the limits on rows and workers leave room")
@@ -139,11 +137,11 @@ pub(super) fn stretches(positions: Range<usize>, scores: usize) -> impl Iterator
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_long_table_gives_up_places_for_its_flood() {
+    fn a_long_table_gives_up_places_for_its_sums() {
         let bits = [1000, 100_000, 1_000_000, 10_000_000]
             .map(|rows| super::Grid::new(super::Loss::named("squared").unwrap(), false, rows, 2, 0).bits);
-        assert_eq!(bits, [12, 12, 7, 6]);
+        assert_eq!(bits, [12, 12, 12, 10]);
         let weighted = super::Grid::new(super::Loss::named("squared").unwrap(), true, 1_000_000, 2, 0);
-        assert_eq!([weighted.bits, weighted.weight_bits], [4, 3]);
+        assert_eq!([weighted.bits, weighted.weight_bits], [7, 6]);
     }
 }

@@ -1,5 +1,6 @@
 //! The coordinator's side of a linear model. A step is one gradient, and each penalty is run to its optimum.
 
+use super::settings::PERIOD;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -19,7 +20,7 @@ use super::scorer::Description;
 use super::shared::{Labelled, SharedLinear};
 use super::weights::Weights;
 use super::{Linear, exposure, open, scoring};
-use crate::family::protection::{Forecast, INPUT_LIMIT};
+use crate::family::protection::{INPUT_LIMIT, forecast};
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::outputs_from_margins;
 use crate::protocol::channels::Channels;
@@ -33,8 +34,6 @@ const PENALTIES: [f64; 7] = [1000.0, 100.0, 30.0, 10.0, 1.0, 0.1, 0.01];
 const WITHOUT_GAIN: u32 = 2;
 /// The penalty where none can be chosen.
 const USUAL_PENALTY: f64 = 1.0;
-/// The most steps for one penalty.
-const PERIOD: u32 = 100;
 /// A penalty's optimum is reached when the summed loss is twice in a row predicted to fall by less than this.
 const CLASS_TOLERANCE: f64 = 0.02;
 const AMOUNT_TOLERANCE: f64 = 0.0002;
@@ -99,8 +98,8 @@ impl LinearLearner {
             let inputs = [own.inputs(), inputs[0]];
             Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, Some(labelled)).await?)
         } else {
-            let forecasts = inputs.iter().map(|&inputs| open::forecast(setup, inputs));
-            forecasts.fold(Forecast::default(), Forecast::beside).announce(channels, settings.steps);
+            let forecasts = inputs.iter().map(|&inputs| open::forecast(setup, settings.steps, inputs, grid));
+            forecast::announce(channels, settings.steps, forecasts.sum());
             Box::new(
                 OpenLinear::start(channels, setup, &inputs, grid, residuals.clone(), order.positions(validation))
                     .await?,

@@ -1,5 +1,7 @@
 //! Linear models under `none` and `labels`: workers send rounded partial scores, and the coordinator has d.
 
+use crate::family::protection::forecast::{self, Forecast};
+use mpc::Cost;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,14 +15,13 @@ use super::grid::{Grid, stretches};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::Residuals;
 use super::weights::Weights;
-use crate::family::protection::{Forecast, TableMatrix, product_bytes, start_bytes, start_holder, start_owner};
+use crate::family::protection::{TableMatrix, start_holder, start_owner};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 use crate::protocol::linear::Reply;
-use crate::protocol::traffic::Traffic;
 
 pub(super) struct OpenLinear {
     own: Arc<Quantized>,
@@ -166,10 +167,20 @@ impl WorkerProtection for OpenWorker {
 }
 
 /// For the link to a worker with so many `inputs`.
-pub(super) fn forecast(setup: &Setup, inputs: usize) -> Forecast {
-    let (rows, outputs, protect) = (setup.training.len(), setup.shape.outputs, setup.protect.min(Protect::Labels));
-    let bytes = rows * if setup.loss.is_quadratic { 4 } else { 1 } + product_bytes(protect, rows, inputs);
-    let round_trips = if protect == Protect::None { 2 } else { 3 };
-    let step = Traffic { bytes: (bytes * separate_scores(outputs)) as u64, round_trips } * (inputs > 0).into();
-    Forecast { start_bytes: start_bytes(protect, inputs), step }
+pub(super) fn forecast(setup: &Setup, steps: Option<u32>, inputs: usize, grid: Grid) -> Forecast {
+    if inputs == 0 {
+        return Forecast::default();
+    }
+    let rows = setup.training.len();
+    let protect = setup.protect.min(Protect::Labels);
+    let rounded_scores = Cost { bytes: (rows * if grid.is_quadratic { 4 } else { 1 }) as f64, exchanges: 2.0 };
+    // Encrypted sums come back to the worker, which then sends its inner products.
+    let handing_back =
+        Cost::exchange(0, u64::BITS).lanes(inputs as f64).times(if protect == Protect::None { 0.0 } else { 1.0 });
+    let each = rounded_scores
+        + forecast::product(protect, grid.scale, rows, inputs)
+        + handing_back
+        + Cost { bytes: 0.0, ..handing_back };
+    let step = each.lanes(separate_scores(setup.shape.outputs) as f64);
+    Forecast { start: forecast::start(protect, inputs), steps: step.times(forecast::steps(steps) as f64) }
 }

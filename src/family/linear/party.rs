@@ -1,5 +1,6 @@
 //! A worker's side of a linear model.
 
+use crate::family::protection::forecast;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -50,7 +51,7 @@ impl LinearParty {
             let inputs = [receive_inputs(channels).await?, table.inputs()];
             Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, None).await?)
         } else {
-            open::forecast(setup, table.inputs()).announce(channels, settings.steps);
+            forecast::announce(channels, settings.steps, open::forecast(setup, settings.steps, table.inputs(), grid));
             Box::new(OpenWorker::start(channels, setup, grid).await?)
         };
         let first_scored = if setup.protect == Protect::Both { table.training } else { 0 };

@@ -6,6 +6,9 @@ use base::node::NodeId;
 use crate::family::protection::check_inputs;
 use crate::family::{Participant, PartySettings, Setup};
 
+/// The most steps for one penalty.
+pub(super) const PERIOD: u32 = 100;
+
 const SCORECARD_BINS: usize = 12;
 
 /// A job's linear model. Each setting is as the job gives it.

@@ -1,14 +1,15 @@
 //! Linear models under `both`: no partial score crosses, and d stays in shares. The two parties run the same steps.
 
+use super::settings::PERIOD;
+use crate::family::protection::forecast::{self, Forecast};
+use mpc::product::Product;
 use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::{
-    BitShares, Factors, Malformed, Session, SessionState, Shares, TABLE_BITS, Table, To, signed_worths, unsigned_worths,
-};
+use mpc::{BitShares, Cost, Factors, Malformed, Session, SessionState, Shares, To, signed_worths, unsigned_worths};
 use table::Quantized;
 
 use super::exposure;
@@ -17,15 +18,16 @@ use super::protection::{Protection, WorkerProtection};
 use super::residuals::{LOSS_BITS, Residuals};
 use super::weights::Weights;
 use crate::family::protection::{
-    COORDINATOR_SIDE, Forecast, LOOKUP_VALUES, TableMatrix, batches, product_bytes, start_bytes, start_session,
-    warn_of_few_rows,
+    COORDINATOR_SIDE, LOOKUP_VALUES, TableMatrix, batches, start_session, warn_of_few_rows,
 };
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::shares::Purpose;
-use crate::protocol::traffic::Traffic;
+
+/// A partial logit has so many bits on the grid.
+const INDEX_BITS: u32 = 7;
 
 pub(super) struct SharedLinear {
     session: SessionState,
@@ -77,13 +79,15 @@ impl SharedResiduals {
         let first = positions.start * own.offsets.len();
         let points = self.points(own, positions);
         let lowest = self.grid.points().start;
-        let index = |&point: &i32| if self.labelled.is_some() { 0 } else { i64::from(point - lowest) };
-        let table = |at: usize| -> Table {
+        let index = |&point: &i32| if self.labelled.is_some() { 0 } else { (point - lowest) as u64 };
+        let table = |at: usize, entries: &mut [u16]| {
             let labelled = self.labelled.as_ref().expect("only the coordinator makes tables");
             let step = labelled.residuals.worker_step();
-            std::array::from_fn(|index| entry(labelled, first + at, points[at] + (lowest + index as i32) * step))
+            let all: [u16; 1 << INDEX_BITS] =
+                std::array::from_fn(|index| entry(labelled, first + at, points[at] + (lowest + index as i32) * step));
+            entries.copy_from_slice(&all);
         };
-        session.lookup(&Shares::own(points.iter().map(index), TABLE_BITS), bits, &table).await
+        session.lookup(&BitShares::own(points.iter().map(index), INDEX_BITS), bits, &table).await
     }
 
     /// For amounts: how many times each row counts, which only the coordinator knows.
@@ -95,7 +99,7 @@ impl SharedResiduals {
     /// For amounts, d is each row's error times its count.
     async fn cotangents(&self, session: &mut Session<'_>, own: &Weights) -> Result<Shares> {
         let Grid { is_quadratic, weight_bits, scale, .. } = self.grid;
-        let width = scale.result_bits();
+        let width = scale.width();
         let values = if is_quadratic { weight_bits as usize } else { own.offsets.len() * LOOKUP_VALUES };
         let mut all = Shares::zeros(0, width);
         for rows in batches(0..self.table.training, values) {
@@ -117,8 +121,10 @@ impl SharedResiduals {
     async fn gradient(&self, session: &mut Session<'_>, own: &Weights) -> Result<Vec<i64>> {
         let cotangents = self.cotangents(session, own).await?;
         let peer_inputs = Vec::from_iter(0..self.inputs[session.side().other() as usize]);
-        let sums =
-            session.products(&TableMatrix::all(&self.table), &peer_inputs, &[&cotangents], own.offsets.len()).await?;
+        let matrix = &TableMatrix::all(&self.table);
+        let product = Product { matrix, peer_inputs: &peer_inputs, lists: vec![&cotangents], lanes: own.offsets.len() };
+        let noisy = session.products(&[product], self.grid.scale).await?;
+        let sums = session.without_noise(&noisy[0]).await?;
         let sums = session.reveal(Purpose::OwnGradient, To::Each(sums.each_ref())).await?.signed();
         self.grid.checked(&self.table, sums).map_err(|Malformed(what)| session.blame(&format!("it sent {what}")))
     }
@@ -155,9 +161,10 @@ impl SharedLinear {
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.quantized();
-        forecast(setup, inputs).announce(channels, steps);
+        forecast::announce(channels, steps, forecast(setup, steps, inputs, grid));
         warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], table.training));
-        let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
+        let transfers = table.rows * separate_scores(setup.shape.outputs) * COTANGENT_BITS as usize;
+        let session = start_session(channels, &TableMatrix::all(&table), inputs, transfers).await?;
         Ok(Self { session, residuals: SharedResiduals { inputs, table, grid, labelled } })
     }
 }
@@ -191,16 +198,31 @@ impl WorkerProtection for SharedLinear {
 }
 
 /// `inputs` go by party.
-fn forecast(setup: &Setup, inputs: [usize; 2]) -> Forecast {
-    /// A row's table, and widening its entry.
-    const LOOKUP_BYTES: usize = 200;
-    let (rows, outputs) = (setup.training.len(), setup.shape.outputs);
-    let scores = separate_scores(outputs);
-    let looked_up = if setup.loss.is_quadratic { 0 } else { rows };
-    let products = inputs.map(|inputs| product_bytes(Protect::Both, rows, inputs) + 8 * inputs);
-    let bytes = (scores * (looked_up * LOOKUP_BYTES + products[0] + products[1])) as u64;
-    let round_trips = 3 + 2 * batches(0..looked_up, scores * LOOKUP_VALUES).count() as u64;
-    Forecast { start_bytes: start_bytes(Protect::Both, inputs[0] + inputs[1]), step: Traffic { bytes, round_trips } }
+fn forecast(setup: &Setup, steps: Option<u32>, inputs: [usize; 2], grid: Grid) -> Forecast {
+    let table = setup.quantized();
+    let scores = separate_scores(setup.shape.outputs);
+    let width = grid.scale.width();
+    let [cotangent, loss] = if grid.is_quadratic {
+        let weighing = if grid.weight_bits > 1 { Cost::multiply(grid.weight_bits, width) } else { Cost::default() };
+        [weighing, Cost::square(grid.weight_bits)]
+    } else {
+        let cotangent = Cost::lookup(INDEX_BITS, COTANGENT_BITS) + Cost::b2a(&signed_worths(COTANGENT_BITS), width);
+        [cotangent, Cost::lookup(INDEX_BITS, LOSS_BITS) + Cost::b2a(&unsigned_worths(LOSS_BITS), u64::BITS)]
+    };
+    let of_rows = |each: Cost, rows: Range<usize>| Cost {
+        bytes: each.bytes * (rows.len() * scores) as f64,
+        exchanges: each.exchanges * batches(rows, scores * LOOKUP_VALUES).count() as f64,
+    };
+    let products = inputs.map(|inputs| forecast::product(Protect::Both, grid.scale, table.training, inputs));
+    let opening = (Cost::exchange(1, width) + Cost::exchange(0, u64::BITS)).lanes((inputs[0] + inputs[1]) as f64);
+    let step = of_rows(cotangent, 0..table.training) + (products[0].beside(products[1]) + opening).lanes(scores as f64);
+    let validation = of_rows(loss, table.training..table.rows) + Cost::MESSAGE;
+    let steps = forecast::steps(steps);
+    Forecast {
+        start: forecast::start(Protect::Both, inputs[0] + inputs[1]),
+        steps: (step + Cost::MESSAGE.times(2.0)).times(steps as f64)
+            + validation.times(steps.div_ceil(PERIOD as usize) as f64),
+    }
 }
 
 #[cfg(test)]
@@ -222,15 +244,8 @@ mod tests {
         for classes in [None, Some(vec!["no".to_owned(), "yes".to_owned()])] {
             let labels = &Labels::new(classes, (0..ROWS).map(|row| (row % 3 % 2) as f64).collect());
             let target = &Target::fit(Loss::usual(labels.task()), labels, &training).unwrap();
-            let supervision = Supervision {
-                labels,
-                target,
-                class_weights: &[1.0; 2],
-                kept: 1.0,
-                positive: 1,
-                began_earlier: false,
-                validation,
-            };
+            let supervision =
+                Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
             let grid = Grid::new(target.loss(), false, training.len(), 2, 0);
             let residuals = Arc::new(Residuals::new(&supervision, &training, &order, grid, 0));
             let parties = [0, 1].map(|side| {

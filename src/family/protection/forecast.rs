@@ -1,68 +1,78 @@
 //! Telling a node's user, before training, what it will cost the node's links.
 
+use std::iter::Sum;
+
 use indicatif::{DecimalBytes, HumanCount};
-use mpc::SessionState;
-use mpc::product::{BLOCK_ROWS, HINT_BYTES, ROW_BYTES};
+use mpc::product::{HINT_BYTES, OPENING_BYTES, Scale};
+use mpc::{Cost, SessionState};
 
 use super::Protect;
 use crate::protocol::channels::Channels;
-use crate::protocol::traffic::Traffic;
 
 /// Where training stops by itself, a total is given for so many steps.
 const USUAL_STEPS: u32 = 100;
+/// For scoring the rows that are held out, the importance of columns, and the end of the run.
+const CLOSING_EXCHANGES: f64 = 8.0;
 
-/// It follows from public sizes, and is within about a quarter of the truth if trees grow in full.
+/// It follows from public sizes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::family) struct Forecast {
-    pub(in crate::family) start_bytes: u64,
-    pub(in crate::family) step: Traffic,
+    /// What is spent once.
+    pub(in crate::family) start: Cost,
+    /// For as many as [`steps`] gives, with their validations.
+    pub(in crate::family) steps: Cost,
+}
+
+/// For several links together.
+impl Sum for Forecast {
+    fn sum<I: Iterator<Item = Self>>(links: I) -> Self {
+        links.fold(Self::default(), |all, link| Self { start: all.start + link.start, steps: all.steps + link.steps })
+    }
+}
+
+/// How many steps a forecast is for, if the job sets these.
+pub(in crate::family) fn steps(set: Option<u32>) -> usize {
+    set.unwrap_or(USUAL_STEPS) as usize
 }
 
 /// For the hints of so many inputs, and any transfers.
-pub(in crate::family) fn start_bytes(protect: Protect, inputs: usize) -> u64 {
-    match protect {
-        Protect::None => 0,
-        Protect::Labels => (inputs * HINT_BYTES) as u64,
-        Protect::Both => (inputs * HINT_BYTES) as u64 + SessionState::START_BYTES,
-    }
+pub(in crate::family) fn start(protect: Protect, inputs: usize) -> Cost {
+    let (bytes, exchanges) = match protect {
+        Protect::None => (0, 0.0),
+        Protect::Labels => (inputs * HINT_BYTES, 2.0),
+        Protect::Both => (inputs * HINT_BYTES + SessionState::START_BYTES as usize, 7.0),
+    };
+    Cost { bytes: bytes as f64, exchanges: exchanges + CLOSING_EXCHANGES }
 }
 
-/// For one vector's product with one party's inputs.
-pub(in crate::family) fn product_bytes(protect: Protect, rows: usize, inputs: usize) -> usize {
-    match protect {
-        _ if inputs == 0 => 0,
-        Protect::None => 8 * (rows + inputs),
-        Protect::Labels | Protect::Both => (rows + BLOCK_ROWS) * ROW_BYTES + 8 * inputs,
-    }
+/// For one vector's product with one party's inputs. Under `both` that is left in shares, and otherwise opened to the
+/// coordinator.
+pub(in crate::family) fn product(protect: Protect, scale: Scale, rows: usize, inputs: usize) -> Cost {
+    let (bytes, exchanges) = match protect {
+        _ if inputs == 0 => (0, 0.0),
+        Protect::None => (8 * (rows + inputs), 2.0),
+        Protect::Labels => (scale.vector_bytes(rows) + OPENING_BYTES * inputs, 2.0),
+        Protect::Both => (scale.vector_bytes(rows), 1.0),
+    };
+    Cost { bytes: bytes as f64, exchanges }
 }
 
-impl Forecast {
-    /// For two links together.
-    pub(in crate::family) fn beside(self, other: Self) -> Self {
-        Self { start_bytes: self.start_bytes + other.start_bytes, step: self.step + other.step }
+/// `set` are the steps that the job sets.
+pub(in crate::family) fn announce(channels: &Channels<'_>, set: Option<u32>, forecast: Forecast) {
+    if channels.peers().len() == 0 {
+        return;
     }
-
-    /// `steps` are those that the job sets.
-    pub(in crate::family) fn announce(self, channels: &Channels<'_>, steps: Option<u32>) {
-        if channels.peers().len() == 0 {
-            return;
-        }
-        let text = |Traffic { bytes, round_trips }| {
-            format!("{} and {} round trips", DecimalBytes(bytes), HumanCount(round_trips))
-        };
-        let count = steps.unwrap_or(USUAL_STEPS);
-        let mut total = self.step * count.into();
-        total.bytes = total.bytes.saturating_add(self.start_bytes);
-        let ending = if steps.is_some() {
-            ""
-        } else {
-            " Training stops by itself, and may take fewer or several times as many."
-        };
-        tracing::info!(
-            "{}: expect about {} a step, and {} for {count} steps with the set-up.{ending}",
-            channels.name(channels.own()),
-            text(self.step),
-            text(total)
-        );
-    }
+    let text = |Cost { bytes, exchanges }| {
+        format!("{} and {} round trips", DecimalBytes(bytes as u64), HumanCount((exchanges / 2.0).round() as u64))
+    };
+    let count = steps(set);
+    let so_far = Cost { bytes: channels.traffic.bytes as f64, exchanges: 2.0 * channels.traffic.round_trips as f64 };
+    let ending =
+        if set.is_some() { "" } else { " Training stops by itself, and may take fewer or several times as many." };
+    tracing::info!(
+        "{}: expect about {} a step, and {} in all after {count} steps.{ending}",
+        channels.name(channels.own()),
+        text(forecast.steps.times(1.0 / count as f64)),
+        text(so_far + forecast.start + forecast.steps)
+    );
 }

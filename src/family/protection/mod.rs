@@ -3,7 +3,7 @@
 //! One node owns the matrix X, and another holds the vectors v. Under `none` they cross as they are, and otherwise
 //! encrypted. Under `both` each party plays both parts, for its share of v, inside an [`mpc::Session`].
 
-mod forecast;
+pub(super) mod forecast;
 mod matrix;
 mod product;
 mod session;
@@ -11,7 +11,6 @@ mod session;
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::memory;
-pub(super) use forecast::{Forecast, product_bytes, start_bytes};
 pub(super) use matrix::TableMatrix;
 pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;

@@ -19,8 +19,8 @@ pub(in crate::family) const COORDINATOR_SIDE: Side = Side::First;
 pub(in crate::family) const WORKER_SIDE: Side = Side::Second;
 
 /// One step on shares takes about so many rows at once, and so many values in all. That bounds its memory.
-const BATCH_ROWS: usize = 1 << 16;
-pub(in crate::family) const BATCH_VALUES: usize = 1 << 21;
+const BATCH_ROWS: usize = 1 << 17;
+pub(in crate::family) const BATCH_VALUES: usize = 1 << 22;
 /// What a row's `lookup` counts for among those.
 pub(in crate::family) const LOOKUP_VALUES: usize = 32;
 
@@ -48,18 +48,20 @@ fn peer_and_side(channels: &Channels<'_>) -> (NodeId, Side) {
     }
 }
 
-/// For training. `matrix` has all of this party's inputs, and `inputs` counts each side's.
+/// For training. `matrix` has all of this party's inputs, and `inputs` counts each side's. Its largest step takes about
+/// so many oblivious `transfers`.
 pub(in crate::family) async fn start_session(
     channels: &mut Channels<'_>,
     matrix: &dyn Matrix,
     inputs: [usize; 2],
+    transfers: usize,
 ) -> Result<SessionState> {
     let (peer, side) = peer_and_side(channels);
     let peer_inputs = inputs[side.other() as usize];
     begin_attempt(channels, Protect::Both).await?;
     check_hints(peer_inputs)?;
     channels.context.activity.begin("exchanging hints");
-    SessionState::with_matrix(channels, peer, side, matrix, peer_inputs).await
+    SessionState::start(channels, peer, side, transfers).await?.with_matrix(channels, matrix, peer_inputs).await
 }
 
 /// The session that scores rows, from one batch to the next. Whoever serves a link keeps one for as long as that link
@@ -78,9 +80,9 @@ impl KeptSession {
         let kept = lock(&self.0).take();
         let mut state = match kept {
             Some(state) => state,
-            None => SessionState::start(channels, peer, side).await?,
+            None => SessionState::start(channels, peer, side, 0).await?,
         };
-        state.on(channels).renew_if_worn().await?;
+
         let result = work(&mut state.on(channels)).await?;
         *lock(&self.0) = Some(state);
         Ok(result)

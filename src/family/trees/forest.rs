@@ -33,7 +33,18 @@ pub(super) struct Node {
 /// Its last level may be left out if it has only leaves.
 pub(super) type Tree = List<Node>;
 
-/// A round adds one tree for each score, in turn.
+/// Adds a level to some trees that grow side by side. `nodes` go by tree, and are none where there are no rows. A tree
+/// without any has ended.
+pub(super) fn add_level(trees: &mut [Tree], nodes: &[Option<Node>]) {
+    let width = nodes.len() / trees.len();
+    for (tree, level) in
+        trees.iter_mut().zip(nodes.chunks(width)).filter(|(_, level)| level.iter().any(Option::is_some))
+    {
+        tree.0.extend(level.iter().map(|node| node.unwrap_or_default()));
+    }
+}
+
+/// A step adds one tree for each score, in turn.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub(super) struct Forest(pub(super) List<Tree>);
 

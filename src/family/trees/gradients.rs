@@ -1,9 +1,10 @@
 //! From a row's score to its g, its h and its loss, and from a leaf's totals to its value.
 //!
 //! Scores are whole numbers. Under the squared error, g is the score less the label, exactly. For any other loss a score
-//! counts 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and the row's table gives g and h at that
-//! point. Both forms suit a score that is held in shares.
+//! counts 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and held within the middle 64. The row's table
+//! gives g and h at that point. Both forms suit a score that is held in shares.
 
+use super::packing::Packing;
 use base::random::Dither;
 use table::RowOrder;
 
@@ -13,10 +14,16 @@ use crate::objective::{LossGrid, LossPoint, RowWeights};
 
 pub(super) const FINE_BITS: u32 = 9;
 const STEP_UNITS: f64 = (1 << FINE_BITS) as f64;
-const GRID_POINTS: i32 = 128;
+/// The bits of a point of the grid, and of one within the table.
+pub(super) const GRID_BITS: u32 = 7;
+pub(super) const TABLE_BITS: u32 = 6;
+const GRID_POINTS: i32 = 1 << GRID_BITS;
 const LOGIT_STEP: f64 = 0.5;
 /// For a loss on the grid, g has 6 signed bits and h has 4.
 pub(super) const CLASS_LIMITS: Totals = Totals { g: 31, h: 15 };
+/// Rounding is right on average, so a tall table does as well with fewer bits (Shi and others, "Quantized Training of
+/// Gradient Boosting Decision Trees", 2022). It takes the first of these that lets one vector hold both.
+const TALL_LIMITS: [Totals; 4] = [CLASS_LIMITS, Totals { g: 31, h: 7 }, Totals { g: 15, h: 7 }, Totals { g: 7, h: 3 }];
 /// The root mean square of the training labels, in units of a score.
 const AMOUNT_UNITS: f64 = 8192.0;
 /// For amounts, h is 1 and g is bounded only on average: training lowers the sum of its squares, so the mean of its
@@ -81,7 +88,10 @@ pub(super) fn limits(setup: &Setup) -> Totals {
         (true, true) => WEIGHTED_AMOUNT_LIMITS,
         (true, false) => WEIGHTED_LIMITS,
         (false, true) => AMOUNT_LIMITS,
-        (false, false) => CLASS_LIMITS,
+        (false, false) => {
+            let fits = |&limits: &Totals| Packing::new(setup.training.len(), limits).lanes() == 1;
+            TALL_LIMITS.into_iter().find(fits).unwrap_or(CLASS_LIMITS)
+        }
     }
 }
 
@@ -90,10 +100,10 @@ pub(super) fn h_bits(limits: Totals) -> u32 {
     limits.h.ilog2() + 1
 }
 
-/// The grid point, from −64 to 63, that so many steps wrap to.
+/// The number that the lowest `bits` of so many steps stand for, with its sign.
 #[inline]
-pub(super) fn grid_point(steps: i32) -> i32 {
-    (steps + GRID_POINTS / 2).rem_euclid(GRID_POINTS) - GRID_POINTS / 2
+pub(super) fn wrapped(steps: i32, bits: u32) -> i32 {
+    steps << (i32::BITS - bits) >> (i32::BITS - bits)
 }
 
 /// How rows are rounded for one tree, or for one score's validation loss.
@@ -112,7 +122,8 @@ impl Rounding<'_> {
 
     #[inline]
     fn point(&self, position: usize, score: i32) -> i32 {
-        grid_point(score.wrapping_add(self.offset(position)) >> FINE_BITS)
+        let half = 1 << (TABLE_BITS - 1);
+        wrapped(score.wrapping_add(self.offset(position)) >> FINE_BITS, GRID_BITS).clamp(-half, half - 1)
     }
 
     /// For amounts: how many times a row's error counts, which is its h.
@@ -180,11 +191,8 @@ impl Gradients {
         let range = high - low;
         let variance = amounts().map(|amount| (amount - mean) * (amount - mean)).sum::<f64>() / training.len() as f64;
         // An earlier release's leaves count in a unit that follows the range. The deviation is at most half of that.
-        let unit = if supervision.began_earlier {
-            range / 2.0 / AMOUNT_LIMITS.g as f64
-        } else {
-            variance.sqrt() / AMOUNT_UNITS
-        };
+        let unit =
+            if setup.began_earlier { range / 2.0 / AMOUNT_LIMITS.g as f64 } else { variance.sqrt() / AMOUNT_UNITS };
         // One wild label among the validation rows must not decide when training stops.
         let tame = |amount: f64| amount.clamp(low - range, high + range);
         let in_units = |&row: &u32| ((tame(labels.values[row as usize]) - mean) / unit).round() as i32;

@@ -1,46 +1,49 @@
 //! The coordinator's side of boosted trees.
 
+use super::plan::{Plan, draw_columns};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use base::random::Stream;
 use table::{Quantized, RowOrder};
 
 use super::bits::Conditions;
 use super::columns;
-use super::forest::{Forest, Node, Split, Tree, mean_values};
+use super::forest::{Forest, Node, Split, Tree, add_level, mean_values};
 use super::gradients::{Gradients, limits};
 use super::monotone::Bounds;
 use super::open::{self, OpenTrees};
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scorer::{Description, Outputs};
-use super::settings::{Trees, has_thin_leaves};
+use super::settings::{LEARNING_RATE, Trees, has_thin_leaves};
 use super::shared::{Labelled, SharedTrees};
 use super::split::{Totals, Widths};
-use crate::family::protection::Forecast;
+use crate::family::protection::forecast;
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
-use crate::protocol::trees::{ColumnShape, Reply, Request};
+use crate::protocol::trees::{ColumnShape, Reply, Request, Thresholds};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
 
-const LEARNING_RATE: f64 = 0.1;
 const PENALTY: f64 = 1.0;
-/// The rounds between validations, and the validations without a gain that end training.
-const PERIOD: u32 = 5;
-const WITHOUT_GAIN: u32 = 6;
+/// Training ends after so many steps without a gain.
+const WITHOUT_GAIN: u32 = 30;
 /// Classes that can be told apart perfectly gain for ever, but by less than this.
 const LEAST_CLASS_GAIN: f64 = 2e-4;
-/// The rounds when the job sets none: the most, and the number if nothing can be validated.
-const MOST_ROUNDS: u32 = 1000;
-const UNVALIDATED_ROUNDS: u32 = 100;
+/// The steps when the job sets none: the most, and the number if nothing can be validated.
+const MOST_STEPS: u32 = 1000;
+const UNVALIDATED_STEPS: u32 = 100;
 
 pub(super) struct TreeLearner {
     settings: Trees,
     depth: usize,
+    parallel_trees: usize,
+    thresholds: Thresholds,
+    /// How many columns a tree considers.
+    considered: usize,
+    period: u32,
     outputs: usize,
     loss: &'static Loss,
     own: Arc<Quantized>,
@@ -84,8 +87,7 @@ impl TreeLearner {
                  correct them; otherwise train on the labels' logarithm",
             );
         }
-        let (mut shapes, depth) =
-            (gather_shapes(channels, columns::shapes(settings, setup)?).await?, settings.depth(setup));
+        let mut shapes = gather_shapes(channels, columns::shapes(settings, setup)?).await?;
         // The score is the second class's logit.
         if setup.shape.outputs == 2 && supervision.positive == 0 {
             shapes
@@ -102,13 +104,18 @@ impl TreeLearner {
             let shapes = shapes.try_into().expect("`both` has one worker");
             Box::new(SharedTrees::start(settings, channels, setup, shapes, Some(labelled)).await?)
         } else {
-            let forecasts = shapes[1..].iter().map(|shapes| open::forecast(setup, depth, shapes));
-            forecasts.fold(Forecast::default(), Forecast::beside).announce(channels, settings.steps);
+            let forecasts =
+                shapes[1..].iter().map(|own| open::forecast(settings, setup, own, Some(columns.iter().sum())));
+            forecast::announce(channels, settings.steps, forecasts.sum());
             Box::new(OpenTrees::start(channels, setup, shapes, gradients.clone(), order.positions(validation)).await?)
         };
         Ok(Self {
             settings: settings.clone(),
-            depth,
+            depth: settings.depth(setup),
+            parallel_trees: settings.parallel_trees(setup),
+            thresholds: settings.thresholds(setup),
+            considered: settings.columns(columns.iter().sum(), setup),
+            period: settings.period(setup) as u32,
             columns,
             widths: Widths::new(own.training, limits(setup)),
             outputs: setup.shape.outputs,
@@ -127,51 +134,62 @@ impl TreeLearner {
         self.gradients.first_scores.len()
     }
 
-    /// By node: the columns that a tree considers, ascending.
-    fn draw_columns(&self, tree: usize) -> Vec<Vec<u32>> {
-        let counts = &self.columns;
-        let all =
-            counts.iter().enumerate().flat_map(|(node, &count)| (0..count as u32).map(move |column| (node, column)));
-        let mut all: Vec<(usize, u32)> = all.collect();
-        Stream::new(self.settings.seed, &format!("columns {tree}")).shuffle(&mut all);
-        all.truncate(self.settings.columns(all.len(), self.loss));
-        all.sort_unstable();
-        let mut columns = vec![Vec::new(); counts.len()];
-        all.into_iter().for_each(|(node, column)| columns[node].push(column));
-        columns
+    /// Adds the trees of so many `steps`.
+    async fn grow_round(&mut self, channels: &mut Channels<'_>, steps: usize) -> Result<()> {
+        let seed = self.settings.seed;
+        let first = self.forest.trees().len();
+        let plan = |number| {
+            Plan::new(seed, number, draw_columns(seed, number, &self.columns, self.considered), self.thresholds)
+        };
+        let plans = Vec::from_iter((first..first + steps * self.scores()).map(plan).map(Arc::new));
+        let mut round = vec![Tree::default(); plans.len()];
+        for group in self.protection.begin_round(channels, &plans).await? {
+            let trees = self.grow(channels, &Vec::from_iter(group.iter().map(|&place| plans[place].clone()))).await?;
+            group.into_iter().zip(trees).for_each(|(place, tree)| round[place] = tree);
+        }
+        self.forest.trees_mut().extend(round);
+        Ok(())
     }
 
-    async fn grow(&mut self, channels: &mut Channels<'_>) -> Result<Tree> {
-        let (number, penalty) = (self.forest.trees().len(), self.settings.penalty.unwrap_or(PENALTY));
-        let root = self.protection.begin_tree(channels, number, self.draw_columns(number)).await?;
+    fn root(&self, totals: Totals) -> OpenNode {
+        let penalty = self.settings.penalty.unwrap_or(PENALTY);
         let floors = self.settings.parties.iter().map(|party| party.min_leaf.unwrap_or(0.0));
-        let rules = Vec::from_iter(floors.map(|floor| self.gradients.split_rule(self.widths, penalty, floor, root)));
-        // By node of the tree.
-        let mut bounds = vec![Bounds::NONE];
-        let (mut tree, mut level) = (Vec::new(), vec![Some(OpenNode { totals: root, rules })]);
+        OpenNode {
+            totals,
+            rules: floors.map(|floor| self.gradients.split_rule(self.widths, penalty, floor, totals)).collect(),
+        }
+    }
+
+    /// Grows some trees side by side, a level at a time.
+    async fn grow(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Tree>> {
+        let roots = self.protection.begin_trees(channels, plans).await?;
+        let mut level = Vec::from_iter(roots.into_iter().map(|totals| Some(self.root(totals))));
+        let mut bounds = vec![Bounds::NONE; level.len()];
+        let mut trees = vec![Tree::default(); level.len()];
         for depth in 0..=self.depth {
             let chosen = if depth < self.depth {
                 self.protection.split_level(channels, &level).await?
             } else {
                 vec![None; level.len()]
             };
-            let mut below = Vec::new();
-            for (node, chosen) in level.iter().zip(chosen) {
-                let totals = node.as_ref().map(|node| node.totals).unwrap_or_default();
-                let own_bounds = bounds[tree.len()];
-                tree.push(self.node(totals, chosen.map_or(Split::None, |chosen| chosen.split), own_bounds));
-                bounds.extend(self.bounds_below(own_bounds, node.as_ref().zip(chosen)));
-                let children = node.as_ref().zip(chosen).map(|(node, chosen)| node.children(chosen));
-                below.extend(children.map_or([None, None], |children| children.map(Some)));
-            }
-            if below.iter().all(Option::is_none) {
+            let node = |place: usize| {
+                let split = chosen[place].map_or(Split::None, |chosen| chosen.split);
+                level[place].as_ref().map(|node| self.node(node.totals, split, bounds[place]))
+            };
+            add_level(&mut trees, &Vec::from_iter((0..level.len()).map(node)));
+
+            let splits = || level.iter().zip(&chosen).map(|(node, &chosen)| node.as_ref().zip(chosen));
+            bounds =
+                bounds.into_iter().zip(splits()).flat_map(|(bounds, split)| self.bounds_below(bounds, split)).collect();
+            level = splits()
+                .flat_map(|split| split.map_or([None, None], |(node, chosen)| node.children(chosen).map(Some)))
+                .collect();
+            if level.iter().all(Option::is_none) {
                 break;
             }
-            level = below;
         }
-        let tree = List(tree);
-        self.protection.end_tree(channels, &tree).await?;
-        Ok(tree)
+        self.protection.end_trees(channels, &trees).await?;
+        Ok(trees)
     }
 
     fn leaf(&self, totals: Totals) -> i32 {
@@ -202,13 +220,14 @@ impl TreeLearner {
 #[async_trait(?Send)]
 impl Learner for TreeLearner {
     fn stopping(&self) -> Stopping {
-        let most = if self.validation_rows > 0 { MOST_ROUNDS } else { UNVALIDATED_ROUNDS };
+        let patience = (super::settings::knob("WG", WITHOUT_GAIN as usize) as u32).div_ceil(self.period);
+        let most = if self.validation_rows > 0 { MOST_STEPS } else { UNVALIDATED_STEPS };
         Stopping {
-            period: PERIOD,
+            period: self.period,
             most_steps: self.settings.steps.unwrap_or(most),
-            patience: WITHOUT_GAIN,
+            patience,
             least_gain: if self.loss.is_regression() { 0.0 } else { LEAST_CLASS_GAIN },
-            most_without_gain: self.settings.steps.is_none().then_some(WITHOUT_GAIN),
+            most_without_gain: self.settings.steps.is_none().then_some(patience),
         }
     }
 
@@ -216,9 +235,10 @@ impl Learner for TreeLearner {
         if step.number == 0 {
             self.protection.show_gradients(step.attack);
         }
-        for _ in 0..self.scores() {
-            let tree = self.grow(channels).await?;
-            self.forest.trees_mut().push(tree);
+        // The first step of a round grows the trees of all its steps.
+        if self.steps() == u64::from(step.number) {
+            let left = self.stopping().most_steps - step.number;
+            self.grow_round(channels, self.parallel_trees.min(left as usize)).await?;
         }
         Ok(None)
     }
@@ -256,11 +276,13 @@ impl Learner for TreeLearner {
     }
 
     fn settings(&self) -> serde_json::Value {
-        let (settings, all) = (&self.settings, self.columns.iter().sum());
+        let settings = &self.settings;
         serde_json::json!({
             "depth": self.depth,
             "bins": settings.bins(NodeId::COORDINATOR, self.loss),
-            "columns": settings.columns(all, self.loss).min(all),
+            "columns": self.considered,
+            "parallel_trees": self.parallel_trees,
+            "thresholds": self.thresholds.to_json(),
             "learning_rate": settings.learning_rate.unwrap_or(LEARNING_RATE),
             "penalty": settings.penalty.unwrap_or(PENALTY),
         })

@@ -5,12 +5,14 @@ mod columns;
 mod explanation;
 mod forest;
 mod gradients;
+mod growth;
 mod learner;
 mod monotone;
 mod open;
 mod packing;
 mod party;
 mod plain;
+mod plan;
 mod protection;
 mod scorer;
 mod scoring;
@@ -19,12 +21,13 @@ mod shapley;
 mod shared;
 mod split;
 
+use crate::protocol::trees::Thresholds;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 pub(crate) use scorer::StoredTrees;
 use serde_json::json;
-pub(crate) use settings::{DEPTH_LIMIT, KIND, Trees};
+pub(crate) use settings::{DEPTH_LIMIT, KIND, LEARNING_RATE, PARALLEL_LIMIT, Trees};
 use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
@@ -43,11 +46,12 @@ impl Family for Trees {
     }
 
     fn identity(&self) -> [serde_json::Value; 2] {
-        let Self { depth, bins, columns, steps, learning_rate, penalty, .. } = self;
+        let Self { depth, bins, columns, parallel_trees, thresholds, steps, learning_rate, penalty, .. } = self;
         let floors = Vec::from_iter(self.parties.iter().map(|party| party.min_leaf));
         let floors = floors.iter().any(Option::is_some).then_some(floors);
         [
-            json!({"kind": KIND, "depth": depth, "bins": bins, "columns": columns, "min_leaf": floors}),
+            json!({"kind": KIND, "depth": depth, "bins": bins, "columns": columns, "min_leaf": floors,
+                "parallel_trees": parallel_trees, "thresholds": thresholds.map(Thresholds::to_json)}),
             json!({"steps": steps, "learning_rate": learning_rate, "penalty": penalty}),
         ]
     }

@@ -1,5 +1,6 @@
 //! A worker's side of boosted trees.
 
+use crate::family::protection::forecast;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -28,7 +29,7 @@ pub(super) struct TreeParty {
     description: Description,
     table: Arc<Quantized>,
     protection: Box<dyn WorkerProtection>,
-    /// The trees in a round.
+    /// The trees in a step.
     scores: usize,
     forest: Forest,
 }
@@ -42,15 +43,15 @@ async fn receive_shapes(channels: &mut Channels<'_>) -> Result<Vec<ColumnShape>>
 
 impl TreeParty {
     pub(super) async fn start(settings: &Trees, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
-        let (table, depth) = (setup.quantized(), settings.depth(setup));
+        let table = setup.quantized();
         let shapes = columns::shapes(settings, setup)?;
         channels.send(COORDINATOR, &Reply::Columns(List(shapes.clone())))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
             let shapes = [receive_shapes(channels).await?, shapes];
             Box::new(SharedTrees::start(settings, channels, setup, shapes, None).await?)
         } else {
-            open::forecast(setup, depth, &shapes).announce(channels, settings.steps);
-            Box::new(OpenWorker::start(channels, setup, depth).await?)
+            forecast::announce(channels, settings.steps, open::forecast(settings, setup, &shapes, None));
+            Box::new(OpenWorker::start(channels, setup, settings.depth(setup)).await?)
         };
         let (description, scores) =
             (Description::new(settings, setup.node, &table, None), separate_scores(setup.shape.outputs));

@@ -2,7 +2,9 @@
 //!
 //! Only totals cross it, so the learner is the same at every level of protection.
 
+use super::plan::Plan;
 use std::ops::Range;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use base::error::Result;
@@ -41,19 +43,23 @@ pub(super) struct Chosen {
 
 #[async_trait(?Send)]
 pub(super) trait Protection {
-    /// Takes the gradients for tree number `tree`, which considers these `columns` of each node. Gives the root's
-    /// totals.
-    async fn begin_tree(&mut self, channels: &mut Channels<'_>, tree: usize, columns: Vec<Vec<u32>>) -> Result<Totals>;
+    /// Begins a round, whose trees all start from the gradients of the present scores. Gives their places among the
+    /// `plans`, in the groups that grow side by side.
+    async fn begin_round(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Vec<usize>>>;
 
-    /// Splits each of a level's `nodes` that has rows, if a party's rule allows, and has every party record it.
+    /// Begins the trees of one group, and gives each root's totals.
+    async fn begin_trees(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Totals>>;
+
+    /// Splits each of a level's `nodes` that has rows, if a party's rule allows, and has every party record it. They go
+    /// by tree.
     async fn split_level(
         &mut self,
         channels: &mut Channels<'_>,
         nodes: &[Option<OpenNode>],
     ) -> Result<Vec<Option<Chosen>>>;
 
-    /// Adds the finished tree's leaves to the scores.
-    async fn end_tree(&mut self, channels: &mut Channels<'_>, tree: &Tree) -> Result<()>;
+    /// Adds the finished trees' leaves to the scores.
+    async fn end_trees(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()>;
 
     /// The summed loss of the validation rows.
     async fn validation_loss(&mut self, channels: &mut Channels<'_>) -> Result<u64>;

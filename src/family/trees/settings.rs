@@ -1,5 +1,6 @@
 //! What a job says of its trees, and the defaults.
 
+use crate::protocol::trees::Thresholds;
 use base::node::NodeId;
 
 use crate::family::{Participant, PartySettings, Setup};
@@ -7,6 +8,19 @@ use crate::objective::Loss;
 
 pub(crate) const KIND: &str = "trees";
 pub(crate) const DEPTH_LIMIT: usize = 10;
+pub(crate) const PARALLEL_LIMIT: usize = 16;
+pub(crate) const LEARNING_RATE: f64 = 0.1;
+/// Trees that grow side by side take one step together. By default they are at most so many, and their learning rates add
+/// up to at most so much.
+const MOST_PARALLEL: usize = 4;
+const LONGEST_STEP: f64 = 0.4;
+/// Nor do their nodes' vectors have more entries than this, which on shares take 512 MB.
+const MOST_ENTRIES: usize = 1 << 26;
+/// The fewest steps between validations.
+const PERIOD: usize = 5;
+pub(super) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+} //KNOB
 
 /// A job's trees. Each setting is as the job gives it.
 #[derive(Clone, Debug)]
@@ -14,6 +28,8 @@ pub(crate) struct Trees {
     pub(crate) depth: Option<usize>,
     pub(crate) bins: Option<usize>,
     pub(crate) columns: Option<usize>,
+    pub(crate) parallel_trees: Option<usize>,
+    pub(crate) thresholds: Option<Thresholds>,
     pub(crate) steps: Option<u32>,
     pub(crate) learning_rate: Option<f64>,
     pub(crate) penalty: Option<f64>,
@@ -37,10 +53,34 @@ impl Trees {
         self.parties[node].bins.or(self.bins).unwrap_or(if loss.is_regression() { 128 } else { 32 })
     }
 
-    /// How many of `all` columns one tree considers. For classes, leaving some out guards against noise.
-    pub(super) fn columns(&self, all: usize, loss: &Loss) -> usize {
-        let usual = if !loss.is_regression() && all >= 8 { (all * 3).div_ceil(5) } else { all };
-        self.columns.unwrap_or(usual.min(64))
+    /// How many of `all` columns one tree considers. Leaving some out guards against noise, and makes the trees of a round
+    /// differ.
+    pub(super) fn columns(&self, all: usize, setup: &Setup) -> usize {
+        let fifths = match setup.loss.is_regression() {
+            _ if all < 8 => 5,
+            true if setup.began_earlier => 5,
+            true => knob("RF", 4),
+            false => knob("CF", 3),
+        };
+        self.columns.unwrap_or((all * fifths).div_ceil(5).min(64)).min(all)
+    }
+
+    /// The steps in a round. A run that an earlier release began goes on one tree at a time.
+    pub(super) fn parallel_trees(&self, setup: &Setup) -> usize {
+        let rate = self.learning_rate.unwrap_or(LEARNING_RATE);
+        let entries = setup.training.len() << (self.depth(setup) - 1);
+        let fits = |&count: &usize| count as f64 * rate <= LONGEST_STEP && count * entries <= MOST_ENTRIES;
+        let usual = (1..=MOST_PARALLEL).rfind(fits).filter(|_| !setup.began_earlier);
+        self.parallel_trees.or(usual).unwrap_or(1)
+    }
+
+    pub(super) fn thresholds(&self, setup: &Setup) -> Thresholds {
+        self.thresholds.unwrap_or(if setup.began_earlier { Thresholds::All } else { Thresholds::Drawn(4) })
+    }
+
+    /// The steps between validations, which are whole rounds.
+    pub(super) fn period(&self, setup: &Setup) -> usize {
+        PERIOD.next_multiple_of(self.parallel_trees(setup))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The choice of a split, in whole numbers. This is the specification for every level of protection.
 
-use std::ops::{Add, Sub};
+use std::ops::{Add, Range, Sub};
 
 use mpc::product::Scale;
 use table::BinOrder;
@@ -53,7 +53,7 @@ impl Widths {
         let difference = (bound.g + rows as i64).ilog2() + 2;
         // Where g is far finer than h, it has some of those places already.
         let given = (limits.g / limits.h).ilog2().saturating_sub(6);
-        let places = (rows.ilog2() / 2 + 7).saturating_sub(given).min(Scale::WIDEST.result_bits() - difference);
+        let places = (rows.ilog2() / 2 + 7).saturating_sub(given).min(Scale::MOST_BITS - difference);
         Self { bound, places, difference, curvature: bound.h.ilog2() + 2 }
     }
 
@@ -85,27 +85,11 @@ fn logarithm(value: u64) -> i32 {
     ((place << FRACTION_BITS) + (value << (63 - place) << 1 >> (64 - FRACTION_BITS)) as u32) as i32
 }
 
-/// Each way to split by one column, in the order that breaks ties, with the sum of the `histogram`'s bins that go left.
-fn each_split(column: u32, shape: ColumnShape, histogram: &[Totals], mut visit: impl FnMut(Condition, Totals)) {
-    let (last, mut left) = (histogram.len() - 1, Totals::default());
-    let condition = |bin: usize, missing_left| Condition { column, bin: bin as u8, missing_left };
-    if shape.order == BinOrder::Unordered {
-        return histogram.iter().enumerate().for_each(|(bin, &sum)| visit(condition(bin, false), sum));
-    }
-    for bin in 0..last {
-        left = left + histogram[bin];
-        visit(condition(bin, false), left);
-        if shape.order == BinOrder::AscendingThenMissing && bin + 1 < last {
-            visit(condition(bin, true), left + histogram[last]);
-        }
-    }
-}
-
-/// Those ways alone.
-pub(super) fn conditions(column: u32, shape: ColumnShape) -> Vec<Condition> {
-    let mut all = Vec::new();
-    each_split(column, shape, &vec![Totals::default(); shape.bins.into()], |condition, _| all.push(condition));
-    all
+/// The bins that a condition sends left. The second is that of missing values.
+pub(super) fn left_bins(shape: ColumnShape, condition: Condition) -> (Range<usize>, Option<usize>) {
+    let last = usize::from(condition.bin);
+    let first = if shape.order == BinOrder::Unordered { last } else { 0 };
+    (first..last + 1, condition.missing_left.then_some(usize::from(shape.bins) - 1))
 }
 
 impl SplitRule {
@@ -118,17 +102,31 @@ impl SplitRule {
         left.h.min(node.h - left.h) >= self.least_h
     }
 
-    /// The first of the best ways to split a node by one column, whose `histogram` has the totals of each bin.
-    pub(super) fn best(self, node: Totals, column: u32, shape: ColumnShape, histogram: &[Totals]) -> Option<Candidate> {
-        let (ratio, mut best) = (self.ratio(node), None::<Candidate>);
-        each_split(column, shape, histogram, |condition, left| {
+    /// The first of the best `conditions` on one column, whose `histogram` has the totals of each bin.
+    pub(super) fn best(
+        self,
+        node: Totals,
+        conditions: &[Condition],
+        shape: ColumnShape,
+        histogram: &[Totals],
+    ) -> Option<Candidate> {
+        let ratio = self.ratio(node);
+        let mut best = None::<Candidate>;
+        // Conditions ascend, so the sum of the bins up to one goes on from the last.
+        let (mut summed, mut running) = (0, Totals::default());
+        for &condition in conditions {
+            let (bins, missing) = left_bins(shape, condition);
+            running = histogram[summed..bins.end].iter().fold(running, |sum, &bin| sum + bin);
+            summed = bins.end;
+            let left = if bins.start > 0 { histogram[bins.start] } else { running };
+            let left = left + missing.map_or(Totals::default(), |bin| histogram[bin]);
             let direction = shape.direction_at(condition);
             let keeps_direction = direction == 0 || direction == self.direction(ratio, left);
             let score = (self.allows(node, left) && keeps_direction).then(|| self.score(node, ratio, left));
             if let Some(score) = score.filter(|&score| best.is_none_or(|best| score > best.score)) {
                 best = Some(Candidate { score, condition, is_monotone: direction != 0, left });
             }
-        });
+        }
         best
     }
 
@@ -154,6 +152,8 @@ impl SplitRule {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::family::trees::plan::conditions;
+    use crate::protocol::trees::Thresholds;
 
     #[test]
     fn the_logarithm_is_the_leading_place_and_five_more_bits() {
@@ -177,7 +177,8 @@ mod tests {
                 BinOrder::Ascending => (1..9).map(|end| sum(&bins[..end])).collect(),
                 _ => (1..9).map(|end| sum(&bins[..end])).chain((1..8).map(|end| sum(&bins[..end]) + bins[8])).collect(),
             };
-            let chosen = rule.best(sum(&bins), 0, ColumnShape { bins: 9, order, monotone: None }, &bins).unwrap().left;
+            let shape = ColumnShape { bins: 9, order, monotone: None };
+            let chosen = rule.best(sum(&bins), &conditions(0, shape, Thresholds::All, 0), shape, &bins).unwrap().left;
             assert!(lefts.contains(&chosen) && lefts.iter().all(|&left| gain(left) < 1.15 * gain(chosen)));
         }
     }

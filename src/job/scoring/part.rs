@@ -76,6 +76,7 @@ impl ModelPart {
             inputs: inputs.ok_or_else(|| self.shard.incomplete())?,
             training: Arc::default(),
             is_weighted: false,
+            began_earlier: false,
             fingerprint: [0; 32],
             job: self.job.clone(),
             session: Default::default(),

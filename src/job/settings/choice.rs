@@ -7,7 +7,7 @@ use base::error::{Error, Result};
 use super::keys::{ModelKind, ModelTable, OptimizerName, TrainTable, usable_bins};
 use crate::family::linear::Linear;
 use crate::family::network::{Layers, Method, Network, NetworkKind, Training};
-use crate::family::trees::Trees;
+use crate::family::trees::{self, Trees};
 use crate::family::{Family, Participant, PartySettings};
 use crate::job::idle::{first_given, refuse_idle};
 
@@ -54,6 +54,8 @@ impl Choice<'_> {
             let keys = [
                 ("depth", model.depth.is_some()),
                 ("columns", model.columns.is_some()),
+                ("parallel_trees", model.parallel_trees.is_some()),
+                ("thresholds", model.thresholds().is_some()),
                 ("min_leaf", any_party(|party| party.min_leaf.is_some())),
                 ("monotone", any_party(|party| !party.monotone.is_empty())),
             ];
@@ -104,10 +106,17 @@ impl Choice<'_> {
         if learning_rate.is_some_and(|rate| rate > 1.0) {
             return Err(Error::input("[train]: `learning_rate` must be at most 1 for trees"));
         }
+        // Their leaves all make the same correction, so past a whole step they overshoot it.
+        let together = learning_rate.unwrap_or(trees::LEARNING_RATE) * self.model.parallel_trees.unwrap_or(1) as f64;
+        if together > 1.0 {
+            return Err(Error::input("`parallel_trees` times `learning_rate` must be at most 1. Lower one of them"));
+        }
         Ok(Box::new(Trees {
             depth: *depth,
             bins,
             columns: *columns,
+            parallel_trees: self.model.parallel_trees,
+            thresholds: self.model.thresholds(),
             steps: *steps,
             learning_rate: *learning_rate,
             penalty: *penalty,

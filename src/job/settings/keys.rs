@@ -1,14 +1,16 @@
 //! The keys under `[model]` and `[train]`, and their ranges.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 
 use autodiff::tensor::Precision;
 use serde::Deserialize;
 
 use crate::family::network::Activation;
-use crate::family::trees::DEPTH_LIMIT;
+use crate::family::trees::{DEPTH_LIMIT, PARALLEL_LIMIT};
 use crate::objective::ClassWeights;
+use crate::protocol::trees::Thresholds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +42,8 @@ pub(in crate::job) struct ModelTable {
     pub(super) depth: Option<usize>,
     pub(super) bins: Option<usize>,
     pub(super) columns: Option<usize>,
+    pub(super) parallel_trees: Option<usize>,
+    thresholds: Option<ThresholdsSetting>,
     pub(super) hidden: Option<Vec<usize>>,
     pub(super) activation: Option<Activation>,
     pub(super) top: Option<Vec<usize>>,
@@ -75,6 +79,19 @@ enum Balanced {
     Balanced,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number from 1 to 255, or \"all\"")]
+enum ThresholdsSetting {
+    Word(All),
+    Count(NonZeroU8),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum All {
+    All,
+}
+
 pub(in crate::job) const BINS: std::ops::RangeInclusive<usize> = 2..=256;
 
 /// A byte holds 255 bins beside its code for none.
@@ -83,11 +100,19 @@ pub(in crate::job) fn usable_bins(bins: usize) -> usize {
 }
 
 impl ModelTable {
+    pub(super) fn thresholds(&self) -> Option<Thresholds> {
+        self.thresholds.as_ref().map(|setting| match setting {
+            ThresholdsSetting::Word(All::All) => Thresholds::All,
+            ThresholdsSetting::Count(count) => Thresholds::Drawn(count.get()),
+        })
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let ranges = [
             ("depth", self.depth, 1..=DEPTH_LIMIT),
             ("bins", self.bins, BINS),
             ("columns", self.columns, 1..=1_000_000),
+            ("parallel_trees", self.parallel_trees, 1..=PARALLEL_LIMIT),
         ];
         for (key, value, range) in ranges {
             if let Some(value) = value.filter(|value| !range.contains(value)) {

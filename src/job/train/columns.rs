@@ -139,6 +139,7 @@ pub(super) fn setup(
         inputs: columns.map(|columns| columns.inputs.clone()).unwrap_or_default(),
         training: training.into(),
         is_weighted: false,
+        began_earlier: false,
         fingerprint: columns.map_or([0; 32], |columns| columns.fingerprint),
         job: job.path.clone(),
         session: Default::default(),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use base::cause::Cause;
 use base::error::{Error, Result};
-use base::progress::Activity;
+use base::progress::{Activity, TimeLeft};
 use serde::{Deserialize, Serialize};
 
 use crate::family::{Learner, Step, Stopping};
@@ -47,10 +47,11 @@ struct Pace {
 }
 
 impl Pace {
-    /// Shows the time from the step `reached` to each of two `last_steps`.
-    fn show(self, reached: u32, last_steps: [u32; 2], activity: &Activity) {
+    /// Shows the time from the step `reached` to the first of the `last_steps`.
+    fn show(self, reached: u32, [earliest, latest]: [u32; 2], activity: &Activity) {
         let each = self.since.elapsed() / (reached - self.first_step);
-        activity.expect(Some(last_steps.map(|last| each.saturating_mul(last.saturating_sub(reached)))));
+        let time = each.saturating_mul(earliest.saturating_sub(reached));
+        activity.expect(Some(if earliest == latest { TimeLeft::About(time) } else { TimeLeft::WithoutGain(time) }));
     }
 }
 

@@ -169,7 +169,7 @@ impl LabelledRows {
             class_weights,
             kept: self.kept(job),
             positive: self.positive.unwrap_or(1),
-            began_earlier: self.began_earlier,
+
             validation,
         }
     }
@@ -211,7 +211,7 @@ impl LabelledRows {
     pub(super) fn setup(&self, job: &Job, protect: Protect) -> Setup {
         let setup =
             columns::setup(job, protect, NodeId::COORDINATOR, self.shape(), Some(&self.columns), &self.parts.train);
-        Setup { is_weighted: self.is_weighted(), ..setup }
+        Setup { is_weighted: self.is_weighted(), began_earlier: self.began_earlier, ..setup }
     }
 
     /// The chance that each label which steers training is the true one.

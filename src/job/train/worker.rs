@@ -33,8 +33,12 @@ pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints
         .map(|(own, aligned)| Columns::prepare(job, own, aligned, &training, shape.outputs, session, checkpoints));
     let columns = columns.transpose()?;
 
-    let setup =
-        Setup { is_weighted, ..columns::setup(job, task.protect(node), node, shape, columns.as_ref(), &training) };
+    let began_earlier = session.log.identity_of_unnamed_release().is_some();
+    let setup = Setup {
+        is_weighted,
+        began_earlier,
+        ..columns::setup(job, task.protect(node), node, shape, columns.as_ref(), &training)
+    };
     serve_folds(task, &setup, columns.as_ref(), session, checkpoints).await?;
     let mut party = job.model.start_party(&mut session.channels, &setup).await?;
     let control = session.serve_with_checkpoints(checkpoints, &mut *party).await?;

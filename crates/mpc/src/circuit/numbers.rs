@@ -1,5 +1,7 @@
 //! Circuits on whole numbers, each of logarithmic depth. The adder is Sklansky's ("Conditional-Sum Addition
-//! Logic", 1960).
+//! Logic", 1960), in any radix.
+
+use std::ops::Range;
 
 use super::{Builder, Wire};
 
@@ -10,84 +12,82 @@ struct Span {
     passes: Wire,
 }
 
-/// Where a list of two or more is cut: after the largest power of two that leaves something.
-fn cut(length: usize) -> usize {
-    length.next_power_of_two() / 2
+/// Cuts so many places into as few equal parts as let so many `layers` join them all.
+fn parts(places: usize, layers: u32) -> impl Iterator<Item = Range<usize>> {
+    let count = (1..).find(|count: &usize| count.pow(layers) >= places).expect("some count is enough");
+    (0..count).map(move |part| (part * places).div_ceil(count)..((part + 1) * places).div_ceil(count))
 }
 
 impl Builder {
-    /// The bits of a + b from place `first` up, modulo their common width. One party holds `a`, and the other `b`.
-    ///
-    /// The adder works on blocks of places. A `block` of n takes 2ⁿ − 1 transfers, which sums with the same
-    /// `a` share. So 2 is best for one sum, and 3 for several.
-    pub fn add(&mut self, (a, block): (&[Wire], usize), b: &[Wire], first: usize) -> Vec<Wire> {
-        let blocks = a[..a.len() - 1].chunks(block).zip(b.chunks(block)).map(|(a, b)| self.block_prefixes(a, b));
-        let blocks = Vec::from_iter(blocks);
-        let mut carries = if first == 0 { vec![Wire::ZERO] } else { Vec::new() };
-        carries.extend(self.prefixes(&blocks, first.saturating_sub(1)).iter().map(|span| span.makes));
-        let sum = |((&a, &b), carry): ((&Wire, &Wire), Wire)| self.xor_all([a, b, carry]);
-        a[first..].iter().zip(&b[first..]).zip(carries).map(sum).collect()
+    /// The fewest layers that join so many places.
+    fn layers_for(&self, places: usize) -> u32 {
+        (1..).find(|&layers| self.fan_in.pow(layers) >= places).expect("some number is enough")
+    }
+
+    /// The bits of a + b from place `first` up, modulo their common width. One party holds `a`, and the other `b`. Sums
+    /// with the same `b` share its OTs.
+    pub fn add(&mut self, a: &[Wire], b: &[Wire], first: usize) -> Vec<Wire> {
+        let passes = Vec::from_iter(a.iter().zip(b).map(|(&a, &b)| self.xor(a, b)));
+        let below_top = a.len() - 1;
+        let spans =
+            self.spans(&a[..below_top], &passes[..below_top], first.saturating_sub(1), self.layers_for(below_top));
+        let carry = |place: usize| place.checked_sub(1).map_or(Wire::ZERO, |below| spans[below].makes);
+        (first..a.len()).map(|place| self.xor(passes[place], carry(place))).collect()
     }
 
     /// Whether a + b is negative.
-    pub fn sign_of_sum(&mut self, a: (&[Wire], usize), b: &[Wire]) -> Wire {
+    pub fn sign_of_sum(&mut self, a: &[Wire], b: &[Wire]) -> Wire {
         self.add(a, b, b.len() - 1)[0]
     }
 
-    fn xor_all(&mut self, wires: impl IntoIterator<Item = Wire>) -> Wire {
-        wires.into_iter().fold(Wire::ZERO, |sum, wire| self.xor(sum, wire))
-    }
-
-    /// The spans from a block's lowest place to each, in one layer.
-    ///
-    /// Each is written out as a polynomial in the bits of `a`. Their holder then has each product of those, and the
-    /// other party its coefficient.
-    fn block_prefixes(&mut self, a: &[Wire], b: &[Wire]) -> Vec<Span> {
-        let mut products = vec![Wire::ONE];
-        let mut makes = vec![Wire::ZERO];
-        let mut passes = vec![Wire::ONE];
-        let mut spans = Vec::new();
-        for (&a, &b) in a.iter().zip(b) {
-            // Both are multiplied by a ⊕ b, and the carry gains a·b.
-            let with_a = products.len();
-            products.extend(self.and_each(a, &products));
-            makes = [self.and_each(b, &makes), makes].concat();
-            passes = [self.and_each(b, &passes), passes].concat();
-            makes[with_a] = self.xor(makes[with_a], b);
-            let [makes, passes] = [&makes, &passes].map(|coefficients| {
-                let terms =
-                    Vec::from_iter(products.iter().zip(coefficients).map(|(&it, &factor)| self.and(it, factor)));
-                self.xor_all(terms)
-            });
-            spans.push(Span { makes, passes });
+    /// The spans from the lowest place to each. Only those from `first` on, and the last, are worked out.
+    fn spans(&mut self, a: &[Wire], passes: &[Wire], first: usize, layers: u32) -> Vec<Span> {
+        if layers == 1 {
+            return self.block_spans(a, passes);
         }
-        spans
-    }
-
-    /// The spans from the lowest place to each place from `first` on, or at least to the last.
-    fn prefixes(&mut self, blocks: &[Vec<Span>], first: usize) -> Vec<Span> {
-        if let [block] = blocks {
-            return block[first.min(block.len() - 1)..].to_vec();
-        }
-        let (low, high) = blocks.split_at(cut(blocks.len()));
-        let mut spans = self.prefixes(low, first);
-        let low_places = low.len() * low[0].len();
-        let below = spans[spans.len() - 1];
-        let above = self.prefixes(high, first.saturating_sub(low_places));
-        spans.truncate(low_places.saturating_sub(first));
-        // The side with fewer wires gives the selectors.
-        let passes = Vec::from_iter(above.iter().map(|span| span.passes));
-        let [carried, passed] = match passes[..] {
-            [selector] => {
-                let both = self.and_each(selector, &[below.makes, below.passes]);
-                [vec![both[0]], vec![both[1]]]
+        let mut all = Vec::new();
+        let mut below = Vec::new();
+        for part in parts(a.len(), layers) {
+            let first_within = first.saturating_sub(part.start);
+            let within = self.spans(&a[part.clone()], &passes[part.clone()], first_within, layers - 1);
+            for (place, &span) in part.clone().zip(&within) {
+                let is_wanted = place >= first || place + 1 == a.len();
+                all.push(if is_wanted { self.joined(&below, span, first_within + 1 >= part.len()) } else { span });
             }
-            _ => [below.makes, below.passes].map(|selector| self.and_each(selector, &passes)),
-        };
-        for ((span, carried), passes) in above.into_iter().zip(carried).zip(passed) {
-            spans.push(Span { makes: self.xor(span.makes, carried), passes });
+            below.extend(within.last());
         }
-        spans
+        all
+    }
+
+    /// The same in one layer. A carry is the bit of `a` at the highest place that does not pass one on.
+    fn block_spans(&mut self, a: &[Wire], passes: &[Wire]) -> Vec<Span> {
+        let lower = |place: usize| place.checked_sub(1).map_or(Wire::ZERO, |below| a[below]);
+        let changes = Vec::from_iter((0..a.len()).map(|place| self.xor(a[place], lower(place))));
+        let span = |top: usize| {
+            let mut makes = a[top];
+            for place in 0..=top {
+                let change = self.and(passes[place..=top].iter().copied(), changes[place]);
+                makes = self.xor(makes, change);
+            }
+            Span { makes, passes: self.and(passes[..=top].iter().copied(), self.one_beside(a[0])) }
+        };
+        (0..a.len()).map(span).collect()
+    }
+
+    /// The span of the parts `below` and then `top`. Unless it `is_alone`, the other spans of its part are joined to the
+    /// same ones, so those give the selectors.
+    fn joined(&mut self, below: &[Span], top: Span, is_alone: bool) -> Span {
+        let Some(lowest) = below.first() else { return top };
+        let through = |builder: &mut Self, source: Wire, between: &[Span]| {
+            let [selector, factor] = if is_alone { [top.passes, source] } else { [source, top.passes] };
+            builder.and(between.iter().map(|span| span.passes).chain([selector]), factor)
+        };
+        let mut makes = top.makes;
+        for (part, span) in below.iter().enumerate() {
+            let carried = through(self, span.makes, &below[part + 1..]);
+            makes = self.xor(makes, carried);
+        }
+        Span { makes, passes: through(self, lowest.passes, &below[1..]) }
     }
 
     /// Whether every wire is set.
@@ -95,34 +95,45 @@ impl Builder {
         if let [wire] = wires {
             return *wire;
         }
-        let (low, high) = wires.split_at(cut(wires.len()));
-        let (low, high) = (self.all(low), self.all(high));
-        self.and(low, high)
+        let parts = Vec::from_iter(parts(wires.len(), self.layers_for(wires.len())).map(|part| self.all(&wires[part])));
+        self.and(parts[1..].iter().copied(), parts[0])
+    }
+
+    /// The width of the [`logarithm`](Self::logarithm) of a number of two or more `bits`.
+    pub fn logarithm_width(bits: u32, fraction: u32) -> u32 {
+        fraction + (bits - 1).ilog2() + 1
     }
 
     /// So many `fraction` bits that follow the leading one, and above them its place. Zero gives zero.
-    pub fn logarithm(&mut self, number: &[Wire], fraction: usize) -> Vec<Wire> {
-        let padded = [&vec![Wire::ZERO; fraction][..], number].concat();
-        let places = Vec::from_iter(padded.windows(fraction + 1));
-        let (_, bits) = self.leading(&places);
-        bits
+    pub fn logarithm(&mut self, number: &[Wire], fraction: u32) -> Vec<Wire> {
+        let padded = [&vec![Wire::ZERO; fraction as usize][..], number].concat();
+        let place_bits = Self::logarithm_width(number.len().max(2) as u32, 0);
+        let if_leading = |(place, window): (usize, &[Wire])| {
+            let mut bits = window[..fraction as usize].to_vec();
+            bits.extend((0..place_bits).map(|bit| if place >> bit & 1 == 1 { Wire::ONES[0] } else { Wire::ZERO }));
+            (self.not(number[place]), bits)
+        };
+        let places = Vec::from_iter(padded.windows(fraction as usize + 1).enumerate().map(if_leading));
+        self.highest(&places, self.layers_for(places.len())).1
     }
 
-    /// Each place comes with the bits below it. Gives whether any is set, and the logarithm among these places.
-    fn leading(&mut self, places: &[&[Wire]]) -> (Wire, Vec<Wire>) {
-        if let [[below @ .., place]] = places {
-            return (*place, below.to_vec());
+    /// Each place says whether it is clear, and has some bits. Gives whether all are clear, and the bits of the highest
+    /// that is not, or else of the lowest.
+    fn highest(&mut self, places: &[(Wire, Vec<Wire>)], layers: u32) -> (Wire, Vec<Wire>) {
+        if let [place] = places {
+            return place.clone();
         }
-        let (low, high) = places.split_at(cut(places.len()));
-        let (in_low, low) = self.leading(low);
-        let (in_high, mut high) = self.leading(high);
-        high.resize(low.len(), Wire::ZERO);
-        let mut factors = vec![in_low];
-        factors.extend(low.iter().zip(high).map(|(&low, high)| self.xor(low, high)));
-        let products = self.and_each(in_high, &factors);
-        let mut bits = Vec::from_iter(low.iter().zip(&products[1..]).map(|(&low, &change)| self.xor(low, change)));
-        bits.push(in_high);
-        let in_one = self.xor(in_low, in_high);
-        (self.xor(in_one, products[0]), bits)
+        let (clear, options): (Vec<Wire>, Vec<Vec<Wire>>) =
+            parts(places.len(), layers).map(|part| self.highest(&places[part], layers - 1)).unzip();
+        // Where a part and all above it are clear, the part below takes its place.
+        let mut bits = options[options.len() - 1].clone();
+        for part in 1..options.len() {
+            for (bit, (&own, &lower)) in bits.iter_mut().zip(options[part].iter().zip(&options[part - 1])) {
+                let difference = self.xor(own, lower);
+                let change = self.and(clear[part..].iter().copied(), difference);
+                *bit = self.xor(*bit, change);
+            }
+        }
+        (self.and(clear[1..].iter().copied(), clear[0]), bits)
     }
 }

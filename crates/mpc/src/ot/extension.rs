@@ -4,8 +4,8 @@
 //! The receiver sends an [`Offer`], the sender answers it, and from then on only the receiver sends.
 
 use super::base::{self, Offer, Point};
-use super::hash::Hasher;
-use super::{ChosenKeys, ColumnsReceiver, ColumnsSender, SentKeys, WIDTH};
+use super::hash::{Hasher, Rekeying};
+use super::{Chosen, ColumnsReceiver, ColumnsSender, Sent, WIDTH};
 use crate::block;
 use crate::block::Block;
 use crate::channel::Malformed;
@@ -21,7 +21,8 @@ impl Sender {
     pub(crate) fn new(offer: &Point, random: &mut SecretRandom) -> Result<(Self, Vec<Point>), Malformed> {
         let delta = random.blocks(1)[0] | 1;
         let (keys, answers) = base::choose(offer, delta, random)?;
-        Ok((Self { columns: ColumnsSender::new(delta, &keys), hasher: Hasher::default() }, answers))
+        let hasher = Hasher::new(Rekeying::new(answers.as_flattened()));
+        Ok((Self { columns: ColumnsSender::new(delta, &keys), hasher }, answers))
     }
 
     pub(super) fn delta(&self) -> Block {
@@ -33,11 +34,18 @@ impl Sender {
         Ok(rows.into_iter().take(count).map(|row| row & !1).collect())
     }
 
-    /// Takes the receiver's message for so many transfers.
-    pub(crate) fn extend(&mut self, count: usize, message: &[u8]) -> Result<SentKeys, Malformed> {
-        let correlated = self.correlated(count, message)?;
-        Ok(self.hasher.sent(correlated, self.columns.choices))
+    /// Takes the receiver's message for so many transfers. Gives their keys, by choice.
+    pub(crate) fn extend(&mut self, count: usize, message: &[u8]) -> Result<[Vec<Block>; 2], Malformed> {
+        let transfers = Sent { blocks: self.correlated(count, message)?, delta: self.delta() };
+        Ok(self.hasher.sent(&transfers, 0..count, 1).map(<[Block]>::to_vec))
     }
+}
+
+/// The receiver's side of some transfers.
+pub(crate) struct ChosenKeys {
+    /// Each is 0 or 1.
+    pub(crate) choices: Vec<u8>,
+    pub(crate) keys: Vec<Block>,
 }
 
 pub(crate) struct Receiver {
@@ -47,7 +55,8 @@ pub(crate) struct Receiver {
 
 impl Receiver {
     pub(crate) fn new(offer: Offer, answers: &[Point]) -> Result<Self, Malformed> {
-        Ok(Self { columns: ColumnsReceiver::new(offer.keys(answers)?.into_iter()), hasher: Hasher::default() })
+        let hasher = Hasher::new(Rekeying::new(answers.as_flattened()));
+        Ok(Self { columns: ColumnsReceiver::new(offer.keys(answers)?.into_iter()), hasher })
     }
 
     pub(super) fn correlated(&mut self, count: usize, random: &mut SecretRandom) -> (Vec<Block>, Vec<u8>) {
@@ -62,7 +71,8 @@ impl Receiver {
     /// Also gives the message for the sender.
     pub(crate) fn extend(&mut self, count: usize, random: &mut SecretRandom) -> (ChosenKeys, Vec<u8>) {
         let (correlated, message) = self.correlated(count, random);
-        (self.hasher.chosen(correlated), message)
+        let (choices, keys) = self.hasher.chosen(&Chosen(correlated), 0..count, 1);
+        (ChosenKeys { choices: choices.to_vec(), keys: keys.to_vec() }, message)
     }
 }
 

@@ -1,71 +1,99 @@
-//! The tweakable correlation-robust hash of Guo, Katz, Wang and Yu ("Efficient and Secure Multiparty Computation from
-//! Fixed-Key Block Ciphers", 2020, section 7.4): H(x, i) = π(π(x) ⊕ i) ⊕ π(x).
+//! The hash that turns correlated transfers into pads: H(x, i) = AESᵢ(σ(x)) ⊕ σ(x), where the tweak i is the cipher's key.
+//!
+//! It is the multi-instance tweakable circular correlation-robust hash (miTCCR) of Guo, Katz, Wang, Weng and Yu ("Better
+//! Concrete Security for Half-Gates Garbling (in the Multi-Instance Setting)", 2020). A search for Δ can try a guess only
+//! on the inputs of one key, so its cost does not fall as a run goes on.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
 use base::simd;
 
-use super::{ChosenKeys, SentKeys};
-use crate::block::{Block, Permutation, words, xor_into};
+use super::{Chosen, Sent};
+use crate::block::{Block, Permutation, block_of, words, xor_into};
 
-static PI: LazyLock<Permutation> = LazyLock::new(|| Permutation::fixed("hash"));
+/// One key pads so many blocks for each choice.
+const KEY_BLOCKS: usize = 512;
 
-/// Turns correlated transfers into random ones. There is one for each Δ, and it numbers the transfers, so no tweak is
-/// used for two.
-#[derive(Default)]
-pub(super) struct Hasher {
-    next_tweak: u64,
+/// Gives each key once. Keys are public, and count on from a random start.
+pub(super) struct Rekeying(Block);
+
+impl Rekeying {
+    /// Both ends know the `material`, and it is fresh for each Δ.
+    pub(super) fn new(material: &[u8]) -> Self {
+        Self(block_of(&blake3::derive_key("cotangent first tweak 1", material)))
+    }
+
+    pub(super) fn next_cipher(&mut self) -> Permutation {
+        self.0 = self.0.wrapping_add(1);
+        Permutation::new(self.0)
+    }
 }
 
-pub(super) fn hash(blocks: &mut [Block], first_tweak: u64) {
-    const AT_ONCE: usize = 512;
-    let mut tweaked = [0; AT_ONCE];
-    simd::vectorized(
-        #[inline(always)]
-        || {
-            for (blocks, first) in blocks.chunks_mut(AT_ONCE).zip((first_tweak..).step_by(AT_ONCE)) {
-                let tweaked = &mut tweaked[..blocks.len()];
-                PI.apply(blocks);
-                for (at, (tweaked, block)) in words(tweaked).iter_mut().zip(words(blocks)).enumerate() {
-                    *tweaked = [block[0] ^ (first + at as u64), block[1]];
-                }
-                PI.apply(tweaked);
-                xor_into(blocks, tweaked);
-            }
-        },
-    );
+/// The orthomorphism σ takes the halves (a, b) to (a ⊕ b, a).
+#[inline(always)]
+pub(super) fn sigma([low, high]: [u64; 2]) -> [u64; 2] {
+    [high, high ^ low]
 }
 
-/// For each random key in turn, a pad of `length` blocks: its hashes with the tweaks from 0, under a π of their own.
-pub(crate) fn stretch(keys: &[Block], length: usize) -> Vec<Block> {
-    static PI: LazyLock<Permutation> = LazyLock::new(|| Permutation::fixed("stretch"));
-    let mut seeds = keys.to_vec();
-    let mut pads = Vec::with_capacity(keys.len() * length);
-    PI.apply(&mut seeds);
-    seeds.iter().for_each(|seed| pads.extend((0..length).map(|tweak| seed ^ tweak as Block)));
-    PI.apply(&mut pads);
-    pads.chunks_exact_mut(length).zip(seeds).for_each(|(pad, seed)| pad.iter_mut().for_each(|block| *block ^= seed));
-    pads
+/// There is one at each end for each Δ. The two must be asked for the same runs, in the same order.
+pub(crate) struct Hasher {
+    keys: Rekeying,
+    /// By choice. The receiver uses only the first.
+    pads: [Vec<Block>; 2],
+    choices: Vec<u8>,
+    scratch: Vec<Block>,
 }
 
 impl Hasher {
-    fn tweaks(&mut self, count: usize) -> u64 {
-        self.next_tweak += count as u64;
-        self.next_tweak - count as u64
+    pub(super) fn new(keys: Rekeying) -> Self {
+        Self { keys, pads: Default::default(), choices: Vec::new(), scratch: vec![0; KEY_BLOCKS] }
     }
 
-    pub(super) fn sent(&mut self, correlated: Vec<Block>, delta: Block) -> SentKeys {
-        let first = self.tweaks(correlated.len());
-        let shifted = correlated.iter().map(|key| key ^ delta).collect();
-        let mut keys = [correlated, shifted];
-        keys.iter_mut().for_each(|keys| hash(keys, first));
-        SentKeys { keys }
+    /// Fills the pads for each of some `shifts`. Block j of a pad is the hash of its transfer, its shift and j.
+    fn fill(&mut self, transfers: &[Block], shifts: &[Block], blocks: usize) {
+        let transfers: &[[u64; 2]] = bytemuck::cast_slice(transfers);
+        let count = transfers.len() * blocks;
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (pads, &shift) in self.pads.iter_mut().zip(shifts) {
+                    let shift: [u64; 2] = bytemuck::cast(shift);
+                    let input = |&[low, high]: &[u64; 2], place: u64| sigma([low ^ shift[0] ^ place, high ^ shift[1]]);
+                    pads.resize(count.max(pads.len()), 0);
+                    if blocks == 1 {
+                        words(pads).iter_mut().zip(transfers).for_each(|(pad, transfer)| *pad = input(transfer, 0));
+                        continue;
+                    }
+                    for (pad, transfer) in words(pads).chunks_exact_mut(blocks).zip(transfers) {
+                        pad.iter_mut().zip(0..).for_each(|(block, place)| *block = input(transfer, place));
+                    }
+                }
+                for stretch in base::ranges::cut(0..count, KEY_BLOCKS) {
+                    let cipher = self.keys.next_cipher();
+                    let encrypted = &mut self.scratch[..stretch.len()];
+                    for pads in &mut self.pads[..shifts.len()] {
+                        encrypted.copy_from_slice(&pads[stretch.clone()]);
+                        cipher.apply(encrypted);
+                        xor_into(&mut pads[stretch.clone()], encrypted);
+                    }
+                }
+            },
+        );
     }
 
-    pub(super) fn chosen(&mut self, mut correlated: Vec<Block>) -> ChosenKeys {
-        let first = self.tweaks(correlated.len());
-        let choices = correlated.iter().map(|&key| key as u8 & 1).collect();
-        hash(&mut correlated, first);
-        ChosenKeys { choices, keys: correlated }
+    /// By choice: a pad of so many `blocks` for each transfer of a `run`, end to end.
+    pub(crate) fn sent(&mut self, transfers: &Sent, run: Range<usize>, blocks: usize) -> [&[Block]; 2] {
+        let count = run.len() * blocks;
+        self.fill(&transfers.blocks[run], &[0, transfers.delta], blocks);
+        self.pads.each_ref().map(|pads| &pads[..count])
+    }
+
+    /// Each transfer's choice, which is 0 or 1, and the pad that it picks.
+    pub(crate) fn chosen(&mut self, transfers: &Chosen, run: Range<usize>, blocks: usize) -> (&[u8], &[Block]) {
+        let transfers = &transfers.0[run];
+        self.fill(transfers, &[0], blocks);
+        self.choices.clear();
+        self.choices.extend(transfers.iter().map(|&transfer| transfer as u8 & 1));
+        (&self.choices, &self.pads[0][..transfers.len() * blocks])
     }
 }

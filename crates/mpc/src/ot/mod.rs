@@ -12,23 +12,31 @@ pub(crate) mod extension;
 mod hash;
 mod punctured;
 pub(crate) mod silent;
+pub(crate) mod start;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use columns::{ColumnsReceiver, ColumnsSender, WIDTH, transpose};
-pub(crate) use hash::stretch;
 
 use crate::block::Block;
 
-/// The sender's side of some transfers. It cannot be copied or printed.
-pub(crate) struct SentKeys {
-    /// By choice, and then by transfer.
-    pub(crate) keys: [Vec<Block>; 2],
+/// The sender's side of some correlated transfers, which only a [`hash::Hasher`] can read.
+pub(crate) struct Sent {
+    blocks: Vec<Block>,
+    delta: Block,
 }
 
 /// The receiver's side.
-pub(crate) struct ChosenKeys {
-    /// Each is 0 or 1.
-    pub(crate) choices: Vec<u8>,
-    pub(crate) keys: Vec<Block>,
+pub(crate) struct Chosen(Vec<Block>);
+
+impl Sent {
+    pub(crate) fn count(&self) -> usize {
+        self.blocks.len()
+    }
+}
+
+impl Chosen {
+    pub(crate) fn count(&self) -> usize {
+        self.0.len()
+    }
 }

@@ -8,13 +8,10 @@
 //!
 //! A level holds its left children first, then its right ones.
 
-use std::sync::LazyLock;
-
+use super::hash::sigma;
 use base::simd;
 
 use crate::block::{Block, Permutation, mask, words};
-
-static PI: LazyLock<Permutation> = LazyLock::new(|| Permutation::fixed("left child"));
 
 #[inline(always)]
 fn sum(nodes: &mut [Block]) -> Block {
@@ -23,13 +20,11 @@ fn sum(nodes: &mut [Block]) -> Block {
 
 /// Replaces the parents, which are in `left`, by their children. Gives the sums of the left and of the right ones.
 ///
-/// The left child of x is H(x) = π(σ(x)) ⊕ σ(x), the circular correlation-robust hash of Guo, Katz, Wang and Yu, where
-/// σ takes the halves (a, b) to (a ⊕ b, a). The right child is x ⊕ H(x).
+/// The left child of x is its [hash](super::hash) H(x), and the right child is x ⊕ H(x). Each tree has its own `cipher`.
 #[inline(always)]
-fn grow(left: &mut [Block], right: &mut [Block]) -> [Block; 2] {
-    let sigma = |[low, high]: [u64; 2]| [high, high ^ low];
+fn grow(cipher: &Permutation, left: &mut [Block], right: &mut [Block]) -> [Block; 2] {
     words(right).iter_mut().zip(words(left)).for_each(|(right, parent)| *right = sigma(*parent));
-    PI.apply(right);
+    cipher.apply(right);
     for (left, right) in words(left).iter_mut().zip(words(right)) {
         let (parent, turned) = (*left, sigma(*left));
         *left = [right[0] ^ turned[0], right[1] ^ turned[1]];
@@ -40,7 +35,14 @@ fn grow(left: &mut [Block], right: &mut [Block]) -> [Block; 2] {
 
 /// Fills the `leaves`, with their lowest bits cleared. It spends one of the `transfers` a level, and appends a block
 /// for each to `message`.
-pub(super) fn send(seed: Block, transfers: &[Block], delta: Block, leaves: &mut [Block], message: &mut Vec<Block>) {
+pub(super) fn send(
+    cipher: &Permutation,
+    seed: Block,
+    transfers: &[Block],
+    delta: Block,
+    leaves: &mut [Block],
+    message: &mut Vec<Block>,
+) {
     leaves[..2].copy_from_slice(&[seed, seed ^ delta]);
     message.push(seed ^ transfers[0]);
     simd::vectorized(
@@ -48,7 +50,7 @@ pub(super) fn send(seed: Block, transfers: &[Block], delta: Block, leaves: &mut 
         || {
             for (level, transfer) in transfers.iter().enumerate().skip(1) {
                 let (left, right) = leaves[..2 << level].split_at_mut(1 << level);
-                message.push(grow(left, right)[0] ^ transfer);
+                message.push(grow(cipher, left, right)[0] ^ transfer);
             }
             leaves.iter_mut().for_each(|leaf| *leaf &= !1);
         },
@@ -56,15 +58,15 @@ pub(super) fn send(seed: Block, transfers: &[Block], delta: Block, leaves: &mut 
 }
 
 /// Fills the `leaves`, which start as zeros, with the sender's, but for Δ added to one.
-pub(super) fn receive(transfers: &[Block], message: &[Block], leaves: &mut [Block]) {
+pub(super) fn receive(cipher: &Permutation, transfers: &[Block], message: &[Block], leaves: &mut [Block]) {
     // The node that it lacks is held as zero, both of whose children are the public H(0).
-    let (mut hole, [of_zero, _]) = (0, grow(&mut [0], &mut [0]));
+    let (mut hole, [of_zero, _]) = (0, grow(cipher, &mut [0], &mut [0]));
     simd::vectorized(
         #[inline(always)]
         || {
             for (level, (&transfer, sent)) in transfers.iter().zip(message).enumerate() {
                 let (left, right) = leaves[..2 << level].split_at_mut(1 << level);
-                let sums = grow(left, right);
+                let sums = grow(cipher, left, right);
                 let is_right = std::hint::black_box(mask(transfer));
                 // What the hole's child on the chosen side is, less what stands there now.
                 let correction = transfer ^ sent ^ (sums[0] & !is_right | sums[1] & is_right);

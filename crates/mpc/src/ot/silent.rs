@@ -5,11 +5,9 @@
 //! plus ten of the k, so the receiver's choices are samples of learning parity with noise. A round's last outputs start
 //! the next. After the receiver's first message, only the sender sends.
 
-use std::collections::VecDeque;
-
 use super::base::Point;
-use super::hash::Hasher;
-use super::{ChosenKeys, SentKeys, WIDTH, extension, punctured};
+use super::hash::{Hasher, Rekeying};
+use super::{Chosen, Sent, WIDTH, extension, punctured};
 use crate::block;
 use crate::block::{Block, Permutation};
 use crate::channel::Malformed;
@@ -52,6 +50,7 @@ struct Rounds {
     /// Draws the public code, which is fresh for every tree.
     code: Permutation,
     code_spent: u64,
+    tree_keys: Rekeying,
 }
 
 impl Rounds {
@@ -63,21 +62,23 @@ impl Rounds {
             next_inputs: Vec::new(),
             code: Permutation::new(seed),
             code_spent: 0,
+            tree_keys: Rekeying::new(&seed.to_le_bytes()),
         }
     }
 
-    /// Gives at least `count` outputs. `tree` takes a transfer for each level, and fills a tree's leaves.
+    /// Gives at least `count` outputs. `tree` takes its cipher and a transfer for each level, and fills a tree's leaves.
     fn extend<E>(
         &mut self,
         count: usize,
-        mut tree: impl FnMut(&[Block], &mut [Block]) -> Result<(), E>,
+        mut tree: impl FnMut(&Permutation, &[Block], &mut [Block]) -> Result<(), E>,
     ) -> Result<Vec<Block>, E> {
         let mut outputs = Vec::with_capacity(count + (1 << LATER_ROUNDS.depth));
         while outputs.len() < count {
             let Parameters { trees, depth, secret_bits } = self.parameters;
             let start = outputs.len();
             outputs.resize(start + (1 << depth), 0);
-            tree(&self.inputs[(1 << secret_bits) + self.next_tree * depth..][..depth], &mut outputs[start..])?;
+            let levels = &self.inputs[(1 << secret_bits) + self.next_tree * depth..][..depth];
+            tree(&self.tree_keys.next_cipher(), levels, &mut outputs[start..])?;
             self.encode(&mut outputs[start..]);
             if self.next_tree >= self.parameters.usable_trees() {
                 self.next_inputs.extend(outputs.drain(start..));
@@ -115,10 +116,8 @@ impl Rounds {
 pub(crate) struct Sender {
     rounds: Rounds,
     delta: Block,
-    hasher: Hasher,
+    pub(crate) hasher: Hasher,
     random: SecretRandom,
-    /// Until they are hashed, they take half the memory.
-    made: VecDeque<Vec<Block>>,
 }
 
 impl Sender {
@@ -130,36 +129,24 @@ impl Sender {
     ) -> Result<Self, Malformed> {
         let (seed, columns) = message.split_first_chunk().ok_or(Malformed("transfers of the wrong length"))?;
         let rounds = Rounds::new(extension.correlated(FIRST_ROUND.inputs(), columns)?, Block::from_le_bytes(*seed));
-        Ok(Self {
-            rounds,
-            delta: extension.delta(),
-            hasher: extension.hasher,
-            random: random.fork(),
-            made: VecDeque::new(),
-        })
+        Ok(Self { rounds, delta: extension.delta(), hasher: extension.hasher, random: random.fork() })
     }
 
-    /// Makes at least `count` transfers, in whole trees, and gives the message for the receiver.
-    pub(crate) fn extend(&mut self, count: usize) -> Vec<u8> {
+    /// Makes at least `count` transfers, in whole trees, and also gives the message for the receiver.
+    pub(crate) fn extend(&mut self, count: usize) -> (Sent, Vec<u8>) {
         let mut message = Vec::new();
-        let tree = |levels: &[Block], leaves: &mut [Block]| {
-            punctured::send(self.random.blocks(1)[0], levels, self.delta, leaves, &mut message);
+        let tree = |cipher: &Permutation, levels: &[Block], leaves: &mut [Block]| {
+            punctured::send(cipher, self.random.blocks(1)[0], levels, self.delta, leaves, &mut message);
             Ok::<_, std::convert::Infallible>(())
         };
-        let Ok(outputs) = self.rounds.extend(count, tree);
-        self.made.push_back(outputs);
-        block::to_bytes(&message).to_vec()
-    }
-
-    /// The keys of the oldest extension that has not been taken.
-    pub(crate) fn take(&mut self) -> Option<SentKeys> {
-        Some(self.hasher.sent(self.made.pop_front()?, self.delta))
+        let Ok(blocks) = self.rounds.extend(count, tree);
+        (Sent { blocks, delta: self.delta }, block::to_bytes(&message).to_vec())
     }
 }
 
 pub(crate) struct Receiver {
     rounds: Rounds,
-    hasher: Hasher,
+    pub(crate) hasher: Hasher,
 }
 
 impl Receiver {
@@ -174,33 +161,41 @@ impl Receiver {
     }
 
     /// Takes the sender's message for the same `count`.
-    pub(crate) fn extend(&mut self, count: usize, mut message: &[u8]) -> Result<ChosenKeys, Malformed> {
-        let tree = |levels: &[Block], leaves: &mut [Block]| {
+    pub(crate) fn extend(&mut self, count: usize, mut message: &[u8]) -> Result<Chosen, Malformed> {
+        let tree = |cipher: &Permutation, levels: &[Block], leaves: &mut [Block]| {
             let sent = block::from_bytes(message.split_off(..size_of_val(levels)).unwrap_or_default(), levels.len())?;
-            punctured::receive(levels, &sent, leaves);
+            punctured::receive(cipher, levels, &sent, leaves);
             Ok(())
         };
         let outputs = self.rounds.extend(count, tree)?;
         if !message.is_empty() {
             return Err(Malformed("transfers of the wrong length"));
         }
-        Ok(self.hasher.chosen(outputs))
+        Ok(Chosen(outputs))
     }
 }
 
 /// For a benchmark: makes `batches` batches of at least `size` random oblivious transfers, from nothing, with a thread
 /// for each side. Gives the bytes that crossed.
 pub fn measure(batches: usize, size: usize) -> usize {
+    const RUN: usize = 1024;
     const HONEST: &str = "both sides are this program";
     let random = &mut SecretRandom::new().expect("the system has random numbers");
     let (sender, receiver) = extension::pair(random);
     let (mut receiver, first) = Receiver::new(receiver, random);
     let mut sender = Sender::new(sender, &first, random).expect(HONEST);
     let (post, messages) = std::sync::mpsc::sync_channel(4);
-    let mut send = move |_| post.send(sender.extend(size)).map(|()| drop(std::hint::black_box(sender.take())));
+    let mut send = move |_| {
+        let (sent, message) = sender.extend(size);
+        base::ranges::cut(0..sent.count(), RUN)
+            .for_each(|run| _ = std::hint::black_box(sender.hasher.sent(&sent, run, 1)));
+        post.send(message)
+    };
     std::thread::spawn(move || (0..batches).try_for_each(&mut send));
     let receive = |message: Vec<u8>| {
-        std::hint::black_box(receiver.extend(size, &message).expect(HONEST));
+        let chosen = receiver.extend(size, &message).expect(HONEST);
+        base::ranges::cut(0..chosen.count(), RUN)
+            .for_each(|run| _ = std::hint::black_box(receiver.hasher.chosen(&chosen, run, 1)));
         message.len()
     };
     (1 + WIDTH) * size_of::<Point>() + first.len() + messages.into_iter().map(receive).sum::<usize>()

@@ -1,20 +1,22 @@
 //! Each kind of transfer against its meaning.
 
+use super::hash::Hasher;
 use std::collections::HashSet;
 
 use super::base::Offer;
+use super::extension::ChosenKeys;
 use super::*;
 use crate::block::Permutation;
 use crate::random::SecretRandom;
 
 /// The receiver has the key that it chose, its choices are even, and the other key bears no fixed relation to it.
 #[track_caller]
-fn assert_transfers(sent: &SentKeys, chosen: &ChosenKeys) {
+fn assert_transfers(sent: &[Vec<Block>; 2], chosen: &ChosenKeys) {
     let count = chosen.keys.len();
-    assert!(sent.keys.iter().all(|keys| keys.len() == count));
-    assert!((0..count).all(|at| sent.keys[usize::from(chosen.choices[at])][at] == chosen.keys[at]));
+    assert!(sent.iter().all(|keys| keys.len() == count));
+    assert!((0..count).all(|at| sent[usize::from(chosen.choices[at])][at] == chosen.keys[at]));
     let sample = count.min(5000);
-    let values = (0..sample).flat_map(|at| [sent.keys[0][at], sent.keys[1][at], sent.keys[0][at] ^ sent.keys[1][at]]);
+    let values = (0..sample).flat_map(|at| [sent[0][at], sent[1][at], sent[0][at] ^ sent[1][at]]);
     assert_eq!(HashSet::<Block>::from_iter(values).len(), 3 * sample);
     let ones = chosen.choices.iter().filter(|&&choice| choice == 1).count();
     let repeats = chosen.choices.windows(2).filter(|pair| pair[0] == pair[1]).count();
@@ -38,14 +40,20 @@ fn transposing_swaps_rows_and_columns() {
 }
 
 #[test]
-fn the_hash_is_the_papers_and_its_tweak_never_repeats() {
-    let pi = |mut block: Block| {
-        Permutation::fixed("hash").apply(std::slice::from_mut(&mut block));
-        block
+fn the_hash_is_the_papers_and_no_key_serves_more_than_its_share() {
+    let mut keys = hash::Rekeying::new(b"material");
+    let mut hash = || {
+        // The halves (3, 42) become (41, 3).
+        let turned: Block = 41 << 64 | 3;
+        let mut block = [turned];
+        keys.next_cipher().apply(&mut block);
+        block[0] ^ turned
     };
-    let mut hasher = hash::Hasher::default();
-    let hashes = [700, 5].into_iter().flat_map(|count| hasher.chosen(vec![42; count]).keys);
-    assert!(hashes.eq((0..705).map(|tweak| pi(pi(42) ^ tweak) ^ pi(42))));
+    let expected = [512, 188, 5].map(|count| vec![hash(); count]).concat();
+    let mut hasher = Hasher::new(hash::Rekeying::new(b"material"));
+    let transfers = Chosen(vec![3 << 64 | 42; 700]);
+    assert_eq!([700, 5].map(|count| hasher.chosen(&transfers, 0..count, 1).1.to_vec()).concat(), expected);
+    assert_eq!(HashSet::<&Block>::from_iter(hasher.chosen(&transfers, 0..1, 2000).1).len(), 2000);
 }
 
 #[test]
@@ -85,9 +93,9 @@ fn a_punctured_tree_differs_by_delta_at_the_place_that_the_choices_pick() {
         let sent = Vec::from_iter((0..5).map(|_| draws.u128(..) & !1));
         let chosen = Vec::from_iter((0..5).map(|level| sent[level] ^ (delta * (choices >> level & 1) as Block)));
         let (mut message, mut expected, mut leaves) = (Vec::new(), [0; 32], [0; 32]);
-        punctured::send(root, &sent, delta, &mut expected, &mut message);
+        punctured::send(&Permutation::new(7), root, &sent, delta, &mut expected, &mut message);
         expected[31 - choices] ^= delta;
-        punctured::receive(&chosen, &message, &mut leaves);
+        punctured::receive(&Permutation::new(7), &chosen, &message, &mut leaves);
         assert_eq!(leaves, expected);
         assert_eq!(HashSet::from(leaves).len(), 32);
     }
@@ -101,13 +109,15 @@ fn silent_transfers_hold_through_three_rounds_at_under_two_bits_each() {
     let mut sender = silent::Sender::new(sender, &first, random).unwrap();
     let mut sizes = Vec::new();
     for count in [1, 1_100_000].into_iter().chain([400_000; 8]) {
-        let (message, sent) = (sender.extend(count), sender.take().unwrap());
+        let (sent, message) = sender.extend(count);
         let chosen = receiver.extend(count, &message).unwrap();
-        assert_transfers(&sent, &chosen);
+        let (choices, keys) = receiver.hasher.chosen(&chosen, 0..chosen.count(), 1);
+        let chosen = ChosenKeys { choices: choices.to_vec(), keys: keys.to_vec() };
+        assert_transfers(&sender.hasher.sent(&sent, 0..sent.count(), 1).map(<[Block]>::to_vec), &chosen);
         assert!((count..count + 1024).contains(&chosen.keys.len()));
         sizes.push(8.0 * message.len() as f64 / count as f64);
     }
     assert!(sizes[2..].iter().sum::<f64>() / 8.0 < 1.5, "{sizes:?}");
-    let message = sender.extend(1);
+    let (_, message) = sender.extend(1);
     assert!(receiver.extend(1, &message[1..]).is_err() && receiver.extend(1, &[&message[..], &[0]].concat()).is_err());
 }

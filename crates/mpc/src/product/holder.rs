@@ -1,37 +1,24 @@
 //! The end of the product that holds the vectors.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use base::error::Result;
 use base::node::NodeId;
 
-use super::agreed::{Recipient, stretches};
+use super::agreed::{Recipient, Vectors, stretches, values_of};
+use super::hints;
+use super::opening::{Asked, Asker};
 use crate::channel::{Channel, Link, Message};
+use crate::ot::start;
 use crate::random::SecretRandom;
-use crate::rlwe::{Decryptor, Encryptor, Hints, Matrix, Ring, Scale};
-
-/// Some vectors with an entry for each of a matrix's rows, which are made a stretch at a time.
-pub trait Vectors {
-    /// How many vectors there are.
-    fn count(&self) -> usize;
-
-    /// Writes each of these rows' entries in turn. `values` starts as zeros.
-    fn fill(&self, rows: Range<usize>, values: &mut [u64]);
-}
-
-fn values_of(vectors: &dyn Vectors, rows: Range<usize>) -> Vec<u64> {
-    let mut values = vec![0; rows.len() * vectors.count()];
-    vectors.fill(rows, &mut values);
-    values
-}
+use crate::rlwe::{Encryptor, Hints, Matrix, Ring, Scale};
 
 /// Has several owners multiply the same vectors.
 pub struct Holder(Option<Keys>);
 
 struct Keys {
     ring: Ring,
-    hints: BTreeMap<NodeId, Hints>,
+    owners: BTreeMap<NodeId, (Hints, Asker)>,
     random: SecretRandom,
 }
 
@@ -46,19 +33,22 @@ impl Holder {
         let mut random = SecretRandom::new()?;
         let mut contributions = vec![random.bytes()];
         for &(peer, _) in owners {
-            let link = &mut Link { channel, peer };
+            let link = &mut Link::new(channel, peer);
             let Message::Contribution(bytes) = link.receive("add to the seed").await? else {
                 return Err(link.unexpected("its part of the seed"));
             };
             contributions.push(bytes);
         }
         broadcast(channel, owners, Message::Contributions(contributions.clone()))?;
-        let ring = Ring::new(&contributions, rows);
-        let mut hints = BTreeMap::new();
-        for &(peer, count) in owners {
-            hints.insert(peer, receive_hints(&mut Link { channel, peer }, count).await?);
+        let offers = owners.iter().map(|&(peer, _)| start::offer(&mut Link::new(channel, peer), &mut random));
+        let offers = offers.collect::<Result<Vec<_>>>()?;
+        let mut keys = Keys { ring: Ring::new(&contributions, rows), owners: BTreeMap::new(), random };
+        for (&(peer, count), offer) in owners.iter().zip(offers) {
+            let link = &mut Link::new(channel, peer);
+            let asker = Asker(start::accept(link, offer).await?);
+            keys.owners.insert(peer, (hints::receive(link, count).await?, asker));
         }
-        Ok(Self(Some(Keys { ring, hints, random })))
+        Ok(Self(Some(keys)))
     }
 
     /// Whether owners are kept from seeing the vectors.
@@ -77,25 +67,27 @@ impl Holder {
         scale: Scale,
         to: Recipient,
     ) -> Result<(Vec<i64>, Vec<Vec<i64>>)> {
-        let mut decryptors = self.send(channel, asked, own.rows(), vectors, scale).await?.into_iter();
+        let mut openings = self.send(channel, asked, own.rows(), vectors, scale).await?.into_iter();
         let own_sums = own_products(own, vectors);
         let mut replies = Vec::new();
-        for &(peer, ref inputs) in asked.iter().filter(|_| self.encrypts() || to != Recipient::Owner) {
-            let link = &mut Link { channel, peer };
-            let sums = match (link.receive("send its sums").await?, decryptors.next()) {
-                (Message::Sums(sums), Some(decryptor)) => decryptor.decrypt(&sums).map_err(link.refusing())?,
-                (Message::Sums(sums), None) if sums.len() == inputs.len() * vectors.count() => sums,
-                _ => return Err(link.unexpected("a sum for each input and vector")),
+        for &(peer, ref inputs) in asked.iter().filter(|_| self.encrypts() || to == Recipient::Holder) {
+            let link = &mut Link::new(channel, peer);
+            let sums = match openings.next() {
+                Some(opening) => opening.results(link, scale).await?,
+                None => match link.receive("send its sums").await? {
+                    Message::Sums(sums) if sums.len() == inputs.len() * vectors.count() => sums,
+                    _ => return Err(link.unexpected("a sum for each input and vector")),
+                },
             };
             match to {
                 Recipient::Owner => channel.send(peer, Message::Sums(sums))?,
-                Recipient::Holder | Recipient::Neither => replies.push(scale.all_signed(sums)),
+                Recipient::Holder => replies.push(scale.all_signed(sums)),
             }
         }
         Ok((own_sums, replies))
     }
 
-    /// Gives what decrypts each owner's replies, if the vectors are encrypted.
+    /// Gives what opens each owner's results, if the vectors are encrypted.
     async fn send(
         &mut self,
         channel: &mut dyn Channel,
@@ -103,32 +95,41 @@ impl Holder {
         rows: usize,
         vectors: &dyn Vectors,
         scale: Scale,
-    ) -> Result<Vec<Decryptor>> {
+    ) -> Result<Vec<Asked>> {
         if asked.is_empty() {
             return Ok(Vec::new());
         }
-        let mut encrypting = None;
-        if let Some(Keys { ring, hints, random }) = &mut self.0 {
-            let (encryptor, first) = Encryptor::begin(ring, scale, vectors.count(), random);
-            broadcast(channel, asked, Message::Encrypted(first))?;
-            encrypting = Some((encryptor, &*hints));
-        }
-        for stretch in stretches(rows, vectors.count()) {
-            for &(peer, _) in asked.iter().filter(|_| stretch.awaits_more) {
-                let link = &mut Link { channel, peer };
-                if !matches!(link.receive("take in its vectors").await?, Message::More) {
-                    return Err(link.unexpected("a call for more rows"));
-                }
-            }
-            let values = values_of(vectors, stretch.items);
-            match &mut encrypting {
-                Some((encryptor, _)) => broadcast(channel, asked, Message::Encrypted(encryptor.encrypt(&values)))?,
-                None => broadcast(channel, asked, Message::Plain(values))?,
-            }
-        }
-        let Some((encryptor, hints)) = encrypting else { return Ok(Vec::new()) };
-        Ok(encryptor.finish(asked.iter().map(|(owner, inputs)| (&hints[owner], &inputs[..]))))
+        let Some(Keys { ring, owners, random }) = &mut self.0 else {
+            return send_rows(channel, asked, rows, vectors, Message::Plain).await.map(|()| Vec::new());
+        };
+        let (mut encryptor, first) = Encryptor::begin(ring, scale, vectors.count(), random);
+        broadcast(channel, asked, Message::Encrypted(first))?;
+        send_rows(channel, asked, rows, vectors, |values| Message::Encrypted(encryptor.encrypt(&values))).await?;
+        let ask = |(peer, inputs): &(NodeId, Vec<usize>)| {
+            let (hints, asker) = owners.get_mut(peer).expect("only owners are asked");
+            asker.ask(&mut Link::new(channel, *peer), &encryptor.shares(hints, inputs), scale, random)
+        };
+        asked.iter().map(ask).collect()
     }
+}
+
+async fn send_rows(
+    channel: &mut dyn Channel,
+    asked: &[(NodeId, Vec<usize>)],
+    rows: usize,
+    vectors: &dyn Vectors,
+    mut message: impl FnMut(Vec<u64>) -> Message,
+) -> Result<()> {
+    for stretch in stretches(rows, vectors.count()) {
+        for &(peer, _) in asked.iter().filter(|_| stretch.awaits_more) {
+            let link = &mut Link::new(channel, peer);
+            if !matches!(link.receive("take in its vectors").await?, Message::More) {
+                return Err(link.unexpected("a call for more rows"));
+            }
+        }
+        broadcast(channel, asked, message(values_of(vectors, stretch.items)))?;
+    }
+    Ok(())
 }
 
 fn broadcast<T>(channel: &mut dyn Channel, owners: &[(NodeId, T)], message: Message) -> Result<()> {
@@ -143,13 +144,4 @@ fn own_products(matrix: &dyn Matrix, vectors: &dyn Vectors) -> Vec<i64> {
         matrix.add_products(stretch.items.clone(), &values_of(vectors, stretch.items), vectors.count(), &mut sums);
     }
     bytemuck::cast_vec(sums)
-}
-
-async fn receive_hints(link: &mut Link<'_>, count: usize) -> Result<Hints> {
-    let mut hints = Hints::default();
-    while hints.count() < count {
-        let Message::Hints(words) = link.receive("send its hints").await? else { break };
-        hints.extend(&words).map_err(link.refusing())?;
-    }
-    if hints.count() == count { Ok(hints) } else { Err(link.unexpected("a hint for each input")) }
 }

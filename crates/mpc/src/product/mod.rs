@@ -5,11 +5,16 @@
 //! Corrigan-Gibbs, Meiklejohn and Vaikuntanathan, 2023), or else in the clear. See docs/sealed-product.md.
 
 mod agreed;
+mod hints;
 mod holder;
+pub(crate) mod mutual;
+mod opening;
 mod owner;
 
-pub use agreed::Recipient;
-pub use holder::{Holder, Vectors};
+pub use agreed::{Recipient, Vectors};
+pub use holder::Holder;
+pub use mutual::Product;
+pub use opening::OPENING_BYTES;
 pub use owner::{Contribution, Owner};
 
-pub use crate::rlwe::{BLOCK_ROWS, ENTRY_LIMIT, HINT_BYTES, Matrix, ROW_BYTES, Scale};
+pub use crate::rlwe::{BLOCK_ROWS, ENTRY_LIMIT, HINT_BYTES, Load, Matrix, Scale};

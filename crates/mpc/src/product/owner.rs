@@ -1,5 +1,8 @@
 //! The end of the product that owns the matrix.
 
+use super::hints;
+use super::opening::Answerer;
+use crate::ot::start;
 use base::error::Result;
 use base::node::NodeId;
 
@@ -7,10 +10,6 @@ use super::agreed::{Recipient, stretches};
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Blinds, Matrix, Products, Ring, Scale};
-
-/// The hints in one message.
-const HINTS_AT_ONCE: usize = 64;
-const WAITING: &str = "send its vectors";
 
 /// An owner that has sent its part of the seed, and awaits the others'.
 pub struct Contribution {
@@ -30,23 +29,21 @@ impl Contribution {
 
     /// Takes the seed, and sends the hints of the `matrix`, which has all of this party's inputs.
     pub async fn start(mut self, channel: &mut dyn Channel, matrix: &dyn Matrix) -> Result<Owner> {
-        let link = &mut Link { channel, peer: self.holder };
+        let link = &mut Link::new(channel, self.holder);
         let ring = match link.receive("send the seed").await? {
             Message::Contributions(all) if all.contains(&self.bytes) => Ring::new(&all, matrix.rows()),
             _ => return Err(link.unexpected("a seed with this node's part in it")),
         };
-        let mut blinds = Blinds::default();
-        while let Some(hints) = blinds.next_hints(&ring, matrix, HINTS_AT_ONCE, &mut self.random) {
-            channel.send(self.holder, Message::Hints(hints))?;
-        }
-        Ok(Owner { holder: self.holder, keys: Some((blinds, self.random)) })
+        let answerer = Answerer(start::answer(link, &mut self.random).await?);
+        let blinds = hints::send(link, &ring, matrix, &mut self.random)?;
+        Ok(Owner { holder: self.holder, keys: Some((blinds, answerer, self.random)) })
     }
 }
 
 /// Multiplies one holder's vectors by some columns of its matrix. Products go by input and then by vector.
 pub struct Owner {
     holder: NodeId,
-    keys: Option<(Blinds, SecretRandom)>,
+    keys: Option<(Blinds, Answerer, SecretRandom)>,
 }
 
 impl Owner {
@@ -64,35 +61,36 @@ impl Owner {
         scale: Scale,
         to: Recipient,
     ) -> Result<Vec<i64>> {
-        let link = &mut Link { channel, peer: self.holder };
-        let (replies, mut own) = if let Some((blinds, random)) = &mut self.keys {
-            let products = encrypted_products(link, blinds, matrix, vectors, scale).await?;
-            if to == Recipient::Holder { (products.reply(random), Vec::new()) } else { products.reply_masked(random) }
-        } else {
+        let link = &mut Link::new(channel, self.holder);
+        let Some((blinds, answerer, random)) = &mut self.keys else {
             let sums = plain_products(link, matrix, vectors).await?;
-            match to {
-                Recipient::Holder => (sums, Vec::new()),
-                Recipient::Owner => return Ok(scale.all_signed(sums)),
-                Recipient::Neither => (vec![0; sums.len()], sums),
-            }
+            return match to {
+                Recipient::Holder => link.send_now(Message::Sums(sums)).map(|()| Vec::new()),
+                Recipient::Owner => Ok(scale.all_signed(sums)),
+            };
         };
-        link.send_now(Message::Sums(replies))?;
-        if to == Recipient::Owner {
-            match link.receive("decrypt the sums").await? {
-                Message::Sums(theirs) if theirs.len() == own.len() => {
-                    own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = own.wrapping_add(theirs));
-                }
-                _ => return Err(link.unexpected("a decrypted sum for each input and vector")),
-            }
+        let mut shares = encrypted_products(link, blinds, matrix, vectors, scale).await?.shares();
+        if to == Recipient::Holder {
+            return answerer.answer(link, &shares, scale).await.map(|()| Vec::new());
         }
-        Ok(scale.all_signed(own))
+        let masks = random.words(shares.len());
+        shares.iter_mut().zip(&masks).for_each(|(share, &mask)| *share = share.wrapping_add(scale.raise(mask)));
+        answerer.answer(link, &shares, scale).await?;
+        match link.receive("hand back the sums").await? {
+            Message::Sums(masked) if masked.len() == masks.len() => Ok(masked
+                .into_iter()
+                .zip(masks)
+                .map(|(masked, mask)| scale.signed(masked.wrapping_sub(mask)))
+                .collect()),
+            _ => Err(link.unexpected("a masked sum for each input and vector")),
+        }
     }
 }
 
 async fn plain_products(link: &mut Link<'_>, matrix: &dyn Matrix, vectors: usize) -> Result<Vec<u64>> {
     let mut sums = vec![0; matrix.inputs().len() * vectors];
     for stretch in stretches(matrix.rows(), vectors) {
-        match link.receive(WAITING).await? {
+        match link.receive("send its vectors").await? {
             Message::Plain(values) if values.len() == stretch.items.len() * vectors => {
                 matrix.add_products(stretch.items, &values, vectors, &mut sums);
             }
@@ -112,14 +110,12 @@ async fn encrypted_products<'a>(
     vectors: usize,
     scale: Scale,
 ) -> Result<Products<'a>> {
-    let receive = async |link: &mut Link<'_>| match link.receive(WAITING).await? {
-        Message::Encrypted(bytes) => Ok(bytes),
-        _ => Err(link.unexpected("an encrypted vector")),
-    };
     let mut products =
-        Products::begin(blinds, matrix, scale, vectors, &receive(link).await?).map_err(link.refusing())?;
+        Products::begin(blinds, matrix, scale, vectors, &link.receive_encrypted().await?).map_err(link.refusing())?;
     for stretch in stretches(matrix.rows(), vectors) {
-        products.add(stretch.items.len(), &receive(link).await?).map_err(link.refusing())?;
+        products
+            .add(&link.receive_encrypted().await?, vec![0; stretch.items.len() * vectors])
+            .map_err(link.refusing())?;
         if stretch.earns_more {
             link.send_now(Message::More)?;
         }

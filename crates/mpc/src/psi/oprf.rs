@@ -63,7 +63,7 @@ pub(crate) struct Receiver {
 impl Receiver {
     /// Takes the columns and the code's seed that [`OprfSender::new`] gave.
     pub(crate) fn new(mut answer: Answer, columns: &[u8], seed: Block) -> Result<Self, Malformed> {
-        let [zeros, ones] = answer.0.extend(CODE_BITS, columns)?.keys;
+        let [zeros, ones] = answer.0.extend(CODE_BITS, columns)?;
         let part =
             |(zeros, ones): (&[Block], &[Block])| ColumnsReceiver::new(zeros.iter().zip(ones).map(|(&a, &b)| [a, b]));
         let parts = zeros.chunks(WIDTH).zip(ones.chunks(WIDTH)).map(part).collect();

@@ -1,9 +1,9 @@
-//! The side that holds the vectors: it encrypts them, and decrypts the replies.
+//! The side that holds the vectors: it encrypts them, and takes its shares from the hints.
 
 use rayon::prelude::*;
 
 use super::ring::{Factor, ProductSum, Ring, Spectrum, Wide};
-use super::{HINT_BYTES, N, ROW_BYTES, Scale, dots, samplers};
+use super::{HINT_BYTES, N, Scale, dots, samplers};
 use crate::channel::Malformed;
 use crate::random::SecretRandom;
 
@@ -52,71 +52,34 @@ impl<'a> Encryptor<'a> {
     }
 
     /// Encrypts the next rows, which are whole blocks or else the last. `values` has one for each vector in each row.
-    ///
-    /// The bytes go by block and then by vector: the rows' high parts, then their low parts.
+    /// The bytes go by block and then by vector.
     pub(crate) fn encrypt(&mut self, values: &[u64]) -> Vec<u8> {
         let vectors = self.spectra.len();
-        let mut encrypted = vec![0; values.len() * ROW_BYTES];
+        let rounding = if self.next_block == 0 { self.scale.first } else { self.scale.row };
         let mut parts = Vec::new();
-        for (values, bytes) in values.chunks(N * vectors).zip(encrypted.chunks_mut(N * vectors * ROW_BYTES)) {
-            for (vector, bytes) in bytes.chunks_exact_mut(values.len() / vectors * ROW_BYTES).enumerate() {
-                parts.push((self.next_block, vector, values, bytes, self.random.fork()));
-            }
+        for values in values.chunks(N * vectors) {
+            parts.extend((0..vectors).map(|vector| (self.next_block, vector, values, self.random.fork())));
             self.next_block += 1;
         }
-        parts.into_par_iter().with_min_len(2).for_each(|(block, vector, values, bytes, mut random)| {
+        let encrypted = parts.into_par_iter().with_min_len(2).map(|(block, vector, values, mut random)| {
             let mut product = ProductSum::zero();
             let mut sum = Wide::of_errors(samplers::errors(&mut random));
             product.add(self.ring, block, Factor::Plain, &self.spectra[vector]);
             product.add_to(&mut sum);
-            let (highs, lows) = bytes.split_at_mut(8 * values.len() / vectors);
-            let values = values.iter().skip(vector).step_by(vectors);
-            for ((bytes, high), &value) in highs.as_chunks_mut().0.iter_mut().zip(sum.high).zip(values) {
-                *bytes = high.wrapping_add(self.scale.raise(value)).to_le_bytes();
+            for (high, &value) in sum.high.iter_mut().zip(values.iter().skip(vector).step_by(vectors)) {
+                *high = high.wrapping_add(self.scale.raise(value));
             }
-            for (bytes, low) in lows.as_chunks_mut::<5>().0.iter_mut().zip(sum.low) {
-                bytes.copy_from_slice(&low.to_le_bytes()[..5]);
-            }
+            rounding.encode(sum, values.len() / vectors)
         });
-        encrypted
+        encrypted.collect::<Vec<_>>().concat()
     }
 
-    /// Ends the encryption, and readies the decryption of each owner's replies for some of its inputs.
-    pub(crate) fn finish<'h>(self, owners: impl Iterator<Item = (&'h Hints, &'h [usize])>) -> Vec<Decryptor> {
-        let keys_of = |hint: &Vec<i16>| {
+    /// The holder's shares of the products with some `inputs` of one owner, by input and then by vector. Each is −⟨H, s⟩.
+    pub(crate) fn shares(&self, hints: &Hints, inputs: &[usize]) -> Vec<u64> {
+        let of_hint = |hint: &Vec<i16>| {
             let products = dots::four_with_each(std::array::from_fn(|digit| &hint[digit * N..][..N]), &self.secrets);
-            products.into_iter().map(|products| dots::join(products.into_iter()))
+            products.into_iter().map(|products| dots::join(products.into_iter()).wrapping_neg())
         };
-        let decryptor = |(hints, inputs): (&Hints, &[usize])| Decryptor {
-            scale: self.scale,
-            keys: inputs.par_iter().with_min_len(64).flat_map_iter(|&input| keys_of(&hints.0[input])).collect(),
-        };
-        owners.map(decryptor).collect()
-    }
-}
-
-/// Decrypts one owner's replies, once.
-pub(crate) struct Decryptor {
-    scale: Scale,
-    /// ⟨H, s⟩, by input and then by vector.
-    keys: Vec<u64>,
-}
-
-impl Decryptor {
-    /// Each ⟨x, v⟩ + m, modulo q/Δ. The unrounded values, which hold the noise, never leave this function.
-    pub(crate) fn decrypt(self, replies: &[u64]) -> Result<Vec<u64>, Malformed> {
-        if replies.len() != self.keys.len() {
-            return Err(Malformed("the wrong number of sums"));
-        }
-        let delta = self.scale.raise(1);
-        let mut is_in_range = true;
-        let round = |(reply, key): (&u64, &u64)| {
-            let centred = reply.wrapping_sub(*key).wrapping_add(delta / 2);
-            // The flood is at most Δ/4, and the dropped bits add at most Δ/16.
-            is_in_range &= (centred & (delta - 1)).abs_diff(delta / 2) < delta / 8 * 3;
-            centred >> delta.trailing_zeros()
-        };
-        let results = replies.iter().zip(&self.keys).map(round).collect();
-        if is_in_range { Ok(results) } else { Err(Malformed("a sum whose noise is out of range")) }
+        inputs.par_iter().with_min_len(64).flat_map_iter(|&input| of_hint(&hints.0[input])).collect()
     }
 }

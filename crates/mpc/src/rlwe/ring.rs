@@ -1,6 +1,6 @@
 //! Polynomials modulo Yᴺ + 1 and q, multiplied exactly by a floating-point transform.
 //!
-//! A wide polynomial is cut into four centred limbs of 26 bits, and the other factor is small. Each limb's product then
+//! A wide polynomial is cut into three centred limbs of 26 bits, and the other factor is small. Each limb's product then
 //! stays far below 2⁵³, so rounding gives the exact integers, whatever instructions the transform ran on.
 
 use std::f64::consts::PI;
@@ -15,7 +15,7 @@ use super::{LOW_BITS, LOW_MASK, N};
 use crate::random::Keystream;
 
 const HALF: usize = N / 2;
-const LIMBS: usize = 4;
+const LIMBS: usize = 3;
 const LIMB_BITS: u32 = 26;
 /// The most that the squares of the small factors may add up to before their products are rounded. The products'
 /// deviation is then 2⁴², and that of the transform's error about 2⁻¹⁰.
@@ -63,7 +63,7 @@ impl Spectrum {
 
 /// A polynomial modulo q.
 pub(super) struct Wide {
-    /// Each is below 2⁴⁰ after [`Wide::carry`].
+    /// Each is below 2¹⁴ after [`Wide::carry`].
     pub(super) low: Vec<i64>,
     pub(super) high: Vec<u64>,
 }
@@ -71,6 +71,12 @@ pub(super) struct Wide {
 impl Wide {
     pub(super) fn of_errors(errors: Vec<i64>) -> Self {
         Self { low: errors, high: vec![0; N] }
+    }
+
+    pub(super) fn add_to_each(&mut self, term: u128) {
+        self.low.iter_mut().for_each(|low| *low += term as i64 & LOW_MASK);
+        self.high.iter_mut().for_each(|high| *high = high.wrapping_add((term >> LOW_BITS) as u64));
+        self.carry();
     }
 
     #[inline(always)]
@@ -164,7 +170,7 @@ fn add_limb(limb: &[i64; N], shift: u32, total: &mut Wide) {
     }
 }
 
-/// The public polynomials a₀ … a_B, for vectors of so many rows. They take 32 bytes a row.
+/// The public polynomials a₀ … a_B, for vectors of so many rows. They take 24 bytes a row.
 pub(crate) struct Ring {
     rows: usize,
     polynomials: Vec<[Spectrum; LIMBS]>,

@@ -2,7 +2,7 @@
 
 use base::simd;
 
-use super::{N, Scale};
+use super::N;
 use crate::random::SecretRandom;
 
 /// The centred binomial's parameter. Its deviation is √(η / 2), or 3.24.
@@ -28,14 +28,4 @@ pub(super) fn errors(random: &mut SecretRandom) -> Vec<i64> {
         },
     );
     errors
-}
-
-/// Floods: each is the sum of four uniform draws from [−Δ/16, Δ/16).
-pub(super) fn floods(random: &mut SecretRandom, scale: Scale, count: usize) -> Vec<i128> {
-    let width = scale.delta_bits - 3;
-    let draw = |halves: &[u64; 2]| {
-        let uniform = (u128::from(halves[0]) << 64 | u128::from(halves[1])) >> (u128::BITS - width);
-        uniform as i128 - (1 << (width - 1))
-    };
-    random.words(8 * count).as_chunks::<8>().0.iter().map(|words| words.as_chunks().0.iter().map(draw).sum()).collect()
 }

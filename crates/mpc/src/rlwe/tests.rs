@@ -66,32 +66,40 @@ impl Pair {
         Self { matrix, ring, blinds, hints, random }
     }
 
-    /// Also gives the encrypted rows.
-    fn multiply(&mut self, vectors: &[Vec<i64>], scale: Scale) -> (Products<'_>, Decryptor, Vec<u8>) {
+    /// The owner's shares, the holder's, and the encrypted rows.
+    fn multiply(&mut self, vectors: &[Vec<i64>], scale: Scale) -> (Vec<u64>, Vec<u64>, Vec<u8>) {
         let (mut encryptor, first) = Encryptor::begin(&self.ring, scale, vectors.len(), &mut self.random);
         let mut products = Products::begin(&self.blinds, &self.matrix, scale, vectors.len(), &first).unwrap();
         let values = (0..self.matrix.rows()).flat_map(|row| vectors.iter().map(move |vector| vector[row] as u64));
         let mut all = Vec::new();
         for values in Vec::from_iter(values).chunks(2 * N * vectors.len()) {
             let encrypted = encryptor.encrypt(values);
-            products.add(values.len() / vectors.len(), &encrypted).unwrap();
+            products.add(&encrypted, vec![0; values.len()]).unwrap();
             all.extend(encrypted);
         }
-        (products, encryptor.finish([(&self.hints, self.matrix.inputs())].into_iter()).remove(0), all)
+        (products.shares(), encryptor.shares(&self.hints, self.matrix.inputs()), all)
+    }
+
+    fn scale(&self, width: u32) -> Scale {
+        let squares =
+            self.matrix.0.iter().map(|column| column.iter().map(|&x| u64::from(x.unsigned_abs()).pow(2)).sum());
+        Scale::new(width, Load { rows: self.matrix.rows(), inputs: 1, squares: squares.max().unwrap(), vectors: 1 })
+            .unwrap()
+    }
+
+    /// Each product's noise, as a share of the most that it may be.
+    fn noises(&mut self, vectors: &[Vec<i64>], width: u32) -> Vec<f64> {
+        let scale = self.scale(width);
+        let (own, theirs, _) = self.multiply(vectors, scale);
+        let sums = own.into_iter().zip(theirs).map(|(own, theirs)| own.wrapping_add(theirs));
+        let noises =
+            sums.zip(self.matrix.times(vectors, scale)).map(|(sum, it)| sum.wrapping_sub(scale.raise(it as u64)));
+        noises.map(|noise| noise as i64 as f64 / scale.offset() as f64).collect()
     }
 
     #[track_caller]
-    fn assert_exact(&mut self, vectors: &[Vec<i64>], scale: Scale) {
-        let (expected, random) = (self.matrix.times(vectors, scale), &mut SecretRandom::new().unwrap());
-        let (products, decryptor, _) = self.multiply(vectors, scale);
-        assert_eq!(scale.all_signed(decryptor.decrypt(&products.reply(random)).unwrap()), expected);
-        let (products, decryptor, _) = self.multiply(vectors, scale);
-        let (replies, own) = products.reply_masked(random);
-        let theirs = decryptor.decrypt(&replies).unwrap();
-        assert_eq!(
-            scale.all_signed(own.iter().zip(theirs).map(|(own, theirs)| own.wrapping_add(theirs)).collect()),
-            expected
-        );
+    fn assert_exact(&mut self, vectors: &[Vec<i64>], width: u32) {
+        assert!(self.noises(vectors, width).iter().all(|noise| noise.abs() < 1.0));
     }
 }
 
@@ -102,8 +110,8 @@ fn products_equal_plain_sums_at_every_length() {
         let mut column = |most: i16| (0..rows).map(|_| draws.i16(-most..=most)).collect();
         let mut pair = Pair::new(Dense::new([0, 1, 1, 2, 300, ENTRY_LIMIT, 1].map(&mut column).into()));
         let vectors: Vec<Vec<i64>> = (0..3).map(|_| (0..rows).map(|_| draws.i64(-511..512)).collect()).collect();
-        pair.assert_exact(&vectors, Scale::WIDEST);
-        pair.assert_exact(&vectors[..1], Scale::holding(rows as u64 * 2047 * 511).unwrap());
+        pair.assert_exact(&vectors, Scale::MOST_BITS);
+        pair.assert_exact(&vectors[..1], 2);
     }
 }
 
@@ -115,19 +123,27 @@ fn extremes_are_exact_and_larger_sums_wrap() {
         Pair::new(Dense::new(vec![vec![ENTRY_LIMIT; rows], vec![-ENTRY_LIMIT; rows], alternating, vec![1; rows]]));
     let mut draws = fastrand::Rng::with_seed(2);
     let shares = (0..rows).map(|_| draws.i64(..)).collect();
-    pair.assert_exact(&[vec![(1 << 47) - 1; rows], vec![-1 << 47; rows], vec![-1; rows], shares], Scale::WIDEST);
+    pair.assert_exact(&[vec![(1 << 47) - 1; rows], vec![-1 << 47; rows], vec![-1; rows], shares], Scale::MOST_BITS);
 
     let bound = rows as i64 * 2047 * 511;
-    let (scale, vectors) = (Scale::holding(bound as u64).unwrap(), [vec![511; rows]]);
+    let (scale, vectors) = (pair.scale(bound.ilog2() + 2), [vec![511; rows]]);
     assert_eq!(pair.matrix.times(&vectors, scale)[..2], [bound, -bound]);
-    pair.assert_exact(&vectors, scale);
+    pair.assert_exact(&vectors, scale.width());
 }
 
 #[test]
-fn a_scale_is_the_largest_that_holds_its_bound() {
-    assert_eq!(Scale::holding((1 << 47) - 1), Some(Scale::WIDEST));
-    assert_eq!(Scale::holding(1 << 47), None);
-    assert_eq!([1023, 1024].map(|bound| Scale::holding(bound).unwrap().delta_bits), [93, 92]);
+fn the_noise_has_at_most_a_tenth_of_its_limit_as_its_deviation_and_no_bit_is_wasted() {
+    let mut draws = fastrand::Rng::with_seed(4);
+    for (rows, most, width) in [(300, 1, 37), (3 * N, 1, 20), (2 * N, ENTRY_LIMIT, 31), (2 * N, ENTRY_LIMIT, 48)] {
+        let mut pair =
+            Pair::new(Dense::new((0..40).map(|_| (0..rows).map(|_| draws.i16(-most..=most)).collect()).collect()));
+        let noises = pair.noises(&vec![vec![1; rows]; 25], width);
+        let deviation = (noises.iter().map(|noise| noise * noise).sum::<f64>() / noises.len() as f64).sqrt();
+        assert!((0.04..0.11).contains(&deviation), "{rows} rows, {width} bits: {deviation}");
+    }
+    let tallest = Load { rows: 100_000_000, inputs: 255, squares: 100_000_000, vectors: 10 };
+    assert!(Scale::new(48, tallest).is_some() && Scale::new(49, tallest).is_none());
+    assert_eq!(Scale::new(48, Load { squares: u64::MAX, ..tallest }), None);
 }
 
 #[test]
@@ -135,7 +151,7 @@ fn the_transform_multiplies_as_the_schoolbook_does() {
     let (contribution, mut draws) = ([[7; 32]], fastrand::Rng::with_seed(3));
     let seed = blake3::derive_key("cotangent sealed product 1: public polynomials", &contribution[0]);
     let (ring, limbs) = (Ring::new(&contribution, 1), Ring::limbs(&seed, 1));
-    let wide = |at: usize| (0..4).map(|limb| (limbs[limb][at] as i128) << (26 * limb)).sum::<i128>();
+    let wide = |at: usize| (0..3).map(|limb| (limbs[limb][at] as i128) << (26 * limb)).sum::<i128>();
     let small: Vec<i16> = (0..N).map(|_| draws.i16(-ENTRY_LIMIT..=ENTRY_LIMIT)).collect();
     for factor in [Factor::Plain, Factor::Adjoint] {
         let (mut sum, mut product) = (ProductSum::zero(), Wide::of_errors(vec![0; N]));
@@ -182,47 +198,31 @@ fn secrets_are_uniform_and_errors_are_binomial() {
 }
 
 #[test]
-fn floods_are_sums_of_four_uniform_draws_down_to_their_last_bit() {
-    for scale in [Scale::WIDEST, Scale::holding(100).unwrap()] {
-        let floods = samplers::floods(&mut SecretRandom::new().unwrap(), scale, 100_000);
-        let eighth = 1_i128 << (scale.delta_bits - 3);
-        // The Irwin-Hall distribution's mass in each of its four stretches.
-        assert_follows(
-            floods.iter().map(|flood| ((flood + 2 * eighth) / eighth) as usize),
-            &[1.0, 11.0, 11.0, 1.0].map(|ways| ways / 24.0),
-        );
-        assert_follows(floods.iter().map(|flood| (flood & 15) as usize), &[1.0 / 16.0; 16]);
-    }
-}
-
-#[test]
-fn encrypted_zeros_hints_of_zeros_and_masked_results_look_uniform_and_never_repeat() {
-    let mut pair = Pair::new(Dense::new(vec![vec![0; N]; 8]));
-    let zeros = vec![vec![0; N]; 2];
-    let encrypted = [(); 2].map(|()| pair.multiply(&zeros, Scale::WIDEST).2).concat();
+fn encrypted_zeros_and_hints_of_zeros_look_uniform_and_never_repeat() {
+    let mut pair = Pair::new(Dense::new(vec![vec![1; N]; 8]));
+    let (zeros, scale) = (vec![vec![0; N]; 2], pair.scale(48));
+    let encrypted = [(); 2].map(|()| pair.multiply(&zeros, scale).2).concat();
     assert_follows(encrypted.iter().map(|&byte| byte.into()), &[1.0 / 256.0; 256]);
-    // Two vectors under one secret would share their high parts.
-    let highs = encrypted.chunks(N * ROW_BYTES).flat_map(|vector| vector[..8 * N].chunks(8));
-    assert_eq!(std::collections::HashSet::<&[u8]>::from_iter(highs).len(), 4 * N);
+    // Two vectors under one secret would share their leading bits.
+    let highs =
+        encrypted.chunks(scale.row.bytes(N)).flat_map(|vector| scale.row.highs(vector, N).map(|high| high >> 10));
+    assert_eq!(std::collections::HashSet::<u64>::from_iter(highs).len(), 4 * N);
 
-    let hints = Blinds::default().next_hints(&pair.ring, &pair.matrix, 8, &mut pair.random).unwrap();
+    let hints =
+        Blinds::default().next_hints(&pair.ring, &Dense::new(vec![vec![0; N]; 8]), 8, &mut pair.random).unwrap();
     assert_follows(hints.iter().flat_map(|word| word.to_le_bytes()).map(usize::from), &[1.0 / 256.0; 256]);
     assert_eq!(std::collections::HashSet::<u64>::from_iter(hints).len(), 8 * N);
-
-    let (products, decryptor, _) = pair.multiply(&vec![vec![0; N]; 40], Scale::WIDEST);
-    let opened = decryptor.decrypt(&products.reply_masked(&mut SecretRandom::new().unwrap()).0).unwrap();
-    assert_follows(
-        opened.iter().flat_map(|word| (0..12).map(move |at| (word >> (4 * at) & 15) as usize)),
-        &[1.0 / 16.0; 16],
-    );
 }
 
 #[test]
 fn bytes_that_are_not_the_schemes_are_refused() {
     let mut pair = Pair::new(Dense::new(vec![vec![1; 10]; 100]));
+    let scale = pair.scale(48);
     assert!(Hints::default().extend(&[0; N - 1]).is_err());
-    assert!(Products::begin(&pair.blinds, &pair.matrix, Scale::WIDEST, 1, &[0; 13]).is_err());
-    let (mut products, decryptor, encrypted) = pair.multiply(&[vec![5; 10]], Scale::WIDEST);
-    assert!(products.add(10, &encrypted).is_err() && products.add(0, &encrypted).is_err());
-    assert_eq!(decryptor.decrypt(&[0; 100]), Err(Malformed("a sum whose noise is out of range")));
+    assert!(Products::begin(&pair.blinds, &pair.matrix, scale, 1, &[0; 13]).is_err());
+    let (mut encryptor, first) = Encryptor::begin(&pair.ring, scale, 1, &mut pair.random);
+    let mut products = Products::begin(&pair.blinds, &pair.matrix, scale, 1, &first).unwrap();
+    let encrypted = encryptor.encrypt(&[5; 10]);
+    assert_eq!(products.add(&encrypted[1..], vec![0; 10]), Err(Malformed("an encrypted vector of the wrong length")));
+    assert!(products.add(&encrypted, vec![0; 10]).is_ok() && products.add(&encrypted, vec![0; 10]).is_err());
 }

@@ -1,11 +1,13 @@
 //! Looking up the first party's table at a shared index. This is the 1-out-of-N OT of Naor and Pinkas ("Oblivious
-//! Transfer and Polynomial Evaluation", 1999, protocol 2.1), with an OT for each bit of the second party's share.
+//! Transfer and Polynomial Evaluation", 1999, protocol 2.1), with an OT for each bit of the index.
 //!
-//! The first party turns its table by its own share, and XORs every entry with one fresh mask, which it keeps. Each
-//! entry is then padded once for each bit of its place, from the key for that bit's value. The second party has all the
-//! keys of just one entry.
+//! Each place of a table is padded once for each of its bits, by the pad for that bit's value. The second party has all
+//! the pads of just one place, which its random choices name, and says how its share of the index differs from that.
+//! The first party turns its table so that the wanted entry falls there, and XORs every entry with one fresh mask, which
+//! it keeps.
 //!
-//! A table is held as planes of 128 bits, so turning it and reading an entry are shifts, with no secret memory index.
+//! A table is held as a plane for each bit of an entry, so turning it and reading it are shifts, with no secret memory
+//! index.
 
 use base::error::Result;
 use base::simd;
@@ -15,128 +17,132 @@ use super::planes;
 use super::pool::Pool;
 use crate::block::{self, Block};
 use crate::channel::{Link, Message};
-use crate::engine::{TABLE_BITS, Table, Tables};
-use crate::ot::stretch;
+use crate::engine::{INDEX_WIDTHS, Lookup};
+use crate::packed;
+use crate::shares::low_bits;
 
-/// The OTs of one lookup.
-const KEYS: usize = TABLE_BITS as usize;
-/// So many rows' pads stay in the cache.
-const TILE_ROWS: usize = 32;
+/// A word holds a plane's bits for so many entries.
+const WORD_BITS: usize = 6;
+const MOST_ENTRIES: usize = 1 << *INDEX_WIDTHS.end();
 
-/// By bit of an index: the places that have it set.
-const PLACES_WITH: [Block; KEYS] = {
-    let (mut places, mut bit) = ([0; KEYS], 0);
-    while bit < KEYS {
+/// By bit of an index: the places of a block that have it set.
+const PLACES_WITH: [Block; WORD_BITS + 1] = {
+    let (mut places, mut bit) = ([0; WORD_BITS + 1], 0);
+    while bit <= WORD_BITS {
         places[bit] = !(Block::MAX / ((1 << (1 << bit)) + 1));
         bit += 1;
     }
     places
 };
 
+impl Lookup<'_> {
+    /// The words in a plane.
+    fn plane_words(&self) -> usize {
+        1 << (self.indices.width as usize - WORD_BITS)
+    }
+
+    /// The blocks in a table.
+    fn blocks(&self) -> usize {
+        (self.plane_words() * self.width as usize).div_ceil(2)
+    }
+
+    /// Adds a row's table to its `words`, with every entry moved to its place XOR `turn`, and XORed with the `mask`.
+    #[inline(always)]
+    fn add_table(&self, row: usize, turn: u64, mask: u64, words: &mut [u64]) {
+        let plane_words = self.plane_words();
+        let mut entries = [0; MOST_ENTRIES];
+        (self.table)(row, &mut entries[..plane_words << WORD_BITS]);
+        let turns_by = |bit: usize| (turn >> bit & 1).wrapping_neg();
+        let (low, high) = entries.split_at(1 << WORD_BITS);
+        let mut halves = [word_planes(low), if plane_words > 1 { word_planes(high) } else { [0; 16] }];
+        for (bit, &places) in PLACES_WITH[..WORD_BITS].iter().enumerate() {
+            for plane in halves[..plane_words].as_flattened_mut() {
+                let differing = (*plane ^ *plane << (1 << bit)) & places as u64 & turns_by(bit);
+                *plane ^= differing | differing >> (1 << bit);
+            }
+        }
+        for (bit, words) in words.chunks_exact_mut(plane_words).take(self.width as usize).enumerate() {
+            let differing = (halves[0][bit] ^ halves[1][bit]) & turns_by(WORD_BITS);
+            for (word, half) in words.iter_mut().zip(&halves) {
+                *word ^= half[bit] ^ differing ^ (mask >> bit & 1).wrapping_neg();
+            }
+        }
+    }
+
+    /// The entry at one `place` of a table.
+    #[inline(always)]
+    fn entry(&self, table: &[u8], place: u8) -> u64 {
+        let plane = |bytes: &[u8]| match bytes.as_chunks() {
+            ([word], _) => Block::from(u64::from_le_bytes(*word)),
+            _ => Block::from_le_bytes(bytes.try_into().expect("a plane has one word or two")),
+        };
+        let planes = table.chunks_exact(8 * self.plane_words()).take(self.width as usize).map(plane);
+        planes.enumerate().fold(0, |entry, (bit, plane)| entry | ((plane >> place) as u64 & 1) << bit)
+    }
+}
+
+/// The planes of 64 entries.
 #[inline(always)]
-fn table_planes(table: &Table) -> [Block; 16] {
-    let mut planes = [[0; 16]; 16];
+fn word_planes(entries: &[u16]) -> [u64; 16] {
+    let mut planes = [0; 16];
     for (planes, shift) in planes.chunks_exact_mut(8).zip([0, 8]) {
-        let bytes = table.map(|entry| (entry >> shift) as u8);
-        let squares = bytemuck::cast::<_, [u64; 16]>(bytes).map(planes::transpose);
+        let bytes: [u8; 64] = std::array::from_fn(|at| (entries[at] >> shift) as u8);
+        let squares = bytemuck::cast::<_, [u64; 8]>(bytes).map(planes::transpose);
         for (bit, plane) in planes.iter_mut().enumerate() {
-            *plane = squares.map(|square| (square >> (8 * bit)) as u8);
+            *plane = u64::from_le_bytes(squares.map(|square| (square >> (8 * bit)) as u8));
         }
     }
-    planes.map(Block::from_le_bytes)
-}
-
-fn place(index: u64) -> u32 {
-    index as u32 % (1 << TABLE_BITS)
-}
-
-/// Turns a table by the first party's share of the `index`, and XORs every entry with the `mask`.
-#[inline(always)]
-fn turn_and_mask(planes: &mut [Block], index: u64, mask: u64) {
-    for (bit, plane) in planes.iter_mut().enumerate() {
-        *plane = plane.rotate_right(place(index)) ^ block::mask((mask >> bit).into());
-    }
-}
-
-/// Pads each entry once for each bit of its place. The peer's flips for this table start at bit `first`.
-#[inline(always)]
-fn pad(planes: &mut [Block], pads: &[Block], (flips, first): (&[u8], usize)) {
-    for (key, pads) in pads.chunks_exact(2 * planes.len()).enumerate() {
-        let second = PLACES_WITH[key] ^ block::mask(planes::bit(flips, first + key).into());
-        let (zeros, ones) = pads.split_at(planes.len());
-        for (plane, (zero, one)) in planes.iter_mut().zip(zeros.iter().zip(ones)) {
-            *plane ^= zero & !second | one & second;
-        }
-    }
+    planes
 }
 
 impl Pool {
-    pub(super) async fn send_tables(
-        &mut self,
-        link: &mut Link<'_>,
-        indices: &[u64],
-        bits: usize,
-        table: Tables<'_>,
-    ) -> Result<Vec<u64>> {
-        let count = indices.len() * KEYS;
-        let mut keys: Vec<[Block; 2]> = Vec::with_capacity(count);
-        self.sending.take(link, count, |[zeros, ones]| {
-            keys.extend(zeros.iter().zip(ones).map(|(&zero, &one)| [zero, one]));
-        })?;
-        let flips = self.receive(link, count.div_ceil(8)).await?;
-        let masks = self.random.words(indices.len());
+    pub(super) async fn send_tables(&mut self, link: &mut Link<'_>, lookup: &Lookup<'_>) -> Result<Vec<u64>> {
+        let (indices, blocks) = (lookup.indices, lookup.blocks());
+        let rows = indices.words.len();
+        let mut tables: Vec<Block> = vec![0; rows * blocks];
+        for places in &PLACES_WITH[..indices.width as usize] {
+            self.sending.take(link, rows, blocks, |first, [zeros, ones]| {
+                for (block, (zero, one)) in tables[first * blocks..].iter_mut().zip(zeros.iter().zip(ones)) {
+                    *block ^= zero & !places | one & places;
+                }
+            })?;
+        }
+        let flips = self.receive(link, packed::length(rows, indices.width)).await?;
+        let turns = indices.words.iter().zip(packed::read(&flips, indices.width));
+        let turns = Vec::from_iter(turns.map(|(own, flip)| own & low_bits(indices.width) ^ flip));
+        let masks = self.random.words(rows);
         #[cfg(test)]
         masks.iter().for_each(|&mask| crate::spent::note(mask.into()));
-        let mut message = vec![0; indices.len() * bits * size_of::<Block>()];
-        let tiles = message.as_chunks_mut().0.par_chunks_mut(TILE_ROWS * bits).zip(keys.par_chunks(TILE_ROWS * KEYS));
-        tiles.enumerate().with_min_len(8).for_each(|(tile, (message, keys))| {
-            let pads = stretch(keys.as_flattened(), bits);
-            let rows = message.chunks_exact_mut(bits).zip(pads.chunks_exact(2 * KEYS * bits)).zip(tile * TILE_ROWS..);
+        tables.par_chunks_mut(blocks).enumerate().with_min_len(256).for_each(|(row, table)| {
             simd::vectorized(
                 #[inline(always)]
-                || {
-                    for ((message, pads), row) in rows {
-                        let planes = &mut table_planes(&table(row))[..bits];
-                        turn_and_mask(planes, indices[row], masks[row]);
-                        pad(planes, pads, (&flips, row * KEYS));
-                        message.iter_mut().zip(planes).for_each(|(bytes, plane)| *bytes = plane.to_le_bytes());
-                    }
-                },
+                || lookup.add_table(row, turns[row], masks[row], bytemuck::cast_slice_mut(table)),
             );
         });
-        link.send_now(Message::Padded(message))?;
-        Ok(masks.into_iter().map(|mask| mask % (1 << bits)).collect())
+        link.send_now(Message::Padded(block::to_bytes(&tables).to_vec()))?;
+        Ok(masks.into_iter().map(|mask| mask & low_bits(lookup.width)).collect())
     }
 
-    pub(super) async fn read_tables(&mut self, link: &mut Link<'_>, indices: &[u64], bits: usize) -> Result<Vec<u64>> {
-        let mut flips = Vec::new();
-        let mut keys = Vec::new();
-        let keep = |choices: &[u8], chosen: &[Block]| {
-            let flip = |(at, choice): (usize, &u8)| (indices[at / KEYS] >> (at % KEYS)) as u8 & 1 ^ choice;
-            flips.extend((keys.len()..).zip(choices).map(flip));
-            keys.extend_from_slice(chosen);
-        };
-        self.choosing.take(link, indices.len() * KEYS, keep).await?;
-        let mut message = Vec::new();
-        self.append_bits(flips, &mut message);
-        link.send_now(Message::Padded(message))?;
-
-        // The pads are worked out while the first party makes its tables.
-        let mut entries = Vec::with_capacity(indices.len());
-        for (keys, indices) in keys.chunks(TILE_ROWS * KEYS).zip(indices.chunks(TILE_ROWS)) {
-            for (pads, &index) in stretch(keys, bits).chunks_exact(KEYS * bits).zip(indices) {
-                let plane = |bit: usize| pads[bit..].iter().step_by(bits).fold(0, |sum, pad| sum ^ pad);
-                entries.push(entry((0..bits).map(plane), index));
-            }
+    pub(super) async fn read_tables(&mut self, link: &mut Link<'_>, lookup: &Lookup<'_>) -> Result<Vec<u64>> {
+        let (indices, blocks) = (lookup.indices, lookup.blocks());
+        let rows = indices.words.len();
+        let mut pads: Vec<Block> = vec![0; rows * blocks];
+        let mut places = vec![0; rows];
+        for bit in 0..indices.width {
+            let keep = |first: usize, choices: &[u8], chosen: &[Block]| {
+                places[first..].iter_mut().zip(choices).for_each(|(place, choice)| *place |= choice << bit);
+                block::xor_into(&mut pads[first * blocks..], chosen);
+            };
+            self.choosing.take(link, rows, blocks, keep).await?;
         }
-        let message = self.receive(link, indices.len() * bits * size_of::<Block>()).await?;
-        let rows = message.as_chunks().0.chunks_exact(bits).zip(indices).zip(entries);
-        Ok(rows
-            .map(|((planes, &index), pad)| entry(planes.iter().copied().map(Block::from_le_bytes), index) ^ pad)
-            .collect())
-    }
-}
+        let mut message = Vec::new();
+        let flips = indices.words.iter().zip(&places).map(|(own, &place)| own ^ u64::from(place));
+        self.append_packed(flips, indices.width, &mut message);
 
-fn entry(planes: impl Iterator<Item = Block>, index: u64) -> u64 {
-    planes.enumerate().fold(0, |entry, (bit, plane)| entry | ((plane >> place(index)) as u64 & 1) << bit)
+        link.send_now(Message::Padded(message))?;
+        let mut tables = self.receive(link, size_of_val(&pads[..])).await?;
+        tables.iter_mut().zip(block::to_bytes(&pads)).for_each(|(byte, pad)| *byte ^= pad);
+        let tables = tables.chunks_exact(blocks * size_of::<Block>());
+        Ok(tables.zip(places).map(|(table, place)| lookup.entry(table, place)).collect())
+    }
 }

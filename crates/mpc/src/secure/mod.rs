@@ -13,7 +13,7 @@ pub(crate) use pool::Pool;
 
 use crate::channel::Link;
 use crate::circuit::Circuit;
-use crate::engine::{Engine, Selection, Tables};
+use crate::engine::{Engine, Lookup, Selection};
 use crate::shares::{Shares, Side};
 
 #[async_trait(?Send)]
@@ -22,16 +22,10 @@ impl Engine for Pool {
         self.select(link, selections).await
     }
 
-    async fn lookup(
-        &mut self,
-        link: &mut Link<'_>,
-        indices: &[u64],
-        bits: u32,
-        tables: Tables<'_>,
-    ) -> Result<Vec<u64>> {
+    async fn lookup(&mut self, link: &mut Link<'_>, lookup: &Lookup<'_>) -> Result<Vec<u64>> {
         match self.side {
-            Side::First => self.send_tables(link, indices, bits as usize, tables).await,
-            Side::Second => self.read_tables(link, indices, bits as usize).await,
+            Side::First => self.send_tables(link, lookup).await,
+            Side::Second => self.read_tables(link, lookup).await,
         }
     }
 
@@ -42,9 +36,5 @@ impl Engine for Pool {
     fn work_ahead(&mut self) {
         self.sending.work_ahead();
         self.choosing.work_ahead();
-    }
-
-    fn is_worn(&self) -> bool {
-        self.sending.cursor.spent + self.choosing.cursor.spent >= pool::MOST_PIECES
     }
 }

@@ -7,12 +7,11 @@
 
 use base::error::Result;
 
-use super::planes;
 use super::pool::Pool;
 use crate::block::Block;
 use crate::channel::Link;
 use crate::engine::Selection;
-use crate::ot::stretch;
+use crate::packed;
 use crate::shares::Side;
 
 impl Selection<'_> {
@@ -20,25 +19,27 @@ impl Selection<'_> {
         self.words.len() / self.lanes
     }
 
-    /// A value's size on the wire.
-    fn value_bytes(&self) -> usize {
-        self.width.div_ceil(8) as usize
-    }
-
     fn bytes_from(&self, side: Side) -> usize {
-        if side == self.chooser { self.count().div_ceil(8) } else { self.words.len() * self.value_bytes() }
+        if side == self.chooser {
+            packed::length(self.count(), 1)
+        } else {
+            packed::length(self.words.len(), self.width)
+        }
     }
 
-    /// Appends a word for each lane of each key.
-    fn append_pads(&self, keys: &[Block], pads: &mut Vec<u64>) {
+    /// The blocks in a pad, which has a word for each lane.
+    fn blocks(&self) -> usize {
+        self.lanes.div_ceil(2)
+    }
+
+    /// Appends the words of some pads.
+    fn append_words(&self, pads: &[Block], words: &mut Vec<u64>) {
         match self.lanes {
-            1 => pads.extend(keys.iter().map(|&key| key as u64)),
-            2 => pads.extend_from_slice(bytemuck::cast_slice(keys)),
-            lanes => {
-                let blocks = stretch(keys, lanes.div_ceil(2));
-                let streams = blocks.chunks_exact(lanes.div_ceil(2));
-                streams.for_each(|stream| pads.extend_from_slice(&bytemuck::cast_slice(stream)[..lanes]));
-            }
+            1 => words.extend(pads.iter().map(|&pad| pad as u64)),
+            lanes if lanes % 2 == 0 => words.extend_from_slice(bytemuck::cast_slice(pads)),
+            lanes => pads
+                .chunks_exact(self.blocks())
+                .for_each(|pad| words.extend_from_slice(&bytemuck::cast_slice(pad)[..lanes])),
         }
     }
 }
@@ -64,17 +65,15 @@ impl Pool {
         let (chosen, offered): (Vec<usize>, Vec<usize>) =
             (0..selections.len()).partition(|&at| selections[at].chooser == side);
         let mut pending = Vec::from_iter(selections.iter().map(|_| Pending::default()));
-        let mut message = Vec::with_capacity(selections.iter().map(|it| it.bytes_from(side)).sum::<usize>() + 8);
+        let mut message = Vec::with_capacity(selections.iter().map(|it| it.bytes_from(side)).sum());
         for &at in &offered {
             pending[at] = self.offer(link, &selections[at], &mut message)?;
         }
         for &at in &chosen {
             pending[at] = self.choose(link, &selections[at], &mut message).await?;
         }
-        let mut reply =
-            self.exchange(link, message, selections.iter().map(|it| it.bytes_from(side.other())).sum()).await?;
-        // Values are read as whole words, whose upper bytes do not matter.
-        reply.extend([0; 8]);
+        let reply = self.exchange(link, message, selections.iter().map(|it| it.bytes_from(side.other())).sum()).await?;
+
         let mut rest = &reply[..];
         let mut products = vec![Vec::new(); selections.len()];
         for at in chosen.into_iter().chain(offered) {
@@ -87,24 +86,14 @@ impl Pool {
     }
 
     fn offer(&mut self, link: &mut Link<'_>, selection: &Selection<'_>, message: &mut Vec<u8>) -> Result<Pending> {
-        let mut pads = Vec::with_capacity(selection.words.len());
-        let mut other_pads = Vec::new();
-        let width = selection.value_bytes();
-        self.sending.take(link, selection.count(), |keys| {
-            let (first, start) = (pads.len(), message.len());
-            other_pads.clear();
-            selection.append_pads(keys[0], &mut pads);
-            selection.append_pads(keys[1], &mut other_pads);
-            // Each whole word is partly overwritten by the next.
-            message.resize(start + other_pads.len() * width + 8, 0);
-            for (at, ((value, pad), other)) in
-                selection.words[first..].iter().zip(&pads[first..]).zip(&other_pads).enumerate()
-            {
-                let padded = value.wrapping_add(*pad).wrapping_sub(*other);
-                message[start + at * width..][..8].copy_from_slice(&padded.to_le_bytes());
-            }
-            message.truncate(message.len() - 8);
+        let [mut pads, mut other_pads] = [(); 2].map(|()| Vec::with_capacity(selection.words.len()));
+        self.sending.take(link, selection.count(), selection.blocks(), |_, [zeros, ones]| {
+            selection.append_words(zeros, &mut pads);
+            selection.append_words(ones, &mut other_pads);
         })?;
+        let padded = selection.words.iter().zip(&pads).zip(other_pads);
+        let padded = padded.map(|((value, pad), other)| value.wrapping_add(*pad).wrapping_sub(other));
+        self.append_packed(padded, selection.width, message);
         Ok(Pending { pads, random_choices: Vec::new() })
     }
 
@@ -116,14 +105,14 @@ impl Pool {
     ) -> Result<Pending> {
         assert_eq!(selection.choices.len(), selection.count(), "the chooser has a bit for each");
         let mut pads = Vec::with_capacity(selection.words.len());
-        let mut random_choices = Vec::new();
-        let keep = |choices: &[u8], keys: &[Block]| {
+        let mut random_choices = Vec::with_capacity(selection.count());
+        let keep = |_, choices: &[u8], chosen: &[Block]| {
             random_choices.extend_from_slice(choices);
-            selection.append_pads(keys, &mut pads);
+            selection.append_words(chosen, &mut pads);
         };
-        self.choosing.take(link, selection.count(), keep).await?;
-        let flips = Vec::from_iter(selection.choices.iter().zip(&random_choices).map(|(bit, random)| bit ^ random));
-        self.append_bits(flips, message);
+        self.choosing.take(link, selection.count(), selection.blocks(), keep).await?;
+        let flips = selection.choices.iter().zip(&random_choices).map(|(bit, random)| u64::from(bit ^ random));
+        self.append_packed(flips, 1, message);
         Ok(Pending { pads, random_choices })
     }
 }
@@ -131,7 +120,7 @@ impl Pool {
 fn finish_offer(selection: &Selection<'_>, Pending { mut pads, .. }: Pending, flips: &[u8]) -> Vec<u64> {
     let rows = pads.chunks_exact_mut(selection.lanes).zip(selection.words.chunks_exact(selection.lanes));
     for (row, (pads, values)) in rows.enumerate() {
-        let flip = mask(planes::bit(flips, row));
+        let flip = mask(flips[row / 8] >> (row % 8) & 1);
         for (pad, value) in pads.iter_mut().zip(values) {
             *pad = value.wrapping_add(*pad) & flip | pad.wrapping_neg() & !flip;
         }
@@ -140,15 +129,13 @@ fn finish_offer(selection: &Selection<'_>, Pending { mut pads, .. }: Pending, fl
 }
 
 fn finish_choice(selection: &Selection<'_>, Pending { mut pads, random_choices }: Pending, padded: &[u8]) -> Vec<u64> {
-    let (width, mut start) = (selection.value_bytes(), 0);
+    let mut padded = packed::read(padded, selection.width);
     let rows = pads.chunks_exact_mut(selection.lanes).zip(selection.words.chunks_exact(selection.lanes));
     for ((pads, values), (&bit, &random)) in rows.zip(selection.choices.iter().zip(&random_choices)) {
         let [bit, random, flip] = [bit, random, bit ^ random].map(mask);
-        for (pad, value) in pads.iter_mut().zip(values) {
-            let theirs = u64::from_le_bytes(*padded[start..].first_chunk().expect("a spare word follows the last"));
+        for ((pad, value), theirs) in pads.iter_mut().zip(values).zip(&mut padded) {
             let share = pad.wrapping_add(theirs & random);
             *pad = (share ^ flip).wrapping_sub(flip).wrapping_add(value & bit);
-            start += width;
         }
     }
     pads

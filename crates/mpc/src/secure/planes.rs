@@ -1,5 +1,7 @@
 //! Bit slicing. A *plane* holds one bit of each of many numbers, eight to a byte.
 
+use base::{ranges, simd};
+use std::ops::{Index, IndexMut, Range};
 /// Transposes eight rows of eight bits (Warren, "Hacker's Delight", section 7-3).
 #[inline(always)]
 pub(super) fn transpose(mut square: u64) -> u64 {
@@ -10,35 +12,73 @@ pub(super) fn transpose(mut square: u64) -> u64 {
     square
 }
 
-/// Appends bit i of each number to plane i. A last byte that is not full is filled with zeros.
-#[inline]
-pub(super) fn append<T: bytemuck::Pod>(numbers: &[T], planes: &mut [Vec<u8>]) {
-    const BLOCK_SQUARES: usize = 64;
-    planes.iter_mut().for_each(|plane| plane.reserve(numbers.len().div_ceil(8)));
-    let mut squares = [0; BLOCK_SQUARES];
-    for numbers in numbers.chunks(8 * BLOCK_SQUARES) {
-        let (whole, rest) = numbers.as_chunks::<8>();
-        let squares = &mut squares[..numbers.len().div_ceil(8)];
-        for (place, planes) in planes.chunks_mut(8).enumerate() {
-            let square = |eight: &[T; 8]| {
-                transpose(u64::from_le_bytes(std::array::from_fn(|at| bytemuck::bytes_of(&eight[at])[place])))
-            };
-            squares.iter_mut().zip(whole).for_each(|(slot, eight)| *slot = square(eight));
-            if let Some(last) = squares.get_mut(whole.len()) {
-                *last = square(&std::array::from_fn(|at| rest.get(at).copied().unwrap_or(T::zeroed())));
-            }
-            for (plane, shift) in planes.iter_mut().zip((0..).step_by(8)) {
-                plane.extend(squares.iter().map(|square| (square >> shift) as u8));
-            }
-        }
+/// Some planes of one length, end to end.
+pub(super) struct Planes {
+    bytes: Vec<u8>,
+    length: usize,
+}
+
+impl Planes {
+    pub(super) fn zeros(count: usize, length: usize) -> Self {
+        Self { bytes: vec![0; count * length], length }
+    }
+
+    /// The bytes in a plane.
+    #[inline(always)]
+    pub(super) fn length(&self) -> usize {
+        self.length
+    }
+
+    /// An earlier plane to read, and a later one to change.
+    #[inline(always)]
+    pub(super) fn pair(&mut self, [earlier, later]: [usize; 2]) -> (&[u8], &mut [u8]) {
+        let (before, after) = self.bytes.split_at_mut(later * self.length);
+        (&before[earlier * self.length..][..self.length], &mut after[..self.length])
+    }
+
+    /// Writes the lowest bits of some `numbers` to these `planes`, from lane `first` on, which begins a byte.
+    #[inline]
+    pub(super) fn write<T: bytemuck::Pod>(&mut self, numbers: &[T], planes: Range<usize>, first: usize) {
+        const AT_ONCE: usize = 512;
+        let mut bytes = [0; AT_ONCE];
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (numbers, start) in numbers.chunks(AT_ONCE).zip((first / 8..).step_by(AT_ONCE / 8)) {
+                    let bytes = &mut bytes[..numbers.len().next_multiple_of(8)];
+                    for (place, eight) in ranges::cut(planes.clone(), 8).enumerate().take(size_of::<T>()) {
+                        bytes.iter_mut().zip(numbers).for_each(|(byte, it)| *byte = bytemuck::bytes_of(it)[place]);
+                        bytes[numbers.len()..].fill(0);
+                        let mut squares = [0; AT_ONCE / 8];
+                        let squares = &mut squares[..bytes.len() / 8];
+                        for (square, &rows) in squares.iter_mut().zip(bytes.as_chunks().0) {
+                            *square = transpose(u64::from_le_bytes(rows));
+                        }
+                        for (plane, shift) in eight.zip((0..).step_by(8)) {
+                            let plane = &mut self[plane][start..][..squares.len()];
+                            plane.iter_mut().zip(&*squares).for_each(|(byte, square)| *byte = (square >> shift) as u8);
+                        }
+                    }
+                }
+            },
+        );
     }
 }
 
-/// The planes of the numbers' lowest `bits`.
-pub(super) fn of<T: bytemuck::Pod>(numbers: &[T], bits: usize) -> Vec<Vec<u8>> {
-    let mut planes = vec![Vec::new(); bits];
-    append(numbers, &mut planes);
-    planes
+impl Index<usize> for Planes {
+    type Output = [u8];
+
+    #[inline(always)]
+    fn index(&self, plane: usize) -> &[u8] {
+        &self.bytes[plane * self.length..][..self.length]
+    }
+}
+
+impl IndexMut<usize> for Planes {
+    #[inline(always)]
+    fn index_mut(&mut self, plane: usize) -> &mut [u8] {
+        &mut self.bytes[plane * self.length..][..self.length]
+    }
 }
 
 /// The first `count` numbers whose bits are in up to 64 planes.
@@ -52,9 +92,4 @@ pub(super) fn numbers(planes: &[&[u8]], count: usize) -> Vec<u64> {
         }
     }
     numbers
-}
-
-#[inline]
-pub(super) fn bit(plane: &[u8], at: usize) -> u8 {
-    plane[at / 8] >> (at % 8) & 1
 }

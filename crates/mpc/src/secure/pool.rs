@@ -6,26 +6,26 @@
 //! chooses by, so that the parties never wait for each other at once.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use base::error::Result;
 
-use super::planes;
 use crate::block::Block;
 use crate::channel::{Link, Malformed, Message};
-use crate::ot::base::Offer;
-use crate::ot::{ChosenKeys, SentKeys, extension, silent};
+
+use crate::ot::{Chosen, Sent, silent, start};
+use crate::packed;
 use crate::random::SecretRandom;
 use crate::shares::Side;
 
-/// The least transfers in a piece, and the pieces in reserve. More would crowd the processor's cache.
+/// The least transfers in a piece. More would crowd the processor's cache.
 const PIECE: usize = 1 << 14;
-const RESERVE: usize = 8;
+/// The pieces in reserve. The most take 64 MB.
+const RESERVES: RangeInclusive<usize> = 8..=256;
 /// Transfers are taken in multiples of this, so that their bits fill whole bytes.
 const GROUP: usize = 8;
-
-/// The security of a direction's one secret wears with its use: see docs/transfers.md.
-pub(super) const MOST_PIECES: usize = (1 << 30) / PIECE;
+/// About so many blocks of pads are made at a time, and stay in the nearest cache.
+const RUN_BLOCKS: usize = 512;
 
 /// It lives in memory only, and gives each transfer out once.
 pub(crate) struct Pool {
@@ -36,31 +36,22 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    /// Both parties do the same at once. It takes two round trips.
-    pub(crate) async fn start(link: &mut Link<'_>, side: Side) -> Result<Self> {
-        const BAD_POINT: Malformed = Malformed("a point of the wrong length");
+    /// Both parties do the same at once. It takes two round trips. No step of up to `transfers` will wait for any.
+    pub(crate) async fn start(link: &mut Link<'_>, side: Side, transfers: usize) -> Result<Self> {
         let mut random = SecretRandom::new()?;
-        let (offer, point) = Offer::new(&mut random);
-        link.send_now(Message::Padded(point.to_vec()))?;
-
-        let their_point = link.receive_padded().await?.try_into().map_err(|_| BAD_POINT);
-        let answered = their_point.and_then(|point| extension::Sender::new(&point, &mut random));
-        let (sender, answers) = answered.map_err(link.refusing())?;
-        link.send_now(Message::Padded(answers.into_flattened()))?;
-
-        let receiver = match link.receive_padded().await?.as_chunks() {
-            (answers, []) => extension::Receiver::new(offer, answers),
-            _ => Err(BAD_POINT),
-        };
-        let (receiver, first) = silent::Receiver::new(receiver.map_err(link.refusing())?, &mut random);
+        let offer = start::offer(link, &mut random)?;
+        let sender = start::answer(link, &mut random).await?;
+        let (receiver, first) = silent::Receiver::new(start::accept(link, offer).await?, &mut random);
         link.send_now(Message::Padded(first))?;
 
         let their_first = link.receive_padded().await?;
-        let mut sender = silent::Sender::new(sender, &their_first, &mut random).map_err(link.refusing())?;
-        (0..RESERVE).try_for_each(|_| link.send_now(Message::Padded(sender.extend(PIECE))))?;
-        let sending = Sending { sender, pieces: VecDeque::new(), cursor: Cursor::default(), next_message: None };
+        let sender = silent::Sender::new(sender, &their_first, &mut random).map_err(link.refusing())?;
+        let reserve = (transfers.div_ceil(PIECE) + 1).clamp(*RESERVES.start(), *RESERVES.end());
+        let mut sending = Sending { sender, pieces: VecDeque::new(), cursor: Cursor::default(), next_message: None };
+        (0..reserve).try_for_each(|_| sending.send_piece(link))?;
         let mut choosing = Choosing {
             receiver,
+            reserve,
             messages: VecDeque::new(),
             read: 0,
             pieces: VecDeque::new(),
@@ -70,11 +61,9 @@ impl Pool {
         Ok(Self { side, sending, choosing, random })
     }
 
-    /// Appends bits, each 0 or 1, eight to a byte. Random ones fill the last.
-    pub(super) fn append_bits(&mut self, mut bits: Vec<u8>, message: &mut Vec<u8>) {
-        let spare = self.random.words(1)[0];
-        bits.extend((0..bits.len().wrapping_neg() % 8).map(|at| (spare >> at) as u8 & 1));
-        planes::append(&bits, std::slice::from_mut(message));
+    /// Appends the lowest `width` bits of some words. Random bits fill the last byte.
+    pub(super) fn append_packed(&mut self, words: impl Iterator<Item = u64>, width: u32, message: &mut Vec<u8>) {
+        packed::append(words, width, self.random.byte(), message);
     }
 
     /// The other party's next message, which must have this length.
@@ -93,73 +82,84 @@ impl Pool {
 
 /// How far one direction's transfers have been given out. It only moves on, and alike at both parties.
 #[derive(Default)]
-pub(super) struct Cursor {
+struct Cursor {
     /// The pieces that are used up, and the transfers of the next.
-    pub(super) spent: usize,
+    spent: usize,
     used: usize,
 }
 
 impl Cursor {
-    /// Gives out as many of the `wanted` transfers as a piece of this `length` has left. Says if that uses it up.
-    fn advance(&mut self, wanted: &mut usize, length: usize) -> (Range<usize>, bool) {
-        let run = self.used..length.min(self.used + *wanted);
-        *wanted -= run.len();
+    /// Gives out a run of at most the `wanted` transfers, with pads of so many `blocks`, from a piece of this `length`.
+    /// Says if that uses it up.
+    fn advance(&mut self, wanted: usize, blocks: usize, length: usize) -> (Range<usize>, bool) {
+        let most = (RUN_BLOCKS / blocks / GROUP).max(1) * GROUP;
+        let run = self.used..length.min(self.used + wanted.min(most));
         self.used = run.end.next_multiple_of(GROUP) % length;
         self.spent += usize::from(self.used == 0);
         (run, self.used == 0)
     }
 }
 
-/// The transfers in which this party has both keys.
+/// The transfers in which this party has both pads.
 pub(super) struct Sending {
     sender: silent::Sender,
-    /// The piece in use, and any that was made ahead.
-    pieces: VecDeque<SentKeys>,
-    pub(super) cursor: Cursor,
+    /// The first is in use.
+    pieces: VecDeque<Sent>,
+    cursor: Cursor,
+    /// The message for the last piece, if that was made ahead.
     next_message: Option<Vec<u8>>,
 }
 
 impl Sending {
+    /// Makes the piece that is to replace the one in use.
     pub(super) fn work_ahead(&mut self) {
-        self.next_message.get_or_insert_with(|| self.sender.extend(PIECE));
-        if self.pieces.len() < 2 {
-            self.pieces.extend(self.sender.take());
+        if self.next_message.is_none() {
+            let (piece, message) = self.sender.extend(PIECE);
+            self.pieces.push_back(piece);
+            self.next_message = Some(message);
         }
     }
 
-    /// Shows `spend` the keys of the next `count` transfers, a run at a time.
+    fn send_piece(&mut self, link: &mut Link<'_>) -> Result<()> {
+        self.work_ahead();
+        link.send_now(Message::Padded(self.next_message.take().expect("it was just made")))
+    }
+
+    /// Shows `spend` the next `count` transfers, a run at a time: the number of its first, and by choice their pads of
+    /// so many `blocks` each.
     pub(super) fn take(
         &mut self,
         link: &mut Link<'_>,
-        mut count: usize,
-        mut spend: impl FnMut([&[Block]; 2]),
+        count: usize,
+        blocks: usize,
+        mut spend: impl FnMut(usize, [&[Block]; 2]),
     ) -> Result<()> {
-        while count > 0 {
-            if self.pieces.is_empty() {
-                self.pieces.push_back(self.sender.take().expect("there is a reserve"));
-            }
-            let [zeros, ones] = &self.pieces[0].keys;
-            let (run, is_used_up) = self.cursor.advance(&mut count, zeros.len());
+        let mut taken = 0;
+        while taken < count {
+            let (run, is_used_up) = self.cursor.advance(count - taken, blocks, self.pieces[0].count());
+            let pads = self.sender.hasher.sent(&self.pieces[0], run.clone(), blocks);
             #[cfg(test)]
-            zeros[run.clone()].iter().step_by(GROUP).for_each(|&key| crate::spent::note(key));
-            spend([&zeros[run.clone()], &ones[run]]);
+            pads[0].iter().step_by(GROUP * blocks).for_each(|&pad| crate::spent::note(pad));
+            spend(taken, pads);
+            taken += run.len();
             if is_used_up {
                 self.pieces.pop_front();
-                link.send_now(Message::Padded(self.next_message.take().unwrap_or_else(|| self.sender.extend(PIECE))))?;
+                self.send_piece(link)?;
             }
         }
         Ok(())
     }
 }
 
-/// The transfers in which this party has a random choice, and the key that it picks.
+/// The transfers in which this party has a random choice, and the pad that it picks.
 pub(super) struct Choosing {
     receiver: silent::Receiver,
+    reserve: usize,
     /// The reserve stays as the sender's short messages, until it is needed. So many have been read in all.
     messages: VecDeque<Vec<u8>>,
     read: usize,
-    pieces: VecDeque<std::result::Result<ChosenKeys, Malformed>>,
-    pub(super) cursor: Cursor,
+    pieces: VecDeque<std::result::Result<Chosen, Malformed>>,
+    cursor: Cursor,
 }
 
 impl Choosing {
@@ -171,7 +171,7 @@ impl Choosing {
 
     /// Reads the messages that stand before whatever else the sender has to say.
     async fn catch_up(&mut self, link: &mut Link<'_>) -> Result<()> {
-        while self.read < RESERVE + self.cursor.spent {
+        while self.read < self.reserve + self.cursor.spent {
             self.read_message(link).await?;
         }
         Ok(())
@@ -184,14 +184,16 @@ impl Choosing {
         }
     }
 
-    /// As [`Sending::take`], with each transfer's choice and key.
+    /// As [`Sending::take`], with each transfer's choice and pad.
     pub(super) async fn take(
         &mut self,
         link: &mut Link<'_>,
-        mut count: usize,
-        mut spend: impl FnMut(&[u8], &[Block]),
+        count: usize,
+        blocks: usize,
+        mut spend: impl FnMut(usize, &[u8], &[Block]),
     ) -> Result<()> {
-        while count > 0 {
+        let mut taken = 0;
+        while taken < count {
             if self.pieces.is_empty() {
                 if self.messages.is_empty() {
                     self.read_message(link).await?;
@@ -199,8 +201,10 @@ impl Choosing {
                 self.work_ahead();
             }
             let piece = self.pieces[0].as_ref().map_err(|&problem| link.refusing()(problem))?;
-            let (run, is_used_up) = self.cursor.advance(&mut count, piece.keys.len());
-            spend(&piece.choices[run.clone()], &piece.keys[run]);
+            let (run, is_used_up) = self.cursor.advance(count - taken, blocks, piece.count());
+            let (choices, pads) = self.receiver.hasher.chosen(piece, run.clone(), blocks);
+            spend(taken, choices, pads);
+            taken += run.len();
             if is_used_up {
                 self.pieces.pop_front();
             }

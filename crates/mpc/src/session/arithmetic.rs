@@ -1,4 +1,4 @@
-//! Exact arithmetic on shares, from multiplexers and circuits. No result depends on how a value was split.
+//! Exact arithmetic on shares, from multiplexers. No result depends on how a value was split.
 //!
 //! Products are Gilboa's ("Two Party RSA Key Generation", 1999), and conversion follows Demmler, Schneider and Zohner
 //! ("ABY", 2015).
@@ -6,7 +6,7 @@
 use base::error::Result;
 
 use super::Session;
-use crate::circuit::{Builder, Wire};
+
 use crate::engine::Selection;
 use crate::shares::{BitShares, Shares, Side};
 
@@ -30,48 +30,53 @@ pub struct Factors {
     pub width: u32,
 }
 
-impl Session<'_> {
-    /// For each of some places and widths: the products of the two parties' bits at that place of their `words`.
-    async fn cross_bits(&mut self, words: &[u64], places: &[(u32, u32)]) -> Result<Vec<Shares>> {
-        let is_first = u64::from(self.side() == Side::First);
-        let bits = |place: u32| words.iter().map(move |word| word >> place & 1);
-        let values = places.iter().map(|&(place, _)| Vec::from_iter(bits(place).map(|bit| bit * is_first)));
-        let values = Vec::from_iter(values);
-        let selections = places.iter().zip(&values).map(|(&(place, width), words)| {
-            let choices = if is_first == 1 { Vec::new() } else { bits(place).map(|bit| bit as u8).collect() };
-            Selection { chooser: Side::Second, choices, words, lanes: 1, width }
-        });
-        self.multiplex(&Vec::from_iter(selections)).await
+impl Factors {
+    /// By bit: its products with `lanes` of the `values` for each factor. Each is narrower by its place.
+    pub(super) fn selections<'a>(&'a self, values: &'a Shares, lanes: usize) -> impl Iterator<Item = Selection<'a>> {
+        (0..self.width).map(move |place| Selection {
+            chooser: self.owner,
+            choices: self.values.iter().map(|factor| (factor >> place) as u8 & 1).collect(),
+            words: &values.words,
+            lanes,
+            width: values.width - place,
+        })
     }
+}
 
+/// The place of each bit that has a worth, and the width that the product of its two shares needs.
+pub(crate) fn b2a_widths(worths: &[i64], width: u32) -> impl Iterator<Item = (usize, u32)> {
+    let counted = worths.iter().enumerate().filter(|&(_, &worth)| worth != 0);
+    counted.map(move |(place, worth)| (place, width.saturating_sub(worth.trailing_zeros() + 1)))
+}
+
+impl Session<'_> {
     /// Boolean-to-arithmetic conversion: for each word, the sum of the `worths` of its set bits.
     pub async fn b2a(&mut self, bits: &BitShares, worths: &[i64], width: u32) -> Result<Shares> {
         assert_eq!(worths.len(), bits.width as usize, "each bit has a worth");
-        // a ⊕ b = a + b − 2ab.
-        let counted = || (0..).zip(worths).filter(|&(_, &worth)| worth != 0);
-        let places = counted().map(|(place, worth)| (place, width.saturating_sub(worth.trailing_zeros() + 1)));
-        let products = self.cross_bits(&bits.words, &Vec::from_iter(places)).await?;
+        // a ⊕ b = a + b − 2ab. The second party offers, since the first sends more in other steps.
+        let is_second = u64::from(self.side() == Side::Second);
+        let own = |place: usize| bits.words.iter().map(move |word| word >> place & 1);
+        let offered = Vec::from_iter(
+            b2a_widths(worths, width).map(|(place, _)| Vec::from_iter(own(place).map(|bit| bit * is_second))),
+        );
+        let selections = b2a_widths(worths, width).zip(&offered).map(|((place, width), words)| {
+            let choices = if is_second == 1 { Vec::new() } else { own(place).map(|bit| bit as u8).collect() };
+            Selection { chooser: Side::First, choices, words, lanes: 1, width }
+        });
+        let products = self.multiplex(&Vec::from_iter(selections)).await?;
         let mut sums = Shares::zeros(bits.words.len(), width);
-        for (products, (place, &worth)) in products.into_iter().zip(counted()) {
-            let xors =
-                bits.words.iter().zip(products.words).map(|(word, both)| (word >> place & 1).wrapping_sub(both << 1));
-            sums.add_own(xors.map(|xor| worth.wrapping_mul(xor as i64)));
+        for (products, (place, _)) in products.into_iter().zip(b2a_widths(worths, width)) {
+            let xors = own(place).zip(products.words).map(|(bit, both)| bit.wrapping_sub(both << 1));
+            sums.add_own(xors.map(|xor| worths[place].wrapping_mul(xor as i64)));
         }
         Ok(sums)
     }
 
     /// Each factor times `lanes` of the `values`.
     pub async fn multiply(&mut self, factors: &Factors, values: &Shares, lanes: usize) -> Result<Shares> {
-        let by_bit = |place: u32| Selection {
-            chooser: factors.owner,
-            choices: factors.values.iter().map(|factor| (factor >> place) as u8 & 1).collect(),
-            words: &values.words,
-            lanes,
-            width: values.width - place,
-        };
-        let products = self.multiplex(&Vec::from_iter((0..factors.width).map(by_bit))).await?;
+        let products = self.multiplex(&Vec::from_iter(factors.selections(values, lanes))).await?;
         let mut sums = Shares::zeros(values.count(), values.width);
-        products.into_iter().zip(0..).for_each(|(products, place)| sums += &products.shift_up(place));
+        products.into_iter().for_each(|products| sums.add_as_top(products));
         Ok(sums)
     }
 
@@ -91,30 +96,6 @@ impl Session<'_> {
         let mut sums = scaled(|a| a);
         self.multiplex(&selections).await?.iter().for_each(|terms| sums += terms);
         Ok(sums)
-    }
-
-    /// Each value without its lowest `places`, and so much narrower. The carry out of those makes it the exact floor.
-    pub async fn truncate(&mut self, values: &Shares, places: u32) -> Result<Shares> {
-        let mut builder = Builder::default();
-        let [a, b] = Side::BOTH.map(|side| [builder.input(side, places), vec![Wire::ZERO]].concat());
-        let carry = builder.sign_of_sum((&b, 2), &a);
-        let carries = self.evaluate(&builder.finish(vec![carry]), &[values.clone().narrow(places)]).await?;
-        let mut floors = self.b2a(&carries, &[1], values.width - places).await?;
-        floors.add_own(values.words.iter().map(|word| (word >> places) as i64));
-        Ok(floors)
-    }
-
-    /// Cuts values below bit number `places`, where the bit just under the cut is known to be clear. Gives the high
-    /// parts, which are so much narrower, and the low ones.
-    pub async fn cut(&mut self, values: &Shares, places: u32) -> Result<[Shares; 2]> {
-        // With that bit clear in the sum, the shares' low parts carry if either has it set.
-        let width = values.width - places;
-        let mut highs =
-            Shares::own(values.words.iter().map(|word| ((word >> places) + (word >> (places - 1) & 1)) as i64), width);
-        highs -= &self.cross_bits(&values.words, &[(places - 1, width)]).await?[0];
-        let mut lows = values.clone();
-        lows -= &highs.clone().shift_up(places);
-        Ok([highs, lows])
     }
 
     /// The sum of the values' squares, each times one of the first party's `counts`.

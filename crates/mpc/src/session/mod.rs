@@ -2,23 +2,26 @@
 
 mod argmax;
 mod arithmetic;
+mod fields;
 mod reveal;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-pub use argmax::argmax_cost;
+pub use argmax::Tournament;
+pub(crate) use arithmetic::b2a_widths;
 pub use arithmetic::{Factors, signed_worths, unsigned_worths};
 use base::error::{Error, Result};
 use base::node::NodeId;
-pub use reveal::{Purpose, Revealed, To};
+pub use fields::{Field, NoisyShares};
+pub use reveal::{Promised, Purpose, Revealed, To};
 
-use crate::channel::{Channel, Link};
+use crate::channel::{Backlog, Channel, Link};
 use crate::circuit::Circuit;
-use crate::engine::{Engine, Selection, TABLE_BITS, Table};
-use crate::product::{Contribution, Holder, Owner, Recipient, Vectors};
+use crate::engine::{Engine, INDEX_WIDTHS, Lookup, Selection, Tables};
+use crate::product::Product;
+use crate::product::mutual::{Mutual, multiply_in_clear};
 use crate::rlwe::{Matrix, Scale};
 use crate::secure::Pool;
 use crate::shares::{BitShares, Shares, Side};
@@ -27,18 +30,30 @@ use crate::shares::{BitShares, Shares, Side};
 /// draws every secret anew. After an error it is out of step with its peer, and must be dropped.
 pub struct SessionState {
     peer: NodeId,
+    backlog: Backlog,
+    inner: Inner,
+}
+
+struct Inner {
     side: Side,
     engine: Box<dyn Engine>,
-    /// This party's ends of the product in each direction.
-    products: Option<(Holder, Owner)>,
+    products: Multiplier,
     /// How many values were revealed, by their purpose's number and their recipient.
     revealed: BTreeMap<(u32, Side), u64>,
+}
+
+pub(crate) enum Multiplier {
+    /// The session was started without a matrix.
+    Absent,
+    Encrypted(Box<Mutual>),
+    /// The plain twin's.
+    Clear,
 }
 
 /// Computes on shares with one peer. Both parties call the same methods in the same order, with lists of the same
 /// lengths and widths. Only [`reveal`](Self::reveal) turns shares into values.
 pub struct Session<'a> {
-    state: &'a mut SessionState,
+    state: &'a mut Inner,
     link: Link<'a>,
 }
 
@@ -46,65 +61,37 @@ impl SessionState {
     /// What starting costs the link, beside any hints.
     pub const START_BYTES: u64 = 2_900_000;
 
-    pub(crate) fn new(peer: NodeId, side: Side, engine: Box<dyn Engine>, products: Option<(Holder, Owner)>) -> Self {
-        Self { peer, side, engine, products, revealed: BTreeMap::new() }
+    pub(crate) fn new(peer: NodeId, side: Side, engine: Box<dyn Engine>, products: Multiplier) -> Self {
+        Self { peer, backlog: Backlog::default(), inner: Inner { side, engine, products, revealed: BTreeMap::new() } }
     }
 
-    /// Starts a session that has no [`products`](Session::products). It takes two round trips.
-    pub async fn start(channel: &mut dyn Channel, peer: NodeId, side: Side) -> Result<Self> {
-        let pool = Pool::start(&mut Link { channel, peer }, side).await?;
-        Ok(Self::new(peer, side, Box::new(pool), None))
+    /// Starts a session that has no [`products`](Session::products). It takes two round trips. A step that needs more than
+    /// about so many oblivious `transfers` in one direction takes one more exchange.
+    pub async fn start(channel: &mut dyn Channel, peer: NodeId, side: Side, transfers: usize) -> Result<Self> {
+        let pool = Pool::start(&mut Link::new(channel, peer), side, transfers).await?;
+        Ok(Self::new(peer, side, Box::new(pool), Multiplier::Absent))
     }
 
-    /// Starts a session in which this party owns a `matrix`, and its peer one with as many rows and `peer_inputs`.
+    /// Lets the session multiply by this party's `matrix`, and by its peer's with as many rows and `peer_inputs`.
     pub async fn with_matrix(
+        mut self,
         channel: &mut dyn Channel,
-        peer: NodeId,
-        side: Side,
         matrix: &dyn Matrix,
         peer_inputs: usize,
     ) -> Result<Self> {
-        let hold =
-            async |channel: &mut dyn Channel| Holder::start(channel, &[(peer, peer_inputs)], matrix.rows()).await;
-        let own = async |channel: &mut dyn Channel| Contribution::send(channel, peer)?.start(channel, matrix).await;
-        let products = match side {
-            Side::First => (hold(channel).await?, own(channel).await?),
-            Side::Second => {
-                let owner = own(channel).await?;
-                (hold(channel).await?, owner)
-            }
-        };
-        Ok(Self { products: Some(products), ..Self::start(channel, peer, side).await? })
+        let ends = Mutual::start(&mut Link::new(channel, self.peer), self.inner.side, matrix, peer_inputs).await?;
+        self.inner.products = Multiplier::Encrypted(ends.into());
+        Ok(self)
     }
 
     /// Takes the session up, on the channel where it was started.
     pub fn on<'a>(&'a mut self, channel: &'a mut dyn Channel) -> Session<'a> {
-        Session { link: Link { channel, peer: self.peer }, state: self }
+        Session { link: Link { channel, peer: self.peer, backlog: Some(&mut self.backlog) }, state: &mut self.inner }
     }
 
     /// Prepares the next oblivious transfers now, so that no step has to. It sends nothing.
     pub fn work_ahead(&mut self) {
-        self.engine.work_ahead();
-    }
-}
-
-/// Some lists of shares, each with `lanes` vectors side by side.
-struct SharedVectors<'a> {
-    lists: Vec<&'a [u64]>,
-    lanes: usize,
-}
-
-impl Vectors for SharedVectors<'_> {
-    fn count(&self) -> usize {
-        self.lists.len() * self.lanes
-    }
-
-    fn fill(&self, rows: Range<usize>, values: &mut [u64]) {
-        for vector in 0..self.count() {
-            let words = self.lists[vector / self.lanes][rows.start * self.lanes + vector % self.lanes..].iter();
-            let places = values[vector..].iter_mut().step_by(self.count());
-            places.zip(words.step_by(self.lanes)).for_each(|(place, &word)| *place = word);
-        }
+        self.inner.engine.work_ahead();
     }
 }
 
@@ -124,14 +111,6 @@ impl Session<'_> {
         self.link.channel.blame(self.peer(), how)
     }
 
-    /// Draws new keys for the oblivious transfers, if the old ones have served long enough.
-    pub async fn renew_if_worn(&mut self) -> Result<()> {
-        if self.state.engine.is_worn() {
-            self.state.engine = Box::new(Pool::start(&mut self.link, self.state.side).await?);
-        }
-        Ok(())
-    }
-
     /// Shares of numbers that the first party knows.
     pub fn public(&self, values: impl IntoIterator<Item = i64>, width: u32) -> Shares {
         let is_first = i64::from(self.side() == Side::First);
@@ -144,15 +123,11 @@ impl Session<'_> {
         Ok(products.into_iter().zip(selections).map(|(words, it)| Shares { words, width: it.width }).collect())
     }
 
-    /// For each row, the lowest `width` bits of its table's entry at its index. Only the first party calls `table`,
-    /// with the row's number. It takes a round trip.
-    pub async fn lookup(
-        &mut self,
-        indices: &Shares,
-        width: u32,
-        table: &(dyn Fn(usize) -> Table + Sync),
-    ) -> Result<BitShares> {
-        let words = self.state.engine.lookup(&mut self.link, indices.words_of(TABLE_BITS), width, table).await?;
+    /// For each row, the lowest `width` bits of its table's entry at its index, which has 6 or 7 bits. Only the first party
+    /// calls `table`, with the row's number. It takes a round trip.
+    pub async fn lookup(&mut self, indices: &BitShares, width: u32, table: Tables<'_>) -> Result<BitShares> {
+        assert!(INDEX_WIDTHS.contains(&indices.width), "a plane of a table is one word or two");
+        let words = self.state.engine.lookup(&mut self.link, &Lookup { indices, width, table }).await?;
         Ok(BitShares { words, width })
     }
 
@@ -166,37 +141,22 @@ impl Session<'_> {
         Ok(BitShares { words, width: circuit.outputs.len() as u32 })
     }
 
-    /// By side: Xᵀv for that party's X, by input and then by vector.
-    ///
-    /// X is some columns of the `matrix` that this party started with, or the `peer_inputs` of its peer's. Each of the
-    /// `lists` has `lanes` vectors side by side, of 48 bits at most.
-    pub async fn products(
-        &mut self,
-        matrix: &dyn Matrix,
-        peer_inputs: &[usize],
-        lists: &[&Shares],
-        lanes: usize,
-    ) -> Result<[Shares; 2]> {
-        let Self { state: SessionState { side, products, .. }, link: Link { channel, peer } } = self;
-        let (holder, owner) = products.as_mut().expect("the session was started with a matrix");
-        let width = lists[0].width;
-        let scale = Scale::of_width(width).expect("the product holds this width");
-        let vectors = SharedVectors { lists: lists.iter().map(|list| list.words_of(width)).collect(), lanes };
-        let mut multiply = async |channel: &mut dyn Channel| match matrix.inputs() {
-            [] => Ok(Vec::new()),
-            _ => owner.multiply(channel, matrix, vectors.count(), scale, Recipient::Neither).await,
-        };
-
-        // The second party's matrix goes first.
-        let early = if *side == Side::Second { multiply(*channel).await? } else { Vec::new() };
-        let asked = Vec::from_iter((!peer_inputs.is_empty()).then(|| (*peer, peer_inputs.to_vec())));
-        let (of_own_shares, theirs) =
-            holder.multiply(*channel, matrix, &asked, &vectors, scale, Recipient::Neither).await?;
-        let of_peers_shares = if *side == Side::First { multiply(*channel).await? } else { early };
-
-        let mut own = Shares::own(of_peers_shares, width);
-        own.add_own(of_own_shares);
-        let theirs = Shares::own(theirs.concat(), width);
-        Ok(if *side == Side::First { [own, theirs] } else { [theirs, own] })
+    /// For each of some products, by side: Xᵀv for that party's X, by input and then by vector. All take one exchange
+    /// together.
+    pub async fn products(&mut self, products: &[Product<'_>], scale: Scale) -> Result<Vec<[NoisyShares; 2]>> {
+        let mut lists = products.iter().flat_map(|product| &product.lists);
+        assert!(lists.all(|list| list.width == scale.width()), "the vectors have the width of the results");
+        let mut all = Vec::new();
+        match &mut self.state.products {
+            Multiplier::Absent => unreachable!("the session was given a matrix"),
+            Multiplier::Encrypted(ends) => all = ends.multiply(&mut self.link, products, scale).await?,
+            Multiplier::Clear => {
+                for product in products {
+                    all.push(multiply_in_clear(&mut self.link, product, scale).await?);
+                }
+            }
+        }
+        all.iter_mut().for_each(|sums| sums.rotate_left(self.side() as usize));
+        Ok(all.into_iter().map(|sums| sums.map(|words| NoisyShares::new(words, scale))).collect())
     }
 }

@@ -3,7 +3,7 @@
 use base::error::Result;
 
 use super::{Session, SessionState};
-use crate::channel::Message;
+use crate::channel::{Backlog, Due, Message};
 use crate::shares::{Shares, Side, low_bits};
 
 /// A reason to reveal values. It travels with their shares, so the parties must agree on it.
@@ -45,23 +45,31 @@ impl Revealed {
 impl SessionState {
     /// How many values have been revealed to a side for a purpose. Both parties count both sides.
     pub fn revealed(&self, purpose: impl Purpose, to: Side) -> u64 {
-        self.revealed.get(&(purpose.number(), to)).copied().unwrap_or(0)
+        self.inner.revealed.get(&(purpose.number(), to)).copied().unwrap_or(0)
     }
 }
 
+/// Values whose other shares are on their way.
+#[must_use]
+pub struct Promised {
+    purpose: u32,
+    own: Shares,
+}
+
 impl Session<'_> {
-    /// Reveals values by which both parties choose their next steps. If a share were wrong they would choose differently,
-    /// and might each wait for the other. So they also compare what they have learned, in a second exchange.
-    pub async fn reveal_to_both(&mut self, purpose: impl Purpose, shares: &Shares) -> Result<Vec<u64>> {
-        let values = self.reveal(purpose, To::Each([shares, shares])).await?.unsigned();
-        self.link.send_now(Message::Learned(values.clone()))?;
-        match self.link.receive("confirm what was revealed").await? {
-            Message::Learned(theirs) if theirs == values => Ok(values),
-            _ => Err(self.blame("it has learned other values than this node, so a share was wrong")),
-        }
+    fn backlog(&mut self) -> &mut Backlog {
+        self.link.backlog.as_deref_mut().expect("a session has one")
     }
-    /// Reveals some values, in one exchange. They are counted before any share is sent.
+
+    /// Reveals some values, in one exchange.
     pub async fn reveal(&mut self, purpose: impl Purpose, to: To<'_>) -> Result<Revealed> {
+        let promised = self.begin_reveal(purpose, to)?;
+        self.end_reveal(promised).await
+    }
+
+    /// Sends this party's shares, and waits for nothing. So the values can ride on the exchange of a later step. They are
+    /// counted before any share is sent.
+    pub fn begin_reveal(&mut self, purpose: impl Purpose, to: To<'_>) -> Result<Promised> {
         let lists = match to {
             To::First(shares) => [shares, &Shares::zeros(0, shares.width)],
             To::Each(lists) => lists,
@@ -76,20 +84,39 @@ impl Session<'_> {
             let words = theirs.words.iter().map(|word| word & low_bits(theirs.width)).collect();
             self.link.send_now(Message::Revealed(purpose.number(), words))?;
         }
+        if own.count() > 0 {
+            self.backlog().due.push_back(Due::Shares);
+        }
+        Ok(Promised { purpose: purpose.number(), own: own.clone() })
+    }
+
+    /// Reveals end in the order in which they began.
+    pub async fn end_reveal(&mut self, Promised { purpose, own }: Promised) -> Result<Revealed> {
         if own.count() == 0 {
             return Ok(Revealed { words: Vec::new(), width: own.width });
         }
+        self.link.settle().await?;
         let mask = low_bits(own.width);
-        match self.link.receive("reveal its shares").await? {
-            Message::Revealed(stated, words)
-                if stated == purpose.number()
-                    && words.len() == own.count()
-                    && words.iter().all(|&word| word <= mask) =>
+        match self.backlog().shares.pop_front() {
+            Some(Message::Revealed(stated, words))
+                if stated == purpose && words.len() == own.count() && words.iter().all(|&word| word <= mask) =>
             {
                 let words = own.words.iter().zip(words).map(|(own, theirs)| own.wrapping_add(theirs) & mask).collect();
                 Ok(Revealed { words, width: own.width })
             }
             _ => Err(self.link.unexpected("a share of each value that is to be revealed")),
         }
+    }
+
+    /// Has the parties compare revealed `values` by which both choose their next steps. If a share was wrong they would
+    /// choose differently, and might each wait for the other. The next step that waits fails instead.
+    pub fn confirm(&mut self, values: Vec<u64>) -> Result<()> {
+        self.backlog().due.push_back(Due::Learned(values.clone()));
+        self.link.send_now(Message::Learned(values))
+    }
+
+    /// Waits for any confirmation that is due. That must be done before the channel carries other messages.
+    pub async fn settle(&mut self) -> Result<()> {
+        self.link.settle().await
     }
 }

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::circuit::Builder;
 use crate::plain::{self, split};
+use crate::rlwe::Load;
 use crate::rlwe::tests::Dense;
 use crate::shares::low_bits;
 use crate::spent;
@@ -25,6 +26,10 @@ fn numbers(count: usize, range: impl std::ops::RangeBounds<i64> + Clone) -> Vec<
     (0..count).map(|_| draws.i64(range.clone())).collect()
 }
 
+fn scale(width: u32) -> Scale {
+    Scale::new(width, Load { rows: 5000, inputs: 1, squares: 5000 * 144, vectors: 1 }).unwrap()
+}
+
 /// By side.
 fn matrices() -> [Dense; 2] {
     [2, 3]
@@ -41,8 +46,8 @@ fn assert_gives(expected: &[(Vec<i64>, u32)], work: impl AsyncFn(&mut Session<'_
             let mut state = match is_plain {
                 true => plain::start(peer, side),
                 false => {
-                    SessionState::with_matrix(channel, peer, side, &matrices()[side as usize], 3 - side as usize)
-                        .await?
+                    let state = SessionState::start(channel, peer, side, 0).await?;
+                    state.with_matrix(channel, &matrices()[side as usize], 3 - side as usize).await?
                 }
             };
             state.work_ahead();
@@ -80,41 +85,57 @@ fn a_multiplexer_multiplies_either_partys_bits_by_shared_values() {
 
 #[test]
 fn a_lookup_gives_each_rows_entry_and_b2a_its_worth() {
-    let table = |row: usize| -> Table { std::array::from_fn(|at| Rng::with_seed((row * 128 + at) as u64).u16(..)) };
-    for (rows, bits) in [(1, 1), (1003, 10), (300, 16)] {
+    let entry = |row: usize, at: usize| Rng::with_seed((row * 128 + at) as u64).u16(..);
+    for ((rows, bits), index_bits) in
+        [(1, 1), (1003, 10), (77, 7), (300, 16)].into_iter().flat_map(|it| [(it, 6), (it, 7)])
+    {
         let (indices, worths) = (numbers(rows, ..), numbers(bits, -(1 << 20)..1 << 20));
         let worth = |entry: u16| (0..bits).map(|bit| i64::from(entry >> bit & 1) * worths[bit]).sum();
-        let expected = (0..rows).map(|row| worth(table(row)[indices[row].rem_euclid(128) as usize]));
+        let expected = (0..rows).map(|row| worth(entry(row, indices[row].rem_euclid(1 << index_bits) as usize)));
         assert_gives(&[(expected.collect(), 48)], async |session| {
             let is_first = session.side() == Side::First;
-            let own_table = |row| if is_first { table(row) } else { unreachable!("the second party has no table") };
-            let entries = session.lookup(&split(session, &indices, TABLE_BITS), bits as u32, &own_table).await?;
+            let table = |row, entries: &mut [u16]| {
+                assert!(is_first, "the second party has no table");
+                entries.iter_mut().enumerate().for_each(|(at, it)| *it = entry(row, at));
+            };
+            let share = |&index: &i64| (index.swap_bytes() ^ if is_first { index } else { 0 }) as u64;
+            let entries =
+                session.lookup(&BitShares::own(indices.iter().map(share), index_bits), bits as u32, &table).await?;
             Ok(vec![session.b2a(&entries, &worths, 48).await?])
         });
     }
 }
 
 #[test]
-fn products_floors_cuts_and_squares_are_exact() {
+fn products_fields_and_squares_are_exact() {
     let (values, factors, counts) = (numbers(999, ..), numbers(333, ..), numbers(999, 0..8));
-    let packed = Vec::from_iter(values.iter().chain(&[0, -1]).map(|value| value & !(1 << 22)));
+    let packed = Vec::from_iter(values[2..].iter().chain(&[0, -1]).map(|value| value & !(1 << 22)));
+    let low = |at: usize| packed[at] & ((1 << 23) - 1);
     let products = Vec::from_iter((0..999).map(|at| values[at].wrapping_mul(factors[at / 3])));
     let squares = values.iter().zip(&counts).map(|(value, &count)| value.wrapping_mul(*value).wrapping_mul(count));
     let expected = [
         (packed.iter().map(|value| value >> 23).collect(), 25),
-        (packed.iter().map(|value| value & ((1 << 23) - 1)).collect(), 48),
+        ((0..999).map(low).collect(), 23),
+        ((0..999).map(low).collect(), 48),
+        ((0..999).map(|at| low(at).wrapping_mul(factors[at / 3])).collect(), 41),
+        (packed.clone(), 48),
         (products.clone(), 41),
         (products, 41),
-        (values.iter().map(|value| value >> 9).collect(), 7),
         (vec![squares.fold(0, i64::wrapping_add)], 64),
     ];
     assert_gives(&expected, async |session| {
-        let mut all = session.cut(&split(session, &packed, 48), 23).await?.to_vec();
+        let noisy = plain::split_noisy(session, &packed, scale(48));
+        let own = Factors { owner: Side::First, values: factors.clone(), width: 41 };
+        let fields = [(23..48, 25, None), (0..23, 23, None), (0..23, 48, None), (0..23, 41, Some((&own, 3)))];
+        let mut all = session
+            .fields(&fields.map(|(bits, width, factors)| Field { values: &noisy, bits, width, factors }))
+            .await?;
+        all.extend(session.without_noise(&[noisy]).await?);
         for owner in Side::BOTH {
             let factors = Factors { owner, values: factors.clone(), width: 41 };
             all.push(session.multiply(&factors, &split(session, &values, 41), 3).await?);
         }
-        all.push(session.truncate(&split(session, &values, 16), 9).await?);
+
         let counts = Factors { owner: Side::First, values: counts.clone(), width: 3 };
         all.push(session.sum_of_squares(&split(session, &values, 64), &counts).await?);
         Ok(all)
@@ -136,12 +157,13 @@ fn circuits_add_and_take_logarithms_at_every_width() {
     assert_gives(&Vec::from_iter(expected), async |session| {
         let mut all = Vec::new();
         for (bits, first) in cases() {
-            let mut builder = Builder::default();
+            let fan_in = [2, 3, 4, 7][(bits + first) as usize % 4];
+            let mut builder = Builder::new(fan_in);
             let [a, b] = Side::BOTH.map(|side| builder.input(side, bits));
-            let sum = builder.add((&a, 1 + (bits + first) as usize % 3), &b, first as usize);
+            let sum = builder.add(&a, &b, first as usize);
             let outputs = [sum.clone(), builder.logarithm(&sum, 3)].concat();
             let circuit = builder.finish(outputs);
-            assert!(circuit.depth() as u32 <= 1 + 2 * bits.next_power_of_two().ilog2());
+            assert!(circuit.cost().exchanges <= f64::from(2 * ((bits - 1).ilog(fan_in as u32) + 1)));
             let words = session.evaluate(&circuit, &[split(session, &values, bits)]).await?;
             all.push(session.b2a(&words, &unsigned_worths(words.width), 64).await?);
         }
@@ -151,31 +173,41 @@ fn circuits_add_and_take_logarithms_at_every_width() {
 
 #[test]
 fn the_tournament_finds_the_first_largest() {
-    for (length, most) in [(1, 9), (2, 2), (3, 3), (9, 4), (65, 40), (700, 128)] {
-        let keys = numbers(11 * length, 0..most);
-        let firsts =
-            || (0..11).map(|list| (list * length..(list + 1) * length).rev().max_by_key(|&at| keys[at]).unwrap());
+    for (length, most, lists) in
+        [(1, 9, 1), (2, 2, 1), (3, 3, 1), (9, 4, 1), (64, 40, 1), (65, 40, 30), (700, 128, 9000)]
+    {
+        let lengths = Vec::from_iter((0..11_usize).map(|list| usize::div_ceil(length, 1 + list % 4)));
+        let keys = numbers(lengths.iter().sum(), 0..most);
+        let start = |list: usize| lengths[..list].iter().sum::<usize>();
+        let firsts = || (0..11).map(|list| (start(list)..start(list + 1)).rev().max_by_key(|&at| keys[at]).unwrap());
         let expected = [(firsts().map(|at| keys[at]).collect(), 8), (firsts().map(|at| at as i64).collect(), 14)];
         assert_gives(&expected, async |session| {
             let lanes = [split(session, &keys, 8), session.public(0..keys.len() as i64, 14)];
-            Ok(session.argmax(lanes, length).await?.into())
+            Ok(session.argmax(&mut Tournament::new(lists, 8, 28), lanes, lengths.clone()).await?.into())
         });
     }
 }
 
 #[test]
 fn both_matrices_multiply_shared_vectors_and_no_secret_serves_twice_unless_keys_outlive_a_session() {
-    let (vector, scale) = (numbers(5000, ..), Scale::of_width(30).unwrap());
+    let (vector, scale) = (numbers(5000, ..), scale(30));
     let expected = matrices().map(|matrix| (matrix.times(&[vector.clone(), vector.clone()], scale), 30));
     let attempt = || {
         assert_gives(&expected, async |session| {
             let (side, shares) = (session.side() as usize, split(session, &vector, 30));
             for _ in 0..5 {
-                let indices = session.truncate(&shares.clone().narrow(16), 9).await?;
-                session.lookup(&indices, 1, &|_| [0; 128]).await?;
-                session.state.work_ahead();
+                session.lookup(&BitShares::own(0..5000, 6), 1, &|_, _| ()).await?;
+                session.state.engine.work_ahead();
             }
-            Ok(session.products(&matrices()[side], matrices()[1 - side].inputs(), &[&shares, &shares], 1).await?.into())
+            let matrices = matrices();
+            let product = || Product {
+                matrix: &matrices[side],
+                peer_inputs: matrices[1 - side].inputs(),
+                lists: vec![&shares; 2],
+                lanes: 1,
+            };
+            let sums = session.products(&[product(), product()], scale).await?;
+            Ok(session.without_noise(&sums[1]).await?.into())
         })
     };
     for (planted, attempts, is_sound) in [(None, 2, true), (Some(0), 1, true), (Some(0), 2, false)] {
@@ -193,10 +225,25 @@ fn both_parties_count_what_is_revealed_by_purpose_and_recipient() {
         let shares = split(session, &[-1, 2, 9], 4);
         let values = session.reveal(1, To::First(&shares)).await?.signed();
         session.reveal(2, To::Each([&shares.total(), &shares])).await?;
-        assert_eq!([1, 2].map(|purpose| Side::BOTH.map(|to| session.state.revealed(purpose, to))), [[3, 0], [1, 3]]);
+        assert_eq!(
+            [1, 2].map(|purpose| Side::BOTH.map(|to| session.state.revealed.get(&(purpose, to)).map_or(0, |&it| it))),
+            [[3, 0], [1, 3]]
+        );
         Ok(values)
     });
     assert_eq!((first, second), (vec![-1, 2, -7], vec![]));
+}
+
+#[test]
+fn a_reveal_may_end_after_later_steps() {
+    assert_gives(&[(vec![5, -3], 8)], async |session| {
+        let shares = split(session, &[5, -3], 8);
+        let promised = session.begin_reveal(0, To::Each([&shares, &shares]))?;
+        session.confirm(vec![7])?;
+        session.b2a(&BitShares::own([1], 1), &[1], 8).await?;
+        let values = session.end_reveal(promised).await?.signed();
+        Ok(vec![session.public(values, 8)])
+    });
 }
 
 #[test]
@@ -204,7 +251,9 @@ fn mixed_widths_and_a_purpose_for_the_wrong_party_are_caught() {
     let mistakes: [fn(Shares); 4] = [
         |mut shares| shares += &Shares::zeros(1, 9),
         |shares| drop(shares.narrow(9)),
-        |shares| drop(plain::run(async |session| session.lookup(&shares, 1, &|_| [0; 128]).await)),
+        |shares| {
+            drop(plain::run(async |session| session.lookup(&BitShares::own([0], shares.width), 1, &|_, _| ()).await))
+        },
         |shares| drop(plain::run(async |session| session.reveal(1, To::Each([&shares, &shares])).await)),
     ];
     assert!(mistakes.iter().all(|mistake| std::panic::catch_unwind(|| mistake(Shares::zeros(1, 8))).is_err()));

@@ -1,8 +1,10 @@
 //! One party's histograms for the nodes of a level.
 
 use crate::family::trees::packing::Packing;
+use crate::family::trees::plan::Plan;
 use crate::family::trees::split::{Candidate, SplitRule, Totals, Widths};
 use crate::protocol::trees::ColumnShape;
+use base::node::NodeId;
 
 #[derive(Default)]
 pub(super) struct Histograms {
@@ -28,7 +30,7 @@ impl Histograms {
     /// Moves on to a level of `nodes`, whose vectors gave these `sums`. Says whether they can be true: every column's
     /// bins must add up to the node's totals, and none may be too large.
     pub(super) fn descend(&mut self, sums: &[i64], packing: Packing, nodes: &[Option<Totals>], widths: Widths) -> bool {
-        let (width, parents) = (packing.width(), std::mem::take(&mut self.nodes));
+        let (width, parents) = (packing.lanes(), std::mem::take(&mut self.nodes));
         let pairs = nodes.len().div_ceil(2);
         for pair in 0..pairs {
             let bins = sums.chunks_exact(pairs * width).map(|sums| packing.unpack(&sums[pair * width..]));
@@ -45,8 +47,17 @@ impl Histograms {
         })
     }
 
-    /// Each column's best split of a node.
-    pub(super) fn candidates(&self, node: usize, totals: Totals, rule: SplitRule) -> impl Iterator<Item = Candidate> {
-        self.by_column(node).filter_map(move |(column, shape, bins)| rule.best(totals, column, shape, bins))
+    /// Each column's best split of the node at a `place` of the level. This is the `party`'s part of a tree with this `plan`.
+    pub(super) fn candidates(
+        &self,
+        (plan, party): (&Plan, NodeId),
+        place: usize,
+        totals: Totals,
+        rule: SplitRule,
+    ) -> impl Iterator<Item = Candidate> {
+        let node = self.nodes.len() - 1 + place;
+        self.by_column(place).filter_map(move |(column, shape, bins)| {
+            rule.best(totals, &plan.conditions(node, party, column, shape), shape, bins)
+        })
     }
 }

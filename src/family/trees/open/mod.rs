@@ -1,9 +1,12 @@
-//! Trees under `none` and `labels`: the coordinator has every row's score, and histograms are opened to it.
+//! Trees under `none` and `labels`: the coordinator has every row's score, and histograms are opened to it. The trees
+//! of a round grow one after another.
 
+mod forecast;
 mod histograms;
 mod vectors;
 mod worker;
 
+use super::plan::Plan;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +16,7 @@ use base::node::NodeId;
 use mpc::product::{Holder, Recipient, Scale, Vectors};
 use table::Quantized;
 
+pub(super) use self::forecast::forecast;
 use self::histograms::Histograms;
 use self::vectors::LevelVectors;
 pub(super) use self::worker::OpenWorker;
@@ -24,13 +28,11 @@ use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scoring;
 use super::split::{Candidate, Totals, Widths};
-use crate::family::protection::{Forecast, TableMatrix, product_bytes, start_bytes, start_holder};
-use crate::family::{Protect, Setup};
-use crate::objective::separate_scores;
+use crate::family::Setup;
+use crate::family::protection::{TableMatrix, start_holder};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
-use crate::protocol::traffic::Traffic;
 use crate::protocol::trees::{ColumnShape, NodeView, Request};
 
 pub(super) struct OpenTrees {
@@ -43,20 +45,20 @@ pub(super) struct OpenTrees {
     holder: Holder,
     gradients: Arc<Gradients>,
     packing: Packing,
+    scale: Scale,
     /// By score and then by position.
     scores: Vec<Vec<i32>>,
-    tree: Growing,
+    /// By score and then by training row: g and h as the round began.
+    of_round: Vec<Vec<(i32, u8)>>,
+    tree: Option<Growing>,
 }
 
 /// The tree in the making.
-#[derive(Default)]
 struct Growing {
-    number: usize,
-    /// By node: the columns that it considers, and their histograms on the last level.
-    columns: Vec<Vec<u32>>,
+    plan: Arc<Plan>,
+    score: usize,
+    /// By node: the histograms of its columns on the last level.
     histograms: Vec<Histograms>,
-    /// By training row.
-    gradients: Vec<(i32, u8)>,
     /// By position: the node that the row has reached.
     nodes: Vec<u16>,
 }
@@ -78,15 +80,34 @@ impl OpenTrees {
         let holder = start_holder(channels, setup.protect, training.len(), &inputs).await?;
         let packing = Packing::new(training.len(), limits(setup));
         let scores = gradients.first_scores.iter().map(|&first| vec![first; own.rows]).collect();
-        Ok(Self { own, training, validation, shapes, holder, gradients, packing, scores, tree: Growing::default() })
+        Ok(Self {
+            own,
+            training,
+            validation,
+            shapes,
+            holder,
+            gradients,
+            packing,
+            scale: packing.scale(1, 1),
+            scores,
+            of_round: Vec::new(),
+            tree: None,
+        })
     }
 
     /// Takes every party's histograms of a level.
-    async fn measure(&mut self, channels: &mut Channels<'_>, nodes: &[Option<Totals>], widths: Widths) -> Result<()> {
-        let asked =
-            channels.peers().map(|worker| (worker, inputs_of(&self.tree.columns[worker], &self.shapes[worker])));
+    async fn measure(
+        &mut self,
+        channels: &mut Channels<'_>,
+        tree: &mut Growing,
+        nodes: &[Option<Totals>],
+        widths: Widths,
+    ) -> Result<()> {
+        let Growing { plan, score, histograms, nodes: reached } = tree;
+        let (columns, gradients) = (&plan.columns, &self.of_round[*score]);
+        let asked = channels.peers().map(|worker| (worker, inputs_of(&columns[worker], &self.shapes[worker])));
         let asked: Vec<_> = asked.filter(|(_, inputs)| !inputs.is_empty()).collect();
-        let Growing { columns, histograms, gradients, nodes: reached, .. } = &mut self.tree;
+
         let level = nodes.len() - 1..2 * nodes.len() - 1;
         let vectors = LevelVectors { packing: self.packing, level, gradients, nodes: reached };
         for &(worker, _) in &asked {
@@ -95,7 +116,7 @@ impl OpenTrees {
         }
         let own = TableMatrix::of(&self.own, columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
         let (own_sums, replies) =
-            self.holder.multiply(channels, &own, &asked, &vectors, Scale::WIDEST, Recipient::Holder).await?;
+            self.holder.multiply(channels, &own, &asked, &vectors, self.scale, Recipient::Holder).await?;
         let mut sums = vec![Vec::new(); histograms.len()];
         sums[NodeId::COORDINATOR] = own_sums;
         asked.iter().zip(replies).for_each(|(&(worker, _), products)| sums[worker] = products);
@@ -111,10 +132,10 @@ impl OpenTrees {
     }
 
     /// Ties go to the first party and column.
-    fn winner(&self, node: usize, OpenNode { totals, rules }: &OpenNode) -> Winner {
-        let parties = NodeId::all(self.shapes.len() - 1).zip(&self.tree.histograms);
+    fn winner(&self, tree: &Growing, node: usize, OpenNode { totals, rules }: &OpenNode) -> Winner {
+        let parties = NodeId::all(self.shapes.len() - 1).zip(&tree.histograms);
         let all = parties.flat_map(|(party, histograms)| {
-            histograms.candidates(node, *totals, rules[party.index()]).map(move |it| (party, it))
+            histograms.candidates((&tree.plan, party), node, *totals, rules[party.index()]).map(move |it| (party, it))
         });
         all.reduce(|best, other| if other.1.score > best.1.score { other } else { best })
     }
@@ -150,14 +171,14 @@ impl OpenTrees {
 impl Growing {
     /// Moves each row of a node that was split to one of its children. Gives the totals of each node's rows that went
     /// left.
-    fn descend(&mut self, bits: &[Vec<u64>]) -> Vec<Totals> {
+    fn descend(&mut self, bits: &[Vec<u64>], gradients: &[(i32, u8)]) -> Vec<Totals> {
         let (first, mut lefts) = (bits.len() - 1, vec![Totals::default(); bits.len()]);
         for (position, node) in self.nodes.iter_mut().enumerate() {
             let place = usize::from(*node).wrapping_sub(first);
             let Some(word) = bits.get(place).and_then(|bits| bits.get(position / 64)) else { continue };
             let goes_left = (word >> (position % 64) & 1) as u16;
             *node = 2 * *node + 2 - goes_left;
-            if let Some(&(g, h)) = self.gradients.get(position) {
+            if let Some(&(g, h)) = gradients.get(position) {
                 lefts[place] = lefts[place]
                     + Totals { g: i64::from(g) * i64::from(goes_left), h: i64::from(h) * i64::from(goes_left) };
             }
@@ -168,13 +189,25 @@ impl Growing {
 
 #[async_trait(?Send)]
 impl Protection for OpenTrees {
-    async fn begin_tree(&mut self, _: &mut Channels<'_>, number: usize, columns: Vec<Vec<u32>>) -> Result<Totals> {
-        let gradients = self.gradients.of_tree(number, &self.scores[number % self.scores.len()][..self.training.len()]);
-        let root = gradients.iter().fold(Totals::default(), |sum, &(g, h)| sum + Totals { g: g.into(), h: h.into() });
+    async fn begin_round(&mut self, _: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Vec<usize>>> {
+        let of_score = |(plan, scores): (&Arc<Plan>, &Vec<i32>)| {
+            self.gradients.of_tree(plan.number, &scores[..self.training.len()])
+        };
+        self.of_round = plans.iter().zip(&self.scores).map(of_score).collect();
+        Ok((0..plans.len()).map(|place| vec![place]).collect())
+    }
+
+    async fn begin_trees(&mut self, _: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Totals>> {
+        let plan = plans[0].clone();
+        let score = plan.number % self.scores.len();
         let histograms =
-            columns.iter().zip(&self.shapes).map(|(columns, shapes)| Histograms::new(columns, shapes)).collect();
-        self.tree = Growing { number, columns, histograms, gradients, nodes: vec![0; self.own.rows] };
-        Ok(root)
+            plan.columns.iter().zip(&self.shapes).map(|(columns, shapes)| Histograms::new(columns, shapes)).collect();
+        self.tree = Some(Growing { plan, score, histograms, nodes: vec![0; self.own.rows] });
+        Ok(vec![
+            self.of_round[score]
+                .iter()
+                .fold(Totals::default(), |sum, &(g, h)| sum + Totals { g: g.into(), h: h.into() }),
+        ])
     }
 
     async fn split_level(
@@ -184,9 +217,10 @@ impl Protection for OpenTrees {
     ) -> Result<Vec<Option<Chosen>>> {
         let totals = Vec::from_iter(nodes.iter().map(|node| Some(node.as_ref()?.totals)));
         let widths = nodes.iter().flatten().next().expect("a level has a node with rows").rules[0].widths;
-        self.measure(channels, &totals, widths).await?;
+        let mut tree = self.tree.take().expect("a tree was begun");
+        self.measure(channels, &mut tree, &totals, widths).await?;
         let winners: Vec<Winner> =
-            nodes.iter().enumerate().map(|(place, node)| self.winner(place, node.as_ref()?)).collect();
+            nodes.iter().enumerate().map(|(place, node)| self.winner(&tree, place, node.as_ref()?)).collect();
         let bits = self.split_bits(channels, &winners).await?;
         let chosen = |(winner, left): (&Winner, Totals)| match *winner {
             None => Ok(None),
@@ -198,14 +232,15 @@ impl Protection for OpenTrees {
                 Ok(Some(Chosen { split, left, is_monotone }))
             }
         };
-        winners.iter().zip(self.tree.descend(&bits)).map(chosen).collect()
+        let lefts = tree.descend(&bits, &self.of_round[tree.score]);
+        self.tree = Some(tree);
+        winners.iter().zip(lefts).map(chosen).collect()
     }
 
-    async fn end_tree(&mut self, _: &mut Channels<'_>, tree: &Tree) -> Result<()> {
-        let Growing { number, nodes, .. } = std::mem::take(&mut self.tree);
-        let score = number % self.scores.len();
+    async fn end_trees(&mut self, _: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
+        let Growing { score, nodes, .. } = self.tree.take().expect("a tree was begun");
         for (score, node) in self.scores[score].iter_mut().zip(nodes) {
-            *score = score.wrapping_add(tree.0[usize::from(node)].value);
+            *score = score.wrapping_add(trees[0].0[usize::from(node)].value);
         }
         Ok(())
     }
@@ -241,14 +276,4 @@ impl Protection for OpenTrees {
         };
         attack.observe_vectors(&self.training, worker, &Vec::from_iter(self.scores.iter().enumerate().map(vector)));
     }
-}
-
-/// For the link to a worker with these columns, whose splits are taken to be half of all.
-pub(super) fn forecast(setup: &Setup, depth: usize, shapes: &[ColumnShape]) -> Forecast {
-    let (rows, inputs, protect) = (setup.training.len(), inputs_in(shapes), setup.protect.min(Protect::Labels));
-    let vectors = Packing::new(rows, limits(setup)).width() << (depth - 1);
-    let bytes = vectors * product_bytes(protect, rows, inputs) + (setup.quantized().rows << depth) / 16;
-    let trees = separate_scores(setup.shape.outputs) * usize::from(inputs > 0);
-    let step = Traffic { bytes: bytes as u64, round_trips: 2 * depth as u64 } * trees as u64;
-    Forecast { start_bytes: start_bytes(protect, inputs), step }
 }

@@ -20,7 +20,7 @@ pub(super) struct LevelVectors<'a> {
 
 impl Vectors for LevelVectors<'_> {
     fn count(&self) -> usize {
-        self.level.len().div_ceil(2) * self.packing.width()
+        self.level.len().div_ceil(2) * self.packing.lanes()
     }
 
     fn fill(&self, rows: Range<usize>, values: &mut [u64]) {
@@ -30,7 +30,7 @@ impl Vectors for LevelVectors<'_> {
             let place = usize::from(node).saturating_sub(self.level.start);
             let is_member = i64::from((usize::from(node) >= self.level.start) & (place % 2 == 0));
             let totals = Totals { g: i64::from(g) * is_member, h: i64::from(h) * is_member };
-            self.packing.pack(totals, &mut values[place / 2 * self.packing.width()..]);
+            self.packing.pack(totals, &mut values[place / 2 * self.packing.lanes()..]);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A worker's side under `none` and `labels`: it gives the coordinator its histograms and its splits' bits.
 
+use crate::family::trees::gradients::limits;
+use crate::family::trees::packing::Packing;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -23,6 +25,7 @@ const COORDINATOR: NodeId = NodeId::COORDINATOR;
 pub(in crate::family::trees) struct OpenWorker {
     table: Arc<Quantized>,
     owner: Owner,
+    scale: Scale,
     /// The most nodes that one level splits.
     widest_level: usize,
     server: BitServer,
@@ -36,7 +39,8 @@ impl OpenWorker {
     ) -> Result<Self> {
         let table = setup.quantized();
         let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
-        Ok(Self { table, owner, widest_level: 1 << (depth - 1), server: BitServer::default() })
+        let scale = Packing::new(setup.training.len(), limits(setup)).scale(1, 1);
+        Ok(Self { table, owner, scale, widest_level: 1 << (depth - 1), server: BitServer::default() })
     }
 
     async fn measure(&mut self, channels: &mut Channels<'_>, columns: &[u32], vectors: usize) -> Result<()> {
@@ -45,7 +49,7 @@ impl OpenWorker {
             return Err(channels.unexpected(COORDINATOR, "some of this worker's columns, and the vectors of one level"));
         }
         let matrix = TableMatrix::of(&self.table, columns.iter().map(|&column| column as usize));
-        self.owner.multiply(channels, &matrix, vectors, Scale::WIDEST, Recipient::Holder).await.map(drop)
+        self.owner.multiply(channels, &matrix, vectors, self.scale, Recipient::Holder).await.map(drop)
     }
 
     fn add_level(&self, channels: &mut Channels<'_>, level: &[NodeView], forest: &mut Forest) -> Result<()> {

@@ -1,50 +1,122 @@
-//! What full trees cost the link under `both`.
+//! What trees cost the link under `both`.
 
-use super::choice::Chooser;
-use super::scores::entry_bits;
-use crate::family::protection::{Forecast, LOOKUP_VALUES, batches, product_bytes, start_bytes};
-use crate::family::trees::gradients::limits;
-use crate::family::trees::packing::Packing;
-use crate::family::trees::split::conditions;
-use crate::family::trees::{Trees, columns};
+use mpc::Cost;
+
+use super::choice::{BATCH_CANDIDATES, Chooser};
+use super::growing::Ground;
+use super::scores::Scores;
+use crate::family::protection::forecast::{self, Forecast};
+use crate::family::protection::{BATCH_VALUES, LOOKUP_VALUES, batches};
+use crate::family::trees::plan::conditions;
+use crate::family::trees::{Trees, columns, growth};
 use crate::family::{Protect, Setup};
-use crate::objective::separate_scores;
-use crate::protocol::traffic::Traffic;
-use crate::protocol::trees::ColumnShape;
 
-/// For each bit of a row's g and h: its plane of the table, and widening it.
-const ENTRY_BIT_BYTES: usize = 21;
-/// For a row that is held out: a fifth of a validation.
-const HELD_OUT_BYTES: usize = 75;
-/// For a batch of rows: rounding their scores, their tables, and their leaves. For a level: its vectors, and its
-/// openings.
-const ROW_EXCHANGES: usize = 14;
-const LEVEL_EXCHANGES: usize = 7;
+/// The sizes of a run's trees, on average.
+pub(super) struct Sizes<'a> {
+    ground: &'a Ground,
+    scores: &'a Scores,
+    /// The scores whose trees grow side by side.
+    together: usize,
+    /// By level.
+    splits: Vec<f64>,
+    /// Of a node, and the worker's share of them.
+    candidates: usize,
+    workers_share: f64,
+}
 
-pub(super) fn of(settings: &Trees, setup: &Setup, shapes: &[Vec<ColumnShape>; 2], chooser: &Chooser) -> Forecast {
-    let table = setup.quantized();
-    let depth = settings.depth(setup);
-    let outputs = setup.shape.outputs;
-    let rows = table.training;
-    let width = Packing::new(table.training, limits(setup)).width();
-    let all = shapes[0].len() + shapes[1].len();
-    let considered = |count: usize| (count * settings.columns(all, setup.loss).min(all)).div_ceil(all);
-    let candidates = considered(shapes.iter().flatten().flat_map(|&shape| conditions(0, shape)).count());
-    let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
+/// For so many `lanes`, of which a batch takes at most `most`.
+fn in_batches(each: Cost, lanes: f64, most: usize) -> Cost {
+    Cost { bytes: each.bytes * lanes, exchanges: each.exchanges * (lanes / most as f64).ceil() }
+}
 
-    let (node_bytes, node_exchanges) = chooser.cost(candidates);
-    let products: usize = inputs.iter().map(|&inputs| product_bytes(Protect::Both, rows, considered(inputs))).sum();
-    let vectors = (width * (products + 6 * rows)) << (depth - 1);
-    let of_rows = match setup.loss.is_quadratic {
-        true => table.rows << (depth + 1),
-        false => {
-            rows * ENTRY_BIT_BYTES * entry_bits(limits(setup)).iter().sum::<u32>() as usize + (table.rows << depth)
+impl<'a> Sizes<'a> {
+    pub(super) fn new(
+        settings: &Trees,
+        setup: &Setup,
+        ground: &'a Ground,
+        scores: &'a Scores,
+        together: usize,
+    ) -> Self {
+        let thresholds = settings.thresholds(setup);
+        let of_side =
+            |shapes: &Vec<_>| shapes.iter().map(|&shape| conditions(0, shape, thresholds, 0).len()).sum::<usize>();
+        let [own, workers] = ground.shapes.each_ref().map(of_side);
+        let columns = ground.shapes[0].len() + ground.shapes[1].len();
+        Self {
+            ground,
+            scores,
+            together,
+            splits: growth::splits(settings, setup),
+            candidates: ((own + workers) * settings.columns(columns, setup)).div_ceil(columns),
+            workers_share: ground.shapes[1].len() as f64 / columns as f64,
         }
-    };
-    let bytes = node_bytes * ((1 << depth) - 1) + vectors + of_rows + (table.rows - rows) * HELD_OUT_BYTES;
+    }
 
-    let level = |level: usize| LEVEL_EXCHANGES + node_exchanges * Chooser::batches(1 << level, candidates);
-    let exchanges = ROW_EXCHANGES * batches(0..rows, LOOKUP_VALUES).count() + (0..depth).map(level).sum::<usize>();
-    let step = Traffic { bytes: bytes as u64, round_trips: exchanges as u64 / 2 } * separate_scores(outputs) as u64;
-    Forecast { start_bytes: start_bytes(Protect::Both, inputs[0] + inputs[1]), step }
+    /// About the most oblivious transfers that one step takes, in a round of so many `steps`.
+    pub(super) fn most_transfers(&self, steps: usize) -> usize {
+        /// For a candidate, or a cell of a lookup, in one layer of a circuit.
+        const EACH: [usize; 2] = [100, 20];
+        let trees = steps * self.together;
+        let rows = self.ground.table.rows;
+        let candidates = (trees * self.candidates) << (self.splits.len() - 1);
+        (candidates * EACH[0]).max(self.together * rows * EACH[1]).max((trees * rows) << self.splits.len())
+    }
+
+    /// For one tree's leaves in one row, if the sum has this `width`.
+    fn leaves(&self, width: u32) -> Cost {
+        Cost::exchange(1, width).lanes(self.splits.iter().sum::<f64>() * self.workers_share)
+    }
+
+    /// For the trees of so many `steps` and `scores`, side by side.
+    fn group(&self, chooser: &mut Chooser, steps: usize, scores: usize) -> Cost {
+        let Ground { table, shapes, lanes, scale } = self.ground;
+        let trees = (steps * scores) as f64;
+        let products = shapes.each_ref().map(|it| forecast::product(Protect::Both, *scale, table.training, it.len()));
+        let product = products[0].beside(products[1]).lanes(*lanes as f64);
+        let cells = scores * table.training;
+        let mut cost = in_batches(self.scores.costs()[0], cells as f64, BATCH_VALUES / LOOKUP_VALUES)
+            + product.lanes(scores as f64);
+
+        let mut nodes = trees;
+        for (level, splits) in self.splits.iter().enumerate() {
+            let each = chooser.cost(self.candidates, steps << level);
+            cost = cost
+                + in_batches(each, nodes, (BATCH_CANDIDATES / self.candidates).max(1))
+                + Cost::MESSAGE.lanes(nodes);
+            let parents = splits * trees;
+            if level + 1 < self.splits.len() {
+                let children = Cost::exchange(1, scale.width() * *lanes as u32).lanes(parents * table.training as f64);
+                let exchanges = batches(0..table.training, parents as usize * lanes).count() as f64;
+                cost = cost + Cost { exchanges, ..children } + product.lanes(parents);
+            }
+            nodes = 2.0 * parents;
+        }
+        let leaves =
+            self.scores.parts().map(|(positions, width)| self.leaves(width).lanes(trees * positions.len() as f64));
+        cost + leaves[0].beside(leaves[1])
+    }
+
+    fn round(&self, chooser: &mut Chooser, steps: usize) -> Cost {
+        let groups = base::ranges::cut(0..self.scores.count(), self.together);
+        Cost::MESSAGE + groups.map(|scores| self.group(chooser, steps, scores.len())).sum()
+    }
+
+    pub(super) fn forecast(&self, settings: &Trees, setup: &Setup, chooser: &mut Chooser) -> Forecast {
+        let table = &self.ground.table;
+        let (steps, parallel) = (forecast::steps(settings.steps), settings.parallel_trees(setup));
+        let mut rounds = self.round(chooser, parallel).times((steps / parallel) as f64);
+        if steps % parallel > 0 {
+            rounds = rounds + self.round(chooser, steps % parallel);
+        }
+        let held_out = ((table.rows - table.training) * self.scores.count()) as f64;
+        let validation =
+            in_batches(self.scores.costs()[1], held_out, BATCH_VALUES / LOOKUP_VALUES) + Cost::MESSAGE.times(2.0);
+        let validations = if held_out > 0.0 { steps.div_ceil(settings.period(setup)) } else { 0 };
+        let final_scores = Cost { exchanges: 0.0, ..self.leaves(i32::BITS).lanes(held_out * steps as f64) };
+        let inputs = self.ground.shapes.iter().map(|shapes| columns::inputs_in(shapes)).sum();
+        Forecast {
+            start: forecast::start(Protect::Both, inputs),
+            steps: rounds + validation.times(validations as f64) + final_scores,
+        }
+    }
 }

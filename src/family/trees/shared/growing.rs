@@ -1,116 +1,87 @@
-//! A tree in the making: each node's vector, and what each candidate split would send left, in shares.
+//! Some trees in the making, side by side: each node's vector and its histograms, in shares.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base::error::Result;
-use base::ranges;
-use mpc::{Selection, Session, Shares, Side};
-use table::{BinOrder, Quantized};
+use base::node::NodeId;
+use mpc::product::{Product, Scale};
+use mpc::{NoisyShares, Selection, Session, Shares, Side};
+use table::Quantized;
 
-use super::choice::SharedCandidate;
+use super::keys::{Contest, SharedCandidate};
 use crate::family::protection::{TableMatrix, batches};
 use crate::family::trees::forest::Split;
-use crate::family::trees::packing::SUM_BITS;
-use crate::family::trees::split::conditions;
+use crate::family::trees::plan::Plan;
+use crate::family::trees::split::left_bins;
 use crate::family::trees::{bits, columns};
 use crate::protocol::trees::ColumnShape;
+
+/// What all trees of a run are grown on.
+pub(super) struct Ground {
+    pub(super) table: Arc<Quantized>,
+    /// By side.
+    pub(super) shapes: [Vec<ColumnShape>; 2],
+    /// The vectors for one node.
+    pub(super) lanes: usize,
+    pub(super) scale: Scale,
+}
+
+/// By lane: the sums in each bin of a tree's columns, the coordinator's first.
+type Histograms = Vec<NoisyShares>;
 
 /// A node that has rows.
 struct Branch {
     /// By training row, `lanes` entries, which are zero outside the node.
     vector: Shares,
-    /// By entry and then by candidate.
-    lefts: Shares,
+    histograms: Histograms,
 }
+
+/// By side, the columns that a node is measured on, and then its vector.
+type Measurement<'a> = (&'a [Vec<u32>], &'a Shares);
 
 pub(super) struct Growing {
-    table: Arc<Quantized>,
-    /// By side: the columns that the tree considers, and the numbers of their bins.
-    columns: [Vec<u32>; 2],
-    inputs: [Vec<usize>; 2],
-    /// In the order that breaks ties.
-    pub(super) candidates: Vec<SharedCandidate>,
-    /// By candidate: the bins that it sends left, among both sides' inputs. The second is that of missing values.
-    left_bins: Vec<(Range<usize>, Option<usize>)>,
-    lanes: usize,
+    ground: Arc<Ground>,
+    plans: Vec<Arc<Plan>>,
+    /// By tree, and then by place in its level.
     level: Vec<Option<Branch>>,
-    /// How the level was split. Empty before the root's.
-    splits: Vec<Split>,
 }
 
-impl Growing {
-    pub(super) fn new(
-        table: Arc<Quantized>,
-        shapes: &[Vec<ColumnShape>; 2],
-        columns: [Vec<u32>; 2],
-        root: Shares,
-    ) -> Self {
-        let inputs = [0, 1].map(|side| columns::inputs_of(&columns[side], &shapes[side]));
-        let mut candidates = Vec::new();
-        let mut left_bins = Vec::new();
-        let mut bins = 0..0;
-        for side in Side::BOTH {
-            for &column in &columns[side as usize] {
-                let shape = shapes[side as usize][column as usize];
-                bins = bins.end..bins.end + usize::from(shape.bins);
-                for condition in conditions(column, shape) {
-                    candidates.push(SharedCandidate { side, condition, direction: shape.direction_at(condition) });
-                    let last = bins.start + usize::from(condition.bin);
-                    let first = if shape.order == BinOrder::Unordered { last } else { bins.start };
-                    left_bins.push((first..last + 1, condition.missing_left.then_some(bins.end - 1)));
-                }
-            }
-        }
-        let lanes = root.count() / table.training;
-        let level = vec![Some(Branch { vector: root, lefts: Shares::zeros(0, SUM_BITS) })];
-        Self { table, columns, inputs, candidates, left_bins, lanes, level, splits: Vec::new() }
+impl Ground {
+    /// Among both sides' inputs: the bins of some `columns`.
+    fn inputs(&self, columns: &[Vec<u32>]) -> Vec<usize> {
+        let [first, second] = [0, 1].map(|side| columns::inputs_of(&columns[side], &self.shapes[side]));
+        let before = columns::inputs_in(&self.shapes[0]);
+        first.into_iter().chain(second.into_iter().map(|input| before + input)).collect()
     }
 
-    /// For each node of the level that has rows.
-    pub(super) fn lefts(&self) -> Vec<&Shares> {
-        self.level.iter().flatten().map(|branch| &branch.lefts).collect()
-    }
-
-    /// Takes the splits of the nodes that have rows, and gives those of the whole level.
-    pub(super) fn record(&mut self, splits: Vec<Split>) -> &[Split] {
-        let mut splits = splits.into_iter();
-        self.splits =
-            self.level.iter().map(|node| node.as_ref().and_then(|_| splits.next()).unwrap_or_default()).collect();
-        &self.splits
-    }
-
-    /// Moves on to the next level. Only left children are measured, since a right one is its parent less its sibling.
-    pub(super) async fn descend(&mut self, session: &mut Session<'_>) -> Result<()> {
-        let mut level = std::mem::take(&mut self.level);
-        if let ([Some(root)], []) = (&mut level[..], &self.splits[..]) {
-            root.lefts = self.measure(session, &[&root.vector]).await?.remove(0);
-            self.level = level;
-            return Ok(());
+    /// The histograms of every vector, in order. All take one exchange.
+    async fn measure(&self, session: &mut Session<'_>, measurements: &[Measurement<'_>]) -> Result<Vec<Histograms>> {
+        let [own, peer] = [session.side(), session.side().other()].map(|side| side as usize);
+        // Vectors on the same columns share a pass over their hints.
+        let runs = Vec::from_iter(measurements.chunk_by(|a, b| a.0 == b.0));
+        let inputs = Vec::from_iter(runs.iter().map(|run| {
+            let matrix = TableMatrix::of(&self.table, run[0].0[own].iter().map(|&column| column as usize));
+            (matrix, columns::inputs_of(&run[0].0[peer], &self.shapes[peer]))
+        }));
+        let products = Vec::from_iter(runs.iter().zip(&inputs).map(|(run, (matrix, peer_inputs))| {
+            let lists = run.iter().map(|&(_, vector)| vector).collect();
+            Product { matrix, peer_inputs, lists, lanes: self.lanes }
+        }));
+        let mut all = Vec::new();
+        for (product, sums) in products.iter().zip(session.products(&products, self.scale).await?) {
+            let sums = NoisyShares::concat(sums);
+            let count = product.lists.len() * self.lanes;
+            let of_vector = |vector: usize| sums.pick((vector..sums.count()).step_by(count));
+            all.extend(base::ranges::cut(0..count, self.lanes).map(|lanes| lanes.map(of_vector).collect()));
         }
-        let parents = Vec::from_iter(
-            level.into_iter().zip(&self.splits).map(|(node, &split)| node.filter(|_| split != Split::None)),
-        );
-        let split =
-            parents.iter().zip(&self.splits).filter_map(|(parent, &split)| Some((&parent.as_ref()?.vector, split)));
-        let vectors = self.left_vectors(session, &Vec::from_iter(split)).await?;
-        let lefts = self.measure(session, &Vec::from_iter(&vectors)).await?;
-        let mut children = vectors.into_iter().zip(lefts).map(|(vector, lefts)| Branch { vector, lefts });
-        for mut parent in parents {
-            let left = parent.as_ref().and_then(|_| children.next());
-            if let (Some(parent), Some(left)) = (&mut parent, &left) {
-                parent.vector -= &left.vector;
-                parent.lefts -= &left.lefts;
-            }
-            self.level.extend([left, parent]);
-        }
-        Ok(())
+        Ok(all)
     }
 
     /// Each parent's vector times its split's bits.
     async fn left_vectors(&self, session: &mut Session<'_>, parents: &[(&Shares, Split)]) -> Result<Vec<Shares>> {
         let side = session.side();
-        let mut vectors = vec![Shares::zeros(0, SUM_BITS); parents.len()];
+        let mut vectors = vec![Shares::zeros(0, self.scale.width()); parents.len()];
         for rows in batches(0..self.table.training, parents.len() * self.lanes) {
             let selections = parents.iter().map(|&(vector, split)| {
                 let (chooser, choices) = match split {
@@ -125,17 +96,110 @@ impl Growing {
         Ok(vectors)
     }
 
-    /// The [`Branch::lefts`] of some nodes' vectors, from their histograms.
-    async fn measure(&self, session: &mut Session<'_>, vectors: &[&Shares]) -> Result<Vec<Shares>> {
-        let side = session.side();
-        let matrix = TableMatrix::of(&self.table, self.columns[side as usize].iter().map(|&column| column as usize));
-        let sums =
-            Shares::concat(session.products(&matrix, &self.inputs[side.other() as usize], vectors, self.lanes).await?);
-        let count = vectors.len() * self.lanes;
-        let lefts = |vector: usize| {
-            let histogram = sums.pick((vector..sums.count()).step_by(count));
-            histogram.sums(self.left_bins.iter().map(|(bins, missing)| bins.clone().chain(*missing)))
+    /// For a `node` of a tree with this `plan`.
+    fn contest<'a>(&self, plan: &Plan, node: usize, histograms: &Histograms) -> Contest<'a> {
+        let mut candidates = Vec::new();
+        let mut sent_left = Vec::new();
+        let mut first = 0;
+        for side in Side::BOTH {
+            for &column in &plan.columns[side as usize] {
+                let shape = self.shapes[side as usize][column as usize];
+                for condition in plan.conditions(node, NodeId::at(side as usize), column, shape) {
+                    candidates.push(SharedCandidate { side, condition, direction: shape.direction_at(condition) });
+                    let (bins, missing) = left_bins(shape, condition);
+                    sent_left.push((first + bins.start..first + bins.end).chain(missing.map(|bin| first + bin)));
+                }
+                first += usize::from(shape.bins);
+            }
+        }
+        let lefts = histograms.iter().map(|sums| sums.sums(sent_left.iter().cloned())).collect();
+        Contest { candidates, lefts, node: None }
+    }
+}
+
+impl Growing {
+    /// The `plans` have as many trees for each of the `roots`, in turn. Those share their root's histograms.
+    pub(super) async fn begin(
+        session: &mut Session<'_>,
+        ground: Arc<Ground>,
+        plans: &[Arc<Plan>],
+        roots: &[Shares],
+    ) -> Result<Self> {
+        let by_root = || plans.chunks(plans.len() / roots.len());
+        let union = |plans: &[Arc<Plan>]| {
+            [0, 1].map(|side| {
+                Vec::from_iter(BTreeSet::from_iter(plans.iter().flat_map(|plan| &plan.columns[side]).copied()))
+            })
         };
-        Ok(ranges::cut(0..count, self.lanes).map(|lanes| Shares::concat(lanes.map(lefts))).collect())
+        let unions = Vec::from_iter(by_root().map(union));
+        let measurements = Vec::from_iter(unions.iter().zip(roots).map(|(columns, root)| (&columns[..], root)));
+        let mut level = Vec::new();
+        for (((columns, root), sums), plans) in
+            measurements.iter().zip(ground.measure(session, &measurements).await?).zip(by_root())
+        {
+            let measured = ground.inputs(columns);
+            for plan in plans {
+                let places =
+                    ground.inputs(&plan.columns).into_iter().map(|input| measured.partition_point(|&it| it < input));
+                let histograms = sums.iter().map(|sums| sums.pick(places.clone())).collect();
+                level.push(Some(Branch { vector: (*root).clone(), histograms }));
+            }
+        }
+        Ok(Self { ground, plans: plans.to_vec(), level })
+    }
+
+    pub(super) fn plans(&self) -> &[Arc<Plan>] {
+        &self.plans
+    }
+
+    /// The places in one tree's level.
+    pub(super) fn width(&self) -> usize {
+        self.level.len() / self.plans.len()
+    }
+
+    /// Gives each node of the level that has rows the next of some `values`.
+    pub(super) fn spread<T>(&self, values: Vec<T>) -> Vec<Option<T>> {
+        let mut values = values.into_iter();
+        self.level.iter().map(|node| node.as_ref().and_then(|_| values.next())).collect()
+    }
+
+    /// For each node of the level that has rows.
+    pub(super) fn contests<'a>(&self) -> Vec<Contest<'a>> {
+        let width = self.width();
+        let contest = |(place, branch): (usize, &Option<Branch>)| {
+            Some(self.ground.contest(
+                &self.plans[place / width],
+                width - 1 + place % width,
+                &branch.as_ref()?.histograms,
+            ))
+        };
+        self.level.iter().enumerate().filter_map(contest).collect()
+    }
+
+    /// Moves on to the next level, by the `splits` of every place. Only left children are measured, since a right one is
+    /// its parent less its sibling.
+    pub(super) async fn descend(&mut self, session: &mut Session<'_>, splits: &[Split]) -> Result<()> {
+        let width = self.width();
+        let mut parents = std::mem::take(&mut self.level);
+        parents.iter_mut().zip(splits).filter(|(_, split)| **split == Split::None).for_each(|(node, _)| *node = None);
+        let with_split =
+            || parents.iter().enumerate().filter_map(|(place, parent)| Some((place, &parent.as_ref()?.vector)));
+        let vectors = Vec::from_iter(with_split().map(|(place, vector)| (vector, splits[place])));
+        let vectors = self.ground.left_vectors(session, &vectors).await?;
+        let measurements =
+            with_split().zip(&vectors).map(|((place, _), vector)| (&self.plans[place / width].columns[..], vector));
+        let histograms = self.ground.measure(session, &Vec::from_iter(measurements)).await?;
+
+        let mut children =
+            vectors.into_iter().zip(histograms).map(|(vector, histograms)| Branch { vector, histograms });
+        for mut parent in parents {
+            let left = parent.as_ref().and_then(|_| children.next());
+            if let (Some(parent), Some(left)) = (&mut parent, &left) {
+                parent.vector -= &left.vector;
+                parent.histograms.iter_mut().zip(&left.histograms).for_each(|(all, left)| *all -= left);
+            }
+            self.level.extend([left, parent]);
+        }
+        Ok(())
     }
 }

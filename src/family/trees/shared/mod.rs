@@ -4,6 +4,7 @@
 mod choice;
 mod forecast;
 mod growing;
+mod keys;
 mod paths;
 mod scores;
 #[cfg(test)]
@@ -15,42 +16,50 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::{SessionState, To};
-use table::Quantized;
+use base::ranges;
+use mpc::{SessionState, Shares, To};
 
-use self::choice::{Chooser, Known};
-use self::growing::Growing;
+use self::choice::Chooser;
+use self::forecast::Sizes;
+use self::growing::{Ground, Growing};
+use self::keys::Keys;
 pub(super) use self::paths::{final_scores, positions_to_score};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
 use super::columns;
-use super::forest::{Forest, Node, Split, Tree};
+use super::forest::{Forest, Node, Split, Tree, add_level};
 use super::gradients::limits;
 use super::packing::Packing;
+use super::plan::Plan;
 use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
-use super::settings::{Trees, has_thin_leaves};
+use super::settings::{PARALLEL_LIMIT, Trees, has_thin_leaves};
 use super::split::{Totals, Widths};
 use crate::family::Setup;
+use crate::family::protection::forecast::announce;
 use crate::family::protection::{TableMatrix, check_memory, start_session, warn_of_few_rows};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::shares::Purpose;
-use crate::protocol::trees::{ColumnShape, Request};
+use crate::protocol::trees::{ColumnShape, Request, Thresholds};
 
-const IMPOSSIBLE_TOTALS: &str = "its shares give totals that no rows could have";
+const IMPOSSIBLE_TOTALS: &str = "a share was wrong, and gives totals that no rows could have";
+
+/// The trees of as many scores grow side by side as have vectors of so many bytes.
+const GROUP_BYTES: usize = 512 << 20;
 
 pub(super) struct SharedTrees {
     session: SessionState,
-    table: Arc<Quantized>,
-    /// By side.
-    shapes: [Vec<ColumnShape>; 2],
+    ground: Arc<Ground>,
+    seed: u64,
     depth: usize,
+    /// The scores whose trees grow side by side.
+    together: usize,
     packing: Packing,
     chooser: Chooser,
     scores: Scores,
-    /// The tree in the making, and its number.
-    tree: Option<(Growing, usize)>,
+    /// The trees in the making, and how their last level was split.
+    growing: Option<(Growing, Vec<Split>)>,
 }
 
 impl SharedTrees {
@@ -62,49 +71,89 @@ impl SharedTrees {
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.quantized();
-        let depth = settings.depth(setup);
+        let (depth, parallel) = (settings.depth(setup), settings.parallel_trees(setup));
         let limits = limits(setup);
         let packing = Packing::new(table.training, limits);
-        let chooser = Chooser::new(Widths::new(table.training, limits), packing);
-        let vectors = (table.training * packing.width() * size_of::<u64>()) << (depth - 1);
-        check_memory(vectors, "the shares of a level's vectors", "Lower `depth`")?;
-        forecast::of(settings, setup, &shapes, &chooser).announce(channels, settings.steps);
-        warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
+        let vectors = (parallel * table.training * packing.lanes() * size_of::<u64>()) << (depth - 1);
+        check_memory(vectors, "the shares of a level's vectors", "Lower `depth` or `parallel_trees`")?;
 
         let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
-        let session = start_session(channels, &TableMatrix::all(&table), inputs).await?;
+        let most_bins = shapes.iter().flatten().fold(0, |most, shape| shape.bins.max(most));
+        // A bin is at most two candidates. A node's histogram is made of the root's, and of a child's in each level.
+        let mut chooser =
+            Chooser::new(Keys::new(Widths::new(table.training, limits), packing), 2 * (inputs[0] + inputs[1]));
+        let ground = Ground {
+            table: table.clone(),
+            shapes,
+            lanes: packing.lanes(),
+            scale: packing.scale(most_bins.into(), depth),
+        };
         let scores = Scores::new(setup, limits, labelled);
-        Ok(Self { session, table, shapes, depth, packing, chooser, scores, tree: None })
+        let together = (GROUP_BYTES / vectors).clamp(1, scores.count());
+
+        let sizes = Sizes::new(settings, setup, &ground, &scores, together);
+        announce(channels, settings.steps, sizes.forecast(settings, setup, &mut chooser));
+        warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
+        let session =
+            start_session(channels, &TableMatrix::all(&table), inputs, sizes.most_transfers(parallel)).await?;
+        Ok(Self {
+            session,
+            ground: ground.into(),
+            seed: settings.seed,
+            depth,
+            together,
+            packing,
+            chooser,
+            scores,
+            growing: None,
+        })
     }
 
-    /// Gives the root's packed totals at the coordinator.
-    async fn begin(&mut self, channels: &mut Channels<'_>, number: usize, columns: [Vec<u32>; 2]) -> Result<Vec<i64>> {
+    /// The places of a round's trees, in the groups that grow side by side. Each goes by score and then by step.
+    fn groups(&self, trees: usize) -> Vec<Vec<usize>> {
+        let count = self.scores.count();
+        let of_scores = |scores: Range<usize>| scores.flat_map(|score| (score..trees).step_by(count)).collect();
+        ranges::cut(0..count, self.together).map(of_scores).collect()
+    }
+
+    /// How many of a group's trees add to each of its scores.
+    fn steps_in(&self, plans: &[Arc<Plan>]) -> usize {
+        plans.iter().filter(|plan| plan.number % self.scores.count() == plans[0].number % self.scores.count()).count()
+    }
+
+    /// Gives each score's packed totals at the coordinator.
+    async fn begin(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<i64>> {
+        let first_trees = plans[0].number..plans[0].number + plans.len() / self.steps_in(plans);
         let session = &mut self.session.on(channels);
-        let root = self.scores.gradients(session, number).await?;
-        let lanes = self.packing.width();
-        let sums = root.sums((0..lanes).map(|lane| (lane..root.count()).step_by(lanes)));
-        self.tree = Some((Growing::new(self.table.clone(), &self.shapes, columns, root), number));
-        Ok(session.reveal(Purpose::RootTotals, To::First(&sums)).await?.signed())
+        let roots = self.scores.gradients(session, first_trees).await?;
+        let lanes = self.packing.lanes();
+        let sums = roots.iter().map(|root| root.sums((0..lanes).map(|lane| (lane..root.count()).step_by(lanes))));
+        let totals = session.begin_reveal(Purpose::RootTotals, To::First(&Shares::concat(sums)))?;
+        self.growing = Some((Growing::begin(session, self.ground.clone(), plans, &roots).await?, Vec::new()));
+        Ok(session.end_reveal(totals).await?.signed())
     }
 
-    /// Splits the next level. Gives each node's split, and at the coordinator the left totals of those that have one,
-    /// and whether `monotone` binds them.
-    async fn split(
-        &mut self,
-        channels: &mut Channels<'_>,
-        known: Option<Known<'_>>,
-    ) -> Result<(Vec<Split>, Vec<choice::Left>)> {
-        let (tree, _) = self.tree.as_mut().expect("a tree was begun");
+    /// Splits the next level, whose `nodes` only the coordinator knows. Gives what became of each that has rows.
+    async fn split(&mut self, channels: &mut Channels<'_>, nodes: &[Option<OpenNode>]) -> Result<Vec<Option<Chosen>>> {
+        let (mut growing, splits) = self.growing.take().expect("trees were begun");
+        let steps = self.steps_in(growing.plans());
         let session = &mut self.session.on(channels);
-        tree.descend(session).await?;
-        let winners = self.chooser.winners(session, &tree.candidates, &tree.lefts(), known).await?;
-        let (splits, lefts) = Chooser::reveal(session, &tree.candidates, winners).await?;
-        Ok((tree.record(splits).to_vec(), lefts))
+        if !splits.is_empty() {
+            growing.descend(session, &splits).await?;
+        }
+        let mut contests = growing.contests();
+        contests.iter_mut().zip(nodes.iter().flatten()).for_each(|(contest, node)| contest.node = Some(node));
+        let outcomes = growing.spread(self.chooser.choose(session, &contests, steps * growing.width()).await?);
+        self.growing = Some((growing, outcomes.iter().map(|it| it.map_or(Split::None, |it| it.split)).collect()));
+        Ok(outcomes)
     }
 
-    async fn end(&mut self, channels: &mut Channels<'_>, tree: &Tree) -> Result<()> {
-        let (_, number) = self.tree.take().expect("a tree was begun");
-        self.scores.add_tree(&mut self.session.on(channels), number, tree).await
+    async fn end(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
+        let plans = self.growing.take().expect("trees were begun").0.plans().to_vec();
+        let by_score = Vec::from_iter(trees.chunks(self.steps_in(&plans)).map(Vec::from_iter));
+        let session = &mut self.session.on(channels);
+        self.scores.add(session, plans[0].number % self.scores.count(), &by_score).await?;
+        session.settle().await
     }
 
     /// The coordinator gets the loss, and the worker nothing.
@@ -114,27 +163,51 @@ impl SharedTrees {
         Ok(session.reveal(Purpose::ValidationLoss, To::First(&loss)).await?.unsigned())
     }
 
-    /// The worker's side of the learner's loop over a tree's levels.
-    async fn follow_tree(
-        &mut self,
-        channels: &mut Channels<'_>,
-        number: usize,
-        columns: [Vec<u32>; 2],
-    ) -> Result<Tree> {
-        let are_known = columns.iter().zip(&self.shapes).all(|(columns, all)| columns::are_among(columns, all.len()));
-        if !are_known || columns.iter().all(Vec::is_empty) {
-            return Err(channels.unexpected(NodeId::COORDINATOR, "some of the parties' columns"));
-        }
-        self.begin(channels, number, columns).await?;
-        let mut tree = List(Vec::new());
+    /// The worker's side of the learner's loop over the levels of some trees.
+    async fn follow_trees(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Tree>> {
+        self.begin(channels, plans).await?;
+        let mut trees = vec![Tree::default(); plans.len()];
         for _ in 0..self.depth {
-            let (splits, _) = self.split(channels, None).await?;
-            tree.0.extend(splits.iter().map(|&split| Node { split, ..Node::default() }));
-            if splits.iter().all(|&split| split == Split::None) {
+            let outcomes = self.split(channels, &[]).await?;
+            let nodes = outcomes.iter().map(|it| it.map(|it| Node { split: it.split, ..Node::default() }));
+            add_level(&mut trees, &Vec::from_iter(nodes));
+            if outcomes.iter().flatten().all(|it| it.split == Split::None) {
                 break;
             }
         }
-        self.end(channels, &tree).await.map(|()| tree)
+        self.end(channels, &trees).await.map(|()| trees)
+    }
+
+    /// The same for a round, whose trees consider these `columns`.
+    async fn follow_round(
+        &mut self,
+        channels: &mut Channels<'_>,
+        columns: Vec<[List<u32>; 2]>,
+        thresholds: Thresholds,
+        forest: &mut Forest,
+    ) -> Result<()> {
+        let are_known = |columns: &[List<u32>; 2]| {
+            let are_among =
+                columns.iter().zip(&self.ground.shapes).all(|(it, all)| columns::are_among(&it.0, all.len()));
+            are_among && columns.iter().any(|it| !it.0.is_empty())
+        };
+        let steps = columns.len() / self.scores.count();
+        let is_round = (1..=PARALLEL_LIMIT).contains(&steps) && steps * self.scores.count() == columns.len();
+        if !is_round || !columns.iter().all(are_known) || thresholds == Thresholds::Drawn(0) {
+            return Err(channels.unexpected(NodeId::COORDINATOR, "a round of trees, on some of the parties' columns"));
+        }
+        let plan = |(number, columns): (usize, [List<u32>; 2])| {
+            Plan::new(self.seed, number, columns.map(|it| it.0).into(), thresholds)
+        };
+        let plans = Vec::from_iter((forest.trees().len()..).zip(columns).map(plan).map(Arc::new));
+        let mut round = vec![Tree::default(); plans.len()];
+        for group in self.groups(plans.len()) {
+            let trees =
+                self.follow_trees(channels, &Vec::from_iter(group.iter().map(|&place| plans[place].clone()))).await?;
+            group.into_iter().zip(trees).for_each(|(place, tree)| round[place] = tree);
+        }
+        forest.trees_mut().extend(round);
+        Ok(())
     }
 }
 
@@ -145,15 +218,19 @@ fn ask(channels: &mut Channels<'_>, request: &Request) -> Result<()> {
 
 #[async_trait(?Send)]
 impl Protection for SharedTrees {
-    async fn begin_tree(&mut self, channels: &mut Channels<'_>, tree: usize, columns: Vec<Vec<u32>>) -> Result<Totals> {
-        let columns: [Vec<u32>; 2] = columns.try_into().expect("`both` has one worker");
-        ask(channels, &Request::Grow { columns: columns.clone().map(List) })?;
-        let root = self.packing.unpack(&self.begin(channels, tree, columns).await?);
-        if self.chooser.widths.can_hold(root) {
-            Ok(root)
-        } else {
-            Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS))
+    async fn begin_round(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Vec<usize>>> {
+        let trees = plans.iter().map(|plan| [0, 1].map(|side| List(plan.columns[side].clone()))).collect();
+        ask(channels, &Request::Grow { trees, thresholds: plans[0].thresholds })?;
+        Ok(self.groups(plans.len()))
+    }
+
+    async fn begin_trees(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Totals>> {
+        let sums = self.begin(channels, plans).await?;
+        let roots = Vec::from_iter(sums.chunks(self.packing.lanes()).map(|sums| self.packing.unpack(sums)));
+        if !roots.iter().all(|&root| self.chooser.keys.widths.can_hold(root)) {
+            return Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS));
         }
+        Ok(roots.into_iter().flat_map(|root| std::iter::repeat_n(root, self.steps_in(plans))).collect())
     }
 
     async fn split_level(
@@ -161,27 +238,21 @@ impl Protection for SharedTrees {
         channels: &mut Channels<'_>,
         nodes: &[Option<OpenNode>],
     ) -> Result<Vec<Option<Chosen>>> {
-        let with_rows = Vec::from_iter(nodes.iter().flatten());
-        let widths = self.chooser.widths;
-        let (splits, lefts) = self.split(channels, Some(&with_rows)).await?;
-        let (mut lefts, mut chosen) = (lefts.into_iter(), Vec::new());
-        for (node, split) in nodes.iter().zip(splits) {
-            let left = (split != Split::None).then(|| lefts.next().expect("each split has totals"));
-            let left = left.map(|left| (left.totals, left.is_monotone));
-            let is_possible = |(node, (left, _)): (&OpenNode, (Totals, bool))| {
-                node.rules[0].allows(node.totals, left)
-                    && [left, node.totals - left].iter().all(|&side| widths.can_hold(side))
-            };
-            if !node.as_ref().zip(left).is_none_or(is_possible) {
-                return Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS));
-            }
-            chosen.push(left.map(|(left, is_monotone)| Chosen { split, left, is_monotone }));
+        let widths = self.chooser.keys.widths;
+        let outcomes = self.split(channels, nodes).await?;
+        let chosen = Vec::from_iter(outcomes.into_iter().map(|outcome| outcome.filter(|it| it.split != Split::None)));
+        let is_possible = |(node, &Chosen { left, .. }): (&OpenNode, &Chosen)| {
+            node.rules[0].allows(node.totals, left)
+                && [left, node.totals - left].iter().all(|&side| widths.can_hold(side))
+        };
+        if !nodes.iter().zip(&chosen).all(|(node, chosen)| node.as_ref().zip(chosen.as_ref()).is_none_or(is_possible)) {
+            return Err(self.session.on(channels).blame(IMPOSSIBLE_TOTALS));
         }
         Ok(chosen)
     }
 
-    async fn end_tree(&mut self, channels: &mut Channels<'_>, tree: &Tree) -> Result<()> {
-        self.end(channels, tree).await
+    async fn end_trees(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
+        self.end(channels, trees).await
     }
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>) -> Result<u64> {
@@ -200,9 +271,9 @@ impl Protection for SharedTrees {
         forest: &Forest,
         positions: Range<usize>,
     ) -> Result<Vec<Vec<i32>>> {
-        let positions = if positions.is_empty() { self.table.rows..self.table.rows } else { positions };
+        let positions = if positions.is_empty() { self.ground.table.rows..self.ground.table.rows } else { positions };
         ask(channels, &Request::Score { first: positions.start as u32, count: positions.len() as u32 })?;
-        final_scores(&mut self.session.on(channels), forest, &self.table, self.scores.count(), positions).await
+        final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions).await
     }
 
     fn show_gradients(&self, _: &mut Attack) {}
@@ -212,16 +283,12 @@ impl Protection for SharedTrees {
 impl WorkerProtection for SharedTrees {
     async fn answer(&mut self, channels: &mut Channels<'_>, request: Request, forest: &mut Forest) -> Result<()> {
         match request {
-            Request::Grow { columns } => {
-                let tree = self.follow_tree(channels, forest.trees().len(), columns.map(|list| list.0)).await?;
-                forest.trees_mut().push(tree);
-                Ok(())
-            }
+            Request::Grow { trees, thresholds } => self.follow_round(channels, trees.0, thresholds, forest).await,
             Request::Validate => self.reveal_loss(channels).await.map(drop),
             Request::Rescore => self.scores.take_from(&mut self.session.on(channels), forest).await,
             request => {
-                let positions = positions_to_score(channels, &request, &self.table)?;
-                final_scores(&mut self.session.on(channels), forest, &self.table, self.scores.count(), positions)
+                let positions = positions_to_score(channels, &request, &self.ground.table)?;
+                final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions)
                     .await
                     .map(drop)
             }

@@ -38,7 +38,22 @@ struct Walk<'a> {
     passes: Vec<u8>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(side: Side, table: &'a Quantized, rows: Range<usize>) -> Self {
+        let passes = vec![1; rows.len()];
+        Self {
+            side,
+            table,
+            rows,
+            score: 0,
+            scores: Vec::new(),
+            choices: Vec::new(),
+            values: Vec::new(),
+            defaults: Vec::new(),
+            passes,
+        }
+    }
+
     /// Pushes the node's defaults, which are zero at the worker. The top of `passes` says which rows this party's
     /// splits let reach it.
     fn visit(&mut self, tree: &Tree, place: usize) {
@@ -89,55 +104,77 @@ impl Walk<'_> {
         }
     }
 
-    /// Adds what the splits so far change to the `sums`, which go by score and then by row. That takes one exchange.
-    async fn add_changes(&mut self, session: &mut Session<'_>, width: u32, sums: &mut [Shares]) -> Result<()> {
-        if self.scores.is_empty() {
-            return Ok(());
-        }
+    /// Takes what the splits so far change, for the batch with this number.
+    fn take_changes(&mut self, batch: usize, width: u32) -> Changes {
         let values = Shares::own(take(&mut self.values), width);
-        let selection = Selection::new(WORKER_SIDE, take(&mut self.choices), &values, 0..values.count(), 1);
-        let changes = session.multiplex(&[selection]).await?;
-        for (split, score) in self.scores.drain(..).enumerate() {
-            sums[score].add_from(&changes[0], split * self.rows.len());
-        }
-        Ok(())
+        Changes { batch, scores: take(&mut self.scores), choices: take(&mut self.choices), values }
     }
 }
 
-/// By score and then by row: the sum of the leaves that the row reaches in that score's `trees`.
+/// The multiplexers of a [`Walk`], until they are run.
+struct Changes {
+    batch: usize,
+    scores: Vec<usize>,
+    choices: Vec<u8>,
+    values: Shares,
+}
+
+/// Adds some changes to the `sums`, which go by batch, score and row. That takes one exchange.
+async fn apply(session: &mut Session<'_>, pending: &mut Vec<Changes>, sums: &mut [Vec<Shares>]) -> Result<()> {
+    pending.retain(|changes| !changes.scores.is_empty());
+    if pending.is_empty() {
+        return Ok(());
+    }
+    let selections = pending.iter_mut().map(|Changes { choices, values, .. }| {
+        Selection::new(WORKER_SIDE, take(choices), values, 0..values.count(), 1)
+    });
+    let products = session.multiplex(&Vec::from_iter(selections)).await?;
+    for (changes, products) in pending.drain(..).zip(products) {
+        for (split, score) in changes.scores.into_iter().enumerate() {
+            let sums = &mut sums[changes.batch][score];
+            sums.add_from(&products, split * sums.count());
+        }
+    }
+    Ok(())
+}
+
+/// For each of some `parts`, by score and then by row: the sum of the leaves that the row reaches in that score's `trees`.
+/// A part is some positions, and the width of their sums.
 pub(super) async fn leaf_sums(
     session: &mut Session<'_>,
     table: &Quantized,
     trees: &[Vec<&Tree>],
-    positions: Range<usize>,
-    width: u32,
-) -> Result<Vec<Shares>> {
-    let mut all = vec![Shares::zeros(0, width); trees.len()];
+    parts: &[(Range<usize>, u32)],
+) -> Result<Vec<Vec<Shares>>> {
     let numbered = || trees.iter().enumerate().flat_map(|(score, trees)| trees.iter().map(move |&tree| (score, tree)));
     let most_splits = numbered().map(|(_, tree)| tree.0.iter().filter(|node| node.split != Split::None).count()).max();
-    for rows in batches(positions, most_splits.unwrap_or(0)) {
-        let mut sums = vec![Shares::zeros(rows.len(), width); trees.len()];
-        let mut walk = Walk {
-            side: session.side(),
-            table,
-            score: 0,
-            scores: Vec::new(),
-            choices: Vec::new(),
-            values: Vec::new(),
-            defaults: Vec::new(),
-            passes: vec![1; rows.len()],
-            rows,
-        };
+    let batches_of = |(part, (positions, _)): (usize, &(Range<usize>, u32))| {
+        batches(positions.clone(), most_splits.unwrap_or(0)).map(move |rows| (part, rows))
+    };
+    let batches = Vec::from_iter(parts.iter().enumerate().flat_map(batches_of));
+
+    let mut sums = Vec::new();
+    let mut pending = Vec::new();
+    for (batch, (part, rows)) in batches.iter().enumerate() {
+        let width = parts[*part].1;
+        sums.push(vec![Shares::zeros(rows.len(), width); trees.len()]);
+        let mut walk = Walk::new(session.side(), table, rows.clone());
         for (score, tree) in numbered() {
             walk.score = score;
             walk.visit(tree, 0);
-            sums[score].add_own(walk.defaults.drain(..));
-            if walk.values.len() >= BATCH_VALUES {
-                walk.add_changes(session, width, &mut sums).await?;
+            sums[batch][score].add_own(walk.defaults.drain(..));
+            if walk.values.len() + pending.iter().map(|it: &Changes| it.values.count()).sum::<usize>() >= BATCH_VALUES {
+                pending.push(walk.take_changes(batch, width));
+                apply(session, &mut pending, &mut sums).await?;
             }
         }
-        walk.add_changes(session, width, &mut sums).await?;
-        all.iter_mut().zip(sums).for_each(|(all, sums)| all.append(sums));
+        pending.push(walk.take_changes(batch, width));
+    }
+    apply(session, &mut pending, &mut sums).await?;
+
+    let mut all = Vec::from_iter(parts.iter().map(|&(_, width)| vec![Shares::zeros(0, width); trees.len()]));
+    for ((part, _), sums) in batches.into_iter().zip(sums) {
+        all[part].iter_mut().zip(sums).for_each(|(all, sums)| all.append(sums));
     }
     Ok(all)
 }
@@ -152,7 +189,8 @@ pub(in crate::family::trees) async fn final_scores(
 ) -> Result<Vec<Vec<i32>>> {
     let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
     let mut all = vec![Vec::new(); scores];
-    for (sums, revealed) in leaf_sums(session, table, &trees, positions, i32::BITS).await?.iter().zip(&mut all) {
+    for (sums, revealed) in leaf_sums(session, table, &trees, &[(positions, i32::BITS)]).await?[0].iter().zip(&mut all)
+    {
         for rows in ranges::cut(0..sums.count(), BATCH_VALUES) {
             let sums = session.reveal(Purpose::FinalScores, To::First(&sums.pick(rows))).await?;
             revealed.extend(sums.signed().into_iter().map(|sum| sum as i32));

@@ -4,20 +4,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base::error::Result;
-use mpc::{BitShares, Factors, Session, Shares, TABLE_BITS, Table, signed_worths, unsigned_worths};
+use mpc::{BitShares, Builder, Cost, Factors, Session, Shares, Side, Variants, Wire, signed_worths, unsigned_worths};
 use table::Quantized;
 
 use super::paths::leaf_sums;
 use crate::family::Setup;
 use crate::family::protection::{COORDINATOR_SIDE, LOOKUP_VALUES, batches};
 use crate::family::trees::forest::{Forest, Tree};
-use crate::family::trees::gradients::{FINE_BITS, Gradients, LOSS_BITS, Rounding, grid_point, h_bits};
-use crate::family::trees::packing::{Packing, SUM_BITS};
+use crate::family::trees::gradients::{
+    FINE_BITS, GRID_BITS, Gradients, LOSS_BITS, Rounding, TABLE_BITS, h_bits, wrapped,
+};
+use crate::family::trees::packing::Packing;
 use crate::family::trees::split::Totals;
 use crate::objective::separate_scores;
 
 /// The grid wraps, so only so many bits of a score decide its point.
-const GRID_BITS: u32 = FINE_BITS + TABLE_BITS;
+const SCORE_BITS: u32 = FINE_BITS + GRID_BITS;
+const TRAINING: usize = 0;
+const HELD_OUT: usize = 1;
 
 /// What only the coordinator has.
 pub(in crate::family::trees) struct Labelled {
@@ -33,30 +37,59 @@ pub(super) struct Scores {
     limits: Totals,
     packing: Packing,
     labelled: Option<Labelled>,
+    /// From a score to its place in a row's table.
+    to_index: Variants,
     /// By score: the training rows', and those of the rows that are held out.
     shares: Vec<[Shares; 2]>,
 }
 
-/// The bits of g, with its sign, and of h, which are the lower ones of a table's entry.
-pub(super) fn entry_bits(limits: Totals) -> [u32; 2] {
-    [(limits.g - 1).ilog2() + 2, h_bits(limits)]
+/// Some scores of the rows of one part, and at the coordinator how each is rounded.
+struct Cells<'a> {
+    part: usize,
+    scores: Range<usize>,
+    roundings: Vec<Rounding<'a>>,
+}
+
+/// Drops a score's fine bits. A point outside the table becomes the nearest end of it.
+fn define_index(builder: &mut Builder) -> Vec<Wire> {
+    let [a, b] = Side::BOTH.map(|side| builder.input(side, SCORE_BITS));
+    let mut point = builder.add(&b, &a, FINE_BITS as usize);
+    let [sign, below_sign] = [point[GRID_BITS as usize - 1], point[TABLE_BITS as usize - 1]];
+    let is_outside = builder.xor(sign, below_sign);
+    let end = builder.not(sign);
+    point.truncate(TABLE_BITS as usize - 1);
+    for bit in &mut point {
+        let difference = builder.xor(*bit, end);
+        let change = builder.and([is_outside], difference);
+        *bit = builder.xor(*bit, change);
+    }
+    [point, vec![sign]].concat()
 }
 
 impl Scores {
     pub(super) fn new(setup: &Setup, limits: Totals, labelled: Option<Labelled>) -> Self {
-        let (table, outputs, is_quadratic) = (setup.quantized(), setup.shape.outputs, setup.loss.is_quadratic);
-        let packing = Packing::new(table.training, limits);
-        let mut scores = Self { table, outputs, is_quadratic, limits, packing, labelled, shares: Vec::new() };
+        let table = setup.quantized();
+        let mut scores = Self {
+            outputs: setup.shape.outputs,
+            is_quadratic: setup.loss.is_quadratic,
+            packing: Packing::new(table.training, limits),
+            table,
+            limits,
+            labelled,
+            to_index: Variants::new(define_index),
+            shares: Vec::new(),
+        };
         scores.reset();
         scores
     }
 
     /// The positions and the width of each list of shares. An amount's error needs as much of the score as a vector
     /// holds, and its square the whole.
-    fn parts(&self) -> [(Range<usize>, u32); 2] {
+    pub(super) fn parts(&self) -> [(Range<usize>, u32); 2] {
         let Quantized { training, rows, .. } = *self.table;
-        let widths = if self.is_quadratic { [SUM_BITS - self.packing.g_shift(), u64::BITS] } else { [GRID_BITS; 2] };
-        [(0..training, widths[0]), (training..rows, widths[1])]
+        let widths =
+            if self.is_quadratic { [self.packing.width - self.packing.g_shift, u64::BITS] } else { [SCORE_BITS; 2] };
+        [(0..training, widths[TRAINING]), (training..rows, widths[HELD_OUT])]
     }
 
     fn reset(&mut self) {
@@ -65,82 +98,82 @@ impl Scores {
         self.shares = (0..self.count()).map(start).collect();
     }
 
-    /// One score at some positions, which all train or are all held out.
-    fn at(&self, score: usize, positions: Range<usize>) -> Shares {
-        match positions.start.checked_sub(self.table.training) {
-            None => self.shares[score][0].pick(positions),
-            Some(first) => self.shares[score][1].pick(first..first + positions.len()),
-        }
-    }
-
     /// How many scores a row has.
     pub(super) fn count(&self) -> usize {
         separate_scores(self.outputs)
     }
 
-    async fn add(&mut self, session: &mut Session<'_>, score: usize, trees: Vec<&Tree>) -> Result<()> {
-        let trees = [trees];
-        for ((positions, width), shares) in self.parts().into_iter().zip(&mut self.shares[score]) {
-            *shares += &leaf_sums(session, &self.table, &trees, positions, width).await?[0];
+    /// Adds the leaves of some `trees`, which go by score from the `first`.
+    pub(super) async fn add(&mut self, session: &mut Session<'_>, first: usize, trees: &[Vec<&Tree>]) -> Result<()> {
+        for (part, sums) in leaf_sums(session, &self.table, trees, &self.parts()).await?.into_iter().enumerate() {
+            self.shares[first..].iter_mut().zip(sums).for_each(|(shares, sums)| shares[part] += &sums);
         }
         Ok(())
-    }
-
-    pub(super) async fn add_tree(&mut self, session: &mut Session<'_>, number: usize, tree: &Tree) -> Result<()> {
-        self.add(session, number % self.count(), vec![tree]).await
     }
 
     /// Sets the scores to those of a forest.
     pub(super) async fn take_from(&mut self, session: &mut Session<'_>, forest: &Forest) -> Result<()> {
         self.reset();
-        for score in 0..self.count() {
-            self.add(session, score, forest.trees_of(score, self.count())).await?;
-        }
-        Ok(())
+        self.add(session, 0, &Vec::from_iter((0..self.count()).map(|score| forest.trees_of(score, self.count())))).await
     }
 
-    /// Rounds some rows' scores to the grid, and takes the coordinator's `entry` for each position and point.
+    /// Rounds some `cells` to the grid, and takes the coordinator's `entry` for each position and point. They are
+    /// numbered by score and then by row.
     async fn look_up(
         &self,
         session: &mut Session<'_>,
-        (score, positions): (usize, Range<usize>),
-        rounding: Option<&Rounding<'_>>,
-        (bits, entry): (u32, impl Fn(&Rounding<'_>, usize, i32) -> u16 + Sync),
+        (cells, numbers): (&Cells<'_>, Range<usize>),
+        bits: u32,
+        entry: impl Fn(&Rounding<'_>, usize, i32) -> u16 + Sync,
     ) -> Result<BitShares> {
-        let mut dithered = self.at(score, positions.clone());
-        if let Some(rounding) = rounding {
-            dithered.add_own(positions.clone().map(|position| rounding.offset(position).into()));
+        let positions = self.parts()[cells.part].0.clone();
+        let rows = positions.len();
+        let within = |place: usize| {
+            numbers.start.saturating_sub(place * rows)..rows.min(numbers.end.saturating_sub(place * rows))
+        };
+        let mut dithered = Shares::concat(
+            cells.scores.clone().enumerate().map(|(place, score)| self.shares[score][cells.part].pick(within(place))),
+        );
+        let cell = |number: usize| (&cells.roundings[number / rows], positions.start + number % rows);
+        if self.labelled.is_some() {
+            dithered.add_own(numbers.clone().map(cell).map(|(rounding, position)| rounding.offset(position).into()));
         }
-        let indices = session.truncate(&dithered, FINE_BITS).await?;
-        let table = |row: usize| -> Table {
-            let rounding = rounding.expect("only the coordinator makes tables");
-            std::array::from_fn(|index| entry(rounding, positions.start + row, grid_point(index as i32)))
+        let indices = session.evaluate(self.to_index.for_lanes(rows), &[dithered]).await?;
+        let table = |at: usize, entries: &mut [u16]| {
+            let (rounding, position) = cell(numbers.start + at);
+            let all: [u16; 1 << TABLE_BITS] =
+                std::array::from_fn(|index| entry(rounding, position, wrapped(index as i32, TABLE_BITS)));
+            entries.copy_from_slice(&all);
         };
         session.lookup(&indices, bits, &table).await
     }
 
-    /// The root's vectors for tree number `tree`, side by side.
-    pub(super) async fn gradients(&self, session: &mut Session<'_>, tree: usize) -> Result<Shares> {
-        let rounding = self.labelled.as_ref().map(|it| it.gradients.for_tree(tree));
-        let mut vectors = Shares::zeros(0, SUM_BITS);
-        for rows in batches(0..self.table.training, LOOKUP_VALUES) {
-            let count = rows.len();
-            let lanes = if self.is_quadratic {
-                self.exact_gradients(session, rows, rounding.as_ref()).await?
+    /// The root's vectors, side by side, for each of some `trees`. Those add to scores that follow each other.
+    pub(super) async fn gradients(&self, session: &mut Session<'_>, trees: Range<usize>) -> Result<Vec<Shares>> {
+        let roundings =
+            self.labelled.iter().flat_map(|it| trees.clone().map(|tree| it.gradients.for_tree(tree))).collect();
+        let first = trees.start % self.count();
+        let cells = Cells { part: TRAINING, scores: first..first + trees.len(), roundings };
+        let (rows, lanes) = (self.table.training, self.packing.lanes());
+        let mut all = Shares::zeros(0, self.packing.width);
+        for numbers in batches(0..trees.len() * rows, LOOKUP_VALUES) {
+            let count = numbers.len();
+            let by_lane = if self.is_quadratic {
+                self.exact_gradients(session, numbers, cells.roundings.first()).await?
             } else {
-                self.looked_up_gradients(session, (tree % self.count(), rows), rounding.as_ref()).await?
+                self.looked_up_gradients(session, (&cells, numbers)).await?
             };
-            let width = self.packing.width();
-            vectors.append(lanes.pick((0..count).flat_map(|row| (0..width).map(move |lane| lane * count + row))));
+            all.append(by_lane.pick((0..count).flat_map(|row| (0..lanes).map(move |lane| lane * count + row))));
         }
-        Ok(vectors)
+        Ok(base::ranges::cut(0..all.count(), rows * lanes).map(|entries| all.pick(entries)).collect())
     }
 
-    /// For amounts: each row's score less its label.
-    fn errors(&self, rows: Range<usize>) -> Shares {
-        let mut errors = self.at(0, rows.clone());
+    /// For amounts: each row's score less its label, at some `positions` of a `part`.
+    fn errors(&self, part: usize, positions: Range<usize>) -> Shares {
+        let first = self.parts()[part].0.start;
+        let mut errors = self.shares[0][part].pick(positions.start - first..positions.end - first);
         if let Some(Labelled { gradients, .. }) = &self.labelled {
-            errors.add_own(rows.map(|row| -i64::from(gradients.amount(row))));
+            errors.add_own(positions.map(|position| -i64::from(gradients.amount(position))));
         }
         errors
     }
@@ -152,17 +185,17 @@ impl Scores {
         rows: Range<usize>,
         rounding: Option<&Rounding<'_>>,
     ) -> Result<Shares> {
-        let mut errors = self.errors(rows.clone());
+        let mut errors = self.errors(TRAINING, rows.clone());
         let values =
             Vec::from_iter(rounding.iter().flat_map(|rounding| rows.clone().map(|row| rounding.count(row).into())));
         let counts = Factors { owner: COORDINATOR_SIDE, values, width: h_bits(self.limits) };
         if counts.width > 1 {
             errors = session.multiply(&counts, &errors, 1).await?;
         }
-        let mut lanes = errors.shift_up(self.packing.g_shift());
-        let mut h = Shares::zeros(rows.len(), SUM_BITS);
+        let mut lanes = errors.shift_up(self.packing.g_shift);
+        let mut h = Shares::zeros(rows.len(), self.packing.width);
         h.add_own(counts.values);
-        if self.packing == Packing::Apart {
+        if self.packing.lanes() > 1 {
             lanes.append(h)
         } else {
             lanes += &h
@@ -170,68 +203,93 @@ impl Scores {
         Ok(lanes)
     }
 
-    /// By lane and then by row.
+    /// What each bit of a table's entry adds to one `lane`. The bits of h are below those of g, which has a sign.
+    fn worths(&self, lane: usize) -> Vec<i64> {
+        let of_h = unsigned_worths(h_bits(self.limits)).into_iter().map(|h| Totals { g: 0, h });
+        let of_g = signed_worths((self.limits.g - 1).ilog2() + 2).into_iter().map(|g| Totals { g, h: 0 });
+        let packed = |totals| {
+            let mut entries = [0; 2];
+            self.packing.pack(totals, &mut entries);
+            entries[lane] as i64
+        };
+        of_h.chain(of_g).map(packed).collect()
+    }
+
+    /// By lane and then by cell.
     async fn looked_up_gradients(
         &self,
         session: &mut Session<'_>,
-        rows: (usize, Range<usize>),
-        rounding: Option<&Rounding<'_>>,
+        cells: (&Cells<'_>, Range<usize>),
     ) -> Result<Shares> {
-        let packing = self.packing;
-        let [g_bits, h_bits] = entry_bits(self.limits);
-        // By lane: what each bit of an entry adds.
-        let [of_h, of_g] = [Totals { g: 0, h: 1 }, Totals { g: 1, h: 0 }].map(|unit| {
-            let mut entries = [0; 2];
-            packing.pack(unit, &mut entries);
-            entries
-        });
-        let worths = |lane: usize| {
-            let low = unsigned_worths(h_bits).into_iter().map(|h| h * of_h[lane] as i64);
-            Vec::from_iter(low.chain(signed_worths(g_bits).into_iter().map(|g| g * of_g[lane] as i64)))
-        };
+        let h_bits = h_bits(self.limits);
         let entry = |rounding: &Rounding<'_>, position, point| {
             let (g, h) = rounding.gradient(position, point);
             (g as u16) << h_bits | u16::from(h)
         };
-        let entries = self.look_up(session, rows, rounding, (g_bits + h_bits, entry)).await?;
-        let mut lanes = Shares::zeros(0, SUM_BITS);
-        for lane in 0..packing.width() {
-            lanes.append(session.b2a(&entries, &worths(lane), SUM_BITS).await?);
+        let entries = self.look_up(session, cells, self.worths(0).len() as u32, entry).await?;
+        let mut lanes = Shares::zeros(0, self.packing.width);
+        for lane in 0..self.packing.lanes() {
+            lanes.append(session.b2a(&entries, &self.worths(lane), self.packing.width).await?);
         }
         Ok(lanes)
+    }
+
+    /// Unless the loss is quadratic: the width of its sum.
+    fn loss_width(&self) -> u32 {
+        LOSS_BITS + (self.count() * self.table.rows).ilog2() + 1
     }
 
     /// The validation rows' summed loss. Every row that is held out takes part, so the worker does not learn which
     /// those are.
     pub(super) async fn loss(&self, session: &mut Session<'_>) -> Result<Shares> {
-        let mut total = Shares::zeros(1, u64::BITS);
-        for rows in batches(self.table.training..self.table.rows, 2 * LOOKUP_VALUES) {
-            for score in 0..self.count() {
-                total += &if self.is_quadratic {
-                    self.squared_errors(session, rows.clone()).await?
-                } else {
-                    self.looked_up_losses(session, score, rows.clone()).await?
-                };
-            }
+        let positions = self.table.training..self.table.rows;
+        if self.is_quadratic {
+            return self.squared_errors(session, positions).await;
+        }
+        let roundings =
+            self.labelled.iter().flat_map(|it| (0..self.count()).map(|score| it.gradients.for_validation(score)));
+        let cells = Cells { part: HELD_OUT, scores: 0..self.count(), roundings: roundings.collect() };
+        let counted = self.labelled.as_ref().map_or(&[][..], |it| &it.is_validation);
+        let entry =
+            |rounding: &Rounding<'_>, position, point| rounding.loss(position, point) * u16::from(counted[position]);
+        let mut total = Shares::zeros(1, self.loss_width());
+        for numbers in batches(0..self.count() * positions.len(), LOOKUP_VALUES) {
+            let entries = self.look_up(session, (&cells, numbers), LOSS_BITS, entry).await?;
+            total += &session.b2a(&entries, &unsigned_worths(LOSS_BITS), self.loss_width()).await?.total();
         }
         Ok(total)
     }
 
-    async fn squared_errors(&self, session: &mut Session<'_>, rows: Range<usize>) -> Result<Shares> {
-        let errors = self.errors(rows.clone());
-        let mut counts = Factors { owner: COORDINATOR_SIDE, values: Vec::new(), width: h_bits(self.limits) };
-        if let Some(Labelled { gradients, is_validation }) = &self.labelled {
-            counts.values.extend(rows.map(|row| i64::from(gradients.count(row) * u8::from(is_validation[row]))));
+    async fn squared_errors(&self, session: &mut Session<'_>, positions: Range<usize>) -> Result<Shares> {
+        let mut total = Shares::zeros(1, u64::BITS);
+        for rows in batches(positions, 2 * LOOKUP_VALUES) {
+            let mut counts = Factors { owner: COORDINATOR_SIDE, values: Vec::new(), width: h_bits(self.limits) };
+            if let Some(Labelled { gradients, is_validation }) = &self.labelled {
+                counts
+                    .values
+                    .extend(rows.clone().map(|row| i64::from(gradients.count(row) * u8::from(is_validation[row]))));
+            }
+            total += &session.sum_of_squares(&self.errors(HELD_OUT, rows), &counts).await?;
         }
-        session.sum_of_squares(&errors, &counts).await
+        Ok(total)
     }
 
-    async fn looked_up_losses(&self, session: &mut Session<'_>, score: usize, rows: Range<usize>) -> Result<Shares> {
-        let rounding = self.labelled.as_ref().map(|it| it.gradients.for_validation(score));
-        let counted = self.labelled.as_ref().map_or(&[][..], |it| &it.is_validation);
-        let entry =
-            |rounding: &Rounding<'_>, position, point| rounding.loss(position, point) * u16::from(counted[position]);
-        let entries = self.look_up(session, (score, rows), rounding.as_ref(), (LOSS_BITS, entry)).await?;
-        Ok(session.b2a(&entries, &unsigned_worths(LOSS_BITS), u64::BITS).await?.total())
+    /// What [`gradients`](Self::gradients) costs for one cell, and what [`loss`](Self::loss) does.
+    pub(super) fn costs(&self) -> [Cost; 2] {
+        let [(training, width), (held_out, _)] = self.parts();
+        let count_bits = h_bits(self.limits);
+        if self.is_quadratic {
+            return [
+                if count_bits > 1 { Cost::multiply(count_bits, width) } else { Cost::default() },
+                Cost::square(count_bits),
+            ];
+        }
+        let look_up =
+            |rows: Range<usize>, bits| self.to_index.for_lanes(rows.len()).cost() + Cost::lookup(TABLE_BITS, bits);
+        let widening = (0..self.packing.lanes()).map(|lane| Cost::b2a(&self.worths(lane), self.packing.width)).sum();
+        [
+            look_up(training, self.worths(0).len() as u32) + widening,
+            look_up(held_out, LOSS_BITS) + Cost::b2a(&unsigned_worths(LOSS_BITS), self.loss_width()),
+        ]
     }
 }

@@ -6,8 +6,8 @@ use table::{BinOrder, QuantizedColumn};
 use super::*;
 use crate::family::protection::COORDINATOR_SIDE;
 use crate::family::trees::bits::goes_left;
-use crate::family::trees::packing::SUM_BITS;
 use crate::protocol::trees::Condition;
+use table::Quantized;
 
 const ROWS: usize = 90;
 const ORDERS: [BinOrder; 2] = [BinOrder::Unordered, BinOrder::AscendingThenMissing];
@@ -35,17 +35,23 @@ fn each_candidate_sends_left_the_sum_of_its_rows_in_each_child() {
     let shapes = ORDERS.map(|order| vec![ColumnShape { bins: 5, order, monotone: None }]);
     plain::run(async |session| {
         let side = session.side() as usize;
-        let mut tree = Growing::new(table(side), &shapes, [vec![0], vec![0]], plain::split(session, &vector, SUM_BITS));
-        tree.descend(session).await?;
-        tree.record(vec![split_of(1, side)]);
-        tree.descend(session).await?;
-        for (lefts, in_left_child) in tree.lefts().into_iter().zip([true, false]) {
+        let scale = Packing::new(ROWS, Totals { g: 8192, h: 1 }).scale(5, 2);
+        let ground = Arc::new(Ground { table: table(side), shapes: shapes.clone(), lanes: 1, scale });
+        let plans = [vec![vec![], vec![0]], vec![vec![0], vec![0]]]
+            .map(|columns| Plan::new(0, 0, columns, Thresholds::All).into());
+        let mut trees =
+            Growing::begin(session, ground, &plans, &[plain::split(session, &vector, scale.width())]).await?;
+        trees.descend(session, &[split_of(1, side); 2]).await?;
+        let contests = trees.contests();
+        assert_eq!(Vec::from_iter(contests.iter().map(|contest| contest.candidates.len())), [7, 7, 12, 12]);
+        for (contest, in_left_child) in contests.into_iter().zip([true, false, true, false]) {
             let rows = || (0..ROWS).filter(|&row| is_left(1, CONDITIONS[1], row) == in_left_child);
-            let sums = tree.candidates.iter().map(|it| {
+            let sums = contest.candidates.iter().map(|it| {
                 rows().filter(|&row| is_left(it.side as usize, it.condition, row)).map(|row| vector[row]).sum()
             });
+            let [lefts] = session.without_noise(&[contest.lefts[0].clone()]).await?;
             assert_eq!(
-                session.reveal(Purpose::OwnSplit, To::Each([lefts, lefts])).await?.signed(),
+                session.reveal(Purpose::Split, To::Each([&lefts; 2])).await?.signed(),
                 Vec::<i64>::from_iter(sums)
             );
         }
