@@ -1,9 +1,10 @@
-"""Seconds a tree at each level of protection, beside SecretFlow's SecureBoost and XGBoost on pooled columns.
+"""Seconds a tree at each level of protection, beside SecretFlow's two kinds of trees and XGBoost on pooled columns.
 
 python3 benches/trees.py [ROWS]...       # SECRETFLOW names a Python 3.10 that has it, which runs the first size only
+python3 benches/trees.py shares          # beside SecretFlow's SS-XGB, on a narrow table
 python3 benches/trees.py memory          # peak memory on two large tables
-python3 benches/trees.py traffic         # bytes a row and round trips, for a narrow table
-python3 benches/trees.py job JOB         # that job's defaults on loopback, and at 20 ms each way and 100 Mbit/s
+python3 benches/trees.py traffic         # bytes and round trips under `both`, foretold and spent
+python3 benches/trees.py job JOB [KIND]  # that job's defaults on loopback, and at 20 ms each way and 100 Mbit/s
 """
 
 import itertools
@@ -29,26 +30,36 @@ from work import records
 COLUMNS, DEPTH, BINS = 50, 5, 32
 LEVELS = ["both", "labels", "none"]
 # Trees between two records of time.
-PERIOD = 5
+PERIOD = 8
 # A second's worth, each way, on the slow link.
 SLOW_BYTES = 100e6 / 8
 
 
-def train(folder: Path, protect: str, trees: int, depth: int = DEPTH) -> tuple[Cost, Any]:
-    model = f'[model]\nkind = "trees"\ndepth = {depth}\nbins = {BINS}\ncolumns = {2 * COLUMNS}\n'
-    job = write_job(folder, ["partner"], f'{model}[train]\nsteps = {trees}\n[privacy]\nprotect = "{protect}"\n')
-    job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nsplit = "split"'))
+def train(folder: Path, protect: str, settings: str) -> tuple[Cost, Any]:
+    job = write_job(folder, ["partner"], f'{settings}\n[privacy]\nprotect = "{protect}"\n')
+    with (folder / "labels.csv").open() as labels:
+        if "split" in labels.readline():
+            job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nsplit = "split"'))
     shutil.rmtree(folder / "out", ignore_errors=True)
     return run_nodes(job, ["partner"], folder / "out"), json.loads((folder / "out/summary.json").read_text())
 
 
-def ours(folder: Path, protect: str, trees: int) -> tuple[float, float]:
+def every_column(trees: int, model: str = "") -> str:
+    return f"[model]\ndepth = {DEPTH}\nbins = {BINS}\ncolumns = {2 * COLUMNS}\n{model}\n[train]\nsteps = {trees}"
+
+
+def later_megabytes(folder: Path) -> float:
+    """Of the periods after the first."""
+    links = [record["links"]["partner"] for record in records(folder / "out/coordinator.log", "protected")[1:-1]]
+    return float(sum(link[way]["bytes"] for link in links for way in ("down", "up")) / 1e6)
+
+
+def ours(folder: Path, protect: str, trees: int, model: str = "") -> tuple[float, float]:
     """Seconds and megabytes a tree, with checkpoints. The first period, which has the set-up, is left out."""
-    train(folder, protect, PERIOD + trees)
+    train(folder, protect, every_column(PERIOD + trees, model))
     log = folder / "out/coordinator.log"
     seconds = sum(record["seconds"] for record in records(log, "time")[1:-1])
-    links = [record["links"]["partner"] for record in records(log, "protected")[1:-1]]
-    return seconds / trees, sum(link[way]["bytes"] for link in links for way in ("down", "up")) / trees / 1e6
+    return seconds / trees, later_megabytes(folder) / trees
 
 
 def pooled(rows: int) -> float:
@@ -59,9 +70,10 @@ def pooled(rows: int) -> float:
     return (time.perf_counter() - started) / 50
 
 
-def secureboost(rows: int, folder: Path) -> float:
-    script, sizes = Path(__file__).resolve().with_name("sgb.py"), [free_port(), free_port(), rows, COLUMNS, DEPTH, BINS]
-    commands = [[os.environ["SECRETFLOW"], str(script), name, *map(str, sizes)] for name in ("holder", "partner")]
+def secretflow(method: str, rows: int, columns: int, folder: Path) -> float:
+    script = Path(__file__).resolve().with_name("secretflow_trees.py")
+    sizes = [rows, columns, DEPTH, BINS, *(free_port() for _ in range(4))]
+    commands = [[os.environ["SECRETFLOW"], str(script), method, name, *map(str, sizes)] for name in ("holder", "partner")]
     partner = subprocess.Popen(commands[1], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         holder = subprocess.run(commands[0], cwd=folder, capture_output=True, text=True, timeout=3000, check=False)
@@ -76,39 +88,57 @@ def speed(folder: Path, sizes: list[int]) -> None:
     table = []
     for rows in sizes:
         synthetic.write_tables(folder, rows, COLUMNS)
-        peer = secureboost(rows, folder) if rows == sizes[0] and "SECRETFLOW" in os.environ else None
-        counts = [PERIOD if level == "both" else 50 if rows < 50_000 else 10 for level in LEVELS]
-        runs = [ours(folder, level, count) for level, count in zip(LEVELS, counts, strict=True)]
+        has_peer = rows == sizes[0] and "SECRETFLOW" in os.environ
+        runs = [ours(folder, "both", PERIOD, model) for model in ("", 'thresholds = "all"')]
+        runs += [ours(folder, level, PERIOD * (6 if rows < 50_000 else 1)) for level in LEVELS[1:]]
         row = [f"{rows:,}", *(f"{seconds:.3f} ({megabytes:,.1f} MB)" for seconds, megabytes in runs)]
-        ratios = f"{peer:.1f} ({peer / runs[0][0]:.1f}× and {peer / runs[1][0]:.0f}×)" if peer else ""
-        table.append([*row, f"{pooled(rows):.3f}", ratios])
-    print_table(["Training rows", *(f"`{level}`" for level in LEVELS), "XGBoost, pooled", "SecretFlow"], table)
+        peer = f"{secretflow('secureboost', rows, COLUMNS, folder):.1f}" if has_peer else ""
+        table.append([*row, f"{pooled(rows):.3f}", peer])
+    levels = ["`both`", '`both`, `thresholds = "all"`', "`labels`", "`none`"]
+    print_table(["Training rows", *levels, "XGBoost, pooled", "SecureBoost"], table)
+
+
+def beside_shares(folder: Path) -> None:
+    rows, columns = 10_000, 10
+    synthetic.write_tables(folder, rows, columns)
+    seconds = [ours(folder, "both", 2 * PERIOD, model)[0] for model in ("", 'thresholds = "all"')]
+    peer = secretflow("ssxgb", rows, columns, folder)
+    print_table(["`both`", '`both`, `thresholds = "all"`', "SS-XGB"], [[f"{it:.3f}" for it in [*seconds, peer]]])
 
 
 def memory(folder: Path) -> None:
     table = []
     for level, rows, columns in [("both", 1_000_000, COLUMNS), ("labels", 10_000_000, 20)]:
         synthetic.write_tables(folder, rows, columns)
-        peaks = train(folder, level, 2)[0].peak_mb.values()
+        peaks = train(folder, level, every_column(4))[0].peak_mb.values()
         table.append([f"`{level}`", f"{rows:,}", columns, *(f"{peak:,.0f}" for peak in peaks)])
     print_table(["Level", "Rows", "Columns a party", "Coordinator's peak, MB", "Worker's peak, MB"], table)
 
 
 def traffic(folder: Path) -> None:
-    """Two runs that differ by ten trees, so that the set-up cancels."""
-    rows, table = 40_000, []
-    synthetic.write_tables(folder, rows, 5)
-    for level in LEVELS:
-        few, more = (train(folder, level, trees, depth=4)[1]["traffic"] for trees in (5, 15))
-        each = {key: (more[key] - few[key]) / 10 for key in more}
-        table.append([f"`{level}`", f"{each['bytes'] / rows:.0f}", f"{each['round_trips']:.0f}"])
-    print_table(["Level", "Bytes a training row and tree", "Round trips a tree"], table)
+    table = []
+
+    def measure(work: str, settings: str) -> None:
+        summary = train(folder, "both", settings)[1]
+        spent = summary["traffic"]
+        foretold = re.findall(r"expect about (.*) a step", (folder / "coordinator.err").read_text())[0]
+        each = f"{later_megabytes(folder) / (summary['steps'] - PERIOD):.2f}"
+        table.append([work, summary["steps"], f"{spent['round_trips']:,}", f"{spent['bytes'] / 1e6:,.0f}", each, foretold])
+
+    synthetic.write_graded_tables(folder, 5000, 10, classes=0)
+    measure("An amount, 5,000 rows", "")
+    for classes in (2, 10):
+        synthetic.write_graded_tables(folder, 5000, 10, classes)
+        measure(f"{classes} classes, 5,000 rows", "[train]\nsteps = 16")
+    synthetic.write_tables(folder, 1_000_000, 10)
+    measure("A million training rows, 16 bins", f"[model]\nbins = 16\n[train]\nsteps = {2 * PERIOD}")
+    print_table(["Work", "Steps", "Round trips", "MB", "MB a later step", "Foretold a step"], table)
 
 
-def default_job(folder: Path, given: Path) -> None:
+def default_job(folder: Path, given: Path, kinds: list[str]) -> None:
     shutil.copytree(given.parent, folder, dirs_exist_ok=True)
     job, table = folder / "default.toml", []
-    for level, kind in itertools.product(LEVELS[:2], ["trees", "linear", "scorecard"]):
+    for level, kind in itertools.product(LEVELS[:2], kinds or ["trees", "linear", "scorecard"]):
         text = given.read_text().replace("[coordinator]", f'[coordinator]\naddress = "127.0.0.1:{free_port()}"')
         job.write_text(f'{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\n')
         workers, out = re.findall(r'^name = "(.+)"', text, re.MULTILINE), folder / f"{kind}-{level}"
@@ -127,8 +157,10 @@ def main() -> None:
                 memory(Path(name))
             case ["traffic"]:
                 traffic(Path(name))
-            case ["job", job]:
-                default_job(Path(name), Path(job))
+            case ["shares"]:
+                beside_shares(Path(name))
+            case ["job", job, *kinds]:
+                default_job(Path(name), Path(job), kinds)
             case sizes:
                 speed(Path(name), list(map(int, sizes)) or [20_000, 100_000, 1_000_000])
 

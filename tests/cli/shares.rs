@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::program::{Folder, free_address};
-use crate::tables::{Rule, amount, cells, rewrite, strongest, tensor, two_classes};
+use crate::tables::{Rule, amount, cells, many_classes, rewrite, strongest, tensor, two_classes};
 
 const TREES: &str = "[model]\ndepth = 2\nbins = 4\n[train]\n";
 
@@ -48,17 +48,30 @@ fn drawn_job(seed: u64) -> Folder {
             .for_each(|(name, text)| folder.write(&format!("{prefix}{name}"), text));
     }
     let mut maybe = |text: String| if draws.bool() { text + "\n" } else { String::new() };
+    let searches = [
+        "parallel_trees = 3\n",
+        "thresholds = 'all'\n",
+        "",
+        "parallel_trees = 2\nthresholds = 1\n",
+        "parallel_trees = 3\nthresholds = 2\n",
+    ];
     let (floor, model) = match kind {
         "trees" => (
             maybe("min_leaf = 4".into()),
-            format!("depth = {}\nbins = {}\n{}", 1 + (seed + 1) % 5 % 4, 3 + seed % 7, maybe("columns = 2".into())),
+            format!(
+                "depth = {}\nbins = {}\n{}{}",
+                1 + (seed + 1) % 5 % 4,
+                3 + seed % 7,
+                maybe("columns = 2".into()),
+                searches[seed as usize % 5]
+            ),
         ),
         _ => Default::default(),
     };
     // Without `steps`, training stops by itself, which a high rate brings about soon.
     let train = [
         if seed % 8 < 3 && classes < 3 { String::new() } else { "steps = 6\n".into() },
-        if kind == "trees" { "learning_rate = 0.8\n".into() } else { String::new() },
+        if kind == "trees" { "learning_rate = 0.33\n".into() } else { String::new() },
         maybe("penalty = 3".into()),
         if classes > 0 { maybe("class_weights = { c1 = 3 }".into()) } else { String::new() },
     ];
@@ -130,7 +143,12 @@ fn figure_before(line: &str, unit: &str) -> Option<f64> {
 
 #[test]
 fn each_node_foretells_the_traffic() {
-    let cases: [(&str, Rule, &str); 4] = [
+    let cases: [(&str, Rule, &str); 9] = [
+        ("trees", many_classes, "both"),
+        ("linear", amount, "both"),
+        ("scorecard", two_classes, "labels"),
+        ("linear", two_classes, "labels"),
+        ("trees", amount, "none"),
         ("trees", two_classes, "both"),
         ("trees", amount, "both"),
         ("linear", two_classes, "both"),
@@ -152,7 +170,7 @@ fn each_node_foretells_the_traffic() {
             for (foretold, spent) in
                 foretold.into_iter().zip(["bytes", "round_trips"].map(|key| traffic[key].as_f64().unwrap()))
             {
-                assert!((0.75..1.35).contains(&(foretold / spent)), "{line}: {traffic}");
+                assert!((0.9..1.1).contains(&(foretold / spent)), "{line}: {traffic}");
             }
         }
     }
@@ -253,4 +271,15 @@ fn a_worker_without_a_table_needs_no_shares() {
         assert!(folder.json("train job.toml --out run")["traffic"]["bytes"].as_u64().unwrap() < 100_000);
         folder.run("predict job.toml --model run --out new").succeeded();
     }
+}
+
+#[test]
+fn ten_classes_take_the_round_trips_of_two() {
+    let tenths: Rule = |values| format!("c{}", (values.iter().sum::<f64>() * 5.0).rem_euclid(10.0) as u8);
+    let [two, ten] = [two_classes, tenths].map(|rule| {
+        strongest(1, rule, &format!("{TREES}steps = 8\n")).json("train job.toml --out run")["traffic"]["round_trips"]
+            .as_u64()
+            .unwrap()
+    });
+    assert!(two == ten && two < 80, "{two} and {ten}");
 }

@@ -133,3 +133,38 @@ fn a_few_amounts_at_either_end_of_the_range_are_fitted_at_every_level() {
         assert!((fitted[0] - rare).abs() < 5.0 && (fitted[1] - usual).abs() < 1.0, "{level}: {:?}", &fitted[..2]);
     }
 }
+
+#[test]
+fn the_trees_of_a_round_start_from_one_gradient_and_steps_still_count_trees() {
+    let run = |model: &str, train: &str| {
+        let folder = strongest(1, amount, &format!("[model]\ndepth = 2\n{model}\n[train]\n{train}\n{PLAIN}"));
+        let curve = folder.json("train job.toml --out run")["curve"].clone();
+        (folder, Vec::from_iter(curve.as_array().unwrap().iter().map(|point| point["step"].as_u64().unwrap())))
+    };
+    // Each of a tree's nodes is its number, and then six more that say how it splits and what it adds.
+    let alike = |folder: &Folder| {
+        let nodes = tensor(folder, "run/coordinator.safetensors", "nodes");
+        let trees = Vec::from_iter(
+            nodes.chunks(7 * 7).map(|tree| Vec::from_iter(tree.chunks(7).map(|node| node[1..].to_vec()))),
+        );
+        Vec::from_iter(trees.chunk_by(|a, b| a == b).map(<[_]>::len))
+    };
+    let (folder, steps) = run("thresholds = 'all'", "steps = 10");
+    assert_eq!((alike(&folder), steps), (vec![4, 4, 2], vec![8, 10]));
+    assert_eq!(alike(&run("thresholds = 'all'", "steps = 4\nlearning_rate = 0.2").0), [2, 2]);
+    assert_eq!(alike(&run("thresholds = 'all'\nparallel_trees = 1", "steps = 3").0), [1, 1, 1]);
+    assert_eq!(alike(&run("", "steps = 4").0), [1; 4]);
+}
+
+#[test]
+fn a_wrong_search_is_refused_by_its_key() {
+    for (model, words) in [
+        ("thresholds = 0", "from 1 to 255, or \"all\""),
+        ("thresholds = 'some'", "from 1 to 255, or \"all\""),
+        ("parallel_trees = 0", "`parallel_trees` is 0"),
+        ("parallel_trees = 11", "`parallel_trees` times `learning_rate` must be at most 1"),
+        ("kind = 'scorecard'\nthresholds = 3", "`thresholds`"),
+    ] {
+        strongest(1, amount, &format!("[model]\n{model}")).run("train job.toml").failed(2, &[words]);
+    }
+}

@@ -58,7 +58,14 @@ impl Permutation {
         self.0.encrypt_blocks(Array::cast_slice_from_core_mut(bytemuck::cast_slice_mut(blocks)));
     }
 
+    pub(crate) fn apply_into(&self, blocks: &[Block], results: &mut [Block]) {
+        let blocks = Array::cast_slice_from_core(bytemuck::cast_slice(blocks));
+        let results = Array::cast_slice_from_core_mut(bytemuck::cast_slice_mut(results));
+        self.0.encrypt_blocks_b2b(blocks, results).expect("there is a result for each block");
+    }
+
     /// Counter mode, from block number `first`.
+    #[inline(always)]
     pub(crate) fn fill(&self, first: u64, blocks: &mut [Block]) {
         words(blocks).iter_mut().zip(first..).for_each(|(words, counter)| *words = [counter, 0]);
         self.apply(blocks);

@@ -6,9 +6,10 @@ use std::ops::Add;
 use crate::session::b2a_widths;
 
 /// Making an oblivious transfer, and the bit by which its choice is corrected.
-const TRANSFER_BITS: f64 = 2.35;
-/// An exchange is worth so many bytes. That is what a link of 100 Mbit/s carries, in its two directions, while it waits.
-const EXCHANGE_BYTES: f64 = 400_000.0;
+const TRANSFER_BITS: f64 = 3.42;
+/// An exchange is worth so many bytes. A link of 40 ms and 100 Mbit/s carries more while it waits, but bytes also cost
+/// computing, and money.
+const EXCHANGE_BYTES: f64 = 100_000.0;
 
 /// Of a step, for one lane unless it says otherwise. Adding two gives the one after the other.
 #[derive(Clone, Copy, Debug, Default)]

@@ -12,7 +12,7 @@ use crate::protocol::channels::Channels;
 /// Where training stops by itself, a total is given for so many steps.
 const USUAL_STEPS: u32 = 100;
 /// For scoring the rows that are held out, the importance of columns, and the end of the run.
-const CLOSING_EXCHANGES: f64 = 8.0;
+const CLOSING_EXCHANGES: f64 = 4.0;
 
 /// It follows from public sizes.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,7 +4,7 @@ use super::Trees;
 use crate::family::Setup;
 
 /// A split needs about so many rows: for classes, and for amounts.
-const LEAST_ROWS: [f64; 2] = [12.0, 6.0];
+const LEAST_ROWS: [f64; 2] = [10.0, 4.0];
 
 /// By level: how many splits a tree has. Each split is taken to send a uniform share of its rows left, so the logarithm of
 /// a node's size falls by a Poisson process.

@@ -28,7 +28,7 @@ use crate::protocol::trees::{ColumnShape, Reply, Request, Thresholds};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
 
 const PENALTY: f64 = 1.0;
-/// Training ends after so many steps without a gain.
+/// Training ends once the whole periods within so many steps have passed without a gain.
 const WITHOUT_GAIN: u32 = 30;
 /// Classes that can be told apart perfectly gain for ever, but by less than this.
 const LEAST_CLASS_GAIN: f64 = 2e-4;
@@ -220,7 +220,7 @@ impl TreeLearner {
 #[async_trait(?Send)]
 impl Learner for TreeLearner {
     fn stopping(&self) -> Stopping {
-        let patience = (super::settings::knob("WG", WITHOUT_GAIN as usize) as u32).div_ceil(self.period);
+        let patience = (WITHOUT_GAIN / self.period).max(2);
         let most = if self.validation_rows > 0 { MOST_STEPS } else { UNVALIDATED_STEPS };
         Stopping {
             period: self.period,

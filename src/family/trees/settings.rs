@@ -18,9 +18,6 @@ const LONGEST_STEP: f64 = 0.4;
 const MOST_ENTRIES: usize = 1 << 26;
 /// The fewest steps between validations.
 const PERIOD: usize = 5;
-pub(super) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-} //KNOB
 
 /// A job's trees. Each setting is as the job gives it.
 #[derive(Clone, Debug)]
@@ -53,14 +50,14 @@ impl Trees {
         self.parties[node].bins.or(self.bins).unwrap_or(if loss.is_regression() { 128 } else { 32 })
     }
 
-    /// How many of `all` columns one tree considers. Leaving some out guards against noise, and makes the trees of a round
-    /// differ.
+    /// How many of `all` columns one tree considers. For classes, leaving some out guards against noise. It also
+    /// makes the trees of a round differ, where drawn thresholds do not.
     pub(super) fn columns(&self, all: usize, setup: &Setup) -> usize {
-        let fifths = match setup.loss.is_regression() {
-            _ if all < 8 => 5,
-            true if setup.began_earlier => 5,
-            true => knob("RF", 4),
-            false => knob("CF", 3),
+        let would_be_alike = self.thresholds(setup) == Thresholds::All && self.parallel_trees(setup) > 1;
+        let fifths = match (all, setup.loss.is_regression()) {
+            (8.., false) => 3,
+            (5.., _) if would_be_alike => 4,
+            _ => 5,
         };
         self.columns.unwrap_or((all * fifths).div_ceil(5).min(64)).min(all)
     }

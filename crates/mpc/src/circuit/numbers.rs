@@ -12,10 +12,22 @@ struct Span {
     passes: Wire,
 }
 
-/// Cuts so many places into as few equal parts as let so many `layers` join them all.
-fn parts(places: usize, layers: u32) -> impl Iterator<Item = Range<usize>> {
-    let count = (1..).find(|count: &usize| count.pow(layers) >= places).expect("some count is enough");
+/// An adder's first layer joins at least so many places, since it does so for fewer OTs than later ones.
+const LEAST_BLOCK: usize = 3;
+
+/// The fewest parts that each of so many `layers` must join, for so many places.
+fn radix(places: usize, layers: u32) -> usize {
+    (1..).find(|count: &usize| count.pow(layers) >= places).expect("some count is enough")
+}
+
+/// Cuts so many places into `count` nearly equal parts.
+fn cut(places: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).map(move |part| (part * places).div_ceil(count)..((part + 1) * places).div_ceil(count))
+}
+
+/// What the last of so many `layers` joins.
+fn parts(places: usize, layers: u32) -> impl Iterator<Item = Range<usize>> {
+    cut(places, radix(places, layers))
 }
 
 impl Builder {
@@ -29,8 +41,11 @@ impl Builder {
     pub fn add(&mut self, a: &[Wire], b: &[Wire], first: usize) -> Vec<Wire> {
         let passes = Vec::from_iter(a.iter().zip(b).map(|(&a, &b)| self.xor(a, b)));
         let below_top = a.len() - 1;
-        let spans =
-            self.spans(&a[..below_top], &passes[..below_top], first.saturating_sub(1), self.layers_for(below_top));
+        let block = radix(below_top, self.layers_for(below_top)).max(LEAST_BLOCK);
+        let blocks =
+            cut(below_top, below_top.div_ceil(block)).map(|block| self.block_spans(&a[block.clone()], &passes[block]));
+        let blocks = Vec::from_iter(blocks);
+        let spans = self.spans(&blocks, first.saturating_sub(1), self.layers_for(blocks.len()));
         let carry = |place: usize| place.checked_sub(1).map_or(Wire::ZERO, |below| spans[below].makes);
         (first..a.len()).map(|place| self.xor(passes[place], carry(place))).collect()
     }
@@ -40,26 +55,27 @@ impl Builder {
         self.add(a, b, b.len() - 1)[0]
     }
 
-    /// The spans from the lowest place to each. Only those from `first` on, and the last, are worked out.
-    fn spans(&mut self, a: &[Wire], passes: &[Wire], first: usize, layers: u32) -> Vec<Span> {
-        if layers == 1 {
-            return self.block_spans(a, passes);
+    /// The spans from the lowest place of some `blocks` to each. Only those from `first` on, and the last, are worked out.
+    fn spans(&mut self, blocks: &[Vec<Span>], first: usize, layers: u32) -> Vec<Span> {
+        if blocks.len() <= 1 {
+            return blocks.concat();
         }
+        let places: usize = blocks.iter().map(Vec::len).sum();
         let mut all = Vec::new();
         let mut below = Vec::new();
-        for part in parts(a.len(), layers) {
-            let first_within = first.saturating_sub(part.start);
-            let within = self.spans(&a[part.clone()], &passes[part.clone()], first_within, layers - 1);
-            for (place, &span) in part.clone().zip(&within) {
-                let is_wanted = place >= first || place + 1 == a.len();
-                all.push(if is_wanted { self.joined(&below, span, first_within + 1 >= part.len()) } else { span });
+        for part in parts(blocks.len(), layers) {
+            let first_within = first.saturating_sub(all.len());
+            let within = self.spans(&blocks[part], first_within, layers - 1);
+            for &span in &within {
+                let is_wanted = all.len() >= first || all.len() + 1 == places;
+                all.push(if is_wanted { self.joined(&below, span, first_within + 1 >= within.len()) } else { span });
             }
             below.extend(within.last());
         }
         all
     }
 
-    /// The same in one layer. A carry is the bit of `a` at the highest place that does not pass one on.
+    /// Those within one block, in one layer. A carry is the bit of `a` at the highest place that does not pass one on.
     fn block_spans(&mut self, a: &[Wire], passes: &[Wire]) -> Vec<Span> {
         let lower = |place: usize| place.checked_sub(1).map_or(Wire::ZERO, |below| a[below]);
         let changes = Vec::from_iter((0..a.len()).map(|place| self.xor(a[place], lower(place))));

@@ -72,8 +72,7 @@ impl Hasher {
                     let cipher = self.keys.next_cipher();
                     let encrypted = &mut self.scratch[..stretch.len()];
                     for pads in &mut self.pads[..shifts.len()] {
-                        encrypted.copy_from_slice(&pads[stretch.clone()]);
-                        cipher.apply(encrypted);
+                        cipher.apply_into(&pads[stretch.clone()], encrypted);
                         xor_into(&mut pads[stretch.clone()], encrypted);
                     }
                 }

@@ -57,8 +57,9 @@ pub(super) fn send(
     );
 }
 
-/// Fills the `leaves`, which start as zeros, with the sender's, but for Δ added to one.
+/// Fills the `leaves` with the sender's, but for Δ added to one.
 pub(super) fn receive(cipher: &Permutation, transfers: &[Block], message: &[Block], leaves: &mut [Block]) {
+    leaves[0] = 0;
     // The node that it lacks is held as zero, both of whose children are the public H(0).
     let (mut hole, [of_zero, _]) = (0, grow(cipher, &mut [0], &mut [0]));
     simd::vectorized(

@@ -1,4 +1,4 @@
-//! Transfers at 1.3 bits each: Ferret (Yang, Weng, Lan, Zhang and Wang, "Ferret: Fast Extension for coRRElated oT with
+//! Transfers at 2.4 bits each: Ferret (Yang, Weng, Lan, Zhang and Wang, "Ferret: Fast Extension for coRRElated oT with
 //! small communication", 2020, sections 5 and 6), with regular noise, for parties that follow the protocol.
 //!
 //! A round stretches k correlated transfers to many more. Each output is a leaf of a [punctured](super::punctured) tree
@@ -16,52 +16,38 @@ use crate::random::SecretRandom;
 /// The transfers that each output adds up.
 const CODE_WEIGHT: usize = 10;
 
-/// The noise has one 1 in each of `trees` stretches of 2^`depth`, and k is 2^`secret_bits`.
-#[derive(Clone, Copy, Debug)]
-struct Parameters {
-    trees: usize,
-    depth: usize,
-    secret_bits: u32,
-}
-
-/// emp-ot's sets b9 and b10, on which it puts every attack that it counts at 141 bits or more. The small one comes
-/// first, since its inputs cost 16 bytes each. Larger sets send less, but their k inputs fall out of the cache.
-const FIRST_ROUND: Parameters = Parameters { trees: 2400, depth: 9, secret_bits: 16 };
-const LATER_ROUNDS: Parameters = Parameters { trees: 2800, depth: 10, secret_bits: 17 };
-
-impl Parameters {
-    /// The transfers that a round spends: k, and one for each level of each tree.
-    fn inputs(self) -> usize {
-        (1 << self.secret_bits) + self.trees * self.depth
-    }
-
-    /// The trees whose outputs are given out. The others' start the next round.
-    fn usable_trees(self) -> usize {
-        self.trees - LATER_ROUNDS.inputs().div_ceil(1 << self.depth)
-    }
-}
+/// The noise has one 1 in each of so many trees, and k is [`SECRET`]. This is emp-ot's set b9, on which it puts every
+/// attack that it counts at 144 bits or more. Larger sets send less, but their k inputs fall out of a processor's cache.
+const TREES: usize = 2400;
+const DEPTH: usize = 9;
+const LEAVES: usize = 1 << DEPTH;
+const SECRET: usize = 1 << u16::BITS;
+/// The transfers that a round spends: k, and one for each level of each tree.
+const INPUTS: usize = SECRET + TREES * DEPTH;
+/// The trees whose outputs are given out. The others' start the next round.
+const USABLE_TREES: usize = TREES - INPUTS.div_ceil(LEAVES);
 
 /// What both ends do alike.
 struct Rounds {
-    parameters: Parameters,
     inputs: Vec<Block>,
     next_tree: usize,
     next_inputs: Vec<Block>,
     /// Draws the public code, which is fresh for every tree.
     code: Permutation,
     code_spent: u64,
+    draws: Vec<Block>,
     tree_keys: Rekeying,
 }
 
 impl Rounds {
     fn new(inputs: Vec<Block>, seed: Block) -> Self {
         Self {
-            parameters: FIRST_ROUND,
             inputs,
             next_tree: 0,
             next_inputs: Vec::new(),
             code: Permutation::new(seed),
             code_spent: 0,
+            draws: vec![0; LEAVES * CODE_WEIGHT * size_of::<u16>() / size_of::<Block>()],
             tree_keys: Rekeying::new(&seed.to_le_bytes()),
         }
     }
@@ -72,45 +58,36 @@ impl Rounds {
         count: usize,
         mut tree: impl FnMut(&Permutation, &[Block], &mut [Block]) -> Result<(), E>,
     ) -> Result<Vec<Block>, E> {
-        let mut outputs = Vec::with_capacity(count + (1 << LATER_ROUNDS.depth));
+        let mut outputs = Vec::with_capacity(count.next_multiple_of(LEAVES));
+        let mut leaves = [0; LEAVES];
         while outputs.len() < count {
-            let Parameters { trees, depth, secret_bits } = self.parameters;
-            let start = outputs.len();
-            outputs.resize(start + (1 << depth), 0);
-            let levels = &self.inputs[(1 << secret_bits) + self.next_tree * depth..][..depth];
-            tree(&self.tree_keys.next_cipher(), levels, &mut outputs[start..])?;
-            self.encode(&mut outputs[start..]);
-            if self.next_tree >= self.parameters.usable_trees() {
-                self.next_inputs.extend(outputs.drain(start..));
-            }
+            let levels = &self.inputs[SECRET + self.next_tree * DEPTH..][..DEPTH];
+            tree(&self.tree_keys.next_cipher(), levels, &mut leaves)?;
+            self.code.fill(self.code_spent, &mut self.draws);
+            self.code_spent += self.draws.len() as u64;
+            let into = if self.next_tree < USABLE_TREES { &mut outputs } else { &mut self.next_inputs };
+            encode(&leaves, &self.draws, &self.inputs, into);
             self.next_tree += 1;
-            if self.next_tree == trees {
-                (self.parameters, self.inputs, self.next_tree) =
-                    (LATER_ROUNDS, std::mem::take(&mut self.next_inputs), 0);
+            if self.next_tree == TREES {
+                std::mem::swap(&mut self.inputs, &mut self.next_inputs);
+                self.next_inputs.clear();
+                self.next_tree = 0;
             }
         }
         Ok(outputs)
     }
+}
 
-    /// Adds ten of the first k inputs to each leaf.
-    fn encode(&mut self, leaves: &mut [Block]) {
-        const AT_ONCE: usize = 256;
-        let secret = &self.inputs[..1 << self.parameters.secret_bits];
-        let mut draws = [0; AT_ONCE * CODE_WEIGHT / 4];
-        for leaves in leaves.chunks_mut(AT_ONCE) {
-            self.code.fill(self.code_spent, &mut draws);
-            self.code_spent += draws.len() as u64;
-            let rows: &[[u32; CODE_WEIGHT]] = bytemuck::cast_slice(&draws);
-            // As pairs of words, blocks are read and added whole.
-            let (leaves, secret): (&mut [[u64; 2]], &[[u64; 2]]) =
-                (bytemuck::cast_slice_mut(leaves), bytemuck::cast_slice(secret));
-            assert!(!secret.is_empty(), "so no draw needs its bounds checked");
-            for (leaf, row) in leaves.iter_mut().zip(rows) {
-                let inputs = row.iter().map(|&draw| secret[draw as usize & (secret.len() - 1)]);
-                *leaf = inputs.fold(*leaf, |sum, input| [sum[0] ^ input[0], sum[1] ^ input[1]]);
-            }
-        }
-    }
+/// Appends each leaf, plus the ten of the first k `inputs` that its `draws` name.
+fn encode(leaves: &[Block], draws: &[Block], inputs: &[Block], outputs: &mut Vec<Block>) {
+    // As pairs of words, blocks are read and added whole.
+    let secret: &[[u64; 2]; SECRET] = bytemuck::cast_slice(inputs).first_chunk().expect("there are k inputs");
+    let rows: &[[u16; CODE_WEIGHT]] = bytemuck::cast_slice(draws);
+    let output = |(&leaf, row): (&Block, &[u16; CODE_WEIGHT])| -> Block {
+        let inputs = row.iter().map(|&draw| secret[usize::from(draw)]);
+        bytemuck::cast(inputs.fold(bytemuck::cast(leaf), |sum: [u64; 2], input| [sum[0] ^ input[0], sum[1] ^ input[1]]))
+    };
+    outputs.extend(leaves.iter().zip(rows).map(output));
 }
 
 pub(crate) struct Sender {
@@ -128,7 +105,7 @@ impl Sender {
         random: &mut SecretRandom,
     ) -> Result<Self, Malformed> {
         let (seed, columns) = message.split_first_chunk().ok_or(Malformed("transfers of the wrong length"))?;
-        let rounds = Rounds::new(extension.correlated(FIRST_ROUND.inputs(), columns)?, Block::from_le_bytes(*seed));
+        let rounds = Rounds::new(extension.correlated(INPUTS, columns)?, Block::from_le_bytes(*seed));
         Ok(Self { rounds, delta: extension.delta(), hasher: extension.hasher, random: random.fork() })
     }
 
@@ -153,7 +130,7 @@ impl Receiver {
     /// Also gives its one message: the code's seed, and the extension that starts the first round.
     pub(crate) fn new(mut extension: extension::Receiver, random: &mut SecretRandom) -> (Self, Vec<u8>) {
         let seed = random.blocks(1)[0];
-        let (inputs, columns) = extension.correlated(FIRST_ROUND.inputs(), random);
+        let (inputs, columns) = extension.correlated(INPUTS, random);
         (
             Self { rounds: Rounds::new(inputs, seed), hasher: extension.hasher },
             [&seed.to_le_bytes()[..], &columns].concat(),

@@ -102,7 +102,7 @@ fn a_punctured_tree_differs_by_delta_at_the_place_that_the_choices_pick() {
 }
 
 #[test]
-fn silent_transfers_hold_through_three_rounds_at_under_two_bits_each() {
+fn silent_transfers_hold_through_three_rounds_at_under_three_bits_each() {
     let random = &mut SecretRandom::new().unwrap();
     let (sender, receiver) = extension::pair(random);
     let (mut receiver, first) = silent::Receiver::new(receiver, random);
@@ -114,10 +114,10 @@ fn silent_transfers_hold_through_three_rounds_at_under_two_bits_each() {
         let (choices, keys) = receiver.hasher.chosen(&chosen, 0..chosen.count(), 1);
         let chosen = ChosenKeys { choices: choices.to_vec(), keys: keys.to_vec() };
         assert_transfers(&sender.hasher.sent(&sent, 0..sent.count(), 1).map(<[Block]>::to_vec), &chosen);
-        assert!((count..count + 1024).contains(&chosen.keys.len()));
+        assert!((count..count + 512).contains(&chosen.keys.len()));
         sizes.push(8.0 * message.len() as f64 / count as f64);
     }
-    assert!(sizes[2..].iter().sum::<f64>() / 8.0 < 1.5, "{sizes:?}");
+    assert!(sizes[2..].iter().sum::<f64>() / 8.0 < 2.6, "{sizes:?}");
     let (_, message) = sender.extend(1);
     assert!(receiver.extend(1, &message[1..]).is_err() && receiver.extend(1, &[&message[..], &[0]].concat()).is_err());
 }

@@ -22,6 +22,8 @@ use crate::shares::Side;
 const PIECE: usize = 1 << 14;
 /// The pieces in reserve. The most take 64 MB.
 const RESERVES: RangeInclusive<usize> = 8..=256;
+/// A long step has up to so many pieces made together, while the inputs of their code are in the cache.
+const AT_ONCE: usize = *RESERVES.start();
 /// Transfers are taken in multiples of this, so that their bits fill whole bytes.
 const GROUP: usize = 8;
 /// About so many blocks of pads are made at a time, and stay in the nearest cache.
@@ -134,7 +136,7 @@ impl Sending {
         blocks: usize,
         mut spend: impl FnMut(usize, [&[Block]; 2]),
     ) -> Result<()> {
-        let mut taken = 0;
+        let (mut taken, mut owed) = (0, 0);
         while taken < count {
             let (run, is_used_up) = self.cursor.advance(count - taken, blocks, self.pieces[0].count());
             let pads = self.sender.hasher.sent(&self.pieces[0], run.clone(), blocks);
@@ -144,7 +146,10 @@ impl Sending {
             taken += run.len();
             if is_used_up {
                 self.pieces.pop_front();
-                self.send_piece(link)?;
+                owed += 1;
+            }
+            if owed == AT_ONCE || taken == count {
+                (0..std::mem::take(&mut owed)).try_for_each(|_| self.send_piece(link))?;
             }
         }
         Ok(())
@@ -180,8 +185,14 @@ impl Choosing {
     /// Makes one more piece, unless one is waiting already.
     pub(super) fn work_ahead(&mut self) {
         if self.pieces.len() < 2 {
-            self.pieces.extend(self.messages.pop_front().map(|message| self.receiver.extend(PIECE, &message)));
+            self.make_pieces(1);
         }
+    }
+
+    /// As far as there are messages.
+    fn make_pieces(&mut self, count: usize) {
+        let messages = self.messages.drain(..count.min(self.messages.len()));
+        self.pieces.extend(messages.map(|message| self.receiver.extend(PIECE, &message)));
     }
 
     /// As [`Sending::take`], with each transfer's choice and pad.
@@ -198,7 +209,7 @@ impl Choosing {
                 if self.messages.is_empty() {
                     self.read_message(link).await?;
                 }
-                self.work_ahead();
+                self.make_pieces((count - taken).div_ceil(PIECE).min(AT_ONCE));
             }
             let piece = self.pieces[0].as_ref().map_err(|&problem| link.refusing()(problem))?;
             let (run, is_used_up) = self.cursor.advance(count - taken, blocks, piece.count());

@@ -59,7 +59,7 @@ pub struct Session<'a> {
 
 impl SessionState {
     /// What starting costs the link, beside any hints.
-    pub const START_BYTES: u64 = 2_900_000;
+    pub const START_BYTES: u64 = 2_830_000;
 
     pub(crate) fn new(peer: NodeId, side: Side, engine: Box<dyn Engine>, products: Multiplier) -> Self {
         Self { peer, backlog: Backlog::default(), inner: Inner { side, engine, products, revealed: BTreeMap::new() } }
