@@ -34,7 +34,7 @@ VECTORS = 8
 COORDINATOR, WORKER = 0, 1
 # The conversation and the tag of each message that is read here, from docs/protocol.md.
 PLAIN, SEALED, SPLIT_BITS, ROUNDED_SCORES = (0, 4), (0, 5), (1, 1), (2, 2)
-BLOCK_ROWS, ROW_BYTES = 4096, 13
+BLOCK_ROWS = 4096
 
 
 @dataclass
@@ -59,10 +59,15 @@ def messages(job: Path, out: Path) -> Iterator[tuple[int, tuple[int, int], bytes
         raise SystemExit(f"{job} failed")
 
 
-def sealed_vector(data: bytes, rows: int) -> Any:
-    """The high words of a message that holds one whole vector, block after block."""
-    blocks = [data[start : start + BLOCK_ROWS * ROW_BYTES] for start in range(0, len(data), BLOCK_ROWS * ROW_BYTES)]
-    return np.concatenate([np.frombuffer(block[: len(block) // ROW_BYTES * 8], "<i8") for block in blocks])[:rows]
+def sealed_width(length: int, rows: int) -> int:
+    """The bits of each row, if a message of this length holds one whole vector, and otherwise 0."""
+    return next((width for width in range(2, 65) if -(-rows * width // 8) == length and length % (BLOCK_ROWS // 8)), 0)
+
+
+def sealed_vector(data: bytes, rows: int, width: int) -> Any:
+    """Each row's bits as a number with a sign."""
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[: rows * width].reshape(rows, width)
+    return bits @ np.append(2.0 ** np.arange(width - 1), -(2.0 ** (width - 1)))
 
 
 def record(job: Path, out: Path, training: int, rows: int) -> Views:
@@ -70,8 +75,8 @@ def record(job: Path, out: Path, training: int, rows: int) -> Views:
     for node, kind, data in messages(job, out):
         if kind == PLAIN and len(data) == 8 * training:
             views.vectors[node].append(np.frombuffer(data, "<i8"))
-        elif kind == SEALED and len(data) == ROW_BYTES * training:
-            views.vectors[node].append(sealed_vector(data, training))
+        elif kind == SEALED and (width := sealed_width(len(data), training)):
+            views.vectors[node].append(sealed_vector(data, training, width))
         elif kind == SPLIT_BITS and node == COORDINATOR:
             bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").reshape(-1, 64 * words)
             views.outputs[0].extend(bits[:, :training])

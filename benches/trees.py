@@ -162,7 +162,7 @@ def main() -> None:
             case ["job", job, *kinds]:
                 default_job(Path(name), Path(job), kinds)
             case sizes:
-                speed(Path(name), list(map(int, sizes)) or [20_000, 100_000, 1_000_000])
+                speed(Path(name), list(map(int, sizes)) or [20_000, 100_000])
 
 
 if __name__ == "__main__":

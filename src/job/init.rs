@@ -24,6 +24,7 @@ const SETTINGS: &str = r#"
 [model]
 # kind = "scorecard"           # or "trees" (the default), "linear", "mlp", "rbf", or "circuit" with a `file`
 # depth = LEVELS               # of a tree
+# thresholds = COUNT           # cuts tried in each column at each node of a tree, or "all"
 # bins = COUNT                 # for each column, in trees and scorecards
 
 [train]

@@ -1,6 +1,7 @@
 //! The messages that grow trees and score rows with them.
 
 use bincode::{Decode, Encode};
+use std::ops::Range;
 use table::BinOrder;
 
 use super::encoding::{Bulk, List};
@@ -11,24 +12,31 @@ use super::{Message, conversation, kind};
 pub(crate) struct ColumnShape {
     pub(crate) bins: u8,
     pub(crate) order: BinOrder,
-    /// A worker is not told the coordinator's.
-    pub(crate) monotone: Option<Monotone>,
-}
-
-/// A column's `monotone`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(crate) struct Monotone {
-    /// 1 or -1.
+    /// If the bins are ordered: how many of the first, and of the last before that of missing values, hold special codes.
+    pub(crate) codes: [u8; 2],
+    /// Its `monotone`: 1, -1 or 0. A worker is not told the coordinator's.
     pub(crate) direction: i8,
-    /// The first and the last bin that it binds. The others hold special codes or missing values.
-    pub(crate) bins: [u8; 2],
 }
 
 impl ColumnShape {
-    /// The direction that a split must keep, or 0. One that leaves all ordered bins on one side is free.
+    #[cfg(test)]
+    pub(crate) fn plain(bins: u8, order: BinOrder) -> Self {
+        Self { bins, order, codes: [0; 2], direction: 0 }
+    }
+
+    /// How many edges there are between its ordered bins. Each has the number of the bin below it.
+    pub(crate) fn edges(self) -> u8 {
+        self.bins - 1 - u8::from(self.order == BinOrder::AscendingThenMissing)
+    }
+
+    /// The edges that have usual values on both sides.
+    pub(crate) fn usual_edges(self) -> Range<u8> {
+        self.codes[0]..self.edges() - self.codes[1]
+    }
+
+    /// The direction that a split must keep, or 0. One that leaves all usual values on one side is free.
     pub(crate) fn direction_at(self, condition: Condition) -> i8 {
-        let binding = self.monotone.filter(|it| (it.bins[0]..it.bins[1]).contains(&condition.bin));
-        binding.map_or(0, |it| it.direction)
+        if self.usual_edges().contains(&condition.bin) { self.direction } else { 0 }
     }
 }
 

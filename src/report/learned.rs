@@ -90,7 +90,7 @@ fn on_shares(summary: &Summary) -> Vec<String> {
     let (Summary { steps, rows, .. }, worker) = (summary, summary.workers.join(", "));
     let (of_worker, of_coordinator, decodable) = if summary.family() == FamilyKind::Trees {
         (
-            format!("the shapes of the trees of {steps} rounds, and its own splits in them, which hint at the labels"),
+            format!("the shapes of the trees of {steps} steps, and its own splits in them, which hint at the labels"),
             format!(
                 "the same shapes, its own splits, and each node's totals, but none of {worker}'s conditions and no row's path. A very small node's totals can show which rows it holds"
             ),

@@ -119,7 +119,7 @@ fn it_is_the_default_for_one_worker_and_says_what_each_side_learned() {
     assert!(!ended.stderr.contains("warning") && !ended.stdout.contains("Warning"), "{}", ended.stderr);
     let report = folder.read("run/report.html");
     for text in
-        ["Both sides were protected", "w1 learned the shapes of the trees of 5 rounds", "scores of 120 validation"]
+        ["Both sides were protected", "w1 learned the shapes of the trees of 5 steps", "scores of 120 validation"]
     {
         assert!(report.contains(text) && ended.stdout.contains(text), "{text}");
     }
@@ -166,7 +166,10 @@ fn each_node_foretells_the_traffic() {
         let traffic = &serde_json::from_str::<Value>(&folder.read("run/summary.json")).unwrap()["traffic"];
         for node in ["coordinator", "w1"] {
             let line = said.lines().find(|line| line.starts_with(&format!("{node}: expect"))).unwrap();
-            let foretold = [figure_before(line, " MB").unwrap() * 1e6, figure_before(line, " round trips").unwrap()];
+            let line = line.split_once(" a step").unwrap().1;
+            let bytes =
+                figure_before(line, " MB").map_or_else(|| figure_before(line, " kB").unwrap() * 1e3, |it| it * 1e6);
+            let foretold = [bytes, figure_before(line, " round trips").unwrap()];
             for (foretold, spent) in
                 foretold.into_iter().zip(["bytes", "round_trips"].map(|key| traffic[key].as_f64().unwrap()))
             {

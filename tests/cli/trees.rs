@@ -96,8 +96,10 @@ fn a_tree_takes_at_most_two_round_trips_a_level() {
     };
     let (short, long) = (traffic(1), traffic(11));
     assert!((30..=60).contains(&(long[0] - short[0])), "{short:?} {long:?}");
-    // Each tree has four sealed vectors, of a first block and 280 rows.
-    assert!((0..20_000).contains(&(long[1] - short[1] - 10 * 4 * 13 * (4096 + 280))), "{short:?} {long:?}");
+    // Each tree has four sealed vectors, of a first block and 280 rows. A number takes the 29 bits of a sum, and 10 or 11 for
+    // the noise.
+    let sealed = 10 * 4 * (4096 + 280) * 39 / 8;
+    assert!((sealed..sealed + 130_000).contains(&(long[1] - short[1])), "{short:?} {long:?}");
 }
 
 #[test]

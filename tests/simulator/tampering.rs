@@ -79,9 +79,11 @@ fn a_short_or_long_vector_is_named() {
 #[test]
 fn a_reply_out_of_range_is_named() {
     for bit in [16, 40, 47] {
+        assert_named("trees", &["none"], WORKER, in_part!(Product::Sums(words) => words.0[1] ^= 1 << bit));
+        // The coordinator reads one of two offers.
         assert_named(
             "trees",
-            OPEN_LEVELS,
+            &["labels"],
             WORKER,
             in_part!(Product::Sums(words) => words.0[..2].iter_mut().for_each(|word| *word ^= 1 << bit)),
         );
@@ -156,7 +158,7 @@ fn shares_of_the_wrong_length_purpose_or_value_are_named() {
         });
     };
     assert_change_named(WORKER, Purpose::RootTotals, |shares| shares[0] ^= 1 << 11);
-    assert_change_named(WORKER, Purpose::ChildTotals, |shares| shares[0] ^= 1 << 11);
+    assert_change_named(WORKER, Purpose::ChildTotals, |shares| shares[0] ^= 1 << 12);
 }
 
 /// The parties would then choose different steps, and could each wait for the other.

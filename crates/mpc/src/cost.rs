@@ -3,13 +3,17 @@
 use std::iter::Sum;
 use std::ops::Add;
 
-use crate::session::b2a_widths;
-
 /// Making an oblivious transfer, and the bit by which its choice is corrected.
 const TRANSFER_BITS: f64 = 3.42;
 /// An exchange is worth so many bytes. A link of 40 ms and 100 Mbit/s carries more while it waits, but bytes also cost
 /// computing, and money.
 const EXCHANGE_BYTES: f64 = 100_000.0;
+
+/// The place of each bit that has a worth, and the width that the product of its two shares needs.
+pub(crate) fn b2a_widths(worths: &[i64], width: u32) -> impl Iterator<Item = (usize, u32)> {
+    let counted = worths.iter().enumerate().filter(|&(_, &worth)| worth != 0);
+    counted.map(move |(place, worth)| (place, width.saturating_sub(worth.trailing_zeros() + 1)))
+}
 
 /// Of a step, for one lane unless it says otherwise. Adding two gives the one after the other.
 #[derive(Clone, Copy, Debug, Default)]

@@ -151,11 +151,9 @@ impl Quantizer {
         self.0.get(column)?.bins()
     }
 
-    /// The first and the last of a quantized column's bins whose order means something. Special codes and missing
-    /// values lie outside them. None unless it has ranges.
-    pub fn ordered_bins(&self, column: usize) -> Option<[u8; 2]> {
-        let Rule::Ranges { edges, codes: [below, above], .. } = self.0.get(column)? else { return None };
-        Some([*below, (edges.len() as u8).checked_sub(*above)?])
+    /// How many of a quantized column's first bins, and of its last before that of missing values, hold special codes.
+    pub fn codes(&self, column: usize) -> [u8; 2] {
+        if let Some(Rule::Ranges { codes, .. }) = self.0.get(column) { *codes } else { [0; 2] }
     }
 
     /// A column that would have one bin is left out.

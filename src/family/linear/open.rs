@@ -182,5 +182,10 @@ pub(super) fn forecast(setup: &Setup, steps: Option<u32>, inputs: usize, grid: G
         + handing_back
         + Cost { bytes: 0.0, ..handing_back };
     let step = each.lanes(separate_scores(setup.shape.outputs) as f64);
-    Forecast { start: forecast::start(protect, inputs), steps: step.times(forecast::steps(steps) as f64) }
+    let final_scores =
+        Cost { bytes: (8 * setup.quantized().rows * separate_scores(setup.shape.outputs)) as f64, exchanges: 4.0 };
+    Forecast {
+        start: forecast::start(protect, inputs) + final_scores,
+        steps: step.times(forecast::steps(steps) as f64),
+    }
 }

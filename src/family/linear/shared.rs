@@ -217,11 +217,12 @@ fn forecast(setup: &Setup, steps: Option<u32>, inputs: [usize; 2], grid: Grid) -
     let opening = (Cost::exchange(1, width) + Cost::exchange(0, u64::BITS)).lanes((inputs[0] + inputs[1]) as f64);
     let step = of_rows(cotangent, 0..table.training) + (products[0].beside(products[1]) + opening).lanes(scores as f64);
     let validation = of_rows(loss, table.training..table.rows) + Cost::MESSAGE;
+    // A request goes out, and inner products come back. The first rides on the product, if nothing comes before that.
+    let asking = Cost::MESSAGE.times(if cotangent.exchanges > 0.0 { 2.0 } else { 1.0 });
     let steps = forecast::steps(steps);
     Forecast {
-        start: forecast::start(Protect::Both, inputs[0] + inputs[1]),
-        steps: (step + Cost::MESSAGE.times(2.0)).times(steps as f64)
-            + validation.times(steps.div_ceil(PERIOD as usize) as f64),
+        start: forecast::start(Protect::Both, inputs[0] + inputs[1]) + Cost::MESSAGE.times(4.0),
+        steps: (step + asking).times(steps as f64) + validation.times(steps.div_ceil(PERIOD as usize) as f64),
     }
 }
 

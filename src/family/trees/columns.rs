@@ -10,11 +10,14 @@ use crate::protocol::trees::ColumnShape;
 
 /// Of a node's own columns.
 pub(super) fn shapes(settings: &Trees, setup: &Setup) -> Result<Vec<ColumnShape>> {
-    let shape = |column: &QuantizedColumn| match *column {
-        QuantizedColumn::Bins { count, order, .. } => Some(ColumnShape { bins: count as u8, order, monotone: None }),
+    let table = setup.quantized();
+    let shape = |(place, column): (usize, &QuantizedColumn)| match *column {
+        QuantizedColumn::Bins { count, order, .. } => {
+            Some(ColumnShape { bins: count as u8, order, codes: table.quantizer.codes(place), direction: 0 })
+        }
         QuantizedColumn::Numbers(_) => None,
     };
-    let mut shapes = Vec::from_iter(setup.quantized().columns.iter().map_while(shape));
+    let mut shapes = Vec::from_iter(table.columns.iter().enumerate().map_while(shape));
     monotone::direct(&mut shapes, &settings.parties[setup.node].monotone, setup).map(|()| shapes)
 }
 
@@ -27,7 +30,11 @@ pub(super) const POSSIBLE_SHAPES: &str = "columns of two or more bins, within th
 
 pub(super) fn are_possible(shapes: &[ColumnShape]) -> bool {
     inputs_in(shapes) <= INPUT_LIMIT
-        && shapes.iter().all(|shape| shape.bins > 1 && shape.monotone.is_none_or(|it| matches!(it.direction, -1 | 1)))
+        && shapes.iter().all(|shape| {
+            shape.bins > 1
+                && shape.codes[0].saturating_add(shape.codes[1]) <= shape.edges()
+                && matches!(shape.direction, -1..=1)
+        })
 }
 
 /// Whether some `columns` ascend, and are among `count`.

@@ -90,15 +90,11 @@ impl TreeLearner {
         let mut shapes = gather_shapes(channels, columns::shapes(settings, setup)?).await?;
         // The score is the second class's logit.
         if setup.shape.outputs == 2 && supervision.positive == 0 {
-            shapes
-                .iter_mut()
-                .flatten()
-                .flat_map(|shape| &mut shape.monotone)
-                .for_each(|it| it.direction = -it.direction);
+            shapes.iter_mut().flatten().for_each(|shape| shape.direction = -shape.direction);
         }
         let columns = Vec::from_iter(shapes.iter().map(Vec::len));
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(columns[1..].iter().sum()) {
-            let undirected = shapes[0].iter().map(|&shape| ColumnShape { monotone: None, ..shape });
+            let undirected = shapes[0].iter().map(|&shape| ColumnShape { direction: 0, ..shape });
             channels.broadcast(&Request::Columns(undirected.collect()))?;
             let labelled = Labelled { gradients: gradients.clone(), is_validation: order.marks(validation) };
             let shapes = shapes.try_into().expect("`both` has one worker");

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 
 use base::error::{Error, Result};
-use table::{find_name, fold_name, listed};
+use table::{BinOrder, find_name, fold_name, listed};
 
 use crate::family::Setup;
-use crate::protocol::trees::{ColumnShape, Monotone};
+use crate::protocol::trees::ColumnShape;
 
 /// Gives the shapes of a node's own columns the directions that its section of the job names.
 pub(super) fn direct(shapes: &mut [ColumnShape], monotone: &BTreeMap<String, i8>, setup: &Setup) -> Result<()> {
@@ -23,10 +23,12 @@ pub(super) fn direct(shapes: &mut [ColumnShape], monotone: &BTreeMap<String, i8>
             let used = if names.is_empty() { "none".into() } else { listed(names.iter().copied()) };
             refuse(format!("names {name:?}, but of this party's columns the trees use {used}"))
         })?;
-        let bins = table.quantizer.ordered_bins(place).ok_or_else(|| {
-            refuse(format!("names {name:?}, which holds categories. Only numbers and dates have an order"))
-        })?;
-        shapes[place].monotone = Some(Monotone { direction, bins });
+        if shapes[place].order == BinOrder::Unordered {
+            return Err(refuse(format!(
+                "names {name:?}, which holds categories. Only numbers and dates have an order"
+            )));
+        }
+        shapes[place].direction = direction;
     }
     Ok(())
 }

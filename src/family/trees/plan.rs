@@ -30,16 +30,19 @@ pub(super) fn draw_columns(seed: u64, tree: usize, counts: &[usize], wanted: usi
 /// Each way to split by a column that is tried, in the order that breaks ties. Drawn thresholds are evenly spaced, from an
 /// `offset` that is a fraction of 2³². Their number does not depend on it.
 pub(super) fn conditions(column: u32, shape: ColumnShape, thresholds: Thresholds, offset: u32) -> Vec<Condition> {
-    let condition = |bin: u64, missing_left| Condition { column, bin: bin as u8, missing_left };
-    let bins = u64::from(shape.bins);
+    let condition = |bin: u8, missing_left| Condition { column, bin, missing_left };
     if shape.order == BinOrder::Unordered {
-        return (0..bins).map(|bin| condition(bin, false)).collect();
+        return (0..shape.bins).map(|bin| condition(bin, false)).collect();
     }
     let has_missing = shape.order == BinOrder::AscendingThenMissing;
-    let edges = bins - 1 - u64::from(has_missing);
-    let tried = if let Thresholds::Drawn(count) = thresholds { edges.min(count.into()) } else { edges };
+    let (edges, usual) = (shape.edges(), shape.usual_edges());
+    let count = usual.len() as u64;
+    let tried = if let Thresholds::Drawn(most) = thresholds { count.min(most.into()) } else { count };
+    let drawn =
+        (0..tried).map(|place| usual.start + (((place << 32) + u64::from(offset)) * count / (tried << 32)) as u8);
     let mut all = Vec::new();
-    for bin in (0..tried).map(|place| ((place << 32) + u64::from(offset)) * edges / (tried << 32)) {
+    // A special code is unlike its neighbours, so no nearby edge can stand in for its own.
+    for bin in (0..usual.start).chain(drawn).chain(usual.end..edges) {
         all.push(condition(bin, false));
         all.extend(has_missing.then(|| condition(bin, true)));
     }
@@ -67,7 +70,7 @@ mod tests {
     #[test]
     fn drawn_thresholds_are_evenly_spaced_and_reach_every_edge() {
         let tried = |bins, order, offset| {
-            let all = conditions(0, ColumnShape { bins, order, monotone: None }, Thresholds::Drawn(4), offset);
+            let all = conditions(0, ColumnShape::plain(bins, order), Thresholds::Drawn(4), offset);
             Vec::from_iter(all.iter().map(|it| i32::from(it.bin) * if it.missing_left { -1 } else { 1 }))
         };
         assert_eq!(tried(33, BinOrder::Ascending, 0), [0, 8, 16, 24]);
@@ -76,5 +79,7 @@ mod tests {
         assert_eq!(tried(10, BinOrder::AscendingThenMissing, u32::MAX), [1, -1, 3, -3, 5, -5, 7, -7, 8]);
         assert_eq!(tried(2, BinOrder::AscendingThenMissing, 5), [0]);
         assert_eq!(tried(6, BinOrder::Unordered, 5), [0, 1, 2, 3, 4, 5]);
+        let with_codes = ColumnShape { codes: [2, 1], ..ColumnShape::plain(24, BinOrder::Ascending) };
+        assert!(conditions(0, with_codes, Thresholds::Drawn(2), 0).iter().map(|it| it.bin).eq([0, 1, 2, 12, 22]));
     }
 }

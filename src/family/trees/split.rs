@@ -177,7 +177,7 @@ mod tests {
                 BinOrder::Ascending => (1..9).map(|end| sum(&bins[..end])).collect(),
                 _ => (1..9).map(|end| sum(&bins[..end])).chain((1..8).map(|end| sum(&bins[..end]) + bins[8])).collect(),
             };
-            let shape = ColumnShape { bins: 9, order, monotone: None };
+            let shape = ColumnShape::plain(9, order);
             let chosen = rule.best(sum(&bins), &conditions(0, shape, Thresholds::All, 0), shape, &bins).unwrap().left;
             assert!(lefts.contains(&chosen) && lefts.iter().all(|&left| gain(left) < 1.15 * gain(chosen)));
         }

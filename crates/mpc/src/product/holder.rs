@@ -1,5 +1,6 @@
 //! The end of the product that holds the vectors.
 
+use crate::shares::low_bits;
 use std::collections::BTreeMap;
 
 use base::error::Result;
@@ -69,13 +70,18 @@ impl Holder {
     ) -> Result<(Vec<i64>, Vec<Vec<i64>>)> {
         let mut openings = self.send(channel, asked, own.rows(), vectors, scale).await?.into_iter();
         let own_sums = own_products(own, vectors);
+        let is_in_range = |&sum: &u64| sum <= low_bits(scale.width());
         let mut replies = Vec::new();
         for &(peer, ref inputs) in asked.iter().filter(|_| self.encrypts() || to == Recipient::Holder) {
             let link = &mut Link::new(channel, peer);
             let sums = match openings.next() {
                 Some(opening) => opening.results(link, scale).await?,
                 None => match link.receive("send its sums").await? {
-                    Message::Sums(sums) if sums.len() == inputs.len() * vectors.count() => sums,
+                    Message::Sums(sums)
+                        if sums.len() == inputs.len() * vectors.count() && sums.iter().all(is_in_range) =>
+                    {
+                        sums
+                    }
                     _ => return Err(link.unexpected("a sum for each input and vector")),
                 },
             };

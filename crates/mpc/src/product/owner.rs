@@ -3,6 +3,7 @@
 use super::hints;
 use super::opening::Answerer;
 use crate::ot::start;
+use crate::shares::low_bits;
 use base::error::Result;
 use base::node::NodeId;
 
@@ -65,7 +66,9 @@ impl Owner {
         let Some((blinds, answerer, random)) = &mut self.keys else {
             let sums = plain_products(link, matrix, vectors).await?;
             return match to {
-                Recipient::Holder => link.send_now(Message::Sums(sums)).map(|()| Vec::new()),
+                Recipient::Holder => link
+                    .send_now(Message::Sums(sums.iter().map(|sum| sum & low_bits(scale.width())).collect()))
+                    .map(|()| Vec::new()),
                 Recipient::Owner => Ok(scale.all_signed(sums)),
             };
         };

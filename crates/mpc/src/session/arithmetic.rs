@@ -3,6 +3,7 @@
 //! Products are Gilboa's ("Two Party RSA Key Generation", 1999), and conversion follows Demmler, Schneider and Zohner
 //! ("ABY", 2015).
 
+use crate::cost::b2a_widths;
 use base::error::Result;
 
 use super::Session;
@@ -41,12 +42,6 @@ impl Factors {
             width: values.width - place,
         })
     }
-}
-
-/// The place of each bit that has a worth, and the width that the product of its two shares needs.
-pub(crate) fn b2a_widths(worths: &[i64], width: u32) -> impl Iterator<Item = (usize, u32)> {
-    let counted = worths.iter().enumerate().filter(|&(_, &worth)| worth != 0);
-    counted.map(move |(place, worth)| (place, width.saturating_sub(worth.trailing_zeros() + 1)))
 }
 
 impl Session<'_> {

@@ -3,6 +3,7 @@
 mod argmax;
 mod arithmetic;
 mod fields;
+mod products;
 mod reveal;
 #[cfg(test)]
 mod tests;
@@ -10,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use argmax::Tournament;
-pub(crate) use arithmetic::b2a_widths;
+
 pub use arithmetic::{Factors, signed_worths, unsigned_worths};
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -20,9 +21,8 @@ pub use reveal::{Promised, Purpose, Revealed, To};
 use crate::channel::{Backlog, Channel, Link};
 use crate::circuit::Circuit;
 use crate::engine::{Engine, INDEX_WIDTHS, Lookup, Selection, Tables};
-use crate::product::Product;
-use crate::product::mutual::{Mutual, multiply_in_clear};
-use crate::rlwe::{Matrix, Scale};
+use crate::product::mutual::Mutual;
+use crate::rlwe::Matrix;
 use crate::secure::Pool;
 use crate::shares::{BitShares, Shares, Side};
 
@@ -139,24 +139,5 @@ impl Session<'_> {
         assert!(widths.eq(wires.iter().map(Vec::len)), "the inputs have one length, and the circuit's widths");
         let words = self.state.engine.evaluate(&mut self.link, circuit, inputs).await?;
         Ok(BitShares { words, width: circuit.outputs.len() as u32 })
-    }
-
-    /// For each of some products, by side: Xᵀv for that party's X, by input and then by vector. All take one exchange
-    /// together.
-    pub async fn products(&mut self, products: &[Product<'_>], scale: Scale) -> Result<Vec<[NoisyShares; 2]>> {
-        let mut lists = products.iter().flat_map(|product| &product.lists);
-        assert!(lists.all(|list| list.width == scale.width()), "the vectors have the width of the results");
-        let mut all = Vec::new();
-        match &mut self.state.products {
-            Multiplier::Absent => unreachable!("the session was given a matrix"),
-            Multiplier::Encrypted(ends) => all = ends.multiply(&mut self.link, products, scale).await?,
-            Multiplier::Clear => {
-                for product in products {
-                    all.push(multiply_in_clear(&mut self.link, product, scale).await?);
-                }
-            }
-        }
-        all.iter_mut().for_each(|sums| sums.rotate_left(self.side() as usize));
-        Ok(all.into_iter().map(|sums| sums.map(|words| NoisyShares::new(words, scale))).collect())
     }
 }

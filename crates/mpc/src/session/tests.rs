@@ -5,8 +5,9 @@ use fastrand::Rng;
 use super::*;
 use crate::circuit::Builder;
 use crate::plain::{self, split};
-use crate::rlwe::Load;
+use crate::product::Product;
 use crate::rlwe::tests::Dense;
+use crate::rlwe::{Load, Scale};
 use crate::shares::low_bits;
 use crate::spent;
 

@@ -32,7 +32,7 @@ fn split_of(owner: usize, side: usize) -> Split {
 #[test]
 fn each_candidate_sends_left_the_sum_of_its_rows_in_each_child() {
     let vector = Vec::from_iter((0..ROWS as i64).map(|row| row * row - 900));
-    let shapes = ORDERS.map(|order| vec![ColumnShape { bins: 5, order, monotone: None }]);
+    let shapes = ORDERS.map(|order| vec![ColumnShape::plain(5, order)]);
     plain::run(async |session| {
         let side = session.side() as usize;
         let scale = Packing::new(ROWS, Totals { g: 8192, h: 1 }).scale(5, 2);
