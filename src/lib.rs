@@ -26,6 +26,7 @@ mod family;
 
 mod guest;
 mod job;
+mod ledger;
 mod objective;
 mod privacy;
 mod protocol;

@@ -41,7 +41,7 @@ fn align(tables: &[Option<Ids>]) -> Vec<Vec<String>> {
             let channels = &mut Channels::new(&mut transport, node, names, &Default::default());
             let rows = match node {
                 NodeId::COORDINATOR => at_coordinator(channels, ids, has_table).await?.rows,
-                _ => at_worker(channels, ids).await?.rows,
+                _ => at_worker(channels, ids, |_| Ok(())).await?.rows,
             };
             Ok(Some(rows.iter().map(|&row| ids.0[row as usize].clone()).collect()))
         })
@@ -70,7 +70,7 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
             if node.is_coordinator() {
                 at_coordinator(&mut channels, own, &[true, true]).await.map(|matched| matched.rows)
             } else {
-                at_worker(&mut channels, own).await.map(|matched| matched.rows)
+                at_worker(&mut channels, own, |_| Ok(())).await.map(|matched| matched.rows)
             }
         })
     });

@@ -15,9 +15,15 @@ use crate::protocol::encoding::{Bulk, List};
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 /// This worker's rows whose ids every party with a table holds, ascending. A worker without a table never calls it.
-pub(crate) async fn at_worker(channels: &mut Channels<'_>, ids: &dyn IdList) -> Result<Matched> {
+/// `admit` is given the number of the coordinator's ids, before anything of this worker's ids is sent.
+pub(crate) async fn at_worker(
+    channels: &mut Channels<'_>,
+    ids: &dyn IdList,
+    admit: impl FnOnce(usize) -> Result<()>,
+) -> Result<Matched> {
     channels.send(COORDINATOR, &own_size(ids)?)?;
     let sizes = Sizes { receiver: receive_size(channels, COORDINATOR).await?, sender: ids.len() };
+    admit(sizes.receiver)?;
     // In id order, a match's position would show how many unshared ids lie between two shared ones.
     let order = SecretRandom::new()?.order(ids.len());
     let id_at = |position: usize| ids.get(order[position] as usize);

@@ -8,7 +8,7 @@ use base::files;
 
 use super::tables::Tables;
 use super::{launch, output};
-use crate::job::summary;
+use crate::job::summary::{self, Evaluated};
 use crate::report;
 
 #[derive(clap::Args, Debug)]
@@ -36,8 +36,9 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
 }
 
 pub(super) fn show_results(out: &Path, json: bool) -> Result<()> {
-    let summary = files::read_json(&out.join(summary::FILE_NAME))?;
+    let summary: Evaluated = files::read_json(&out.join(summary::FILE_NAME))?;
     output::print(&if json { output::json(&summary) } else { report::job::evaluation_text(&summary) })?;
-    tracing::info!("report.html and predictions.csv are in {}", out.display());
+    let files = if summary.from_sums { "report.html is" } else { "report.html and predictions.csv are" };
+    tracing::info!("{files} in {}", out.display());
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `cotangent image`: packs guests, and unpacks what they hand back.
 
+use super::ledger::Ledgers;
 use std::path::PathBuf;
 
 use base::context::RunContext;
@@ -33,18 +34,30 @@ pub(crate) struct Arguments {
     #[arg(long = "module", value_name = "FILE")]
     modules: Vec<PathBuf>,
     /// The initramfs to write, or a folder for --job and --unpack. No file is overwritten
-    #[arg(long, value_name = "PATH")]
-    out: PathBuf,
+    #[arg(long, value_name = "PATH", required_unless_present = "ledger_only")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    ledgers: Ledgers,
+    /// With --unpack: only add the guest's entries to the ledger, as for a guest that has failed
+    #[arg(long, requires = "unpack", conflicts_with = "out")]
+    ledger_only: bool,
 }
 
 pub(crate) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
-    let Arguments { guest, files, job, unpack, init, modules, out } = arguments;
-    match (guest.zip(files), job, unpack, init) {
-        (Some((guest, files)), _, _, Some(init)) => Image::gather(&guest, &files, &init, &modules)?.save(&out),
-        (_, Some(job), _, Some(init)) => {
-            guest::pack_job(&Job::read(&job)?, &init, &modules, &super::launch::folder(Some(out), "image")?, context)
+    let Arguments { guest, files, job, unpack, init, modules, out, ledgers, .. } = arguments;
+    match (guest.zip(files), job, unpack, init.zip(out.clone())) {
+        (Some((guest, files)), _, _, Some((init, out))) => Image::gather(&guest, &files, &init, &modules)?.save(&out),
+        (_, Some(job), _, Some((init, out))) => {
+            let job = Job::read(&job)?;
+            guest::pack_job(
+                &job,
+                &init,
+                &modules,
+                [&ledgers.folder()?, &super::launch::folder(Some(out), "image")?],
+                context,
+            )
         }
-        (_, _, Some(capture), _) => guest::unpack(&capture, &out, &context.stop),
+        (_, _, Some(capture), _) => guest::unpack(&capture, &ledgers.folder()?, out.as_deref(), &context.stop),
         _ => Err(Error::input("give a guest's folder, --job or --unpack. See --help.")),
     }
 }

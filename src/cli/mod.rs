@@ -7,6 +7,7 @@ mod image;
 mod init;
 mod keygen;
 mod launch;
+mod ledger;
 mod node;
 mod output;
 mod predict;
@@ -55,6 +56,8 @@ enum Command {
     Keygen(keygen::Arguments),
     /// Run one node of a study or a job
     Node(node::Arguments),
+    /// Show and check what this machine's nodes have opened to their peers
+    Ledger(ledger::Arguments),
     /// Check a run from its logs, or compare two runs
     Verify(verify::Arguments),
     /// Evaluate a circuit and pull its seeds back to its inputs
@@ -118,6 +121,7 @@ fn run(command: Command, context: &RunContext) -> Result<()> {
         Command::Serve(arguments) => serve::run(arguments, context),
         Command::Export(arguments) => export::run(arguments, context),
         Command::Keygen(arguments) => keygen::run(arguments),
+        Command::Ledger(arguments) => ledger::run(arguments),
         Command::Verify(arguments) => verify::run(arguments, context),
         Command::Pullback(arguments) => pullback::run(arguments, context),
         Command::Image(arguments) => image::run(arguments, context),

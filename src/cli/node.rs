@@ -15,12 +15,13 @@ use link::tcp::Tcp;
 use link::{LinkConfig, Recovery, Role, Settings};
 use serde::Deserialize;
 
+use super::ledger::Ledgers;
 use super::status::Statuses;
 use super::supervisor::Process;
 use super::tables::Tables;
 use super::{output, serve};
 use crate::guest;
-use crate::job::{Job, Predict, Purpose, Train};
+use crate::job::{Job, Predict, Purpose, Site, Train};
 use crate::pullback::Placed;
 use crate::report::job_page;
 use crate::runtime::checkpoint::{NoCheckpoints, Supervisor};
@@ -73,6 +74,8 @@ pub(super) struct Arguments {
     /// This party's secret key [default: its `secret_key` in the job, or else NAME.key beside the job]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
+    #[command(flatten)]
+    ledger: Ledgers,
     /// Announce the port on standard output, and leave the last words to the launcher
     #[arg(long, hide = true)]
     pub(super) launched: bool,
@@ -113,6 +116,11 @@ impl Arguments {
         self.role == Some(Role::Coordinator) || self.name.as_deref() == Some(COORDINATOR_NAME)
     }
 
+    /// A launcher runs every party on one machine.
+    fn site(&self) -> Result<Site> {
+        Ok(if self.launched { Site::together() } else { Site::apart(&self.ledger.folder()?, guest::ledger_mirror()?) })
+    }
+
     /// Which node this is, and the settings of its links to each address. There is at least one.
     fn join(&self, roster: &Roster, links: &LinkConfig, context: &RunContext) -> Result<(NodeId, Vec<Settings>)> {
         let in_config = |error: Error| error.within(self.config.display());
@@ -146,7 +154,15 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>, context: &RunConte
         let job = arguments.tables.read_job(&arguments.config)?;
         let (node, links) = arguments.join(&job.serving_roster(), &job.links, context)?;
         let context = &links[0].context.clone();
-        return serve::run_node(job, node, [model, &arguments.out], links, &arguments.http, context);
+        return serve::run_node(
+            job,
+            node,
+            [model, &arguments.out],
+            &arguments.site()?,
+            links,
+            &arguments.http,
+            context,
+        );
     }
     arguments.http.check_unused()?;
     if keys.contains_key("study") || keys.contains_key("pullback") {
@@ -160,7 +176,7 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>, context: &RunConte
     match scoring {
         Some((model, purpose)) => {
             run_task(
-                &Predict::new(&job, model, out, purpose, job_page::page),
+                &Predict::new(&job, model, out, purpose, job_page::page, arguments.site()?),
                 job.links.clone(),
                 &arguments,
                 serial,
@@ -185,7 +201,7 @@ fn train(job: &Job, arguments: &Arguments, serial: Option<File>, context: &RunCo
     // A guest has no disk for checkpoints.
     let supervisor: &dyn Supervisor =
         if serial.is_some() { &NoCheckpoints } else { &Process::new(context.stop.clone()) };
-    let task = Train::new(job, &arguments.out, supervisor, job_page::page);
+    let task = Train::new(job, &arguments.out, supervisor, job_page::page, arguments.site()?);
     run_task(&task, job.links.clone(), arguments, serial, context).inspect_err(|error| {
         if error.cause() == Cause::Interrupted && !arguments.launched {
             tracing::warn!("{STOPPED}");

@@ -12,7 +12,7 @@ use base::stop::Pending;
 use link::Settings;
 
 use super::output;
-use crate::job::Job;
+use crate::job::{Job, Site};
 use crate::serve::{Coordinator, Listener, Token, Worker};
 
 /// How long a coordinator waits for its workers before it takes requests. They dial at least once a second.
@@ -63,13 +63,14 @@ impl Http {
         Ok(())
     }
 
-    fn start(&self, job: &Arc<Job>, model: &Path, links: Settings) -> Result<(Listener, Coordinator)> {
+    fn start(&self, job: &Arc<Job>, model: &Path, site: &Site, links: Settings) -> Result<(Listener, Coordinator)> {
         let listener = Listener::bind(
             self.listen.as_deref().unwrap_or("127.0.0.1:8080"),
             Token::read(self.token_file.as_deref())?,
             Duration::from_secs(self.idle_seconds.unwrap_or(IDLE_SECONDS)),
         )?;
-        let coordinator = Coordinator::start(job, model, links, Duration::from_millis(self.deadline_ms.unwrap_or(500)));
+        let coordinator =
+            Coordinator::start(job, model, site, links, Duration::from_millis(self.deadline_ms.unwrap_or(500)));
         Ok((listener, coordinator.map_err(|error| error.within("coordinator"))?))
     }
 }
@@ -89,11 +90,13 @@ pub(super) fn run(Arguments { job: path, model, out, http }: Arguments, context:
     let (roster, out) = (job.serving_roster(), out.unwrap_or_else(|| files::folder_of(&path).join("runs/serve")));
     let links =
         |node, address: String| roster.settings(&job.links, node, address, None, &context.for_node(job.name(node)));
-    let (listener, coordinator) = http.start(&job, &model, links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
+    let (listener, coordinator) =
+        http.start(&job, &model, &Site::together(), links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
     let start = |node| {
         let replica = links(node, coordinator.address.to_string())?;
         let context = replica.context.clone();
-        Worker::start(&job, node, [&model, &out], vec![replica], &context).map_err(|error| error.within(job.name(node)))
+        Worker::start(&job, node, [&model, &out], &Site::together_with_counts(&out), vec![replica], &context)
+            .map_err(|error| error.within(job.name(node)))
     };
     let workers = roster.ids().skip(1).map(start).collect::<Result<Vec<_>>>()?;
     answer(listener, coordinator, LOCAL_WORKERS, context)?;
@@ -106,18 +109,19 @@ pub(super) fn run_node(
     job: Job,
     node: NodeId,
     [model, out]: [&Path; 2],
+    site: &Site,
     mut links: Vec<Settings>,
     http: &Http,
     context: &RunContext,
 ) -> Result<()> {
     let job = Arc::new(job);
     if node.is_coordinator() {
-        let (listener, coordinator) = http.start(&job, model, links.swap_remove(0))?;
+        let (listener, coordinator) = http.start(&job, model, site, links.swap_remove(0))?;
         return answer(listener, coordinator, REMOTE_WORKERS, context);
     }
     http.check_unused()?;
     let in_node = |error: Error| error.within(job.name(node));
-    let worker = Worker::start(&job, node, [model, out], links, context).map_err(in_node)?;
+    let worker = Worker::start(&job, node, [model, out], site, links, context).map_err(in_node)?;
     context.stop.set(Pending::Work, true);
     while !context.stop.is_requested() && !worker.has_failed() {
         std::thread::sleep(Duration::from_millis(20));

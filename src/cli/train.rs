@@ -9,7 +9,7 @@ use base::files;
 use super::status::Statuses;
 use super::tables::Tables;
 use super::{launch, output};
-use crate::job::summary;
+use crate::job::summary::{self, Summary};
 use crate::report;
 
 #[derive(clap::Args, Debug)]
@@ -53,8 +53,9 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
 }
 
 pub(super) fn show_results(out: &Path, json: bool) -> Result<()> {
-    let summary = files::read_json(&out.join(summary::FILE_NAME))?;
+    let summary: Summary = files::read_json(&out.join(summary::FILE_NAME))?;
     output::print(&if json { output::json(&summary) } else { report::job::text(&summary) })?;
-    tracing::info!("The model, predictions.csv and report.html are in {}", out.display());
+    let predictions = if summary.from_sums { "" } else { ", predictions.csv" };
+    tracing::info!("The model{predictions} and report.html are in {}", out.display());
     Ok(())
 }

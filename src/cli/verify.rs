@@ -8,7 +8,7 @@ use cotangent_verify::{Fault, Report, Run};
 use serde_json::json;
 
 use super::output;
-use crate::job::{self, Job, Predict, Train};
+use crate::job::{self, Job, Predict, Site, Train};
 use crate::report::job_page;
 use crate::runtime::log::{Log, RELEASE};
 use crate::runtime::{self, Task};
@@ -106,16 +106,24 @@ fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Re
 /// Gives the results that it found to be the same, beside the records.
 fn replay_run(run: &Run, folder: &Path, arguments: &Arguments, context: &RunContext) -> Result<Vec<String>> {
     let (start, scratch) = (run.coordinator().start(), super::launch::scratch(&context.stop)?);
+    let from_sums = job::replay::is_from_sums(folder);
     let (job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
     match (start.task.as_str(), &job, &arguments.model) {
         // A study's results follow from its logs, and have been checked against them.
         ("study", ..) => return replay(&Study::logged(&start.definition)?, run, &out, context).map(|()| Vec::new()),
         ("train", Some(job), _) => {
-            replay(&Train::replaying(job, run.coordinator(), &out, job_page::page), run, &out, context)?
+            replay(&Train::replaying(job, run.coordinator(), from_sums, &out, job_page::page), run, &out, context)?
         }
         ("predict", Some(job), Some(model)) => {
             replay(
-                &Predict::new(job, model, &out, job::replay::purpose_of(folder), job_page::page),
+                &Predict::new(
+                    job,
+                    model,
+                    &out,
+                    job::replay::purpose_of(folder),
+                    job_page::page,
+                    Site::replay(from_sums),
+                ),
                 run,
                 &out,
                 context,

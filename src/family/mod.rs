@@ -4,6 +4,8 @@
 //! [`scorer`] makes a [`Scorer`] of a stored one. Stopping, checkpoints, logs and files are the job's, not a family's.
 
 pub(crate) mod explanation;
+mod guard;
+mod judging;
 mod kind;
 pub(crate) mod linear;
 pub(crate) mod network;
@@ -18,10 +20,12 @@ pub(crate) mod trees;
 use autodiff::circuit::WORKER_LIMIT;
 use serde::Deserialize;
 
+pub(crate) use self::guard::{Guard, Opened, PeerInputs, Unguarded};
+pub(crate) use self::judging::tally;
 pub(crate) use self::kind::FamilyKind;
 pub(crate) use self::prior::Prior;
 pub(crate) use self::protection::{KeptSession, Protect};
-pub(crate) use self::setup::{Inputs, ModelShape, Participant, PartySettings, Setup, Supervision};
+pub(crate) use self::setup::{Inputs, Judging, ModelShape, Participant, PartySettings, Setup, Supervision};
 use self::stored::inconsistent_shard;
 pub(crate) use self::stored::{REFERENCE_PREFIX, Scorer, StoredShard, bad_shard};
 pub(crate) use self::training::{Family, Learner, Party, Step, Stopping};

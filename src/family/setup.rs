@@ -1,5 +1,7 @@
 //! What a node brings to a model of any family.
 
+use crate::objective::tally::TallyShape;
+use base::error::Result;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,8 +11,8 @@ use link::Role;
 use serde::{Deserialize, Serialize};
 use table::{Prepared, Quantized, Quantizer, QuantizerPlan};
 
-use super::{KeptSession, Protect};
-use crate::objective::{Labels, Loss, Target, TrainingLabels};
+use super::{Guard, KeptSession, PeerInputs, Protect};
+use crate::objective::{Labels, Loss, Target, TrainingLabels, separate_scores};
 
 /// A party, as far as a model's shape depends on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +66,16 @@ impl Inputs {
     }
 }
 
+/// What the coordinator gets of the rows that did not train a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Judging {
+    Scores,
+    /// The model that training keeps has its validation rows as a second part.
+    Tally {
+        has_second_part: bool,
+    },
+}
+
 /// What one node brings to a model.
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -82,11 +94,30 @@ pub(crate) struct Setup {
     pub(crate) fingerprint: [u8; 32],
     /// The job file, for messages about its settings.
     pub(crate) job: PathBuf,
-    /// For scoring under `both`. Serving gives every batch on a link the same one.
+    /// Under `both`. Training leaves its own here for the tally, and serving gives every batch on a link the same one.
     pub(crate) session: KeptSession,
+    pub(crate) guard: Arc<dyn Guard>,
+    pub(crate) judging: Judging,
 }
 
 impl Setup {
+    /// It has no rows unless the model is judged by a tally.
+    pub(crate) fn tally_shape(&self) -> TallyShape {
+        let table = self.quantized();
+        let rows = if self.judging == Judging::Scores { 0 } else { table.rows - table.training };
+        TallyShape {
+            outputs: self.shape.outputs,
+            rows,
+            has_second_part: self.judging == Judging::Tally { has_second_part: true },
+        }
+    }
+
+    /// Asks this node's terms about peers with so many inputs in all.
+    pub(super) fn admit_inputs(&self, count: usize, are_split: bool) -> Result<()> {
+        let scores = separate_scores(self.shape.outputs);
+        self.guard.admit_inputs(PeerInputs { count, scores, training_rows: self.training.len(), are_split })
+    }
+
     /// None if it has no usable column.
     pub(super) fn prepared(&self) -> Option<&Arc<Prepared>> {
         if let Inputs::Prepared(table) = &self.inputs { Some(table).filter(|table| table.width() > 0) } else { None }

@@ -1,5 +1,6 @@
 //! The seam through which a stored model of any family scores new rows.
 
+use crate::objective::tally::SharedMargins;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
@@ -42,6 +43,11 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
 
     /// At the coordinator: the outputs on the first `rows` aligned rows, as a learner gives them.
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>>;
+
+    /// Under `both`, at either party: its shares of the margins of the rows that are not for training.
+    async fn shared_margins(&self, _: &mut mpc::Session<'_>, _: &Setup) -> Result<SharedMargins> {
+        Err(bad_shard())
+    }
 
     /// Refuses a served row, with these `values` for the `table`'s columns, that would make a whole batch fail.
     fn check_row(&self, _table: &Prepared, _values: &[f64]) -> std::result::Result<(), String> {

@@ -61,8 +61,8 @@ impl Image {
         image.entries.insert(MANIFEST.into(), (READ_ONLY, manifest.into()));
         image.entries.insert(format!("{NODE_FOLDER}/{NODE_CONFIG}"), (READ_ONLY, own_files.job.clone().into()));
         for (name, source) in &own_files.files {
-            if let Some((folder, _)) = name.split_once('/') {
-                image.entries.insert(format!("{NODE_FOLDER}/{folder}"), (FOLDER, Vec::new()));
+            for (end, _) in name.match_indices('/') {
+                image.entries.insert(format!("{NODE_FOLDER}/{}", &name[..end]), (FOLDER, Vec::new()));
             }
             image.add(format!("{NODE_FOLDER}/{name}"), PRIVATE, source)?;
         }

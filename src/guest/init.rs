@@ -11,10 +11,11 @@ use base::error::{Error, Result};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, finit_module, reboot};
 
-use super::layout::{INIT, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS};
+use super::layout::{INIT, LEDGER, MANIFEST, MODULES, NODE_CONFIG, NODE_FOLDER, RESULTS};
 use super::manifest::Manifest;
 use super::serial::Ports;
-use super::{network, outputs, serial};
+use super::{ledger, network, outputs, serial};
+use crate::ledger::Mirror;
 
 /// What a guest's node is started with.
 pub(crate) struct Boot {
@@ -37,6 +38,11 @@ pub(crate) fn frame_counts() -> Option<(u64, u64)> {
     is_guest().then(network::frame_counts).flatten()
 }
 
+/// Where a guest sends the entries of its ledger. `None` outside a guest.
+pub(crate) fn ledger_mirror() -> Result<Option<Mirror>> {
+    is_guest().then(ledger::mirror).transpose().map_err(cannot("open its third serial port"))
+}
+
 /// Runs `node`, which says whether it succeeded, and powers the machine off. Call it only if [`is_guest`].
 pub(crate) fn run(node: impl FnOnce(Boot) -> bool) -> ExitCode {
     let mut ports = None;
@@ -55,7 +61,7 @@ fn run_node(manifest: &Manifest, log: File, node: impl FnOnce(Boot) -> bool) -> 
     let mut arguments =
         Vec::from(["node", "--role", &manifest.role.to_string(), "--config", NODE_CONFIG].map(String::from));
     let Some(name) = &manifest.name else { return Ok(node(Boot { arguments, log })) };
-    arguments.extend([format!("--name={name}"), format!("--out={RESULTS}")]);
+    arguments.extend([format!("--name={name}"), format!("--out={RESULTS}"), format!("--ledger={LEDGER}")]);
     let port = serial::results_port().map_err(cannot("open its third serial port"))?;
     let succeeded = outputs::with_pulse(&port, || node(Boot { arguments, log }));
     if succeeded {

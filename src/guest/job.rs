@@ -9,8 +9,9 @@ use base::files::{self, Access};
 use base::node::NodeId;
 
 use super::image::Image;
+use super::layout::LEDGER;
 use super::manifest::Manifest;
-use crate::job::Job;
+use crate::job::{Job, Site};
 
 const PORT: u16 = 7700;
 /// QEMU takes a page from the host only once it is used, so these can be generous.
@@ -24,10 +25,24 @@ fn address(node: NodeId) -> Ipv4Addr {
     Ipv4Addr::new(192, 0, 2, 1 + node.index() as u8)
 }
 
-/// Writes `NODE.cpio` for each party into the folder `out`, and `guests.txt` with a line `MIB/NAME` for each.
-pub(crate) fn pack_job(job: &Job, init: &Path, modules: &[PathBuf], out: &Path, context: &RunContext) -> Result<()> {
+/// Writes `NODE.cpio` for each party, with its own of the `ledgers`, into the folder `out`, and `guests.txt` with a line `MIB/NAME` for each.
+pub(crate) fn pack_job(
+    job: &Job,
+    init: &Path,
+    modules: &[PathBuf],
+    [ledgers, out]: [&Path; 2],
+    context: &RunContext,
+) -> Result<()> {
     let (roster, coordinator) = (job.training_roster(), format!("{}:{PORT}", address(NodeId::COORDINATOR)));
-    let everyone = roster.ids().map(|node| job.files_of(node, &coordinator, context)).collect::<Result<Vec<_>>>()?;
+    let with_ledgers = |node| {
+        let mut own = job.files_of(node, &coordinator, context)?;
+        for ledger in Site::apart(ledgers, None).ledgers(job, node, &context.stop)? {
+            let inside = |path: &Path| format!("{LEDGER}/{}", path.strip_prefix(ledgers).unwrap_or(path).display());
+            own.files.extend(ledger.files().map(|path| (inside(path), path.to_owned())));
+        }
+        Ok(own)
+    };
+    let everyone = roster.ids().map(with_ledgers).collect::<Result<Vec<_>>>()?;
     let size =
         |(_, path): &(_, PathBuf)| Ok(path.metadata().map_err(|error| Error::reading_failed(path, error))?.len());
     let sizes =

@@ -7,3 +7,5 @@ pub(super) const NODE_FOLDER: &str = "node";
 pub(super) const NODE_CONFIG: &str = "node.toml";
 /// Where a job's node leaves its results, within its folder.
 pub(super) const RESULTS: &str = "results";
+/// Where it finds its ledger there.
+pub(super) const LEDGER: &str = "ledger";

@@ -1,6 +1,6 @@
 //! A job's results on their way out of a guest, which has no disk.
 //!
-//! The third serial port carries a dot for each spell of work, then a heading, a newc archive and the archive's hash.
+//! The third serial port carries the entries of the ledger and a dot for each spell of work, then a heading, a newc archive and the archive's hash.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,6 +14,7 @@ use base::stop::Stop;
 use cpio::newc;
 
 use super::image::Image;
+use super::ledger;
 
 /// Its digit is the format's version.
 const HEADING: &[u8] = b"cotangent-outputs/1\n";
@@ -54,9 +55,11 @@ pub(super) fn send(folder: &Path, mut port: impl Write) -> Result<()> {
     sent.map_err(|error| Error::failed(format!("the guest cannot send its results ({error})")))
 }
 
-/// Writes the files that a guest sent to `capture` into `folder`, over none that is there.
-pub(crate) fn unpack(capture: &Path, folder: &Path, stop: &Stop) -> Result<()> {
+/// Adds the entries that a guest sent to `capture` to the `ledgers`. Writes its files into any `folder`, over none that is there.
+pub(crate) fn unpack(capture: &Path, ledgers: &Path, folder: Option<&Path>, stop: &Stop) -> Result<()> {
     let bytes = files::read_bytes(capture, SIZE_LIMIT)?;
+    ledger::take_over(&ledger::split(&bytes).0, capture, ledgers, stop)?;
+    let Some(folder) = folder else { return Ok(()) };
     let entries = parse(&bytes).map_err(|error| Error::failed(error).within(capture.display()))?;
     entries.into_iter().try_for_each(|(name, content)| {
         let path = folder.join(name);
@@ -68,8 +71,7 @@ pub(crate) fn unpack(capture: &Path, folder: &Path, stop: &Stop) -> Result<()> {
 }
 
 fn parse(capture: &[u8]) -> io::Result<Vec<(String, Vec<u8>)>> {
-    let dots = capture.iter().take_while(|&&byte| byte == b'.').count();
-    let rest = capture[dots..].strip_prefix(HEADING);
+    let rest = ledger::split(capture).1.strip_prefix(HEADING);
     let rest = rest.ok_or_else(|| io::Error::other("it is not a guest's results of version 1"))?;
     let whole = rest.split_last_chunk().filter(|(archive, hash)| blake3::hash(archive) == **hash);
     let (mut rest, _) = whole.ok_or_else(|| io::Error::other("the guest's results are cut short or damaged"))?;

@@ -1,5 +1,7 @@
 //! What a job hands over for a report that can be filed. None of it reaches a digest.
 
+use super::explanation::AppliedModel;
+pub(crate) use super::explanation::Explained;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -14,8 +16,8 @@ use table::Preprocessor;
 
 use super::summary::{Evaluated, Summary};
 use super::{Job, identity, shard_file};
-use crate::family::{FamilyKind, Protect, Scorer};
-use crate::objective::{Bands, Evaluation};
+use crate::family::{FamilyKind, Judging, Protect};
+use crate::objective::{Assessment, Bands, Target};
 use crate::protocol::traffic::Traffic;
 use crate::runtime::Session;
 
@@ -29,6 +31,8 @@ pub(crate) struct Filing<'a> {
     /// How each of this node's columns is read.
     pub(crate) columns: Vec<String>,
     pub(crate) warnings: Vec<String>,
+    /// What the run spent of this node's terms and what is left, in sentences.
+    pub(crate) terms: Vec<String>,
 }
 
 pub(crate) enum ReportContent<'a> {
@@ -40,8 +44,9 @@ pub(crate) enum ReportContent<'a> {
 /// The two models on the rows that are judged.
 #[derive(Clone, Copy)]
 pub(crate) struct Models<'a> {
-    pub(crate) joint: &'a Evaluation<'a>,
-    pub(crate) alone: Option<&'a Evaluation<'a>>,
+    pub(crate) target: &'a Target,
+    pub(crate) joint: &'a Assessment,
+    pub(crate) alone: Option<&'a Assessment>,
     /// Of the joint model's scores on the validation rows.
     pub(crate) bands: Option<&'a Bands>,
 }
@@ -58,6 +63,8 @@ pub(crate) struct WorkerAccount {
     /// None when scoring.
     pub(crate) training_rows: Option<usize>,
     pub(crate) folds: usize,
+    /// Whether the model was judged by a tally, so that no row's score was given.
+    pub(crate) was_tallied: bool,
     pub(crate) traffic: Traffic,
     pub(crate) explained: Explained,
 }
@@ -66,7 +73,7 @@ impl WorkerAccount {
     /// That of a worker which has neither a table nor trained.
     pub(super) fn new(
         job: &Job,
-        scorer: &dyn Scorer,
+        model: &AppliedModel,
         digest: RunDigest,
         explained: Explained,
         session: &Session<'_>,
@@ -74,24 +81,17 @@ impl WorkerAccount {
         Self {
             name: session.name().into(),
             digest: digest.hex(),
-            kind: scorer.kind().into(),
-            family: scorer.family(),
+            kind: model.scorer.kind().into(),
+            family: model.scorer.family(),
             protect: job.terms(session.node()).protect,
             rows: None,
             training_rows: None,
             folds: 0,
+            was_tallied: model.setup.judging != Judging::Scores,
             traffic: session.channels.traffic,
             explained,
         }
     }
-}
-
-/// What a worker gave to explain the model.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Explained {
-    pub(crate) showed_columns: bool,
-    pub(crate) gave_importance: bool,
-    pub(crate) rows: usize,
 }
 
 pub(crate) struct SourceFile {
@@ -125,6 +125,7 @@ pub(super) struct ReportDraft<'a> {
     report: Report,
     files: Vec<SourceFile>,
     context: RunContext,
+    terms: Vec<String>,
 }
 
 impl<'a> ReportDraft<'a> {
@@ -136,8 +137,13 @@ impl<'a> ReportDraft<'a> {
             node,
             report,
             context: context.clone(),
+            terms: Vec::new(),
             files: [SourceFile::new("job", &job.path)].into_iter().chain(table).collect(),
         }
+    }
+
+    pub(super) fn with_terms(self, terms: Vec<String>) -> Self {
+        Self { terms, ..self }
     }
 
     pub(super) fn write_for_worker(
@@ -146,7 +152,7 @@ impl<'a> ReportDraft<'a> {
         account: &WorkerAccount,
         preprocessor: Option<&Preprocessor>,
     ) -> Result<()> {
-        let settings = worker_settings(self.job, self.node);
+        let settings = party_settings(self.job, self.node);
         self.write(folders, ReportContent::Worker(account), settings, preprocessor)
     }
 
@@ -155,13 +161,14 @@ impl<'a> ReportDraft<'a> {
         self,
         [out, model]: [&Path; 2],
         findings: ReportContent<'_>,
-        settings: BTreeMap<String, String>,
+        mut settings: BTreeMap<String, String>,
         preprocessor: Option<&Preprocessor>,
     ) -> Result<()> {
-        let Self { job, node, report, mut files, context } = self;
+        let Self { job, node, report, mut files, context, terms } = self;
         files.push(SourceFile::new("model shard", &shard_file::path(model, job.name(node))));
+        add_settings(&mut settings, &format!("{}: ", job.name(node)), &job.terms(node).written());
         let columns = preprocessor.map(Preprocessor::describe).unwrap_or_default();
-        let page = report(&Filing { findings, files, settings, columns, warnings: context.warnings() });
+        let page = report(&Filing { findings, files, settings, columns, warnings: context.warnings(), terms });
         let name = if node.is_coordinator() { "report.html".into() } else { format!("{}.report.html", job.name(node)) };
         files::write_atomic(&out.join(name), Access::Private, page.as_bytes(), &context.stop)
     }
@@ -213,14 +220,6 @@ fn party_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
     let (mut settings, party) = (BTreeMap::new(), job.settings(node));
     let monotone = Some(&party.monotone).filter(|monotone| !monotone.is_empty());
     let keys = serde_json::json!({"bins": party.bins, "hidden": party.hidden, "min_leaf": party.min_leaf, "monotone": monotone});
-    add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
-    settings
-}
-
-/// The same, with the terms that only a worker's own node reads.
-fn worker_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
-    let (mut settings, own) = (party_settings(job, node), job.terms(node));
-    let keys = serde_json::json!({"explain": own.explain, "min_overlap": own.min_overlap});
     add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
     settings
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Job;
 use crate::family::{Participant, Protect};
-use crate::objective::ClassWeights;
+use crate::objective::{ClassWeights, LabelTask};
 use crate::runtime::Roster;
 
 /// The form of a training run's identity.
@@ -20,7 +20,13 @@ pub(super) const FORM: u32 = 2;
 impl Job {
     pub(crate) fn training_roster(&self) -> Roster {
         let protect = Some(self.coordinator.terms.protect.name());
-        Roster { task: "train", definition: of_training(self), protect, ..self.scoring_roster() }
+        Roster {
+            task: "train",
+            definition: of_training(self),
+            protect,
+            consent: consent(self),
+            ..self.scoring_roster()
+        }
     }
 
     /// The shards say what the model is, so nothing else in the job has to agree.
@@ -29,7 +35,7 @@ impl Job {
         let workers = self.participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role });
         // Rows are scored in the same way at the other two levels.
         let protect = (self.coordinator.terms.protect == Protect::Both).then(|| Protect::Both.name());
-        Roster { task: "predict", definition, workers: workers.collect(), protect }
+        Roster { task: "predict", definition, workers: workers.collect(), protect, consent: Value::Null }
     }
 
     pub(crate) fn serving_roster(&self) -> Roster {
@@ -49,6 +55,17 @@ pub(super) fn of_training(job: &Job) -> Value {
         "train": train,
         "privacy": {"label_epsilon": job.label_noise.as_ref().map(|noise| noise.epsilon)},
     }))
+}
+
+/// What is learned, as far as a job can say. The parties must agree on it. It changes no result by itself, since a column
+/// can have any name, so it is no part of the identity.
+fn consent(job: &Job) -> Value {
+    let own = &job.coordinator;
+    let given = |column: &Option<String>| column.as_ref().map(|_| "given");
+    let task = own.task.map(|task| if task == LabelTask::Regression { "regression" } else { "classification" });
+    without_unset(json!({"coordinator": {
+        "label": own.label, "task": task, "weight": given(&own.weight), "split": given(&own.split), "time": given(&own.time),
+    }}))
 }
 
 /// `class_weights` names classes, so only the coordinator's own checkpoints hold it, as this hash.

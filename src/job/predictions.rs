@@ -85,7 +85,7 @@ pub(super) fn first_cell(text: &str) -> Cow<'_, str> {
 }
 
 /// Text as any other cell.
-pub(super) fn inner_cell(text: &str) -> String {
+pub(crate) fn inner_cell(text: &str) -> String {
     quoted(&inert_in_pieces(text)).into_owned()
 }
 

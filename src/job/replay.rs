@@ -26,6 +26,11 @@ pub(crate) fn purpose_of(run: &Path) -> Purpose {
     }
 }
 
+/// Whether a run's figures came from a tally. Its digest is the same either way, if it trained.
+pub(crate) fn is_from_sums(run: &Path) -> bool {
+    files::read_json::<Fields>(&run.join(SUMMARY)).is_ok_and(|summary| summary.contains_key("from_sums"))
+}
+
 /// Compares those of the files that `run` holds, and says what was found to be the same.
 pub(crate) fn compare_results(run: &Path, replay: &Path) -> Result<Vec<String>> {
     let differs =

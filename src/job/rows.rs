@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use base::cause::Cause;
+use base::cause::{Cause, Term};
 use base::error::{Error, Result};
 use base::node::NodeId;
 use cotangent_verify::record::Record;
 use table::Ids;
 
 use super::Job;
+use super::terms::Attempt;
 use crate::align;
 use crate::align::Matched;
 use crate::protocol::session::Opening;
@@ -17,21 +18,36 @@ use crate::runtime::Session;
 /// What a worker waits for the coordinator to do, once it has its own aligned rows.
 pub(super) const OPENING: &str = "align its rows and open the job";
 
-/// This node's rows that every party holds, in the order of their ids. There is at least one.
-pub(super) async fn align(job: &Job, path: &Path, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
-    align_at_least(1, job, path, ids, session).await
+/// What a node's rows are matched for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    Training,
+    /// `gives_scores` is false if the model is judged by a tally, or would be between two sites.
+    Evaluation {
+        gives_scores: bool,
+    },
+    Prediction,
 }
 
-/// The same for rows to score, of which there may be none.
-pub(super) async fn align_new(job: &Job, path: &Path, ids: &Ids, session: &mut Session<'_>) -> Result<Vec<u32>> {
-    align_at_least(0, job, path, ids, session).await
+/// A node's table, as far as matching and its terms need it.
+pub(super) struct OwnIds<'a> {
+    pub(super) path: &'a Path,
+    pub(super) ids: &'a Ids,
+    pub(super) columns: usize,
 }
 
-async fn align_at_least(
-    needed: usize,
+impl Need {
+    pub(super) fn gives_scores(self) -> bool {
+        matches!(self, Self::Prediction | Self::Evaluation { gives_scores: true })
+    }
+}
+
+/// This node's rows that every party holds, in the order of their ids. For training there is at least one.
+pub(super) async fn align(
     job: &Job,
-    path: &Path,
-    ids: &Ids,
+    OwnIds { path, ids, columns }: OwnIds<'_>,
+    need: Need,
+    attempt: &Attempt,
     session: &mut Session<'_>,
 ) -> Result<Vec<u32>> {
     session.context().activity.begin("matching ids");
@@ -40,7 +56,11 @@ async fn align_at_least(
         let has_table: Vec<bool> = job.participants.iter().map(|party| party.has_table).collect();
         align::at_coordinator(channels, ids, &has_table).await?
     } else {
-        match align::at_worker(channels, ids).await {
+        let admit = |theirs: usize| {
+            attempt.admit_ids(theirs, ids.len())?;
+            if need.gives_scores() { attempt.admit_table(theirs, ids.len()) } else { Ok(()) }
+        };
+        match align::at_worker(channels, ids, admit).await {
             // The coordinator's notice that it stops can overtake the empty result.
             Err(error) if error.cause() == Cause::NoOverlap => Matched::default(),
             rows => rows?,
@@ -57,10 +77,13 @@ async fn align_at_least(
             ids.form().trim_end_matches('.')
         )
     };
-    if matched < needed {
+    if matched == 0 && need == Need::Training {
         return Err(Error::new(Cause::NoOverlap, format!("{}. {}", Cause::NoOverlap.describe(&[]), advice())));
     }
-    job.terms(node).check_overlap(matched, total, advice)?;
+    attempt.admit_rows([matched, total, columns], need != Need::Prediction).map_err(|error| match error.cause() {
+        cause @ Cause::Terms(Term::MinOverlap) => Error::new(cause, format!("{error} {}", advice())),
+        _ => error,
+    })?;
     tracing::info!("{name}: {matched} of its {total} rows matched");
     if matched == 0 {
         session.context().warn(format_args!("no id is shared, so every row is unmatched. {}", advice()));

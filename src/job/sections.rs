@@ -13,7 +13,7 @@ use super::idle::{first_given, refuse_idle};
 use super::names::check_name;
 use super::roles::{Coordinator, JudgedRows, TableFile, Worker};
 use super::settings::{BINS, usable_bins};
-use super::table_keys::{ClassName, IdColumns, Marker, NamedCharset};
+use super::table_keys::{ClassName, IdColumns, LastDay, Marker, NamedCharset};
 use super::terms::Terms;
 use crate::family::{Participant, PartySettings, Protect};
 use crate::objective::LabelTask;
@@ -56,11 +56,18 @@ pub(super) struct Section {
     hidden: Option<Vec<usize>>,
     min_leaf: Option<f64>,
 
-    min_overlap: Option<usize>,
+    min_overlap: Option<u64>,
+    sums: Option<u64>,
+    max_inputs: Option<u64>,
+    runs: Option<u64>,
+    until: Option<LastDay>,
+    max_classes: Option<u64>,
+    max_models: Option<u64>,
+    max_ids: Option<u64>,
     #[serde(default)]
     explain: bool,
     quota: Option<u64>,
-    repeats: Option<u32>,
+    repeats: Option<u64>,
 }
 
 fn required<T>(key: &str, value: Option<T>) -> Result<T> {
@@ -81,9 +88,11 @@ impl Section {
         ]
     }
 
-    fn worker_keys(&self) -> [(&str, bool); 6] {
+    fn worker_keys(&self) -> [(&str, bool); 8] {
         [
-            ("min_overlap", self.min_overlap.is_some()),
+            ("max_classes", self.max_classes.is_some()),
+            ("max_models", self.max_models.is_some()),
+            ("max_ids", self.max_ids.is_some()),
             ("min_leaf", self.min_leaf.is_some()),
             ("hidden", self.hidden.is_some()),
             ("explain", self.explain),
@@ -92,7 +101,7 @@ impl Section {
         ]
     }
 
-    fn table_keys(&self) -> [(&str, bool); 12] {
+    fn table_keys(&self) -> [(&str, bool); 15] {
         [
             ("id", self.id.is_some()),
             ("ignore", !self.ignore.is_empty()),
@@ -106,6 +115,9 @@ impl Section {
             ("missing", !self.missing.is_empty()),
             ("bins", self.bins.is_some()),
             ("monotone", !self.monotone.is_empty()),
+            ("min_overlap", self.min_overlap.is_some()),
+            ("sums", self.sums.is_some()),
+            ("max_inputs", self.max_inputs.is_some()),
         ]
     }
 
@@ -148,6 +160,28 @@ impl Section {
         Err(Error::input(problem))
     }
 
+    fn terms(&self, protect: Protect, section: &'static str) -> Terms {
+        let Self {
+            explain, sums, max_inputs, min_overlap, runs, max_classes, max_models, max_ids, quota, repeats, ..
+        } = *self;
+        let until = self.until.map(|day| day.0);
+        Terms {
+            protect,
+            section,
+            explain,
+            sums,
+            max_inputs,
+            min_overlap,
+            runs,
+            until,
+            max_classes,
+            max_models,
+            max_ids,
+            quota,
+            repeats,
+        }
+    }
+
     pub(super) fn coordinator(&self, folder: &Path, protect: Protect) -> Result<(Participant, Coordinator)> {
         let coordinator = Coordinator {
             table: self.table(folder)?,
@@ -159,7 +193,7 @@ impl Section {
             time: self.time.clone(),
             evaluate: self.evaluate.unwrap_or_default(),
             settings: self.settings()?,
-            terms: Terms::usual(protect),
+            terms: self.terms(protect, "[coordinator]"),
         };
         let is_renamed = self.role.is_some_and(|role| role != Role::Coordinator)
             || self.name.as_ref().is_some_and(|name| name != COORDINATOR_NAME);
@@ -199,14 +233,7 @@ impl Section {
         if self.repeats == Some(0) {
             return Err(Error::input("`repeats` counts the first time too, so it must be at least 1"));
         }
-        let usual = Terms::usual(protect);
-        let terms = Terms {
-            min_overlap: self.min_overlap,
-            explain: self.explain,
-            quota: self.quota.unwrap_or(usual.quota),
-            repeats: self.repeats.unwrap_or(usual.repeats),
-            ..usual
-        };
+        let terms = self.terms(protect, "its [[worker]]");
         let table = has_table.then(|| self.table(folder)).transpose()?;
         Ok((Participant { name, role, has_table }, Worker { table, settings: self.settings()?, terms }))
     }

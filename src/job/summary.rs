@@ -5,7 +5,7 @@ use base::stability::is_shift;
 use serde::{Deserialize, Serialize};
 
 use crate::family::{FamilyKind, trees};
-use crate::objective::{Bands, Decile, Evaluation, Gain, Scores, Threshold};
+use crate::objective::{Assessment, Bands, Decile, Gain, Scores, Target, Threshold};
 use crate::privacy::Leak;
 use crate::protocol::traffic::Traffic;
 
@@ -26,6 +26,9 @@ pub(crate) struct Summary {
     pub(crate) traffic: Traffic,
     pub(crate) rows: RowCounts,
     pub(crate) steps: u32,
+    /// Whether the scores and the analysis come from a tally, and not from each row's score.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) from_sums: bool,
     pub(crate) test: Scores,
     pub(crate) validation: Scores,
     /// The step whose model was kept.
@@ -66,6 +69,9 @@ pub(crate) struct Scored {
     pub(crate) unmatched: usize,
     #[serde(default)]
     pub(crate) invalid: usize,
+    /// Those that a worker's `repeats` refused.
+    #[serde(default)]
+    pub(crate) over_quota: usize,
     /// The parties whose new rows are unlike those of training.
     #[serde(default)]
     pub(crate) warnings: Vec<String>,
@@ -87,6 +93,8 @@ pub(crate) struct Evaluated {
     /// Those that were scored, but are left out, since they trained or validated the model.
     #[serde(default)]
     pub(crate) seen: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) from_sums: bool,
     pub(crate) scores: Scores,
     /// The label holder's own model on the same rows. Empty if it was not stored.
     pub(crate) alone: Scores,
@@ -112,24 +120,25 @@ pub(crate) struct Analysis {
 impl Analysis {
     /// It warns if the scores have shifted.
     pub(super) fn of(
-        model: &Evaluation<'_>,
+        target: &Target,
+        model: &Assessment,
         bands: Option<&Bands>,
         reweighted: bool,
         importance: Vec<PartyImportance>,
         context: &RunContext,
     ) -> Self {
-        let stability = bands.and_then(|bands| bands.stability_of_ranking(model.ranking()));
-        let rows = [bands.map_or(0, |bands| bands.rows.iter().sum()), model.labels.len()];
+        let stability = bands.and_then(|bands| bands.stability_of_ranking(&model.ranking));
+        let rows = [bands.map_or(0, |bands| bands.rows.iter().sum()), model.rows()];
         if let Some(index) = stability.filter(|&index| is_shift(index, rows)) {
             context.warn(format_args!(
                 "the scores have shifted since the validation rows: their stability index is {index:.2}"
             ));
         }
         Self {
-            positive: model.positive.map(|class| model.target.classes()[class].clone()),
+            positive: model.positive.map(|class| target.classes()[class].clone()),
             reweighted,
             stability,
-            deciles: model.deciles(),
+            deciles: model.deciles.clone(),
             thresholds: model.thresholds(),
             importance,
         }

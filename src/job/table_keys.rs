@@ -1,4 +1,4 @@
-//! The values of those keys on reading a table that may be written in several ways.
+//! The values of those of a party's keys that may be written in several ways.
 
 use serde::Deserialize;
 use table::Charset;
@@ -72,5 +72,20 @@ impl ClassName {
             Self::Truth(truth) => truth.to_string(),
             Self::Other(marker) => marker.text(),
         }
+    }
+}
+
+/// A party's `until`: a date, with quotes or without.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct LastDay(pub(super) jiff::civil::Date);
+
+impl TryFrom<toml::Value> for LastDay {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let text = value.as_datetime().map(ToString::to_string).or(value.as_str().map(String::from));
+        let date = text.and_then(|text| jiff::civil::Date::strptime("%F", text.trim()).ok());
+        date.map(Self).ok_or("expected a date without a time, with the year first, such as 2027-06-30")
     }
 }

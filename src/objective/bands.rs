@@ -3,8 +3,7 @@
 use base::stability;
 use serde::{Deserialize, Serialize};
 
-use super::ranking::Tie;
-use super::{Evaluation, Ranking};
+use super::ranking::{Ranking, Tie};
 
 /// The approval rates, in percent, that thresholds are given for.
 const APPROVALS: [usize; 10] = [10, 20, 30, 40, 50, 60, 70, 80, 90, 95];
@@ -94,46 +93,44 @@ impl Bands {
     }
 }
 
-impl Evaluation<'_> {
-    pub(crate) fn deciles(&self) -> Vec<Decile> {
-        let (ranking, mut gained) = (self.ranking(), 0.0);
-        let bands = Bands::of(ranking).map_or(Vec::new(), |bands| cut(ranking, &bands.edges));
-        // Shares of a total mean nothing where amounts can be negative.
-        let has_total =
-            self.positive.is_some() || self.target.classes().is_empty() && self.labels.iter().all(|&it| it >= 0.0);
-        let total = if has_total { ranking.outcomes } else { 0.0 };
-        let decile = |(ties, decile): (&&[Tie], usize)| {
-            let (lowest, highest, rows) = (ties.first()?.score, ties.last()?.score, rows_in(ties));
-            let predicted = ties.iter().map(|tie| tie.score * tie.rows as f64).sum::<f64>() / rows as f64;
-            let observed = outcomes_in(ties) / rows as f64;
-            gained += outcomes_in(ties);
-            let (lift, gain) = (ratio(observed * ranking.rows() as f64, total), ratio(gained, total));
-            Some(Decile { decile, rows, lowest, highest, predicted, observed, lift, gain })
-        };
-        bands.iter().rev().zip(1..).filter_map(decile).collect()
-    }
+/// Of a `ranking`'s rows, from the highest.
+pub(super) fn deciles(ranking: &Ranking, has_total: bool) -> Vec<Decile> {
+    deciles_of(&Bands::of(ranking).map_or(Vec::new(), |bands| cut(ranking, &bands.edges)), has_total)
+}
 
-    /// One half, and round numbers that approve about each tenth of the rows. None without a positive class.
-    pub(crate) fn thresholds(&self) -> Vec<Threshold> {
-        let ranking = self.ranking();
-        if self.positive.is_none() || ranking.rows() == 0 {
-            return Vec::new();
+/// The same for ties that are already cut into `bands`, from the lowest. Shares of the total are given only if there
+/// `has_total`: they mean nothing where amounts can be negative.
+pub(super) fn deciles_of(bands: &[&[Tie]], has_total: bool) -> Vec<Decile> {
+    let all_rows = bands.iter().map(|ties| rows_in(ties)).sum::<usize>();
+    let total = if has_total { bands.iter().copied().flatten().map(|tie| tie.outcomes).sum() } else { 0.0 };
+    let mut gained = 0.0;
+    let decile = |(ties, decile): (&&[Tie], usize)| {
+        let (lowest, highest, rows) = (ties.first()?.score, ties.last()?.score, rows_in(ties));
+        let predicted = ties.iter().map(|tie| tie.score * tie.rows as f64).sum::<f64>() / rows as f64;
+        let observed = outcomes_in(ties) / rows as f64;
+        gained += outcomes_in(ties);
+        let lift = ratio(observed * all_rows as f64, total);
+        Some(Decile { decile, rows, lowest, highest, predicted, observed, lift, gain: ratio(gained, total) })
+    };
+    bands.iter().rev().zip(1..).filter_map(decile).collect()
+}
+
+/// One half, and round numbers that approve about each tenth of the rows. There are rows.
+pub(super) fn thresholds(ranking: &Ranking) -> Vec<Threshold> {
+    let round = |percent| format!("{:.2e}", ranking.percentile(percent)).parse().expect("it was a number");
+    let mut thresholds = Vec::from_iter(APPROVALS.map(round).into_iter().chain([0.5]));
+    thresholds.sort_by(f64::total_cmp);
+    thresholds.dedup();
+    let describe = |threshold: f64| {
+        let (approved, flagged) = ranking.ties.split_at(ranking.ties.partition_point(|tie| tie.score < threshold));
+        let (approvals, caught) = (rows_in(approved) as f64, outcomes_in(flagged));
+        Threshold {
+            threshold,
+            approval_rate: approvals / ranking.rows() as f64,
+            precision: ratio(caught, ranking.rows() as f64 - approvals),
+            recall: ratio(caught, ranking.outcomes),
+            approved_positive_rate: ratio(ranking.outcomes - caught, approvals),
         }
-        let round = |percent| format!("{:.2e}", ranking.percentile(percent)).parse().expect("it was a number");
-        let mut thresholds = Vec::from_iter(APPROVALS.map(round).into_iter().chain([0.5]));
-        thresholds.sort_by(f64::total_cmp);
-        thresholds.dedup();
-        let describe = |threshold: f64| {
-            let (approved, flagged) = ranking.ties.split_at(ranking.ties.partition_point(|tie| tie.score < threshold));
-            let (approvals, caught) = (rows_in(approved) as f64, outcomes_in(flagged));
-            Threshold {
-                threshold,
-                approval_rate: approvals / ranking.rows() as f64,
-                precision: ratio(caught, ranking.rows() as f64 - approvals),
-                recall: ratio(caught, ranking.outcomes),
-                approved_positive_rate: ratio(ranking.outcomes - caught, approvals),
-            }
-        };
-        thresholds.into_iter().map(describe).collect()
-    }
+    };
+    thresholds.into_iter().map(describe).collect()
 }

@@ -2,20 +2,12 @@
 
 use std::cell::OnceCell;
 
-use serde::{Deserialize, Serialize};
-
 use super::interface::Predicted;
-use super::{Ranking, Scores, Target, metrics};
+use super::ranking::RankedRows;
+use super::{Assessment, Scores, Target, metrics};
 
-/// How much better the joint model is on the test rows, with a 95% interval. Above zero is better, for RMSE too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Gain {
-    /// `auc`, `accuracy` or `rmse`.
-    pub(crate) metric: String,
-    pub(crate) value: f64,
-    pub(crate) low: f64,
-    pub(crate) high: f64,
-}
+/// The most classes in the table of confusion.
+const CONFUSED_CLASSES: usize = 30;
 
 /// A model's predictions on some rows, beside their labels.
 pub(crate) struct Evaluation<'a> {
@@ -26,7 +18,7 @@ pub(crate) struct Evaluation<'a> {
     pub(crate) labels: Vec<f64>,
     /// The class whose probability is a row's score. With more than two classes there may be none.
     pub(crate) positive: Option<usize>,
-    ranking: OnceCell<Ranking>,
+    ranking: OnceCell<RankedRows>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -48,18 +40,18 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Each row's predictions and label.
-    pub(crate) fn rows(&self) -> impl Iterator<Item = (&[f64], f64)> {
+    fn rows(&self) -> impl Iterator<Item = (&[f64], f64)> {
         self.predictions.chunks_exact(self.target.outputs()).zip(self.labels.iter().copied())
     }
 
     /// The rows by their score: the amount, the positive class's probability, or else the likeliest class's. An outcome
     /// is the true amount, or 1 if the row has that class.
-    pub(crate) fn ranking(&self) -> &Ranking {
+    fn ranking(&self) -> &RankedRows {
         let scored = |(values, label): (&[f64], f64)| {
             let class = self.positive.unwrap_or_else(|| metrics::best(values));
             (values[class], if values.len() == 1 { label } else { f64::from(label as usize == class) })
         };
-        self.ranking.get_or_init(|| Ranking::new(self.rows().map(scored)))
+        self.ranking.get_or_init(|| RankedRows::new(self.rows().map(scored)))
     }
 
     /// None without rows.
@@ -73,11 +65,24 @@ impl<'a> Evaluation<'a> {
         self.predicted().map(|rows| self.target.scores(&rows)).unwrap_or_default()
     }
 
-    /// `alone` is another model on the same rows.
-    pub(crate) fn gain_over(&self, alone: &Self) -> Option<Gain> {
-        let joint = self.target.headline(&self.predicted()?)?;
-        let alone = self.target.headline(&alone.predicted()?)?.estimate;
-        let (value, margin) = if joint.is_error { alone.minus(&joint.estimate) } else { joint.estimate.minus(&alone) };
-        Some(Gain { metric: joint.name.into(), value, low: value - margin, high: value + margin })
+    pub(crate) fn assess(&self) -> Assessment {
+        let is_amount = self.target.classes().is_empty();
+        let has_total = self.positive.is_some() || is_amount && self.labels.iter().all(|&label| label >= 0.0);
+        let mut assessment = Assessment::new(self.positive, self.scores(), self.ranking().ranking.clone(), has_total);
+        assessment.headline = self.predicted().and_then(|rows| self.target.headline(&rows));
+        if is_amount {
+            assessment.residuals = self.rows().map(|(amount, label)| (amount[0], label - amount[0])).collect();
+        } else {
+            assessment.confusion = self.confusion();
+        }
+        assessment
+    }
+
+    fn confusion(&self) -> Vec<Vec<usize>> {
+        let classes = self.target.outputs().min(CONFUSED_CLASSES);
+        let mut counts = vec![vec![0; classes]; classes];
+        let pairs = self.rows().map(|(probabilities, label)| (label as usize, self.target.decide(probabilities)));
+        pairs.filter(|&(label, given)| label.max(given) < classes).for_each(|(label, given)| counts[label][given] += 1);
+        counts
     }
 }

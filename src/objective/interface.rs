@@ -2,10 +2,11 @@
 //!
 //! A model gives *margins*, and the link turns those into predictions. A row has one margin for each score.
 
+use super::ranking::RankedRows;
 use autodiff::tensor::Precision;
 
-use super::metrics::{self, Estimate};
-use super::{BatchLoss, LabelTask, Labels, Ranking, Scores};
+use super::metrics::{self, Estimate, Headline};
+use super::{BatchLoss, LabelTask, Labels, Scores};
 
 /// What every party knows of a loss, since the job names it.
 #[derive(Debug)]
@@ -64,14 +65,7 @@ pub(crate) struct Predicted<'a> {
     pub(crate) predictions: &'a [f64],
     pub(crate) labels: &'a [f64],
     /// By the positive class's probability, if there is such a class.
-    pub(crate) ranking: Option<&'a Ranking>,
-}
-
-/// The metric by which two models are compared.
-pub(crate) struct Headline {
-    pub(crate) name: &'static str,
-    pub(crate) estimate: Estimate,
-    pub(crate) is_error: bool,
+    pub(crate) ranking: Option<&'a RankedRows>,
 }
 
 /// One loss, fitted to the training labels. The provided methods suit regression.
@@ -127,18 +121,12 @@ pub(crate) trait Objective {
     fn scores(&self, rows: &Predicted<'_>) -> Scores {
         let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / rows.labels.len() as f64;
         let squared_error = mean(&mut rows.errors().map(|error| error * error));
-        let centre = mean(&mut rows.labels.iter().copied());
-        let variance = mean(&mut rows.labels.iter().map(|label| (label - centre) * (label - centre)));
-        Scores {
-            rmse: Some(squared_error.sqrt()),
-            mae: Some(mean(&mut rows.errors().map(f64::abs))),
-            r2: rows.labels.iter().any(|&label| label != rows.labels[0]).then(|| 1.0 - squared_error / variance),
-            ..Scores::default()
-        }
+        Scores::of_errors(squared_error, mean(&mut rows.errors().map(f64::abs)), rows.labels)
     }
 
     fn headline(&self, rows: &Predicted<'_>) -> Option<Headline> {
-        Some(Headline { name: "rmse", estimate: metrics::rmse(rows.errors()), is_error: true })
+        let squares = Estimate::mean(rows.errors().map(|error| error * error));
+        Some(Headline { name: "rmse".into(), estimate: metrics::root(squares), is_error: true })
     }
 }
 

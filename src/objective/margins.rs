@@ -25,6 +25,6 @@ pub(crate) fn margins_from_outputs(values: Vec<f64>, outputs: usize) -> Vec<f64>
     }
 }
 
-fn softplus(value: f64) -> f64 {
+pub(super) fn softplus(value: f64) -> f64 {
     (if value > 0.0 { value } else { 0.0 }) + libm::log1p(libm::exp(-value.abs()))
 }

@@ -1,5 +1,7 @@
 //! How good predictions are.
 
+use serde::{Deserialize, Serialize};
+
 /// The position of the largest score; the first, on a tie.
 pub(crate) fn best(scores: &[f64]) -> usize {
     (1..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best })
@@ -20,28 +22,76 @@ pub(crate) fn softmax(scores: &mut [f64]) {
     scores.iter_mut().for_each(|power| *power /= total);
 }
 
+/// The 97.5th percentile of the normal distribution.
+const NORMAL_QUANTILE: f64 = 1.96;
+
+/// The metric by which two models are compared.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Headline {
+    pub(crate) name: String,
+    pub(crate) estimate: Estimate,
+    pub(crate) is_error: bool,
+}
+
 /// A metric, and each row's influence on it: to first order, its sampling error is their mean.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Estimate {
     pub(crate) value: f64,
-    pub(super) influences: Vec<f64>,
+    /// By row, or else their sums by group.
+    influences: Vec<f64>,
+    /// By row: its group. Empty if each row stands alone.
+    groups: Vec<u8>,
+    /// The standard error that comes from counting in bands.
+    doubt: f64,
+}
+
+/// That of Student's t, by the expansion of Abramowitz and Stegun (26.7.5).
+fn student_quantile(degrees: usize) -> f64 {
+    [2.3723, 2.8225, 2.5558, 1.5895].iter().rev().fold(0.0, |sum, term| (sum + term) / degrees as f64) + NORMAL_QUANTILE
 }
 
 impl Estimate {
+    pub(super) fn of_rows(value: f64, influences: Vec<f64>) -> Self {
+        Self { value, influences, groups: Vec::new(), doubt: 0.0 }
+    }
+
+    pub(super) fn of_groups(value: f64, influences: Vec<f64>, groups: Vec<u8>, doubt: f64) -> Self {
+        Self { value, influences, groups, doubt }
+    }
+
     pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Self {
         let values: Vec<f64> = values.collect();
         let value = values.iter().sum::<f64>() / values.len() as f64;
-        Self { value, influences: values.into_iter().map(|own| own - value).collect() }
+        Self::of_rows(value, values.into_iter().map(|own| own - value).collect())
     }
 
-    /// The difference from an estimate on the same rows, and half the width of its 95% interval.
-    pub(crate) fn minus(&self, other: &Self) -> (f64, f64) {
-        let squares: f64 = self.influences.iter().zip(&other.influences).map(|(a, b)| (a - b) * (a - b)).sum();
-        (self.value - other.value, 1.96 * squares.sqrt() / self.influences.len() as f64)
+    /// From the `sums` of some rows' values in each of their `groups`. None without rows.
+    pub(super) fn mean_of_groups(mut sums: Vec<f64>, groups: Vec<u8>) -> Option<Self> {
+        let value = sums.iter().sum::<f64>() / groups.len() as f64;
+        groups.iter().for_each(|&group| sums[usize::from(group)] -= value);
+        (!groups.is_empty()).then(|| Self::of_groups(value, sums, groups, 0.0))
+    }
+
+    /// Half the width of the 95% interval on its difference from an `other` estimate, which has the same rows one by one.
+    /// None if there are too few groups to tell.
+    pub(super) fn margin_against(&self, other: &Self) -> Option<f64> {
+        let rows = other.influences.len() as f64;
+        let mut differences = self.influences.clone();
+        let group = |row: usize| self.groups.get(row).map_or(row, |&group| group.into());
+        other.influences.iter().enumerate().for_each(|(row, influence)| differences[group(row)] -= influence);
+        let squares: f64 = differences.iter().map(|difference| difference * difference).sum();
+        if self.groups.is_empty() {
+            return Some(NORMAL_QUANTILE * squares.sqrt() / rows);
+        }
+        let groups = std::collections::BTreeSet::from_iter(&self.groups).len();
+        let variance = squares * groups as f64 / (groups as f64 - 1.0) / rows / rows;
+        (groups > 2).then(|| student_quantile(groups - 1) * (variance + self.doubt * self.doubt).sqrt())
     }
 }
 
-pub(crate) fn rmse(errors: impl Iterator<Item = f64>) -> Estimate {
-    let Estimate { value, influences } = Estimate::mean(errors.map(|error| error * error));
-    let value = value.sqrt();
-    Estimate { value, influences: influences.into_iter().map(|own| own / (2.0 * value + f64::MIN_POSITIVE)).collect() }
+/// The square root of an estimate.
+pub(super) fn root(mut estimate: Estimate) -> Estimate {
+    estimate.value = estimate.value.sqrt();
+    estimate.influences.iter_mut().for_each(|own| *own /= 2.0 * estimate.value + f64::MIN_POSITIVE);
+    estimate
 }

@@ -1,5 +1,6 @@
 //! Labels, the losses that training minimises, and the metrics that judge a model.
 
+mod assessment;
 mod bands;
 mod circuit;
 mod evaluation;
@@ -12,10 +13,12 @@ pub(crate) mod metrics;
 mod ranking;
 pub(crate) mod row_weights;
 mod scores;
+pub(crate) mod tally;
 
+pub(crate) use assessment::{Assessment, Gain};
 pub(crate) use bands::{Bands, Decile, Threshold};
 pub(crate) use circuit::{BatchLoss, LossCircuit};
-pub(crate) use evaluation::{Evaluation, Gain};
+pub(crate) use evaluation::Evaluation;
 pub(crate) use grid::LossGrid;
 pub(crate) use interface::{Loss, LossPoint, TrainingLabels};
 pub(crate) use labels::{CLASS_LIMIT, ClassWeights, LabelTask, Labels, plain_class};

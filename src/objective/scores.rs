@@ -38,6 +38,15 @@ impl Scores {
         [auc, gini, ks, average_precision, accuracy, nll, brier, rmse, mae, r2]
     }
 
+    /// Those of a regression on rows with these `labels`, from the means of its squared errors and of their sizes.
+    pub(super) fn of_errors(squared_error: f64, size: f64, labels: &[f64]) -> Self {
+        let centre = labels.iter().sum::<f64>() / labels.len() as f64;
+        let variance =
+            labels.iter().map(|label| (label - centre) * (label - centre)).sum::<f64>() / labels.len() as f64;
+        let r2 = labels.iter().any(|&label| label != labels[0]).then(|| 1.0 - squared_error / variance);
+        Self { rmse: Some(squared_error.sqrt()), mae: Some(size), r2, ..Self::default() }
+    }
+
     /// Makes each figure from those of several sets, if all have it.
     pub(crate) fn combine(all: &[Self], combine: impl Fn(&[f64]) -> f64) -> Self {
         let figure = |at: usize| all.iter().map(|scores| scores.figures()[at]).collect::<Option<Vec<f64>>>();

@@ -14,8 +14,8 @@ use link::memory::Nobody;
 use link::transport::{IDLE, Transport};
 use mpc::Malformed;
 
+use super::account::LinkAccount;
 use super::encoding::{decode, encode};
-use super::ledger::Ledger;
 use super::serving::{Notice, Notices};
 use super::traffic::{Traffic, Turn};
 use super::{Message, kind};
@@ -28,7 +28,7 @@ struct Peer {
     outbox: Vec<u8>,
     inbox: Vec<u8>,
     read: usize,
-    ledger: Ledger,
+    account: LinkAccount,
     /// The last turn that was read.
     turn: u32,
     notices: Notices,
@@ -108,19 +108,19 @@ impl<'a> Channels<'a> {
         node.place().map_or("coordinator", |place| &self.workers[place])
     }
 
-    pub(crate) fn ledger(&mut self, peer: NodeId) -> &mut Ledger {
-        &mut self.peers[link(peer)].ledger
+    pub(crate) fn account(&mut self, peer: NodeId) -> &mut LinkAccount {
+        &mut self.peers[link(peer)].account
     }
 
     pub(crate) fn send<M: Message>(&mut self, peer: NodeId, message: &M) -> Result<()> {
-        let Peer { outbox, ledger, turn, .. } = &mut self.peers[link(peer)];
+        let Peer { outbox, account, turn, .. } = &mut self.peers[link(peer)];
         if outbox.is_empty() {
             encode(&Turn(turn.wrapping_add(self.own.is_coordinator().into())), outbox);
         }
         let start = outbox.len();
         encode(message, outbox);
-        message.count(ledger);
-        ledger.enter(&outbox[start..], peer.is_coordinator());
+        message.count(account);
+        account.enter(&outbox[start..], peer.is_coordinator());
         self.traffic.bytes += counted_bytes(&outbox[start..]);
         if outbox.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
     }
@@ -181,13 +181,13 @@ impl<'a> Channels<'a> {
     }
 
     pub(super) fn read<M: Message>(&mut self, peer: NodeId) -> Result<M> {
-        let Peer { inbox, read, ledger, .. } = &mut self.peers[link(peer)];
+        let Peer { inbox, read, account, .. } = &mut self.peers[link(peer)];
         let (message, length) = match decode::<M>(&inbox[*read..]) {
             Ok(decoded) => decoded,
             Err(problem) => return Err(self.blame(peer, format!("sent a malformed message: {problem}"))),
         };
-        message.count(ledger);
-        ledger.enter(&inbox[*read..][..length], !peer.is_coordinator());
+        message.count(account);
+        account.enter(&inbox[*read..][..length], !peer.is_coordinator());
         self.traffic.bytes += counted_bytes(&inbox[*read..][..length]);
         *read += length;
         Ok(message)

@@ -3,12 +3,12 @@
 //! A variant's position is its tag on the wire, and digests cover messages' bytes. So released tags never change, and
 //! new variants go last.
 
+pub(crate) mod account;
 pub(crate) mod alignment;
 pub(crate) mod channels;
 pub(crate) mod encoding;
 pub(crate) mod explanation;
 mod kind;
-pub(crate) mod ledger;
 pub(crate) mod linear;
 pub(crate) mod network;
 pub(crate) mod product;
@@ -20,7 +20,7 @@ pub(crate) mod trees;
 
 use bincode::{Decode, Encode};
 
-use self::ledger::Ledger;
+use self::account::LinkAccount;
 
 /// The `protocol` in every log's first record. Digests cover it, so it stays; greetings have a version of their own.
 pub(crate) const LOGGED_VERSION: u16 = 1;
@@ -39,5 +39,5 @@ pub(crate) trait Message: Encode + Decode<()> {
     const PREFIX: &[u8];
 
     /// Enters a request among those that the log counts. Both ends of the link do so.
-    fn count(&self, _: &mut Ledger) {}
+    fn count(&self, _: &mut LinkAccount) {}
 }

@@ -3,8 +3,8 @@
 use base::node::NodeId;
 use bincode::{Decode, Encode};
 
+use super::account::LinkAccount;
 use super::encoding::{List, Packed};
-use super::ledger::Ledger;
 use super::{Message, kind};
 
 /// The tape number of a forward-only query, which keeps none.
@@ -91,9 +91,9 @@ pub(crate) enum Reply {
 impl Message for Request {
     const PREFIX: &[u8] = &[kind::COMPUTATION];
 
-    fn count(&self, ledger: &mut Ledger) {
+    fn count(&self, account: &mut LinkAccount) {
         let rows = if let Self::Forward(forward) = self { forward.rows.0.len() } else { 0 };
-        ledger.count(self.name(), rows);
+        account.count(self.name(), rows);
     }
 }
 

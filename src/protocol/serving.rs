@@ -1,5 +1,6 @@
 //! The messages that frame each batch of served rows. Between them, the model's family has its usual conversation.
 
+use base::cause::Term;
 use bincode::{Decode, Encode};
 
 use super::encoding::{Bulk, List};
@@ -53,6 +54,8 @@ pub(crate) enum Notice {
     Found {
         rows: List<Status>,
         has_drifted: bool,
+        /// The term that has refused some of the rows.
+        refusing: Option<Term>,
     },
 }
 
@@ -63,13 +66,25 @@ pub(crate) struct Notices {
     pub(crate) found: Option<Vec<Status>>,
     /// Whether the rows that it served lately are unlike those of training.
     pub(crate) has_drifted: bool,
+    /// The term by which it last refused rows, and those that the coordinator's user has been told of.
+    refusing: Option<Term>,
+    told: Vec<Term>,
 }
 
 impl Notices {
+    /// Gives each term that refuses rows once.
+    pub(crate) fn take_new_refusal(&mut self) -> Option<Term> {
+        self.refusing.take().filter(|term| !self.told.contains(term)).inspect(|&term| self.told.push(term))
+    }
+
     pub(super) fn take_in(&mut self, notice: Notice) {
         match notice {
             Notice::Holding(List(models)) => self.models = Some(models),
-            Notice::Found { rows, has_drifted } => (self.found, self.has_drifted) = (Some(rows.0), has_drifted),
+            Notice::Found { rows, has_drifted, refusing } => {
+                self.found = Some(rows.0);
+                self.has_drifted = has_drifted;
+                self.refusing = refusing;
+            }
         }
     }
 }

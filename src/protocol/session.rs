@@ -1,10 +1,11 @@
 //! The messages that open, divide, checkpoint and end a run, whatever its model.
 
+use base::node::NodeId;
 use bincode::{Decode, Encode};
 
+use super::account::LinkAccount;
 use super::encoding::List;
 use super::explanation::Question;
-use super::ledger::Ledger;
 use super::{Message, kind};
 
 /// How many checkpoints a party keeps. A crash can leave parties one apart, and one more may turn out torn.
@@ -25,6 +26,19 @@ pub(crate) struct Opening {
     pub(crate) training: List<u8>,
     /// When predicting, the run that the shards must come from.
     pub(crate) model: [u8; 32],
+}
+
+/// What each party of a job says first.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Greeting {
+    /// The peer's commitments are to take it in.
+    pub(crate) nonce: [u8; 32],
+    /// The segment counts of its checkpoints, or zeros.
+    pub(crate) holding: [u32; KEPT_CHECKPOINTS],
+    /// Whether it was started to evaluate a model.
+    pub(crate) evaluates: bool,
+    /// From a worker: whether it gives rows' scores in training and evaluation. If not, it takes part in a tally.
+    pub(crate) opens_scores: bool,
 }
 
 /// Messages about the run rather than of it.
@@ -49,37 +63,53 @@ pub(crate) enum Control {
     },
     /// After `Finished`: the coordinator has stored its shard, and will not need this worker again.
     Released,
-    /// From a worker of a network, after the terms: whether its features can be approximated from its output.
+    /// From a worker of a network, after the opening: whether its features can be approximated from its output.
     Exposed(bool),
     /// From a worker with a table, before scoring: whether it has warned that its rows are unlike those of training,
-    /// and the aligned rows that it cannot read.
+    /// the aligned rows that it cannot read, and those that its `repeats` refuses.
     Checked {
         has_warning: bool,
         invalid: List<u32>,
+        refused: List<u32>,
     },
-    /// Before the terms of training: rows have weights.
+    /// Before the opening of training: rows have weights.
     Weighted,
-    /// A fold begins, and any before it is over. Its terms follow.
+    /// A fold begins, and any before it is over. Its opening follows.
     Fold,
     /// The folds are over, and the model that is kept begins.
     FoldsDone,
     /// After the last mark.
     Explain(Question),
+    Greeting(Greeting),
+    /// Before ids are matched for training: a commitment to them, and whether the sender knows of a checkpoint that all hold.
+    Ids {
+        commitment: [u8; 32],
+        is_resumed: bool,
+    },
+    /// Before the first model: a commitment to all the sender's inputs, and what is left of its `sums`.
+    Offer {
+        commitment: [u8; 32],
+        sums: u64,
+    },
+    /// The model is finished, and its tally follows. Its training may have `reached` the `sums` of a party.
+    Tally {
+        reached: Option<NodeId>,
+    },
 }
 
 impl Message for Mark {
     const PREFIX: &[u8] = &[kind::COMPUTATION, 6, 0, 0, 0];
 
-    fn count(&self, ledger: &mut Ledger) {
-        ledger.count("mark", 0);
+    fn count(&self, account: &mut LinkAccount) {
+        account.count("mark", 0);
     }
 }
 
 impl Message for Opening {
     const PREFIX: &[u8] = &[kind::COMPUTATION, 8, 0, 0, 0];
 
-    fn count(&self, ledger: &mut Ledger) {
-        ledger.count("terms", 0);
+    fn count(&self, account: &mut LinkAccount) {
+        account.count("terms", 0);
     }
 }
 

@@ -26,8 +26,10 @@ pub(crate) enum Purpose {
     OwnGradient,
     /// To the coordinator: the sum over the validation rows.
     ValidationLoss,
-    /// To the coordinator: the finished trees' scores of rows that did not train them.
+    /// To the coordinator: the finished trees' scores of the rows that are scored.
     FinalScores,
+    /// To the coordinator: the counts and sums by which a finished model is judged.
+    Tally,
 }
 
 impl mpc::Purpose for Purpose {

@@ -26,7 +26,7 @@ pub(super) fn roster(workers: usize, definition: serde_json::Value) -> Roster {
     let role = |node: NodeId| if node.place() == Some(1) { Role::WorkerFeature } else { Role::WorkerModel };
     let workers =
         (0..workers).map(NodeId::worker).map(|node| Node { name: Placement::name(node), role: role(node) }).collect();
-    Roster { task: "pullback", definition, workers, protect: None }
+    Roster { task: "pullback", definition, workers, protect: None, consent: serde_json::Value::Null }
 }
 
 impl Nodes {

@@ -10,7 +10,7 @@ use super::model_charts::of_both;
 use crate::family::FamilyKind;
 use crate::job::filing::Models;
 use crate::job::summary::{Analysis, CrossValidation};
-use crate::objective::{Bands, Decile, Evaluation, Scores, Threshold};
+use crate::objective::{Assessment, Bands, Decile, Scores, Threshold};
 
 /// The most columns in the chart of importance. `summary.json` has them all.
 const COLUMNS: usize = 25;
@@ -36,7 +36,7 @@ pub(super) fn each_fold(folds: &CrossValidation) -> Html {
 }
 
 pub(super) fn scores_in_bands(analysis: &Analysis, models: Models<'_>) -> Html {
-    let score = match (&analysis.positive, models.joint.target.outputs()) {
+    let score = match (&analysis.positive, models.target.outputs()) {
         (Some(class), _) => format!("the probability of {class}"),
         (None, 1) => "its predicted amount".into(),
         (None, _) => "the probability of its predicted class, and its outcome is whether that is right".into(),
@@ -73,10 +73,10 @@ fn calibration(analysis: &Analysis) -> Html {
 }
 
 fn gains(models: Models<'_>) -> Html {
-    let points = |model: &Evaluation<'_>| {
-        let reached = model.deciles().into_iter().scan(0, |rows, decile| {
+    let points = |model: &Assessment| {
+        let reached = model.deciles.iter().scan(0, |rows, decile| {
             *rows += decile.rows;
-            Some((*rows as f64 / model.labels.len() as f64, decile.gain?))
+            Some((*rows as f64 / model.rows() as f64, decile.gain?))
         });
         [(0.0, 0.0)].into_iter().chain(reached).collect()
     };
@@ -106,7 +106,7 @@ fn stability(bands: &Bands, index: f64, models: Models<'_>) -> Html {
         }
     };
     let both =
-        [series("these rows", 0, &bands.count(models.joint.ranking())), series("validation rows", GUIDE, &bands.rows)];
+        [series("these rows", 0, &bands.count(&models.joint.ranking)), series("validation rows", GUIDE, &bands.rows)];
     html! {
         p.note { "The population stability index of the scores is " (format!("{index:.4}")) ". Over " (USUAL_BAR) " is usually taken for a shift." }
         (chart::lines_with_legend("decile of the validation rows", "share of rows", &both))

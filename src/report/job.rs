@@ -62,10 +62,13 @@ fn shares(analysis: &Analysis) -> String {
     if shares.is_empty() { String::new() } else { format!("Importance: {}.\n", shares.join(", ")) }
 }
 
-pub(crate) fn scoring_text(Scored { scored, unmatched, invalid, warnings, .. }: &Scored) -> String {
+pub(crate) fn scoring_text(Scored { scored, unmatched, invalid, over_quota, warnings, .. }: &Scored) -> String {
     let mut text = format!("Scored {scored} rows; {unmatched} more were not held by every party.\n");
     if *invalid > 0 {
         text += &format!("{invalid} more had a cell that cannot be read.\n");
+    }
+    if *over_quota > 0 {
+        text += &format!("{over_quota} more were refused by a partner's `repeats`.\n");
     }
     if !warnings.is_empty() {
         text += &format!("Warning: the new rows of {} are unlike those of training.\n", warnings.join(", "));

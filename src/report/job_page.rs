@@ -13,7 +13,7 @@ use crate::job::filing::{Filing, Models, ReportContent};
 use crate::job::summary::{Analysis, CrossValidation, Evaluated, Point, RowCounts, Summary};
 use crate::objective::Gain;
 
-const FOLLOWING: &str = "This holds for parties that follow the protocol, and study all that they receive.";
+const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";
 
 pub(crate) fn page(filing: &Filing<'_>) -> String {
     match filing.findings {
@@ -54,7 +54,7 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
         (lead(summary.gain.as_ref(), models, "test rows", "could not be trained"))
         (provenance::heading(filing, facts))
         @if summary.rows.test > 0 {
-            (comparison_section(comparison("on the test rows", summary.test, summary.alone), models))
+            (comparison_section(comparison("on the test rows", summary.test, summary.alone), models, summary.from_sums))
             (findings::scores_in_bands(&summary.analysis, models))
         }
         @if let Some(folds) = &summary.folds { (fold_section(folds, summary.periods.is_some())) }
@@ -76,7 +76,7 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
     html! {
         (lead(summary.gain.as_ref(), models, "new rows", "is not stored"))
         (provenance::heading(filing, facts))
-        (comparison_section(comparison("on the new rows", summary.scores, summary.alone), models))
+        (comparison_section(comparison("on the new rows", summary.scores, summary.alone), models, summary.from_sums))
         (findings::scores_in_bands(analysis, models))
         (findings::importance(analysis, *family))
         (disclosure_section(FOLLOWING, of_scoring(summary)))
@@ -84,11 +84,16 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
     }
 }
 
-fn comparison_section(scores: Vec<Vec<String>>, models: Models<'_>) -> Html {
+fn comparison_section(scores: Vec<Vec<String>>, models: Models<'_>, from_sums: bool) -> Html {
     let cards = [card("Scores", score_table(&scores))].into_iter().chain(model_charts::errors(models));
     let note = "The same kind of model, trained the same way on the same rows. The interval covers the choice of \
                 these rows, not the chances of training. Every row counts the same.";
-    section("Does the partners' data help?", note, grid(Width::Wide, cards))
+    let source = if from_sums {
+        " No row's score was opened, so the joint model's figures come from counts and sums in bands of score."
+    } else {
+        ""
+    };
+    section("Does the partners' data help?", &format!("{note}{source}"), grid(Width::Wide, cards))
 }
 
 fn fold_section(folds: &CrossValidation, is_by_time: bool) -> Html {

@@ -16,20 +16,22 @@ pub(super) fn given_in_scoring(family: FamilyKind, is_shared: bool) -> &'static 
 
 pub(super) fn of_scoring(summary: &Evaluated) -> Vec<String> {
     let given = given_in_scoring(summary.family, summary.protect == "both");
+    let given = if summary.from_sums {
+        "The label holder got one table of at most 1,000 counts and sums over those rows, and no row's score.".into()
+    } else {
+        format!("For each of those rows, each partner gave {given}.")
+    };
     vec![
         "Every party learned which rows all hold. The labels did not leave the label holder.".into(),
-        format!(
-            "For each of those rows, each partner gave {given}. One that has set `explain` also named its columns."
-        ),
+        format!("{given} A partner that has set `explain` also named its columns."),
     ]
 }
 
 pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
     let of_folds = summary.folds.as_ref().map(|folds| {
         let count = folds.joint.scores.len();
-        format!(
-            "Each of the {count} folds disclosed as much again, so the label holder also has scores of training rows."
-        )
+        let scores = if summary.from_sums { "" } else { ", so the label holder also has scores of training rows" };
+        format!("Each of the {count} folds disclosed as much again{scores}.")
     });
     let shown = summary.analysis.importance.iter().skip(1).filter(|party| party.columns.is_some()).map(|it| {
         let more = if summary.family() == FamilyKind::Trees {
@@ -107,6 +109,15 @@ fn on_shares(summary: &Summary) -> Vec<String> {
     };
     let (losses, scored) =
         (summary.curve.iter().filter(|point| point.validation.is_some()).count(), rows.validation + rows.test);
+    let of_held_out = if summary.from_sums {
+        format!(
+            "one table of at most 1,000 counts and sums over the {scored} validation and test rows, but no row's score"
+        )
+    } else {
+        format!(
+            "the final scores of {scored} validation and test rows, which two sites would not open. A final score says something of {worker}'s row, and much if {decodable}"
+        )
+    };
     let has_warning = !summary.label_readers.is_empty() || !summary.exposed.is_empty();
     let verdict = if has_warning { "Both sides were hidden only in part" } else { "Both sides were protected" };
     let mut sentences = vec![
@@ -119,15 +130,13 @@ fn on_shares(summary: &Summary) -> Vec<String> {
         ),
         format!("{worker} learned {of_worker}. It also learned when training stopped, and which step was kept."),
         format!("The label holder learned {of_coordinator}."),
-        format!(
-            "It also learned the validation loss at {losses} of the steps, and the final scores of {scored} validation and test rows. A final score says something of {worker}'s row, and much if {decodable}."
-        ),
+        format!("It also learned the validation loss at {losses} of the steps, and {of_held_out}."),
     ];
     sentences.extend(label_readers(summary));
     sentences.extend(summary.exposed.iter().map(|party| {
         format!("Warning: the training rows are too few to hide in this model's sums, so the label holder may work out some of {party}'s table.")
     }));
-    sentences.push("This holds if both followed the protocol.".into());
+    sentences.push("This holds if both followed the protocol. A side that chooses its table can aim each number that it learns at one of the other's cells, so the terms bound how many it gets.".into());
     sentences
 }
 

@@ -7,6 +7,7 @@ mod html;
 pub(crate) mod job;
 pub(crate) mod job_page;
 mod learned;
+pub(crate) mod ledger;
 mod model_charts;
 mod provenance;
 pub(crate) mod study;

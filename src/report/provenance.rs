@@ -19,7 +19,7 @@ pub(super) fn heading(filing: &Filing<'_>, more: Vec<(&str, String)>) -> Html {
     }
 }
 
-pub(super) fn sections(Filing { files, settings, columns, .. }: &Filing<'_>) -> Html {
+pub(super) fn sections(Filing { files, settings, columns, terms, .. }: &Filing<'_>) -> Html {
     let files = files.iter().map(|file| {
         let checksum = file.sha256().unwrap_or("not known, as the file could not be read again");
         (file.role, html! { (file.path.display()) br; code { "SHA-256 " (checksum) } })
@@ -33,5 +33,10 @@ pub(super) fn sections(Filing { files, settings, columns, .. }: &Filing<'_>) -> 
             div.card.long { h3 { "Columns" } ul { @for column in columns { li { (column) } } } }
         }
     };
-    section("What it was made from", note, content)
+    html! {
+        @if !terms.is_empty() {
+            (section("What it spent, and what is left", "This node's own terms bound what its peers can get.", html! { @for sentence in terms { p { (sentence) } } }))
+        }
+        (section("What it was made from", note, content))
+    }
 }

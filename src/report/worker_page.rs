@@ -16,7 +16,7 @@ pub(super) fn page(filing: &Filing<'_>, account: &WorkerAccount) -> String {
     facts.extend(training_rows.map(|rows| ("Training rows", rows.to_string())));
     let bytes = format!("{} bytes and {} round trips, since it last connected", traffic.bytes, traffic.round_trips);
     facts.extend([("Traffic", bytes), ("Digest", digest.clone())]);
-    let note = "To the label holder, if that follows the protocol and studies all that it receives.";
+    let note = "To the label holder, if that runs this program. By choosing its table, it can aim each number that it gets at one cell.";
     let body = html! {
         (provenance::heading(filing, facts))
         (section("What it disclosed", note, html! { ul { @for item in disclosed(account) { li { (item) } } } }))
@@ -33,15 +33,20 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
     let mut items = vec![format!("That it has {all} ids, and which {matched} of them every party holds.")];
     items.push(match account.training_rows {
         Some(_) => in_training(family, is_shared).into(),
+        None if account.was_tallied => "Which rows it could not read, and whether it warned of a column.".into(),
         None => format!(
             "For each matched row, {}. Also which rows it could not read, and whether it warned of a column.",
             given_in_scoring(family, is_shared)
         ),
     });
-    if account.folds > 0 {
-        items
-            .push(format!("The same in each of {} folds, so that most rows were scored by some model.", account.folds));
+    if account.was_tallied {
+        items.push(
+            "One table of at most 1,000 counts and sums by which the model is judged, and no row's score.".into(),
+        );
+    } else if is_shared && account.training_rows.is_some() {
+        items.push("The scores of the rows that did not train, since every party ran on one machine.".into());
     }
+    items.extend((account.folds > 0).then(|| format!("The same in each of {} folds.", account.folds)));
     items.extend(explanations(family, account.explained));
     items
 }
@@ -54,14 +59,13 @@ fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
              row. Assume that the bin of each value can be rebuilt."
         }
         (FamilyKind::Trees, true) => {
-            "Its columns' numbers of bins and `monotone` directions, which splits are its own, each node's totals, and the \
-             final scores of the rows that did not train. It gave no condition and no row's path."
+            "Its columns' numbers of bins and `monotone` directions, which splits are its own, and each node's totals. It gave no condition and no row's path."
         }
         (FamilyKind::Linear, false) => {
             "Its partial score for every row at every step. Assume that its standardised columns can be rebuilt."
         }
         (FamilyKind::Linear, true) => {
-            "Its number of inputs, the lengths and angles of its gradients, and its partial scores of the rows that did not train."
+            "Its number of inputs, the lengths and angles of its gradients, and at each step a sum for each of the label holder's inputs."
         }
     }
 }

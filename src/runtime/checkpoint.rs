@@ -10,8 +10,8 @@ use bincode::{Decode, Encode};
 
 use super::log::{Log, LogPosition, UNDO_OR_RESTART};
 use super::snapshot::{self, Snapshot, SnapshotWriter};
+use crate::protocol::account::LinkPosition;
 use crate::protocol::encoding::List;
-use crate::protocol::ledger::LinkPosition;
 use crate::protocol::session::KEPT_CHECKPOINTS as KEPT;
 
 /// Starts every file. Its digit is the format's version.
@@ -141,8 +141,17 @@ impl<'a> Checkpoints<'a> {
         Err(changed(what))
     }
 
+    pub(crate) fn input(&self, input: Input) -> [u8; 32] {
+        self.inputs[input as usize]
+    }
+
+    /// The hashes of all inputs that have been pinned, end to end.
+    pub(crate) fn all_inputs(&self) -> &[u8] {
+        self.inputs.as_flattened()
+    }
+
     /// The segment counts at which this node could resume, or zeros.
-    pub(super) fn held(&self) -> [u32; KEPT] {
+    pub(crate) fn held(&self) -> [u32; KEPT] {
         self.segments
     }
 

@@ -30,7 +30,7 @@ impl Session<'_> {
         model: &(impl Resumable + ?Sized),
         progress: Vec<u8>,
     ) -> Result<()> {
-        let links = self.channels.peers().map(|peer| self.channels.ledger(peer).position()).collect();
+        let links = self.channels.peers().map(|peer| self.channels.account(peer).position()).collect();
         checkpoints.save(
             self.log,
             Position { segments: self.segments, links },
@@ -57,7 +57,7 @@ impl Session<'_> {
                 return Err(Snapshot::mismatch());
             }
             for (peer, link) in self.channels.peers().zip(position.links.0) {
-                self.channels.ledger(peer).resume(link);
+                self.channels.account(peer).resume(link);
             }
             self.segments = segments;
             model.restore(&mut snapshot)?;

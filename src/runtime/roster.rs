@@ -25,17 +25,31 @@ pub(crate) struct Roster {
     pub(crate) workers: Vec<Node>,
     /// A job's level of protection. The nodes agree on it, but it is no part of the identity.
     pub(crate) protect: Option<&'static str>,
+    /// Further settings that the nodes agree on, and that are no part of it either.
+    pub(crate) consent: Value,
 }
 
 impl Roster {
     /// The digest by which the handshake tells one job from another.
     pub(crate) fn job(&self) -> JobDigest {
-        let mut settings = settings::named(&self.definition, &self.worker_names());
+        let mut settings = self.named_settings();
         settings.insert(JobDigest::COMMAND.into(), self.task.into());
         let workers = Vec::from_iter(self.workers.iter().map(|worker| (&worker.name, worker.role)));
         *settings.entry(WORKERS.into()).or_default() += &serde_json::json!(workers).to_string();
         settings.extend(self.protect.map(|level| (PROTECT.into(), level.into())));
         JobDigest::new(&settings)
+    }
+
+    fn named_settings(&self) -> BTreeMap<String, String> {
+        let all = [&self.definition, &self.consent].into_iter().filter(|settings| !settings.is_null());
+        all.flat_map(|settings| settings::named(settings, &self.worker_names())).collect()
+    }
+
+    /// What the nodes agree on beside who takes part, in plain text.
+    pub(crate) fn agreed_settings(&self) -> BTreeMap<String, String> {
+        let settings = self.named_settings().into_iter().filter(|(name, _)| name != WORKERS && name != "`version`");
+        let plain = |value: String| serde_json::from_str(&value).unwrap_or(value);
+        settings.map(|(name, value)| (name.replace('`', ""), plain(value))).collect()
     }
 
     /// What a `node` needs to listen on an `address`, or to dial it. Its secret key is in the `key` file, if one is

@@ -9,8 +9,8 @@ use base::node::NodeId;
 use cotangent_verify::record::{End, Protected, Record, RunDigest, Segment};
 
 use super::log::Log;
+use crate::protocol::account::LinkAccount;
 use crate::protocol::channels::Channels;
-use crate::protocol::ledger::Ledger;
 use crate::protocol::session::{Control, Mark};
 
 const WAITING: &str = "send the next request";
@@ -30,6 +30,15 @@ pub(crate) trait Responder {
     /// Fails if work is left open, as it must not be at a checkpoint or at the end.
     fn check_idle(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+struct NoRequests;
+
+#[async_trait(?Send)]
+impl Responder for NoRequests {
+    async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+        Err(channels.unexpected(NodeId::COORDINATOR, "no further request"))
     }
 }
 
@@ -53,11 +62,11 @@ impl<'a> Session<'a> {
 
     /// Writes this node's account of its links since the last segment.
     fn close_segment(&mut self) -> Result<()> {
-        let links = self.by_link(Ledger::close);
+        let links = self.by_link(LinkAccount::close);
         self.log.write(&Record::Segment(Segment { index: self.segments, links }))?;
         if let Some((protect, attempt)) = self.channels.protected() {
             let (protect, attempt, links) =
-                (protect.into(), format!("{attempt:016x}"), self.by_link(Ledger::close_protected));
+                (protect.into(), format!("{attempt:016x}"), self.by_link(LinkAccount::close_protected));
             self.log.write(&Record::Protected(Protected { protect, attempt, segment: self.segments, links }))?;
         }
         self.segments += 1;
@@ -65,11 +74,11 @@ impl<'a> Session<'a> {
     }
 
     /// A link goes by its worker's name.
-    fn by_link<T>(&mut self, account: impl Fn(&mut Ledger) -> T) -> BTreeMap<String, T> {
+    fn by_link<T>(&mut self, close: impl Fn(&mut LinkAccount) -> T) -> BTreeMap<String, T> {
         let (own, channels) = (self.node(), &mut self.channels);
         let links = channels.peers().map(|peer| {
             let worker = if own.is_coordinator() { peer } else { own };
-            (channels.name(worker).to_owned(), account(channels.ledger(peer)))
+            (channels.name(worker).to_owned(), close(channels.account(peer)))
         });
         links.collect()
     }
@@ -123,6 +132,11 @@ impl Session<'_> {
     /// Answers requests until a control message comes, and returns that.
     pub(crate) async fn serve_part(&mut self, responder: &mut dyn Responder) -> Result<Control> {
         self.serve_until_control(responder, |_| {}).await
+    }
+
+    /// The same, where no request may come.
+    pub(crate) async fn next_control(&mut self) -> Result<Control> {
+        self.serve_part(&mut NoRequests).await
     }
 
     /// `answered` is called after each request.

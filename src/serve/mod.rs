@@ -41,8 +41,8 @@ use self::service::Service;
 pub(crate) use self::token::Token;
 use self::watch::Watch;
 pub(crate) use self::worker::Worker;
-use crate::job::Job;
-use crate::job::serving::ServedModel;
+use crate::job::serving::{SentIds, ServedModel};
+use crate::job::{Job, Site};
 
 pub(crate) struct Coordinator {
     job: Arc<Job>,
@@ -72,18 +72,28 @@ fn load(
 
 impl Coordinator {
     /// Loads the `model`, and opens the port for workers. They have the `deadline` for each answer.
-    pub(crate) fn start(job: &Arc<Job>, model: &Path, links: Settings, deadline: Duration) -> Result<Self> {
+    pub(crate) fn start(
+        job: &Arc<Job>,
+        model: &Path,
+        site: &Site,
+        links: Settings,
+        deadline: Duration,
+    ) -> Result<Self> {
         let context = links.context.clone();
         let (mut watch, folder) = (Watch::new(job, NodeId::COORDINATOR, model, &context)?, model.to_owned());
         let (first, metrics) = (ServedModel::load(job, model, &context)?, Arc::new(Metrics::new()));
-        let (partners, address) = Partners::start(job.clone(), first, links, deadline, metrics.clone())?;
+        let sent = Arc::new(SentIds::open(job, site, &context)?);
+        let (partners, address) = Partners::start(job.clone(), first, sent.clone(), links, deadline, metrics.clone())?;
         let (own_job, own_partners) = (job.clone(), partners.clone());
         let own_context = context.clone();
         let reload = move || loop {
             std::thread::sleep(watch::PERIOD);
-            if let Some((newest, older)) = watch
-                .reload(|has_new_table| load(&own_job, &folder, &own_partners.model(), has_new_table, &own_context))
-            {
+            sent.seal().unwrap_or_else(|error| own_context.warn(error));
+            let reload = |has_new_table| {
+                sent.reread_terms(&own_job);
+                load(&own_job, &folder, &own_partners.model(), has_new_table, &own_context)
+            };
+            if let Some((newest, older)) = watch.reload(reload) {
                 own_partners.offer(newest, older);
             }
         };

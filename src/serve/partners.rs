@@ -18,7 +18,7 @@ use super::links::{self, Failures};
 use super::metrics::Metrics;
 use crate::family::KeptSession;
 use crate::job::Job;
-use crate::job::serving::{Answer, Row, ServedModel};
+use crate::job::serving::{Answer, Row, SentIds, ServedModel};
 use crate::protocol::channels::Channels;
 use crate::protocol::serving::{BATCH_ROWS, RunHash};
 
@@ -64,6 +64,7 @@ impl Partners {
     pub(super) fn start(
         job: Arc<Job>,
         model: ServedModel,
+        sent: Arc<SentIds>,
         settings: Settings,
         deadline: Duration,
         metrics: Arc<Metrics>,
@@ -79,6 +80,8 @@ impl Partners {
             queries,
             next: None,
             last_asked: None,
+            sent,
+            is_held_back: false,
             session: KeptSession::default(),
             metrics,
         };
@@ -141,6 +144,9 @@ struct Talker {
     /// The run that the workers were last asked about. They keep that one for this replica.
     last_asked: Option<RunHash>,
     session: KeptSession,
+    sent: Arc<SentIds>,
+    /// Whether its terms or its ledger kept the last batch from the workers.
+    is_held_back: bool,
     metrics: Arc<Metrics>,
 }
 
@@ -183,13 +189,21 @@ impl Talker {
             if !all_hold(channels, run) {
                 continue;
             }
-            if !batch.is_empty() {
+            if !batch.is_empty() && self.may_send(&batch, context) {
                 self.last_asked = Some(run);
                 self.answer(channels, batch).await?;
             } else if self.last_asked != Some(run) {
                 self.ask_for_nothing(channels, &current).await?;
             }
         }
+    }
+
+    fn may_send(&mut self, batch: &[Query], context: &RunContext) -> bool {
+        let admitted = self.sent.admit(batch.iter().map(|query| query.rows.len()).sum());
+        if let (false, Err(error)) = (std::mem::replace(&mut self.is_held_back, admitted.is_err()), admitted) {
+            context.warn(format_args!("no id is sent to a worker, so rows are `unavailable`: {error}"));
+        }
+        !self.is_held_back
     }
 
     /// This makes the transfers, asks all that need be asked only once, and has the workers keep the `model`.

@@ -19,8 +19,8 @@ use link::transport::Transport;
 
 use super::links::{self, Failures};
 use super::watch::{self, Watch};
-use crate::job::Job;
 use crate::job::serving::{self, HeldModels, ServedShard, Usage};
+use crate::job::{Job, Site};
 use crate::protocol::channels::Channels;
 
 /// How long a worker that leaves waits for its batches and its goodbyes.
@@ -45,17 +45,19 @@ fn say_loaded(name: &str, shard: &ServedShard) {
 }
 
 impl Worker {
-    /// Loads the `model`, takes up its counts in `out`, and dials each of the `replicas`.
+    /// Loads the `model`, opens its ledger and its totals in `out`, and dials each of the `replicas`.
     pub(crate) fn start(
         job: &Arc<Job>,
         node: NodeId,
         [model, out]: [&Path; 2],
+        site: &Site,
         replicas: Vec<Settings>,
         context: &RunContext,
     ) -> Result<Self> {
         let (mut watch, folder) = (Watch::new(job, node, model, context)?, model.to_owned());
         let first = ServedShard::load(job, node, model, context)?;
-        let usage = Mutex::new(Usage::open(job, node, out, context)?);
+        let usage = Mutex::new(Usage::open(job, node, site, out, context)?);
+        first.check_terms(&usage)?;
         say_loaded(job.name(node), &first);
         let models = Mutex::new(HeldModels::new(first, replicas.len()));
         let shared = Arc::new(Shared {
@@ -112,8 +114,10 @@ impl Shared {
 
     fn reload(&self, watch: &mut Watch, folder: &Path) {
         let load = |has_new_table: bool| {
+            lock(&self.usage).reread_terms(&self.job);
             let (newest, held) =
                 (ServedShard::load(&self.job, self.node, folder, &self.context)?, lock(&self.models).all());
+            newest.check_terms(&self.usage)?;
             let older = held.iter().filter(|held| has_new_table && held.run != newest.run);
             Ok((
                 Vec::from_iter(older.filter_map(|held| {
@@ -164,7 +168,7 @@ impl Shared {
         let mut channels =
             Channels::new(transport, self.node, &self.job.serving_roster().worker_names(), &self.context);
         let is_leaving = || self.is_leaving.load(Relaxed);
-        serving::answer_requests(&self.job, (&self.models, &self.usage), replica, &mut channels, is_leaving).await?;
+        serving::answer_requests((&self.models, &self.usage), replica, &mut channels, is_leaving).await?;
         poll_fn(|context| transport.poll_close(context, None)).await;
         Ok(())
     }

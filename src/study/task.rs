@@ -51,7 +51,7 @@ impl Task for Study {
     fn roster(&self) -> Roster {
         let definition = serde_json::to_value(&self.definition).expect("a definition has only string keys");
         let workers = NODES[1..].iter().map(|&role| Node { name: role.to_string(), role }).collect();
-        Roster { task: "study", definition, workers, protect: None }
+        Roster { task: "study", definition, workers, protect: None, consent: serde_json::Value::Null }
     }
 
     async fn run(&self, session: &mut Session<'_>) -> Result<()> {

@@ -49,7 +49,7 @@ impl Folder {
     /// `line` is split at spaces.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cotangent"));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.args(line.split_whitespace()).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -58,7 +58,7 @@ impl Folder {
     pub fn start_after(&self, setup: &str, line: &str) -> Background {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!(r#"{setup} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_cotangent")]);
-        shell.args(line.split_whitespace()).current_dir(self.0.path());
+        shell.args(line.split_whitespace()).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
         Background(Some(shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// A module of `src/` may use those before it: all of the lines above its own, and those to its left.
 const LAYERS: [&[&str]; 7] = [
     &["protocol"],
-    &["runtime"],
+    &["runtime", "ledger"],
     &["align", "objective", "privacy"],
     &["family"],
     &["job"],

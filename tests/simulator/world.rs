@@ -16,7 +16,7 @@ use link::{Keys, Settings};
 use super::disk;
 use super::faults::{Plan, TIMEOUTS};
 use super::network::{Crashed, Host, Network, Process};
-use crate::job::{Job, Train};
+use crate::job::{Job, Site, Train};
 use crate::report::job_page;
 use crate::runtime::{self, Roster, Start};
 
@@ -91,7 +91,7 @@ impl<'a> World<'a> {
                 }))
             };
             runtime::run_in_folder(
-                &Train::new(job, out, &process, job_page::page),
+                &Train::new(job, out, &process, job_page::page, Site::apart(&out.join("ledger"), None)),
                 NodeId::at(node),
                 out,
                 if resume { Start::Resume } else { Start::Afresh },

@@ -1,5 +1,6 @@
 //! A job in one thread, with its messages passing through a tap.
 
+use crate::job::Site;
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
@@ -110,7 +111,9 @@ pub(crate) fn run(task: &impl Task, tap: &mut Tap<'_>) -> Result<()> {
 
 /// Trains a job, and leaves its results in `out`. The tap is given the protected messages, and those that match ids.
 pub(crate) fn train(job: &Path, out: &Path, tap: &mut Tap<'_>) -> Result<()> {
-    run(&Train::new(&Job::read(job)?, out, &NoCheckpoints, |_| String::new()), &mut |to, message| {
+    // The model is judged as between two sites, but no term binds and no ledger is kept.
+    let site = Site::replay(true);
+    run(&Train::new(&Job::read(job)?, out, &NoCheckpoints, |_| String::new(), site), &mut |to, message| {
         if [Product::PREFIX[0], Alignment::PREFIX[0]].contains(&message[0]) {
             tap(to, message);
         }

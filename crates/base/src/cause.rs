@@ -49,12 +49,52 @@ pub enum Cause {
     },
     /// The node was told to stop, at a moment when it could write no checkpoint.
     Interrupted,
-    /// Fewer rows are shared than a worker's `min_overlap`.
-    TooFewShared,
+    /// One of the node's own terms does not allow the work.
+    Terms(Term),
     /// The disk or the network failed to give a file, with the operating system's error number. Another try may work.
     ReadFailed(i32),
     /// A peer came back as a new process, and the run can go on from a checkpoint. It is never sent.
     NewAttempt,
+    /// The node came back with another table or other settings than the run began with.
+    OtherInputs(NodeId),
+}
+
+/// A limit that a party sets on what its peers may get. New ones go last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Term {
+    Sums,
+    MaxInputs,
+    MinOverlap,
+    Runs,
+    Until,
+    MaxClasses,
+    MaxModels,
+    MaxIds,
+    Quota,
+    Repeats,
+}
+
+impl Term {
+    /// As a job has it.
+    pub fn key(self) -> &'static str {
+        self.words()[0]
+    }
+
+    /// Its key, and what comes before that in a refusal.
+    fn words(self) -> [&'static str; 2] {
+        match self {
+            Self::Sums => ["sums", "more numbers would be opened than"],
+            Self::MaxInputs => ["max_inputs", "its peers have more inputs than"],
+            Self::MinOverlap => ["min_overlap", "fewer rows are shared than"],
+            Self::Runs => ["runs", "there would be more runs today than"],
+            Self::Until => ["until", "the date is past"],
+            Self::MaxClasses => ["max_classes", "the model has more classes than"],
+            Self::MaxModels => ["max_models", "more models would score its rows than"],
+            Self::MaxIds => ["max_ids", "the coordinator has more ids than"],
+            Self::Quota => ["quota", "more ids would be asked for today than"],
+            Self::Repeats => ["repeats", "ids would be scored more often today than"],
+        }
+    }
 }
 
 /// A cause, and the node where it arose.
@@ -78,7 +118,8 @@ impl Cause {
                 | Self::Unreadable
                 | Self::BadModel
                 | Self::NoOverlap
-                | Self::TooFewShared
+                | Self::Terms(_)
+                | Self::OtherInputs(_)
                 | Self::NoUsableColumn
                 | Self::TooManyIds
                 | Self::DataChanged
@@ -111,7 +152,8 @@ impl Cause {
             }
             Self::BadModel => "the model does not fit its data or the limits".into(),
             Self::NoOverlap => "no id is held by every party, so no rows overlap".into(),
-            Self::TooFewShared => "fewer rows are shared than its `min_overlap`".into(),
+            Self::Terms(term) => format!("{} its `{}`", term.words()[1], term.key()),
+            Self::OtherInputs(node) => format!("{} came back with other inputs than this run began with", name(node)),
             Self::NoUsableColumn => "it has no usable column".into(),
             Self::TooManyIds => "its table has more ids than the limit".into(),
             Self::DataChanged => "its data has changed since this run began".into(),

@@ -1,7 +1,7 @@
 //! Vectors of shares, and what a party can do with them alone. These are the arithmetic and Boolean sharings of
 //! Demmler, Schneider and Zohner ("ABY", 2015).
 
-use std::ops::{AddAssign, SubAssign};
+use std::ops::{AddAssign, Range, SubAssign};
 
 /// One of a session's two parties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,7 @@ pub struct Shares {
 }
 
 /// One party's shares of some words, which are the XOR of the two parties' shares.
+#[derive(Clone)]
 pub struct BitShares {
     pub(crate) words: Vec<u64>,
     pub(crate) width: u32,
@@ -42,6 +43,34 @@ impl BitShares {
     /// This party's shares of some words. For a word that one party holds alone, the other's share is zero.
     pub fn own(words: impl IntoIterator<Item = u64>, width: u32) -> Self {
         Self { words: words.into_iter().collect(), width }
+    }
+
+    /// How many words there are.
+    pub fn count(&self) -> usize {
+        self.words.len()
+    }
+
+    /// The words at some places.
+    pub fn pick(&self, places: impl IntoIterator<Item = usize>) -> Self {
+        Self::own(places.into_iter().map(|place| self.words[place]), self.width)
+    }
+
+    /// Some `bits` of each word.
+    pub fn field(&self, bits: Range<u32>) -> Self {
+        let width = bits.end - bits.start;
+        Self::own(self.words.iter().map(|word| word >> bits.start & low_bits(width)), width)
+    }
+
+    /// Each word, with the bits of one of the `higher` words above its own.
+    pub fn below(&self, higher: &Self) -> Self {
+        let words = self.words.iter().zip(&higher.words);
+        Self::own(words.map(|(low, high)| low & low_bits(self.width) | high << self.width), self.width + higher.width)
+    }
+
+    /// Puts `more` after the last word.
+    pub fn append(&mut self, more: Self) {
+        assert_eq!(self.width, more.width, "the words have one width");
+        self.words.extend(more.words);
     }
 }
 

@@ -227,6 +227,10 @@ impl Table {
         self.verbatim(verbatim_column).is_categorical
     }
 
+    pub fn feature_columns(&self) -> usize {
+        self.columns.len()
+    }
+
     fn verbatim(&self, name: &str) -> &Verbatim {
         self.verbatim.iter().find(|column| column.name == name).expect("the layout lists this column as verbatim")
     }

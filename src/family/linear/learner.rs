@@ -92,6 +92,7 @@ impl LinearLearner {
         let grid = Grid::new(setup.loss, setup.is_weighted, own.training, settings.participants.len(), settings.seed);
         let residuals = Arc::new(Residuals::new(supervision, &setup.training, &order, grid, settings.seed));
         let inputs = receive_inputs(channels).await?;
+        setup.admit_inputs(inputs.iter().sum(), false)?;
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(inputs.iter().sum()) {
             channels.broadcast(&Request::Inputs(own.inputs() as u32))?;
             let labelled = Labelled { residuals: residuals.clone(), is_validation: order.marks(validation) };

@@ -16,7 +16,7 @@ use super::scorer::Description;
 use super::shared::SharedLinear;
 use super::{Linear, scoring};
 use crate::family::protection::INPUT_LIMIT;
-use crate::family::{Party, Protect, Setup, StoredShard};
+use crate::family::{Judging, Party, Protect, Setup, StoredShard};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::linear::{Reply, Request};
@@ -49,12 +49,17 @@ impl LinearParty {
         channels.send(COORDINATOR, &Reply::Inputs(table.inputs() as u32))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
             let inputs = [receive_inputs(channels).await?, table.inputs()];
+            setup.admit_inputs(inputs[0], false)?;
             Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, None).await?)
         } else {
             forecast::announce(channels, settings.steps, open::forecast(setup, settings.steps, table.inputs(), grid));
             Box::new(OpenWorker::start(channels, setup, grid).await?)
         };
-        let first_scored = if setup.protect == Protect::Both { table.training } else { 0 };
+        let first_scored = match setup.judging {
+            Judging::Tally { .. } => usize::MAX,
+            Judging::Scores if setup.protect == Protect::Both => table.training,
+            Judging::Scores => 0,
+        };
         let (description, descent) = (Description::new(settings, &table), Descent::new(setup, grid, &[]));
         Ok(Self { description, table, protection, first_scored, is_regression: setup.loss.is_regression(), descent })
     }
@@ -90,7 +95,7 @@ impl Responder for LinearParty {
                 }
             }
             Request::Score { first, .. } if (first as usize) < self.first_scored => {
-                return Err(channels.unexpected(COORDINATOR, "rows that did not train the model"));
+                return Err(channels.unexpected(COORDINATOR, "no request for these rows' scores"));
             }
             request => scoring::answer(channels, &request, &self.descent.weights(), &self.table)?,
         }

@@ -1,5 +1,6 @@
 //! A linear model as it is stored, and scoring new rows with it.
 
+use crate::objective::tally::{AMOUNT_LIMIT, MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -105,6 +106,21 @@ impl Scorer for StoredLinear {
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>> {
         let margins = scoring::margins(channels, &self.weights, &*self.table(setup)?, 0..rows).await?;
         Ok(outputs_from_margins(margins, setup.shape.outputs))
+    }
+
+    async fn shared_margins(&self, _: &mut mpc::Session<'_>, setup: &Setup) -> Result<SharedMargins> {
+        let table = self.table(setup)?;
+        let rows = table.training..table.rows;
+        let own = if setup.node.is_coordinator() {
+            self.weights.scores(&table, rows)
+        } else {
+            self.weights.rounded_scores(&table, rows)
+        };
+        let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
+        let share = |margin: &f64| ((margin / unit).round() as i64).clamp(-AMOUNT_LIMIT / 2, AMOUNT_LIMIT / 2);
+        let scores = self.weights.offsets.len();
+        let of_score = |score| mpc::Shares::own(own.iter().skip(score).step_by(scores).map(share), MARGIN_WIDTH);
+        Ok(SharedMargins { by_score: (0..scores).map(of_score).collect(), unit })
     }
 
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::{BitShares, Cost, Factors, Malformed, Session, SessionState, Shares, To, signed_worths, unsigned_worths};
+use mpc::{BitShares, Cost, Factors, Malformed, Session, Shares, To, signed_worths, unsigned_worths};
 use table::Quantized;
 
 use super::exposure;
@@ -18,9 +18,9 @@ use super::protection::{Protection, WorkerProtection};
 use super::residuals::{LOSS_BITS, Residuals};
 use super::weights::Weights;
 use crate::family::protection::{
-    COORDINATOR_SIDE, LOOKUP_VALUES, TableMatrix, batches, start_session, warn_of_few_rows,
+    COORDINATOR_SIDE, LOOKUP_VALUES, TableMatrix, TrainingSession, batches, start_session, warn_of_few_rows,
 };
-use crate::family::{Protect, Setup};
+use crate::family::{Opened, Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
@@ -30,7 +30,7 @@ use crate::protocol::shares::Purpose;
 const INDEX_BITS: u32 = 7;
 
 pub(super) struct SharedLinear {
-    session: SessionState,
+    session: TrainingSession,
     residuals: SharedResiduals,
 }
 
@@ -161,10 +161,13 @@ impl SharedLinear {
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.quantized();
+        // Each party learns a gradient for each of its own inputs.
+        let [to_coordinator, to_worker] = inputs.map(|inputs| (inputs * separate_scores(setup.shape.outputs)) as u64);
+        setup.guard.open(Opened { to_coordinator, to_worker })?;
         forecast::announce(channels, steps, forecast(setup, steps, inputs, grid));
         warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], table.training));
         let transfers = table.rows * separate_scores(setup.shape.outputs) * COTANGENT_BITS as usize;
-        let session = start_session(channels, &TableMatrix::all(&table), inputs, transfers).await?;
+        let session = start_session(channels, &TableMatrix::all(&table), inputs, transfers, &setup.session).await?;
         Ok(Self { session, residuals: SharedResiduals { inputs, table, grid, labelled } })
     }
 }
@@ -221,7 +224,9 @@ fn forecast(setup: &Setup, steps: Option<u32>, inputs: [usize; 2], grid: Grid) -
     let asking = Cost::MESSAGE.times(if cotangent.exchanges > 0.0 { 2.0 } else { 1.0 });
     let steps = forecast::steps(steps);
     Forecast {
-        start: forecast::start(Protect::Both, inputs[0] + inputs[1]) + Cost::MESSAGE.times(4.0),
+        start: forecast::start(Protect::Both, inputs[0] + inputs[1])
+            + Cost::MESSAGE.times(4.0)
+            + setup.tally_shape().cost(),
         steps: (step + asking).times(steps as f64) + validation.times(steps.div_ceil(PERIOD as usize) as f64),
     }
 }

@@ -16,7 +16,8 @@ pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;
 pub(crate) use session::KeptSession;
 pub(super) use session::{
-    BATCH_VALUES, COORDINATOR_SIDE, LOOKUP_VALUES, WORKER_SIDE, batches, start_session, warn_of_few_rows,
+    BATCH_VALUES, COORDINATOR_SIDE, LOOKUP_VALUES, TrainingSession, WORKER_SIDE, batches, start_session,
+    warn_of_few_rows,
 };
 
 /// The most inputs of one owner. Their hints take 1.6 GB.

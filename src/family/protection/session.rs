@@ -55,13 +55,35 @@ pub(in crate::family) async fn start_session(
     matrix: &dyn Matrix,
     inputs: [usize; 2],
     transfers: usize,
-) -> Result<SessionState> {
+    home: &KeptSession,
+) -> Result<TrainingSession> {
+    lock(&home.0).take();
     let (peer, side) = peer_and_side(channels);
     let peer_inputs = inputs[side.other() as usize];
     begin_attempt(channels, Protect::Both).await?;
     check_hints(peer_inputs)?;
     channels.context.activity.begin("exchanging hints");
-    SessionState::start(channels, peer, side, transfers).await?.with_matrix(channels, matrix, peer_inputs).await
+    let state =
+        SessionState::start(channels, peer, side, transfers).await?.with_matrix(channels, matrix, peer_inputs).await?;
+    Ok(TrainingSession { state: Some(state), home: home.clone() })
+}
+
+/// The session of a model in training. When the model is done with it, it goes `home`, so that the tally need not start another.
+pub(in crate::family) struct TrainingSession {
+    state: Option<SessionState>,
+    home: KeptSession,
+}
+
+impl TrainingSession {
+    pub(in crate::family) fn on<'a>(&'a mut self, channels: &'a mut Channels<'_>) -> Session<'a> {
+        self.state.as_mut().expect("it is there until it is dropped").on(channels)
+    }
+}
+
+impl Drop for TrainingSession {
+    fn drop(&mut self) {
+        *lock(&self.home.0) = self.state.take();
+    }
 }
 
 /// The session that scores rows, from one batch to the next. Whoever serves a link keeps one for as long as that link

@@ -19,6 +19,8 @@ pub(super) const GRID_BITS: u32 = 7;
 pub(super) const TABLE_BITS: u32 = 6;
 const GRID_POINTS: i32 = 1 << GRID_BITS;
 const LOGIT_STEP: f64 = 0.5;
+/// The binary places of a score that is a logit.
+pub(super) const LOGIT_PLACES: u32 = FINE_BITS + 1;
 /// For a loss on the grid, g has 6 signed bits and h has 4.
 pub(super) const CLASS_LIMITS: Totals = Totals { g: 31, h: 15 };
 /// Rounding is right on average, so a tall table does as well with fewer bits (Shi and others, "Quantized Training of
@@ -93,6 +95,14 @@ pub(super) fn limits(setup: &Setup) -> Totals {
             TALL_LIMITS.into_iter().find(fits).unwrap_or(CLASS_LIMITS)
         }
     }
+}
+
+/// A party's `min_leaf` in units of h. No row adds more than the limit of h, whatever its weight and its label. So this takes
+/// as many rows as it would if all counted the same, and the worker can work it out for itself.
+pub(super) fn floor(min_leaf: Option<f64>, setup: &Setup) -> i64 {
+    let most = limits(setup).h as f64;
+    (min_leaf.unwrap_or(0.0) / setup.loss.hessian_bound * most).round().clamp(0.0, most * setup.training.len() as f64)
+        as i64
 }
 
 /// The bits of h. For amounts, a row's squared error counts a whole number of times that has as many.
@@ -288,11 +298,11 @@ impl Gradients {
     }
 
     /// A small table's root has too small a Hessian for the usual least, so an eighth of its `first` H will do. A
-    /// party's own `floor` holds all the same.
-    pub(super) fn split_rule(&self, widths: Widths, penalty: f64, floor: f64, first: Totals) -> SplitRule {
+    /// party's own `floor`, which is in units of h, holds all the same.
+    pub(super) fn split_rule(&self, widths: Widths, penalty: f64, floor: i64, first: Totals) -> SplitRule {
         let in_h = |hessian: f64| (hessian * self.h_scale()).round() as i64;
         let usual = if self.table.is_some() { in_h(LEAST_HESSIAN) } else { in_h(LEAST_ROWS) };
-        let least_h = usual.min(first.h / 8).max(in_h(floor)).clamp(1, widths.bound.h);
+        let least_h = usual.min(first.h / 8).max(floor).clamp(1, widths.bound.h);
         SplitRule { penalty: in_h(penalty).min(widths.bound.h), least_h, widths }
     }
 

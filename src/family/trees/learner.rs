@@ -11,7 +11,7 @@ use table::{Quantized, RowOrder};
 use super::bits::Conditions;
 use super::columns;
 use super::forest::{Forest, Node, Split, Tree, add_level, mean_values};
-use super::gradients::{Gradients, limits};
+use super::gradients::{Gradients, floor, limits};
 use super::monotone::Bounds;
 use super::open::{self, OpenTrees};
 use super::protection::{Chosen, OpenNode, Protection};
@@ -52,11 +52,15 @@ pub(super) struct TreeLearner {
     /// By node: how many columns it has.
     columns: Vec<usize>,
     widths: Widths,
+    /// By node: its `min_leaf`, in units of h.
+    floors: Vec<i64>,
     gradients: Arc<Gradients>,
     protection: Box<dyn Protection>,
     forest: Forest,
     /// How many trees the kept model has.
     kept: u32,
+    /// Whether the forest has trees of steps that have not been taken yet.
+    is_mid_round: bool,
 }
 
 /// By node.
@@ -88,6 +92,7 @@ impl TreeLearner {
             );
         }
         let mut shapes = gather_shapes(channels, columns::shapes(settings, setup)?).await?;
+        setup.admit_inputs(shapes[1..].iter().map(|shapes| columns::inputs_in(shapes)).sum(), true)?;
         // The score is the second class's logit.
         if setup.shape.outputs == 2 && supervision.positive == 0 {
             shapes.iter_mut().flatten().for_each(|shape| shape.direction = -shape.direction);
@@ -114,6 +119,8 @@ impl TreeLearner {
             period: settings.period(setup) as u32,
             columns,
             widths: Widths::new(own.training, limits(setup)),
+            floors: settings.parties.iter().map(|party| floor(party.min_leaf, setup)).collect(),
+            is_mid_round: false,
             outputs: setup.shape.outputs,
             loss: setup.loss,
             own,
@@ -128,6 +135,11 @@ impl TreeLearner {
 
     fn scores(&self) -> usize {
         self.gradients.first_scores.len()
+    }
+
+    /// Those of the next round.
+    fn steps_in_round(&self) -> usize {
+        self.parallel_trees.min((self.stopping().most_steps as usize).saturating_sub(self.steps() as usize))
     }
 
     /// Adds the trees of so many `steps`.
@@ -149,10 +161,14 @@ impl TreeLearner {
 
     fn root(&self, totals: Totals) -> OpenNode {
         let penalty = self.settings.penalty.unwrap_or(PENALTY);
-        let floors = self.settings.parties.iter().map(|party| party.min_leaf.unwrap_or(0.0));
+
         OpenNode {
             totals,
-            rules: floors.map(|floor| self.gradients.split_rule(self.widths, penalty, floor, totals)).collect(),
+            rules: self
+                .floors
+                .iter()
+                .map(|&floor| self.gradients.split_rule(self.widths, penalty, floor, totals))
+                .collect(),
         }
     }
 
@@ -233,10 +249,19 @@ impl Learner for TreeLearner {
         }
         // The first step of a round grows the trees of all its steps.
         if self.steps() == u64::from(step.number) {
-            let left = self.stopping().most_steps - step.number;
-            self.grow_round(channels, self.parallel_trees.min(left as usize)).await?;
+            self.grow_round(channels, self.steps_in_round()).await?;
         }
+        self.is_mid_round = self.steps() > u64::from(step.number) + 1;
         Ok(None)
+    }
+
+    fn has_converged(&self) -> bool {
+        self.is_exhausted()
+    }
+
+    /// The first round is always tried, so that a party without room for it says so itself.
+    fn is_exhausted(&self) -> bool {
+        !self.is_mid_round && self.steps() > 0 && !self.protection.has_room(self.steps_in_round() * self.scores())
     }
 
     async fn catch_up(&mut self, channels: &mut Channels<'_>) -> Result<()> {

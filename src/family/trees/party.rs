@@ -48,6 +48,7 @@ impl TreeParty {
         channels.send(COORDINATOR, &Reply::Columns(List(shapes.clone())))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
             let shapes = [receive_shapes(channels).await?, shapes];
+            setup.admit_inputs(columns::inputs_in(&shapes[0]), true)?;
             Box::new(SharedTrees::start(settings, channels, setup, shapes, None).await?)
         } else {
             forecast::announce(channels, settings.steps, open::forecast(settings, setup, &shapes, None));

@@ -77,6 +77,11 @@ pub(super) trait Protection {
 
     /// Shows the attack the next round's gradients, if workers are sent them in the clear.
     fn show_gradients(&self, attack: &mut Attack);
+
+    /// Whether the parties' terms leave room for a round of so many `trees`.
+    fn has_room(&self, _trees: usize) -> bool {
+        true
+    }
 }
 
 /// A worker's side of [`Protection`].

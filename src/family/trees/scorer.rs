@@ -1,5 +1,7 @@
 //! Trees as they are stored, and scoring new rows with them.
 
+use super::gradients::LOGIT_PLACES;
+use crate::objective::tally::{MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -170,6 +172,23 @@ impl Scorer for StoredTrees {
             scoring::leaf_sums(channels, router, &table, scores, 0..rows).await?
         };
         Ok(outputs.of(&sums, 0..rows as u32, setup.shape.outputs))
+    }
+
+    async fn shared_margins(&self, session: &mut mpc::Session<'_>, setup: &Setup) -> Result<SharedMargins> {
+        let scores = separate_scores(setup.shape.outputs);
+        let table = self.table(setup)?;
+        let sums = shared::forest_sums(session, &self.forest, &table, scores, table.training..table.rows).await?;
+        // Scores of amounts have about as many places as a margin in shares already.
+        let places = if setup.loss.is_quadratic { 0 } else { MARGIN_PLACES - LOGIT_PLACES };
+        let mut by_score = Vec::from_iter(sums.into_iter().map(|sums| sums.shift_up(places).narrow(MARGIN_WIDTH)));
+        let Some(outputs) = setup.node.is_coordinator().then(|| self.outputs(scores)).transpose()? else {
+            return Ok(SharedMargins { by_score, unit: 0.0 });
+        };
+        let unit = outputs.unit / f64::from(1 << places);
+        for (score, margins) in by_score.iter_mut().enumerate() {
+            margins.add_own(std::iter::repeat((outputs.first_margin(score) / unit).round() as i64));
+        }
+        Ok(SharedMargins { by_score, unit })
     }
 
     fn has_split_bits(&self) -> bool {

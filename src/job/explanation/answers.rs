@@ -5,8 +5,8 @@ use base::node::NodeId;
 use cotangent_verify::record::RunDigest;
 
 use super::AppliedModel;
+use crate::family::Judging;
 use crate::job::Job;
-use crate::job::filing::Explained;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 use crate::protocol::explanation::{QUESTION_ROWS, Question, Reply};
@@ -15,7 +15,15 @@ use crate::runtime::{Responder, Session};
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
-/// Answers questions, from `control` on, until the coordinator finishes the run. Training explains no row.
+/// What a worker gave to explain the model.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Explained {
+    pub(crate) showed_columns: bool,
+    pub(crate) gave_importance: bool,
+    pub(crate) rows: usize,
+}
+
+/// Answers questions, from `control` on, until the coordinator finishes the run. Training and a tally explain no row.
 pub(in crate::job) async fn answer(
     job: &Job,
     model: &AppliedModel,
@@ -29,7 +37,13 @@ pub(in crate::job) async fn answer(
             Control::Explain(question) => question,
             _ => return Err(session.channels.unexpected(COORDINATOR, "a request")),
         };
-        control = match take_question(job, model, question, &mut explained, &mut session.channels)? {
+        control = match take_question(
+            job.terms(session.node()).explain,
+            model,
+            question,
+            &mut explained,
+            &mut session.channels,
+        )? {
             Some(mut responder) => session.serve_part(&mut *responder).await?,
             None => session.channels.receive(COORDINATOR, "send the next request").await?,
         };
@@ -38,17 +52,17 @@ pub(in crate::job) async fn answer(
 
 /// Answers a question, or gives what answers the requests that follow it.
 pub(in crate::job) fn take_question(
-    job: &Job,
+    shows_columns: bool,
     model: &AppliedModel,
     question: Question,
     explained: &mut Explained,
     channels: &mut Channels<'_>,
 ) -> Result<Option<Box<dyn Responder>>> {
-    let shows_columns = job.terms(channels.own()).explain;
     let may_explain = |rows: &[u32]| {
         let are_aligned =
             model.table.as_ref().is_none_or(|table| rows.iter().all(|&row| (row as usize) < table.rows()));
-        model.setup.training.is_empty() && rows.len() <= QUESTION_ROWS && are_aligned
+        let were_scored = model.setup.training.is_empty() && model.setup.judging == Judging::Scores;
+        were_scored && rows.len() <= QUESTION_ROWS && are_aligned
     };
     let subject = match question {
         Question::Columns => {

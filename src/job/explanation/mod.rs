@@ -4,6 +4,7 @@ mod answers;
 mod applied;
 mod contributions;
 
+pub(crate) use self::answers::Explained;
 pub(super) use self::answers::{answer, take_question};
 pub(super) use self::applied::{AppliedModel, SAMPLE_ROWS};
 pub(crate) use self::contributions::strongest;

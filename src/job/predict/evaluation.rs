@@ -11,7 +11,7 @@ use crate::job::filing::{Models, ReportContent, ReportDraft};
 use crate::job::roles::JudgedRows;
 use crate::job::scoring::{JointModel, NewRows, ScoredBatch};
 use crate::job::summary::{self, Analysis, Evaluated, PartyImportance, Scored};
-use crate::objective::{Evaluation, Gain, Labels, Scores};
+use crate::objective::{Assessment, Evaluation, Labels};
 
 /// The rows that were scored and are to be judged. There is at least one.
 pub(super) fn rows_to_judge(
@@ -46,25 +46,32 @@ pub(super) fn rows_to_judge(
 /// The two models on the rows that are judged.
 pub(super) struct Judged<'a> {
     model: &'a JointModel,
-    joint: Evaluation<'a>,
-    alone: Option<Evaluation<'a>>,
-    /// The joint model's, and the other's.
-    scores: [Scores; 2],
-    gain: Option<Gain>,
+    joint: Assessment,
+    alone: Option<Assessment>,
+    from_sums: bool,
 }
 
 impl<'a> Judged<'a> {
-    pub(super) fn new(joint: &ScoredBatch<'a>, alone: Option<&ScoredBatch<'a>>, labels: &Labels, rows: &[u32]) -> Self {
+    /// The joint model has scored the `rows`, unless it has been `tallied` on them.
+    pub(super) fn new(
+        joint: &ScoredBatch<'a>,
+        tallied: Option<Assessment>,
+        alone: Option<&ScoredBatch<'a>>,
+        labels: &Labels,
+        rows: &[u32],
+    ) -> Self {
         let model = joint.model;
         let evaluate = |scored: &ScoredBatch<'_>| {
             let predictions = rows.iter().filter_map(|&row| scored.prediction(row as usize)).flatten().copied();
             let labels = rows.iter().map(|&row| labels.values[row as usize]);
-            Evaluation::new(&model.target, predictions.collect(), labels.collect()).about(model.positive)
+            Evaluation::new(&model.target, predictions.collect(), labels.collect()).about(model.positive).assess()
         };
-        let (joint, alone) = (evaluate(joint), alone.map(evaluate));
-        let scores = [joint.scores(), alone.as_ref().map(Evaluation::scores).unwrap_or_default()];
-        let gain = alone.as_ref().and_then(|alone| joint.gain_over(alone));
-        Self { model, joint, alone, scores, gain }
+        Self {
+            model,
+            from_sums: tallied.is_some(),
+            joint: tallied.unwrap_or_else(|| evaluate(joint)),
+            alone: alone.map(evaluate),
+        }
     }
 
     /// Writes the report and `summary.json`.
@@ -77,27 +84,29 @@ impl<'a> Judged<'a> {
         context: &RunContext,
     ) -> Result<()> {
         context.activity.begin("writing its report");
-        let Self { model, joint, alone, scores, gain } = self;
-        let JointModel { part, reference, reading, .. } = model;
+        let Self { model, joint, alone, from_sums } = self;
+        let JointModel { part, reference, reading, target, .. } = model;
         let bands = reference.bands.as_ref().filter(|_| reference.positive == joint.positive);
-        let analysis = Analysis::of(&joint, bands, reference.is_reweighted, importance, context);
+        let analysis = Analysis::of(target, &joint, bands, reference.is_reweighted, importance, context);
         if analysis.stability.is_none() {
             tracing::info!("coordinator: the model has no scores of validation rows, so stability is not measured");
         }
         let summary = Evaluated {
-            seen: scoring.scored - joint.labels.len(),
+            seen: scoring.scored - joint.rows(),
             scoring,
             kind: part.shard.scorer.kind().into(),
             family: part.shard.scorer.family(),
             protect: task.job.coordinator.terms.protect.name().into(),
             workers: task.job.scoring_roster().worker_names(),
-            rows: joint.labels.len(),
-            scores: scores[0],
-            alone: scores[1],
-            gain,
+            rows: joint.rows(),
+            from_sums,
+            scores: joint.scores,
+            alone: alone.as_ref().map(|alone| alone.scores).unwrap_or_default(),
+            gain: alone.as_ref().and_then(|alone| joint.gain_over(alone)),
             analysis,
         };
-        let findings = ReportContent::Evaluation(&summary, Models { joint: &joint, alone: alone.as_ref(), bands });
+        let findings =
+            ReportContent::Evaluation(&summary, Models { target, joint: &joint, alone: alone.as_ref(), bands });
         report.write([&task.out, &task.model], findings, reference.settings.clone(), Some(&reading.preprocessor))?;
         files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)
     }

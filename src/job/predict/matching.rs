@@ -5,29 +5,37 @@ use std::path::Path;
 use base::error::Result;
 use base::node::NodeId;
 
-use crate::job::scoring::{Matching, NewRows};
-use crate::job::shard_file::Shard;
-use crate::job::{Job, rows};
+use crate::job::Job;
+use crate::job::rows::{self, Need, OwnIds};
+use crate::job::scoring::{Matching, ModelPart, NewRows};
+use crate::job::terms::Attempt;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::serving::Status;
 use crate::protocol::session::{Control, Opening};
 use crate::runtime::Session;
 
+/// One node's rows to match, with its part of the model.
+#[derive(Clone, Copy)]
+pub(super) struct ToMatch<'a> {
+    pub(super) job: &'a Job,
+    pub(super) path: &'a Path,
+    pub(super) part: &'a ModelPart,
+    pub(super) new: &'a NewRows,
+    pub(super) need: Need,
+    pub(super) attempt: &'a Attempt,
+}
+
 /// Gives the rows that every party holds, and whether some column is unlike what it was in training.
-async fn match_and_compare(
-    job: &Job,
-    path: &Path,
-    shard: &Shard,
-    new: &NewRows,
-    session: &mut Session<'_>,
-) -> Result<(Vec<u32>, bool)> {
+pub(super) async fn match_and_compare(own: ToMatch<'_>, session: &mut Session<'_>) -> Result<(Vec<u32>, bool)> {
+    let ToMatch { job, path, part, new, need, attempt } = own;
     if let count @ 1.. = new.batch.invalid.iter().filter(|&&is_invalid| is_invalid).count() {
         session.context().warn(format_args!("{count} of its rows have a cell that cannot be read, and are not scored"));
     }
-    let matched = rows::align_new(job, path, &new.ids, session).await?;
+    let matched =
+        rows::align(job, OwnIds { path, ids: &new.ids, columns: part.columns() }, need, attempt, session).await?;
     session.context().activity.begin("scoring");
-    let Some(profile) = shard.reading.as_ref().and_then(|reading| reading.profile.as_ref()) else {
+    let Some(profile) = part.shard.reading.as_ref().and_then(|reading| reading.profile.as_ref()) else {
         tracing::info!(
             "{}: its shard has no profile, so the new rows are not compared with those of training",
             session.name()
@@ -44,25 +52,9 @@ async fn match_and_compare(
     Ok((matched, !differences.is_empty()))
 }
 
-/// Gives a worker's rows that every party holds. What it tells the coordinator of them names no column.
-pub(super) async fn at_worker(
-    job: &Job,
-    path: &Path,
-    shard: &Shard,
-    new: &NewRows,
-    session: &mut Session<'_>,
-) -> Result<Vec<u32>> {
-    let (matched, has_warning) = match_and_compare(job, path, shard, new, session).await?;
-    let invalid = (0..).zip(&matched).filter(|&(_, &row)| new.batch.invalid[row as usize]).map(|(place, _)| place);
-    session.channels.send(NodeId::COORDINATOR, &Control::Checked { has_warning, invalid: List(invalid.collect()) })?;
-    Ok(matched)
-}
-
 /// The coordinator's side.
 pub(super) struct Intersection<'s, 'a> {
-    job: &'s Job,
-    shard: &'s Shard,
-    new: &'s NewRows,
+    own: ToMatch<'s>,
     session: &'s mut Session<'a>,
     /// By matched row.
     statuses: Vec<Status>,
@@ -71,20 +63,34 @@ pub(super) struct Intersection<'s, 'a> {
 }
 
 impl<'s, 'a> Intersection<'s, 'a> {
-    pub(super) fn new(job: &'s Job, shard: &'s Shard, new: &'s NewRows, session: &'s mut Session<'a>) -> Self {
-        Self { job, shard, new, session, statuses: Vec::new(), warned: Vec::new() }
+    pub(super) fn new(own: ToMatch<'s>, session: &'s mut Session<'a>) -> Self {
+        Self { own, session, statuses: Vec::new(), warned: Vec::new() }
     }
 
     async fn receive_checks(&mut self, worker: NodeId) -> Result<()> {
         let channels = &mut self.session.channels;
         let is_matched = |&place: &u32| (place as usize) < self.statuses.len();
-        let (has_warning, invalid) = match channels.receive(worker, "check its new rows").await? {
-            Control::Checked { has_warning, invalid } if invalid.0.iter().all(is_matched) => (has_warning, invalid.0),
+        let (has_warning, invalid, refused) = match channels.receive(worker, "check its new rows").await? {
+            Control::Checked { has_warning, invalid, refused }
+                if invalid.0.iter().chain(&refused.0).all(is_matched) =>
+            {
+                (has_warning, invalid.0, refused.0)
+            }
             _ => return Err(channels.unexpected(worker, "word of its checks on the aligned rows")),
         };
-        invalid.into_iter().for_each(|place| self.statuses[place as usize] = Status::Invalid);
+        let name = self.own.job.name(worker);
+        if !refused.is_empty() {
+            let count = refused.len();
+            channels.context.warn(format_args!(
+                "{count} rows are `over-quota`: today {name} has scored them as often as its `repeats` allows"
+            ));
+        }
+        for (places, status) in [(refused, Status::OverQuota), (invalid, Status::Invalid)] {
+            places
+                .into_iter()
+                .for_each(|place| self.statuses[place as usize] = status.max(self.statuses[place as usize]));
+        }
         if has_warning {
-            let name = self.job.name(worker);
             channels
                 .context
                 .warn(format_args!("the new rows of {name} are unlike those of training. Its own node says how."));
@@ -100,9 +106,8 @@ impl<'a> Matching<'a> for Intersection<'_, 'a> {
     }
 
     async fn open(&mut self) -> Result<Vec<u32>> {
-        let Self { job, shard, new, .. } = *self;
-        let (matched, has_warning) =
-            match_and_compare(job, &job.coordinator.table.path, shard, new, self.session).await?;
+        let (job, shard) = (self.own.job, &self.own.part.shard);
+        let (matched, has_warning) = match_and_compare(self.own, self.session).await?;
         self.warned.extend(has_warning.then(|| self.session.name().into()));
         self.statuses = vec![Status::Ok; matched.len()];
         self.session.channels.broadcast(&Opening {

@@ -8,6 +8,7 @@ mod reasons;
 mod task;
 mod worker;
 
+use super::terms::Agreement;
 use base::error::Result;
 
 pub(crate) use self::task::{Predict, Purpose};
@@ -20,10 +21,12 @@ impl Task for Predict<'_> {
 
     async fn run(&self, session: &mut Session<'_>) -> Result<()> {
         session.log.start_with_release(&self.roster().start(session.node(), [].into()))?;
-        if session.node().is_coordinator() {
-            coordinator::run(self, session).await
+        let agreement = &mut Agreement::new(self.job, &self.site, &self.out, session)?;
+        let ended = if session.node().is_coordinator() {
+            coordinator::run(self, agreement, session).await
         } else {
-            worker::run(self, session).await
-        }
+            worker::run(self, agreement, session).await
+        };
+        ended.inspect_err(|error| agreement.attempt.fail(error, self.job, session.node()))
     }
 }

@@ -8,16 +8,18 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 
 use super::{Batch, ModelPart};
-use crate::family::KeptSession;
+use crate::family::{self, Judging, KeptSession};
 use crate::job::description::{Reading, Reference};
 use crate::job::explanation::{AppliedModel, Contributions, ScoredRows};
 use crate::job::names::ALONE;
 use crate::job::seen::SeenRows;
 use crate::job::shard_file::{self, CoordinatorShard, Shard};
 use crate::job::{Job, filing};
-use crate::objective::Target;
+use crate::objective::tally::JudgedLabels;
+use crate::objective::{Assessment, Target};
 use crate::protocol::channels::Channels;
 use crate::protocol::serving::Status;
+use crate::protocol::session::Control;
 
 /// The place of a row that the workers were not asked about.
 const UNMATCHED: u32 = u32::MAX;
@@ -100,11 +102,21 @@ impl JointModel {
     ) -> Result<ScoredBatch<'_>> {
         let matched = matching.open().await?;
         let mut scored = self.score_rows(&self.part, batch, &matched, matching.channels(), session).await?;
-        for (row, of_workers) in matched.into_iter().zip(matching.close().await?) {
-            let status = &mut scored.statuses[row as usize];
-            *status = of_workers.max(*status);
-        }
+        scored.take_statuses(&matched, matching.close().await?);
         Ok(scored)
+    }
+
+    /// Matches a batch with the workers, and scores no row. The result is for a [tally](ScoredBatch::tally).
+    pub(in crate::job) async fn match_only(
+        &self,
+        batch: &Batch,
+        matching: &mut impl Matching<'_>,
+    ) -> Result<ScoredBatch<'_>> {
+        let matched = matching.open().await?;
+        let mut unscored = self.place_rows(&self.part, batch, &matched)?;
+        unscored.applied.setup.judging = Judging::Tally { has_second_part: false };
+        unscored.take_statuses(&matched, matching.close().await?);
+        Ok(unscored)
     }
 
     /// Scores a batch with the label holder's own model, if that is there.
@@ -126,12 +138,18 @@ impl JointModel {
         channels: &mut Channels<'_>,
         session: &KeptSession,
     ) -> Result<ScoredBatch<'_>> {
-        let mut applied = part.apply(Some(batch.values.select(matched)))?;
-        applied.setup.session = session.clone();
-        let outputs = match matched.len() {
-            0 => Vec::new(),
-            rows => applied.scorer.score(channels, &applied.setup, rows).await?,
-        };
+        let mut scored = self.place_rows(part, batch, matched)?;
+        let AppliedModel { scorer, setup, .. } = &mut scored.applied;
+        setup.session = session.clone();
+        if !matched.is_empty() {
+            scored.outputs = scorer.score(channels, setup, matched.len()).await?;
+        }
+        scored.predictions = self.target.predictions(scored.outputs.clone());
+        Ok(scored)
+    }
+
+    fn place_rows(&self, part: &ModelPart, batch: &Batch, matched: &[u32]) -> Result<ScoredBatch<'_>> {
+        let applied = part.apply(Some(batch.values.select(matched)))?;
         let mut places = vec![UNMATCHED; batch.invalid.len()];
         matched.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
         let status = |(&is_invalid, &place)| match (is_invalid, place) {
@@ -140,12 +158,37 @@ impl JointModel {
             (false, _) => Status::Ok,
         };
         let statuses = batch.invalid.iter().zip(&places).map(status).collect();
-        let predictions = self.target.predictions(outputs.clone());
-        Ok(ScoredBatch { model: self, applied, statuses, places, outputs, predictions })
+
+        Ok(ScoredBatch { model: self, applied, statuses, places, outputs: Vec::new(), predictions: Vec::new() })
     }
 }
 
 impl ScoredBatch<'_> {
+    fn take_statuses(&mut self, matched: &[u32], of_workers: Vec<Status>) {
+        for (&row, of_workers) in matched.iter().zip(of_workers) {
+            let status = &mut self.statuses[row as usize];
+            *status = of_workers.max(*status);
+        }
+    }
+
+    /// Judges the model on some `rows`, which are `ok`. The `labels` go by row. The worker does not learn which rows count.
+    pub(in crate::job) async fn tally(
+        &self,
+        channels: &mut Channels<'_>,
+        labels: &[f64],
+        rows: &[u32],
+    ) -> Result<Assessment> {
+        let matched = (0..).zip(&self.places).filter(|(_, place)| **place != UNMATCHED).map(|(row, _)| row);
+        let known = JudgedLabels {
+            target: &self.model.target,
+            positive: self.model.positive,
+            labels: matched.clone().map(|row: u32| labels[row as usize]).collect(),
+            parts: matched.map(|row| rows.binary_search(&row).ok().map(|_| 0)).collect(),
+        };
+        channels.broadcast(&Control::Tally { reached: None })?;
+        Ok(family::tally(&*self.applied.scorer, channels, &self.applied.setup, Some(&known)).await?.swap_remove(0))
+    }
+
     /// Each class's probability, or the amount. Only a row that is `ok` has them.
     pub(in crate::job) fn prediction(&self, row: usize) -> Option<&[f64]> {
         let width = self.model.target.outputs();

@@ -1,5 +1,6 @@
 //! One node's part of a stored model, opened under that node's terms.
 
+use crate::job::terms::ScoredModel;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use base::node::NodeId;
 use table::Prepared;
 
 use super::NewRows;
-use crate::family::{Inputs, Protect, Setup};
+use crate::family::{Inputs, Judging, Protect, Setup, Unguarded};
 use crate::job::Job;
 use crate::job::explanation::AppliedModel;
 use crate::job::shard_file::Shard;
@@ -56,6 +57,19 @@ impl ModelPart {
         Self { shard, node: NodeId::COORDINATOR, protect: Protect::None, job: job.path.clone() }
     }
 
+    /// How many of its table's columns the model reads.
+    pub(in crate::job) fn columns(&self) -> usize {
+        self.shard.reading.as_ref().map_or(0, |reading| reading.preprocessor.kinds().count())
+    }
+
+    pub(in crate::job) fn for_terms(&self) -> ScoredModel<'_> {
+        ScoredModel {
+            digest: &self.shard.run,
+            classes: self.shard.shape.outputs as u64,
+            columns: self.columns() as u64,
+        }
+    }
+
     /// Reads the node's table by the shard's rules. None for a node without one.
     pub(in crate::job) fn read_rows(&self, job: &Job, context: &RunContext) -> Result<Option<NewRows>> {
         let Some((file, reading)) = job.table(self.node).zip(self.shard.reading.as_ref()) else { return Ok(None) };
@@ -80,6 +94,8 @@ impl ModelPart {
             fingerprint: [0; 32],
             job: self.job.clone(),
             session: Default::default(),
+            guard: Arc::new(Unguarded),
+            judging: Judging::Scores,
         };
         let profile = reading.as_ref().and_then(|reading| reading.profile.clone());
         Ok(AppliedModel { scorer: scorer.clone(), setup, profile, table })

@@ -1,5 +1,6 @@
 //! Matching a served batch: the workers are sent its ids, and say what they found along with their first answer.
 
+use base::cause::Cause;
 use base::error::Result;
 use base::node::NodeId;
 
@@ -24,6 +25,10 @@ impl Lookup<'_, '_> {
 
     async fn receive_found(&mut self, worker: NodeId) -> Result<Vec<Status>> {
         loop {
+            if let Some(term) = self.channels.notices(worker).take_new_refusal() {
+                let name = self.job.name(worker);
+                self.channels.context.warn(format_args!("{name} refuses rows: {}", Cause::Terms(term).describe(&[])));
+            }
             match self.channels.notices(worker).found.take() {
                 Some(found) if found.len() == self.ids_for(worker).len() => return Ok(found),
                 Some(_) => return Err(self.channels.unexpected(worker, "word of each id")),

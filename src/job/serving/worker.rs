@@ -17,8 +17,8 @@ use table::Prepared;
 use super::Usage;
 use crate::family::KeptSession;
 use crate::job::Job;
-use crate::job::explanation::{AppliedModel, take_question};
-use crate::job::filing::Explained;
+use crate::job::explanation::{AppliedModel, Explained, take_question};
+
 use crate::job::scoring::{ModelPart, NewRows};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
@@ -43,6 +43,11 @@ pub(crate) struct ServedShard {
 impl ServedShard {
     pub(crate) fn load(job: &Job, node: NodeId, folder: &Path, context: &RunContext) -> Result<Self> {
         Self::with_table(ModelPart::open(job, node, folder, context)?, job, context)
+    }
+
+    /// Refuses a model that the worker's terms do not let it serve.
+    pub(crate) fn check_terms(&self, usage: &Mutex<Usage>) -> Result<()> {
+        self.table.iter().try_for_each(|_| lock(usage).admit_model(&self.part.for_terms()))
     }
 
     /// The same shard, with the table as it is now.
@@ -148,7 +153,6 @@ impl Drift {
 
 /// Answers one `replica` of the coordinator, until the link fails or, between batches, it `is_leaving`.
 pub(crate) async fn answer_requests(
-    job: &Job,
     (models, usage): (&Mutex<HeldModels>, &Mutex<Usage>),
     replica: usize,
     channels: &mut Channels<'_>,
@@ -181,7 +185,7 @@ pub(crate) async fn answer_requests(
                 }
                 batch = Some(Batch::begin(served, &ask, (usage, &mut drift), channels, &session)?);
             }
-            (Some(false), Some(batch)) => batch.answer(job, channels).await?,
+            (Some(false), Some(batch)) => batch.answer(usage, channels).await?,
             (Some(false), None) => return Err(channels.unexpected(COORDINATOR, "some ids")),
         }
     }
@@ -210,17 +214,17 @@ impl Batch {
             ids.filter(|ids| ids.len() <= most).ok_or_else(|| channels.unexpected(COORDINATOR, "a batch of ids"))?;
         let found = served.table.iter().flat_map(|table| ids.iter().map(|id| look_up(table, id)));
         let (mut rows, mut lookups): (Vec<u32>, Vec<Status>) = found.unzip();
-        lock(usage).admit(Usage::today(), &ids, &mut lookups);
+        let refusing = lock(usage).admit(&served.part.for_terms(), served.rows(), &ids, &mut lookups);
         rows.iter_mut().zip(&lookups).filter(|(_, it)| **it != Status::Ok).for_each(|(row, _)| *row = Prepared::ABSENT);
         drift.add(&served, &rows, &channels.context);
-        channels.send(COORDINATOR, &Notice::Found { rows: List(lookups), has_drifted: drift.has_drifted })?;
+        channels.send(COORDINATOR, &Notice::Found { rows: List(lookups), has_drifted: drift.has_drifted, refusing })?;
 
         let mut model = served.apply(&rows)?;
         model.setup.session = session.clone();
         Ok(Self { responder: model.scorer.responder(&model.setup)?, served, model })
     }
 
-    async fn answer(&mut self, job: &Job, channels: &mut Channels<'_>) -> Result<()> {
+    async fn answer(&mut self, usage: &Mutex<Usage>, channels: &mut Channels<'_>) -> Result<()> {
         if !channels.next_is::<Control>(COORDINATOR, IDLE).await? {
             return self.responder.answer(channels).await;
         }
@@ -230,7 +234,10 @@ impl Batch {
             return Err(channels.unexpected(COORDINATOR, "a question about the rows"));
         };
 
-        if let Some(responder) = take_question(job, &self.model, question, &mut Explained::default(), channels)? {
+        let shows_columns = lock(usage).shows_columns();
+        if let Some(responder) =
+            take_question(shows_columns, &self.model, question, &mut Explained::default(), channels)?
+        {
             self.responder = responder;
         }
         Ok(())

@@ -4,10 +4,11 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use rayon::prelude::*;
+use std::sync::Arc;
 use table::{Ids, Prepared, Preprocessor, Profile};
 
 use super::inputs::OwnTable;
-use crate::family::{self, Inputs, ModelShape, Protect, Setup, StoredShard};
+use crate::family::{self, Inputs, Judging, ModelShape, Protect, Setup, StoredShard, Unguarded};
 use crate::job::Job;
 use crate::job::description::Description;
 use crate::job::explanation::{AppliedModel, SAMPLE_ROWS};
@@ -143,6 +144,8 @@ pub(super) fn setup(
         fingerprint: columns.map_or([0; 32], |columns| columns.fingerprint),
         job: job.path.clone(),
         session: Default::default(),
+        guard: Arc::new(Unguarded),
+        judging: Judging::Scores,
     }
 }
 

@@ -9,14 +9,16 @@ use serde_json::json;
 
 use super::fit::fit;
 use super::inputs::{self, OwnTable};
-use super::labelled::LabelledRows;
+use super::judging::{self, Fitted};
+use super::labelled::{Aligned, LabelledRows};
 use super::results::{self, Account, Trained};
 use super::{Train, columns, folds};
 use crate::family::{Learner, Protect, REFERENCE_PREFIX, StoredShard};
 use crate::job::description::{Description, Reference};
 use crate::job::filing::{self, ReportDraft};
-use crate::job::shard_file;
-use crate::objective::{Bands, Evaluation};
+use crate::job::terms::Agreement;
+use crate::job::{Job, shard_file};
+use crate::objective::{Assessment, Bands, Evaluation};
 use crate::privacy::{Attack, NoisePlan};
 use crate::protocol::channels::Channels;
 use crate::protocol::session::Control;
@@ -27,13 +29,15 @@ pub(super) async fn run(
     task: &Train<'_>,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
     noise_plan: NoisePlan,
 ) -> Result<()> {
     let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
     let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
     let fingerprint = own.fingerprint;
-    let rows = LabelledRows::prepare(task.job, own, None, noise_plan, session, checkpoints).await?;
-    let trained = train(task, &rows, session, checkpoints).await?;
+    let rows =
+        LabelledRows::prepare(task.job, own, Aligned::NotYet(agreement), noise_plan, session, checkpoints).await?;
+    let trained = train(task, &rows, session, checkpoints, agreement).await?;
     Finished::save(&task.out, session, checkpoints, fingerprint, Some(&trained))?;
     session.release_workers();
     conclude(task, &rows, &trained, report, fingerprint, session, checkpoints).await
@@ -53,7 +57,7 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
             let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
             let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
             own.check_unchanged(fingerprint)?;
-            let aligned = Some(trained.aligned.0.clone());
+            let aligned = Aligned::Stored(trained.aligned.0.clone());
             let rows = LabelledRows::prepare(task.job, own, aligned, noise_plan, session, checkpoints).await?;
             session.note_resumed(trained.steps()?)?;
             conclude(task, &rows, &trained, report, fingerprint, session, checkpoints).await?;
@@ -73,62 +77,63 @@ async fn train(
     rows: &LabelledRows,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
 ) -> Result<Trained> {
     let job = task.job;
     if rows.is_weighted() {
         session.channels.broadcast(&Control::Weighted)?;
     }
     session.channels.broadcast(&rows.opening(&rows.split))?;
-    let folds = folds::run(task, rows, session, checkpoints).await?;
-    let (setup, supervision) =
-        (rows.setup(job, task.protect(NodeId::COORDINATOR)), rows.supervision(job, &rows.parts.validation));
+    // The positive class turns `monotone` round, so it is among the inputs.
+    agreement.offer(&[checkpoints.all_inputs(), &rows.positive.unwrap_or(1).to_le_bytes()].concat(), session)?;
+    agreement.take_offers(session).await?;
+    let folds = folds::run(task, rows, session, checkpoints, agreement).await?;
+
+    let setup = judging::under_terms(rows.setup(job, task.protect(NodeId::COORDINATOR)), 0, agreement);
+    let supervision = rows.supervision(job, &rows.parts.validation);
     let mut learner = job.model.start_learner(&mut session.channels, &setup, &supervision).await?;
+    agreement.pin(session)?;
     let mut attack = Attack::new(&rows.truth, &rows.labels);
     let history = fit(&mut *learner, &mut attack, session, Some(checkpoints)).await?;
     task.supervisor.set_training(false);
 
     session.context().activity.begin("scoring");
-    let predictions = predict(task, rows, &mut *learner, &mut session.channels).await?;
-    session.mark()?;
-    // Workers learn the run's digest, so the logged scores must not depend on true labels either.
-    let test = Evaluation::of(&rows.target, &predictions, &rows.labels.values, &rows.parts.test);
-    session.log.outcome(
-        "test",
-        &json!({"rows": rows.parts.counts(), "steps": history.step, "test": test.scores().logged()}),
-    )?;
     let mut shard = learner.shard();
-    // Only a family that can protect has messages which the digest leaves out.
-    if job.model.family().can_protect() {
-        session.log.outcome("model", &hashes(rows, &shard, &predictions))?;
-    }
-    let model = columns::apply_to_sample(learner.shard(), setup, Some(&rows.columns))?;
+    let model = columns::apply_to_sample(learner.shard(), setup.clone(), Some(&rows.columns))?;
+    let settings = filing::training_settings(job, &learner.settings());
+    let [exposed, label_readers] = [learner.exposed(task.reported_protect), learner.label_readers()]
+        .map(|nodes| nodes.into_iter().map(|node| job.name(node).to_owned()).collect());
+    let (predictions, tallied) = if agreement.opens_scores {
+        (predict(task, rows, &mut *learner, &mut session.channels).await?, Vec::new())
+    } else {
+        let fitted = Fitted { learner, setup: &setup, history: &history, parts: &rows.parts };
+        (Vec::new(), judging::at_coordinator(task, rows, fitted, agreement, session).await?)
+    };
+    log_outcome(job, rows, &shard, &predictions, history.step, session)?;
     let importance = model.importance(job, &mut session.channels).await?;
     let traffic = session.channels.traffic;
     session.finish_workers().await?;
 
     let digest = session.log.digest().hex();
-    let settings = filing::training_settings(job, &learner.settings());
-    let reference = Some(reference(rows, &predictions, settings.clone()));
+    let validation = tallied.get(1).cloned().unwrap_or_else(|| rows.assess(&predictions, &rows.parts.validation));
+    let reference = Some(reference(rows, &validation, settings.clone()));
     let description = Description { reference, ..rows.description(&digest, session.name(), &shard) };
     rows.seen().store(&mut shard.tensors);
     shard_file::save(&task.out, &description, &shard.tensors, &session.context().stop)?;
+
     let leak = attack
         .conclude(session.channels.worker_names(), rows.kept(job))
         .filter(|_| task.reported_protect == Protect::None);
-    let [exposed, label_readers] = [learner.exposed(task.reported_protect), learner.label_readers()]
-        .map(|nodes| nodes.into_iter().map(|node| job.name(node).to_owned()).collect());
-    Ok(Trained::new(
-        rows.columns.aligned.clone(),
-        predictions,
-        &Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings },
-    ))
+    let mut terms = agreement.attempt.finish(&digest)?;
+    terms.splice(1..1, agreement.budget.spent_of_worker(job.name(NodeId::worker(0))));
+    let account =
+        Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings, tallied, terms };
+    Ok(Trained::new(rows.columns.aligned.clone(), predictions, &account))
 }
 
-fn reference(rows: &LabelledRows, predictions: &[f64], settings: BTreeMap<String, String>) -> Reference {
-    let validation =
-        Evaluation::of(&rows.target, predictions, &rows.truth.values, &rows.parts.validation).about(rows.positive);
-    let (positive, bands) = (validation.positive, Bands::of(validation.ranking()));
-    Reference { positive, bands, is_reweighted: rows.is_reweighted, settings }
+fn reference(rows: &LabelledRows, validation: &Assessment, settings: BTreeMap<String, String>) -> Reference {
+    let bands = Bands::of(&validation.ranking);
+    Reference { positive: validation.positive, bands, is_reweighted: rows.is_reweighted, settings }
 }
 
 /// The predictions for every aligned row. Those of rows that are not scored are NaN.
@@ -148,17 +153,29 @@ async fn predict(
     Ok(all)
 }
 
-/// Protected messages are no part of a digest, so it takes in what the coordinator learns at every level instead: its
-/// own shard, and the predictions for the rows that were held out.
-fn hashes(rows: &LabelledRows, shard: &StoredShard, predictions: &[f64]) -> serde_json::Value {
+/// Ends the last segment, and has the digest take in the result.
+fn log_outcome(
+    job: &Job,
+    rows: &LabelledRows,
+    shard: &StoredShard,
+    predictions: &[f64],
+    steps: u32,
+    session: &mut Session<'_>,
+) -> Result<()> {
+    session.mark()?;
+    let mut test = json!({"rows": rows.parts.counts(), "steps": steps});
+    if !job.model.family().can_protect() {
+        // Workers learn the run's digest, so the logged scores must not depend on true labels.
+        let scores = Evaluation::of(&rows.target, predictions, &rows.labels.values, &rows.parts.test).scores();
+        test["test"] = json!(scores.logged());
+        return session.log.outcome("test", &test);
+    }
+    // Protected messages are no part of a digest. It takes in what the coordinator learns at every level and every site.
+    session.log.outcome("test", &test)?;
     let mut bytes = shard.architecture.get().as_bytes().to_vec();
     let learned = shard.tensors.iter().filter(|(name, _)| !name.starts_with(REFERENCE_PREFIX));
     learned.for_each(|(_, tensor)| bytes.extend_from_slice(tensor.bytes()));
-    let of_part = |part: &[u32]| {
-        let values = Evaluation::of(&rows.target, predictions, &rows.labels.values, part).predictions;
-        files::sha256(&Vec::from_iter(values.into_iter().flat_map(f64::to_le_bytes)))
-    };
-    json!({"shard": files::sha256(&bytes), "validation": of_part(&rows.parts.validation), "test": of_part(&rows.parts.test)})
+    session.log.outcome("model", &json!({"shard": files::sha256(&bytes)}))
 }
 
 async fn conclude(

@@ -140,7 +140,7 @@ fn diverged(step: u32, sign: impl std::fmt::Display) -> Error {
 }
 
 impl History {
-    fn is_done(&self, stopping: Stopping) -> bool {
+    pub(super) fn is_done(&self, stopping: Stopping) -> bool {
         self.step == stopping.most_steps
             || self.allowed_without_gain(stopping).is_some_and(|most| self.without_gain >= most)
     }

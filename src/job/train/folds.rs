@@ -5,9 +5,10 @@ use base::node::NodeId;
 use serde_json::json;
 
 use super::fit::fit;
+use super::judging::{self, Fitted};
 use super::labelled::LabelledRows;
 use super::{Train, columns};
-use crate::job::split::Split;
+use crate::job::terms::Agreement;
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;
 use crate::protocol::encoding::List;
@@ -21,6 +22,7 @@ pub(super) async fn run(
     rows: &LabelledRows,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
 ) -> Result<Vec<Scores>> {
     if rows.folds.is_empty() {
         return Ok(Vec::new());
@@ -29,38 +31,50 @@ pub(super) async fn run(
     let mut done: Vec<Scores> = stored.transpose().map_err(|_| Snapshot::mismatch())?.unwrap_or_default();
     loop {
         checkpoints.earlier_models = Some(List(serde_json::to_vec(&done).expect("scores are plain data")));
-        let Some(fold) = rows.folds.get(done.len()) else { break };
+        if done.len() >= rows.folds.len() {
+            break;
+        }
         tracing::info!("coordinator: fold {} of {}", done.len() + 1, rows.folds.len());
-        done.push(train(task, rows, fold, session, checkpoints).await?);
+        done.push(train(task, rows, done.len(), session, checkpoints, agreement).await?);
     }
     tracing::info!("coordinator: the folds are done, and the model to keep is next");
     session.channels.broadcast(&Control::FoldsDone).map(|()| done)
 }
 
+/// The fold with this `number`.
 async fn train(
     task: &Train<'_>,
     rows: &LabelledRows,
-    fold: &Split,
+    number: usize,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
 ) -> Result<Scores> {
-    let (job, parts) = (task.job, fold.parts());
+    let job = task.job;
+    let parts = &rows.folds[number].parts();
     session.channels.broadcast(&Control::Fold)?;
-    session.channels.broadcast(&rows.opening(fold))?;
-    let setup = columns::fold_setup(
-        job,
-        &rows.setup(job, task.protect(NodeId::COORDINATOR)),
-        Some(&rows.columns),
-        &parts.train,
-    );
+    session.channels.broadcast(&rows.opening(&rows.folds[number]))?;
+    let whole = rows.setup(job, task.protect(NodeId::COORDINATOR));
+    let setup = columns::fold_setup(job, &whole, Some(&rows.columns), &parts.train);
+    let setup = &judging::under_terms(setup, rows.folds.len() - number, agreement);
     let supervision = rows.supervision(job, &parts.validation);
-    let mut learner = job.model.start_learner(&mut session.channels, &setup, &supervision).await?;
-    fit(&mut *learner, &mut Attack::new(&rows.truth, &rows.labels), session, Some(checkpoints)).await?;
-    let predictions = rows.target.predictions(learner.score(&mut session.channels, &parts.test).await?);
+    let mut learner = job.model.start_learner(&mut session.channels, setup, &supervision).await?;
+    agreement.pin(session)?;
+    let history = &fit(&mut *learner, &mut Attack::new(&rows.truth, &rows.labels), session, Some(checkpoints)).await?;
+
+    let mut logged = json!({"rows": parts.counts()});
+    let scores = if agreement.opens_scores {
+        let predictions = rows.target.predictions(learner.score(&mut session.channels, &parts.test).await?);
+        // As for the test rows, only a network's scores are logged, and those must not depend on true labels.
+        if !job.model.family().can_protect() {
+            let labels = parts.test.iter().map(|&row| rows.labels.values[row as usize]).collect();
+            logged["test"] = json!(Evaluation::new(&rows.target, predictions.clone(), labels).scores().logged());
+        }
+        rows.evaluation(predictions, &parts.test).scores()
+    } else {
+        judging::at_coordinator(task, rows, Fitted { learner, setup, history, parts }, agreement, session).await?[0]
+            .scores
+    };
     session.mark()?;
-    // As for the test rows, what is logged must not depend on true labels.
-    let labels = parts.test.iter().map(|&row| rows.labels.values[row as usize]).collect();
-    let logged = Evaluation::new(&rows.target, predictions, labels);
-    session.log.outcome("fold", &json!({"rows": parts.counts(), "test": logged.scores().logged()}))?;
-    Ok(rows.evaluation(logged.predictions, &parts.test).scores())
+    session.log.outcome("fold", &logged).map(|()| scores)
 }

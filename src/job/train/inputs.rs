@@ -1,5 +1,7 @@
 //! A party's table as it is read for training, and holding it to what it was when the run began.
 
+use crate::job::rows::{self, Need, OwnIds};
+use crate::job::terms::Agreement;
 use std::path::Path;
 
 use base::error::Result;
@@ -46,6 +48,20 @@ impl<'a> OwnTable<'a> {
         let weights = identity::of_class_weights(job.class_weights.as_ref());
         checkpoints.pin(Input::ClassWeights, weights, format_args!("{}: `class_weights` has", job.path.display()))?;
         Ok(own)
+    }
+
+    /// Meets the peers, holds them to the terms, and gives this party's rows that all hold.
+    pub(super) async fn align(
+        &self,
+        job: &Job,
+        agreement: &mut Agreement,
+        checkpoints: &Checkpoints<'_>,
+        session: &mut Session<'_>,
+    ) -> Result<Vec<u32>> {
+        agreement.begin_training(job, checkpoints, session).await?;
+        let columns = self.table.feature_columns() + usize::from(session.node().is_coordinator());
+        let own = OwnIds { path: self.path, ids: self.table.ids(), columns };
+        rows::align(job, own, Need::Training, &agreement.attempt, session).await
     }
 
     pub(super) fn check_unchanged(&self, fingerprint: [u8; 32]) -> Result<()> {

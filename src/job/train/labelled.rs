@@ -1,5 +1,6 @@
 //! The coordinator's table: its aligned rows, with their labels and their split.
 
+use crate::job::terms::Agreement;
 use std::path::Path;
 
 use base::context::RunContext;
@@ -14,8 +15,8 @@ use crate::family::{ModelShape, Protect, Setup, StoredShard, Supervision};
 use crate::job::description::Description;
 use crate::job::seen::SeenRows;
 use crate::job::split::{Parts, Split};
-use crate::job::{Job, filing, rows};
-use crate::objective::{Evaluation, LabelTask, Labels, Target, row_weights};
+use crate::job::{Job, filing};
+use crate::objective::{Assessment, Evaluation, LabelTask, Labels, Target, row_weights};
 use crate::privacy::NoisePlan;
 use crate::protocol::encoding::List;
 use crate::protocol::session::Opening;
@@ -42,6 +43,13 @@ pub(super) struct LabelledRows {
     pub(super) times: Option<Times>,
     /// Those of the cross-validation, if there is one.
     pub(super) folds: Vec<Split>,
+}
+
+/// The coordinator's rows that every party holds.
+pub(super) enum Aligned<'a> {
+    /// An earlier attempt has left them.
+    Stored(Vec<u32>),
+    NotYet(&'a mut Agreement),
 }
 
 fn choose_split(
@@ -73,11 +81,11 @@ fn apply_weights(
 }
 
 impl LabelledRows {
-    /// Matches the table's ids with the workers', unless an earlier attempt has left the `aligned` rows.
+    /// Matches the table's ids with the workers', unless that is done.
     pub(super) async fn prepare(
         job: &Job,
         mut own: OwnTable<'_>,
-        aligned: Option<Vec<u32>>,
+        aligned: Aligned<'_>,
         noise_plan: NoisePlan,
         session: &mut Session<'_>,
         checkpoints: &mut Checkpoints<'_>,
@@ -95,9 +103,10 @@ impl LabelledRows {
         let times = party.time.as_ref().map(|column| table.times(column)).transpose()?;
         table.forget_text();
         let aligned = match aligned {
-            Some(aligned) => aligned,
-            None => rows::align(job, path, table.ids(), session).await?,
+            Aligned::Stored(aligned) => aligned,
+            Aligned::NotYet(agreement) => own.align(job, agreement, checkpoints, session).await?,
         };
+        let table = &own.table;
 
         let (mut truth, times) = (truth.select(&aligned), times.map(|times| times.select(&aligned)));
         let ids = aligned.iter().map(|&row| table.ids().get(row as usize));
@@ -178,6 +187,11 @@ impl LabelledRows {
     pub(super) fn evaluation(&self, predictions: Vec<f64>, rows: &[u32]) -> Evaluation<'_> {
         let labels = rows.iter().map(|&row| self.truth.values[row as usize]).collect();
         Evaluation::new(&self.target, predictions, labels).about(self.positive)
+    }
+
+    /// The same for one `part` of the split, given `predictions` for every aligned row.
+    pub(super) fn assess(&self, predictions: &[f64], part: &[u32]) -> Assessment {
+        Evaluation::of(&self.target, predictions, &self.truth.values, part).about(self.positive).assess()
     }
 
     /// The rows that train or validate.

@@ -6,6 +6,7 @@ mod coordinator;
 mod fit;
 mod folds;
 mod inputs;
+mod judging;
 mod labelled;
 mod results;
 mod task;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 pub(crate) use self::task::Train;
 use super::earlier;
+use super::terms::Agreement;
 use crate::runtime::{Roster, Session, Task};
 
 impl Task for Train<'_> {
@@ -47,10 +49,12 @@ impl Task for Train<'_> {
             self.warn_of_exposure(session);
         }
         let checkpoints = &mut self.checkpoints(session);
-        if session.node().is_coordinator() {
-            coordinator::run(self, session, checkpoints, noise_plan).await
+        let agreement = &mut Agreement::new(self.job, &self.site, &self.out, session)?;
+        let ended = if session.node().is_coordinator() {
+            coordinator::run(self, session, checkpoints, agreement, noise_plan).await
         } else {
-            worker::run(self, session, checkpoints).await
-        }
+            worker::run(self, session, checkpoints, agreement).await
+        };
+        ended.inspect_err(|error| agreement.attempt.fail(error, self.job, session.node()))
     }
 }

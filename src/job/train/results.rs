@@ -17,7 +17,7 @@ use crate::job::predictions::Headings;
 use crate::job::split::PART_NAMES;
 use crate::job::summary::{Analysis, CrossValidation, PartyImportance, Spread, Summary};
 use crate::job::{predictions, summary};
-use crate::objective::{Bands, Evaluation, Scores};
+use crate::objective::{Assessment, Bands, Scores};
 use crate::privacy::Leak;
 use crate::protocol::encoding::List;
 use crate::protocol::traffic::Traffic;
@@ -28,7 +28,7 @@ use crate::runtime::Snapshot;
 pub(super) struct Trained {
     /// Each aligned row's place among the coordinator's ids.
     pub(super) aligned: List<u32>,
-    /// For every aligned row. They are NaN for one that was not scored.
+    /// For every aligned row. They are NaN for one that was not scored, and there are none beside a tally.
     pub(super) predictions: List<f64>,
     /// An [`Account`], as JSON.
     account: List<u8>,
@@ -51,6 +51,12 @@ pub(super) struct Account {
     pub(super) importance: Vec<PartyImportance>,
     #[serde(default)]
     pub(super) settings: BTreeMap<String, String>,
+    /// Of the test and the validation rows, if the model was judged by a tally.
+    #[serde(default)]
+    pub(super) tallied: Vec<Assessment>,
+    /// What the run spent of the terms, in sentences.
+    #[serde(default)]
+    pub(super) terms: Vec<String>,
 }
 
 impl Trained {
@@ -76,14 +82,17 @@ pub(super) async fn write(
     context: &RunContext,
 ) -> Result<()> {
     let (job, predictions) = (task.job, &trained.predictions.0);
-    let Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings } =
+    let Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings, tallied, terms } =
         trained.account()?;
-    write_predictions(task, rows, predictions, context)?;
+    let from_sums = !tallied.is_empty();
+    if !from_sums {
+        write_predictions(task, rows, predictions, context)?;
+    }
     let (alone, folds_alone) = baseline::evaluate(job, rows, &task.out, &digest, context).await.unzip();
-
-    let evaluate = |part| Evaluation::of(&rows.target, predictions, &rows.truth.values, part).about(rows.positive);
-    let (validation, test) = (evaluate(&rows.parts.validation), evaluate(&rows.parts.test));
-    let bands = Bands::of(validation.ranking());
+    let alone = alone.map(|alone| alone.assess());
+    let [test, validation] = <[Assessment; 2]>::try_from(tallied)
+        .unwrap_or_else(|_| [&rows.parts.test, &rows.parts.validation].map(|part| rows.assess(predictions, part)));
+    let bands = Bands::of(&validation.ranking);
     let parts = [&rows.parts.train, &rows.parts.validation, &rows.parts.test];
     let summary = Summary {
         version: 1,
@@ -93,25 +102,28 @@ pub(super) async fn write(
         traffic,
         rows: rows.parts.counts(),
         steps: history.step,
-        test: test.scores(),
-        validation: validation.scores(),
+        from_sums,
+        test: test.scores,
+        validation: validation.scores,
         best_step: history.best.map_or(0, |best| best.0),
         table_rows: rows.columns.ids.len(),
         workers: job.training_roster().worker_names(),
-        alone: alone.as_ref().map(Evaluation::scores).unwrap_or_default(),
+        alone: alone.as_ref().map(|alone| alone.scores).unwrap_or_default(),
         gain: alone.as_ref().and_then(|alone| test.gain_over(alone)),
         label_epsilon: job.label_noise.as_ref().map(|noise| noise.epsilon),
         leak,
         exposed,
         label_readers,
         curve: history.curve,
-        analysis: Analysis::of(&test, bands.as_ref(), rows.is_reweighted, importance, context),
+        analysis: Analysis::of(&rows.target, &test, bands.as_ref(), rows.is_reweighted, importance, context),
         periods: rows.times.as_ref().map(|times| parts.map(|part| times.span(part))),
         folds: job.folds.map(|_| CrossValidation { joint: Spread::of(folds), alone: folds_alone.map(Spread::of) }),
     };
-    let findings =
-        ReportContent::Training(&summary, Models { joint: &test, alone: alone.as_ref(), bands: bands.as_ref() });
-    report.write([&task.out, &task.out], findings, settings, Some(&rows.columns.preprocessor))?;
+    let findings = ReportContent::Training(
+        &summary,
+        Models { target: &rows.target, joint: &test, alone: alone.as_ref(), bands: bands.as_ref() },
+    );
+    report.with_terms(terms).write([&task.out, &task.out], findings, settings, Some(&rows.columns.preprocessor))?;
     files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)
 }
 

@@ -7,9 +7,9 @@ use base::node::NodeId;
 use cotangent_verify::record::Record;
 
 use crate::family::Protect;
-use crate::job::Job;
 use crate::job::filing::Report;
 use crate::job::split::TRAIN;
+use crate::job::{Job, Site};
 use crate::privacy::{Draw, NoisePlan};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, NoCheckpoints, Supervisor};
@@ -19,6 +19,7 @@ pub(crate) struct Train<'a> {
     pub(super) out: PathBuf,
     pub(super) supervisor: &'a dyn Supervisor,
     pub(super) report: Report,
+    pub(super) site: Site,
     pub(super) is_replay: bool,
     /// The level that the results speak of: the job's, or that of the run being replayed.
     pub(super) reported_protect: Protect,
@@ -26,8 +27,9 @@ pub(crate) struct Train<'a> {
 
 impl<'a> Train<'a> {
     /// Each node leaves its checkpoints and results in `out`.
-    pub(crate) fn new(job: &'a Job, out: &Path, supervisor: &'a dyn Supervisor, report: Report) -> Self {
+    pub(crate) fn new(job: &'a Job, out: &Path, supervisor: &'a dyn Supervisor, report: Report, site: Site) -> Self {
         Self {
+            site,
             job,
             out: out.to_owned(),
             supervisor,
@@ -37,14 +39,24 @@ impl<'a> Train<'a> {
         }
     }
 
-    /// Repeats the run whose coordinator kept `log`. It writes nothing outside `out`.
-    pub(crate) fn replaying(job: &'a Job, log: &cotangent_verify::Log, out: &Path, report: Report) -> Self {
+    /// Repeats the run whose coordinator kept `log`, and whose figures came `from_sums` or not. It writes nothing outside `out`.
+    pub(crate) fn replaying(
+        job: &'a Job,
+        log: &cotangent_verify::Log,
+        from_sums: bool,
+        out: &Path,
+        report: Report,
+    ) -> Self {
         let logged = |record: &Record| match record {
             Record::Protected(protected) => serde_json::from_value(protected.protect.as_str().into()).ok(),
             _ => None,
         };
         let reported_protect = log.records().find_map(logged).unwrap_or(job.coordinator.terms.protect);
-        Self { is_replay: true, reported_protect, ..Self::new(job, out, &NoCheckpoints, report) }
+        Self {
+            is_replay: true,
+            reported_protect,
+            ..Self::new(job, out, &NoCheckpoints, report, Site::replay(from_sums))
+        }
     }
 
     /// Logs the start of the run, and says how this attempt comes by its label noise.

@@ -3,35 +3,46 @@
 use base::error::Result;
 use base::node::NodeId;
 
-use super::Train;
 use super::columns::{self, Columns};
 use super::inputs::{self, OwnTable};
+use super::{Train, judging};
 use crate::family::{ModelShape, Setup};
 use crate::job::filing::{ReportDraft, WorkerAccount};
-use crate::job::{explanation, rows, shard_file, split};
+use crate::job::terms::Agreement;
+use crate::job::{Job, explanation, rows, shard_file, split};
 use crate::objective::{CLASS_LIMIT, LabelTask};
 use crate::protocol::session::Control;
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
 
-pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints: &mut Checkpoints<'_>) -> Result<()> {
+pub(super) async fn run(
+    task: &Train<'_>,
+    session: &mut Session<'_>,
+    checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
+) -> Result<()> {
     let (job, node) = (task.job, session.node());
     let report = ReportDraft::begin(job, node, task.report, session.context());
     let own = job.table(node).map(|file| OwnTable::read(file, Vec::new(), checkpoints, session)).transpose()?;
     let fingerprint = own.as_ref().map_or([0; 32], |own| own.fingerprint);
     let aligned = match &own {
-        Some(own) => Some(rows::align(job, own.path, own.table.ids(), session).await?),
-        None => None,
+        Some(own) => Some(own.align(job, agreement, checkpoints, session).await?),
+        None => agreement.begin_training(job, checkpoints, session).await.map(|()| None)?,
     };
-    let is_weighted = is_weighted(session).await?;
+    let is_weighted = is_weighted(job, session).await?;
     let (shape, training) = receive_opening(session, aligned.as_ref().map(Vec::len)).await?;
-    if job.loss.is_some_and(|loss| loss.task != LabelTask::of_outputs(shape.outputs)) {
-        return Err(session.channels.unexpected(NodeId::COORDINATOR, "a number of outputs that fits the job's `loss`"));
+    let agreed = job.coordinator.task.or(job.loss.map(|loss| loss.task));
+    if agreed.is_some_and(|task| task != LabelTask::of_outputs(shape.outputs)) {
+        return Err(session
+            .channels
+            .unexpected(NodeId::COORDINATOR, "a number of outputs that fits the job's `task` and `loss`"));
     }
     let columns = own
         .zip(aligned)
         .map(|(own, aligned)| Columns::prepare(job, own, aligned, &training, shape.outputs, session, checkpoints));
     let columns = columns.transpose()?;
+    agreement.offer(checkpoints.all_inputs(), session)?;
+    agreement.take_offers(session).await?;
 
     let began_earlier = session.log.identity_of_unnamed_release().is_some();
     let setup = Setup {
@@ -39,22 +50,26 @@ pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints
         began_earlier,
         ..columns::setup(job, task.protect(node), node, shape, columns.as_ref(), &training)
     };
-    serve_folds(task, &setup, columns.as_ref(), session, checkpoints).await?;
+    serve_folds(task, &setup, columns.as_ref(), session, checkpoints, agreement).await?;
+    let setup = judging::under_terms(setup, 0, agreement);
     let mut party = job.model.start_party(&mut session.channels, &setup).await?;
+    agreement.pin(session)?;
     let control = session.serve_with_checkpoints(checkpoints, &mut *party).await?;
     task.supervisor.set_training(false);
     let shard = party.shard()?;
     let model = columns::apply_to_sample(party.shard()?, setup, columns.as_ref())?;
+    let control = judging::at_worker(task, (party, &model.setup), control, agreement, session).await?;
     let (digest, explained) = explanation::answer(job, &model, control, session).await?;
 
     let account = WorkerAccount {
         rows: columns.as_ref().map(|columns| [columns.ids.len(), columns.aligned.len()]),
         training_rows: Some(training.len()),
         folds: job.folds.unwrap_or(0),
-        ..WorkerAccount::new(job, &*model.scorer, digest, explained, session)
+        ..WorkerAccount::new(job, &model, digest, explained, session)
     };
     let description = columns::description(&digest.hex(), session.name(), shape, &shard, columns.as_ref());
     shard_file::save(&task.out, &description, &shard.tensors, &session.context().stop)?;
+    let report = report.with_terms(agreement.attempt.finish(&digest.hex())?);
     report.write_for_worker([&task.out, &task.out], &account, description.preprocessor.as_ref())?;
     Finished::save(&task.out, session, checkpoints, fingerprint, Some(&Unreleased))?;
     session.leave(digest)?;
@@ -62,14 +77,14 @@ pub(super) async fn run(task: &Train<'_>, session: &mut Session<'_>, checkpoints
     Finished::<Unreleased>::save(&task.out, session, checkpoints, fingerprint, None)
 }
 
-async fn is_weighted(session: &mut Session<'_>) -> Result<bool> {
+async fn is_weighted(job: &Job, session: &mut Session<'_>) -> Result<bool> {
     let (channels, why) = (&mut session.channels, rows::OPENING);
     if !channels.next_is::<Control>(NodeId::COORDINATOR, why).await? {
         return Ok(false);
     }
     match channels.receive(NodeId::COORDINATOR, why).await? {
-        Control::Weighted => Ok(true),
-        _ => Err(channels.unexpected(NodeId::COORDINATOR, "the job's terms")),
+        Control::Weighted if job.coordinator.weight.is_some() => Ok(true),
+        _ => Err(channels.unexpected(NodeId::COORDINATOR, "the opening of the job")),
     }
 }
 
@@ -80,15 +95,18 @@ async fn serve_folds(
     columns: Option<&Columns>,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
 ) -> Result<()> {
     let Some(mut left) = task.job.folds else { return Ok(()) };
     session.list_checkpoints(checkpoints)?;
     let mut control = session.channels.receive(NodeId::COORDINATOR, "begin a fold").await?;
     while control == Control::Fold && left > 0 {
         let (_, training) = receive_opening(session, columns.map(|columns| columns.aligned.len())).await?;
-        let setup = columns::fold_setup(task.job, whole, columns, &training);
+        let setup = judging::under_terms(columns::fold_setup(task.job, whole, columns, &training), left, agreement);
         let mut party = task.job.model.start_party(&mut session.channels, &setup).await?;
+        agreement.pin(session)?;
         control = session.serve_with_checkpoints(checkpoints, &mut *party).await?;
+        control = judging::at_worker(task, (party, &setup), control, agreement, session).await?;
         left -= 1;
     }
     if control == Control::FoldsDone {

@@ -8,11 +8,9 @@ use autodiff::circuit::Op;
 use autodiff::tensor::{Features, Precision, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::objective::interface::{Headline, LossPoint, Objective, Predicted, Start};
-use crate::objective::metrics::{self, Estimate};
-use crate::objective::{
-    BatchLoss, LabelTask, Labels, Loss, LossCircuit, Ranking, Scores, TrainingLabels, separate_scores,
-};
+use crate::objective::interface::{LossPoint, Objective, Predicted, Start};
+use crate::objective::metrics::{self, Estimate, Headline};
+use crate::objective::{BatchLoss, LabelTask, Labels, Loss, LossCircuit, Scores, TrainingLabels, separate_scores};
 
 pub(super) const LOSS: Loss = Loss {
     name: "logistic",
@@ -142,16 +140,12 @@ impl Objective for Logistic {
             let errors = p.iter().enumerate().map(|(class, p)| p - f64::from(class == label));
             errors.skip(usize::from(p.len() == 2)).map(|error| error * error).sum::<f64>()
         };
-        let auc = rows.ranking.and_then(Ranking::auc).map(|auc| auc.value);
+
         Scores {
             accuracy: Some(self.accuracy(rows).value),
             nll: Some(losses.sum::<f64>() / count),
             brier: Some(self.rows(rows).map(squared_error).sum::<f64>() / count),
-            auc,
-            gini: auc.map(|auc| 2.0 * auc - 1.0),
-            ks: rows.ranking.and_then(Ranking::ks),
-            average_precision: rows.ranking.and_then(Ranking::average_precision),
-            ..Scores::default()
+            ..rows.ranking.map(|ranked| ranked.ranking.scores_of_order()).unwrap_or_default()
         }
     }
 
@@ -160,7 +154,7 @@ impl Objective for Logistic {
             2 => ("auc", rows.ranking?.auc()?),
             _ => ("accuracy", self.accuracy(rows)),
         };
-        Some(Headline { name, estimate, is_error: false })
+        Some(Headline { name: name.into(), estimate, is_error: false })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Files, as people and earlier runs leave them.
 
+use crate::job::Site;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -20,7 +21,7 @@ use crate::job::Job;
 use crate::job::serving::Usage;
 use crate::privacy::LabelSecret;
 use crate::protocol::encoding::{self, List, Packed};
-use crate::protocol::serving::Status;
+
 use crate::pullback::Problem;
 use crate::runtime::Snapshot;
 use crate::runtime::checkpoint::{Header, MAGIC};
@@ -161,12 +162,17 @@ pub(super) fn small_file(input: &[u8], folder: &Path) -> Verdict {
         "labels.secret" => drop(LabelSecret { path: write(bytes) }.read(&Default::default())?),
         "bank.served" | "bank.usage.json" => {
             write(bytes);
-            let mut usage = Usage::open(&Model::trained(0).job(0), NodeId::at(1), folder, &Default::default())?;
-            usage.admit(Usage::today(), &["r1"], &mut [Status::Ok]);
+            drop(Usage::open(
+                &Model::trained(0).job(0),
+                NodeId::at(1),
+                &Site::together_with_counts(folder),
+                folder,
+                &Default::default(),
+            )?);
         }
         "outputs" => {
             let capture = [b"cotangent-outputs/1\n", bytes, blake3::hash(bytes).as_bytes()].concat();
-            guest::unpack(&write(&capture), folder, &Default::default())?;
+            guest::unpack(&write(&capture), &folder.join("ledger"), Some(folder), &Default::default())?;
         }
         _ => return Err("no reader has that name".into()),
     }

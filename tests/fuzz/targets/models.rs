@@ -1,5 +1,6 @@
 //! Small trained models of every family, and the ways to score with them.
 
+use crate::job::Site;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs;
@@ -92,7 +93,7 @@ impl Model {
 }
 
 pub(super) fn predict(job: &Job, model: &Path, out: &Path, purpose: Purpose, tap: &mut Tap<'_>) -> Verdict {
-    Ok(wiretap::run(&Predict::new(job, model, out, purpose, REPORT), tap)?)
+    Ok(wiretap::run(&Predict::new(job, model, out, purpose, REPORT, Site::replay(true)), tap)?)
 }
 
 async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Result<()> {
@@ -111,7 +112,7 @@ async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Resu
 pub(super) fn serve(job: &Job, model: &Path, out: &Path, tap: &mut Tap<'_>) -> Verdict {
     let worker = NodeId::at(1);
     let models = &Mutex::new(HeldModels::new(ServedShard::load(job, worker, model, &Default::default())?, 1));
-    let usage = &Mutex::new(Usage::open(job, worker, out, &Default::default())?);
+    let usage = &Mutex::new(Usage::open(job, worker, &Site::together_with_counts(out), out, &Default::default())?);
     let (tap, is_answered) = (&RefCell::new(tap), &Cell::new(false));
     let ended = memory::run(1, 0, |node, inner| {
         Box::pin(async move {
@@ -119,7 +120,7 @@ pub(super) fn serve(job: &Job, model: &Path, out: &Path, tap: &mut Tap<'_>) -> V
             let channels =
                 &mut Channels::new(&mut transport, node, &job.serving_roster().worker_names(), &Default::default());
             if node == worker {
-                return answer_requests(job, (models, usage), 0, channels, || false).await;
+                return answer_requests((models, usage), 0, channels, || false).await;
             }
             ask_twice(job, model, channels).await.map(|()| is_answered.set(true))
         })

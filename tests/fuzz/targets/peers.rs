@@ -1,5 +1,6 @@
 //! Runs in which one message is changed on its way.
 
+use crate::job::Site;
 use std::path::Path;
 
 use base::node::NodeId;
@@ -51,7 +52,7 @@ pub(super) fn training(input: &[u8], folder: &Path) -> Verdict {
     let (settings, label) = (SETTINGS[usize::from(mode & 15) % SETTINGS.len()], usize::from(mode >> 4));
     models::write_tables(folder, label);
     let job = Job::read(&models::write_job(folder, &format!("{settings}\nsteps = 2"), "none"))?;
-    let task = Train::new(&job, folder, &NoCheckpoints, models::REPORT);
+    let task = Train::new(&job, folder, &NoCheckpoints, models::REPORT, Site::together());
     Ok(wiretap::run(&task, &mut changing(number.into(), cut, change))?)
 }
 

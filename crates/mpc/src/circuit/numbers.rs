@@ -133,6 +133,24 @@ impl Builder {
         self.highest(&places, self.layers_for(places.len())).1
     }
 
+    /// A number in floating point: so many `fraction` bits, and above them an exponent. The smallest numbers are kept as they
+    /// are, with the exponent zero, and one that is too large has every bit set. So the order of numbers is kept.
+    pub fn float(&mut self, number: &[Wire], fraction: u32, exponent_bits: u32) -> Vec<Wire> {
+        let fraction = fraction as usize;
+        let with_exponent = |first: usize, exponent: usize| {
+            let exponent =
+                (0..exponent_bits).map(|bit| if exponent >> bit & 1 == 1 { Wire::ONES[0] } else { Wire::ZERO });
+            Vec::from_iter(number[first..][..fraction].iter().copied().chain(exponent))
+        };
+        let mut places = vec![(Wire::ZERO, with_exponent(0, 0))];
+        for exponent in 1..1 << exponent_bits {
+            places.push((self.not(number[fraction + exponent - 1]), with_exponent(exponent - 1, exponent)));
+        }
+        let above = Vec::from_iter(number[fraction + places.len() - 1..].iter().map(|&bit| self.not(bit)));
+        places.push((self.all(&above), vec![Wire::ONES[0]; fraction + exponent_bits as usize]));
+        self.highest(&places, self.layers_for(places.len())).1
+    }
+
     /// Each place says whether it is clear, and has some bits. Gives whether all are clear, and the bits of the highest
     /// that is not, or else of the lowest.
     fn highest(&mut self, places: &[(Wire, Vec<Wire>)], layers: u32) -> (Wire, Vec<Wire>) {

@@ -93,20 +93,23 @@ impl Session<'_> {
         Ok(sums)
     }
 
-    /// The sum of the values' squares, each times one of the first party's `counts`.
-    pub async fn sum_of_squares(&mut self, values: &Shares, counts: &Factors) -> Result<Shares> {
-        assert_eq!(counts.owner, Side::First);
+    /// Each value's square.
+    pub async fn squares(&mut self, values: &Shares) -> Result<Shares> {
         // With the first party's share a and the second's b, a square is a² + b·(2a + b).
+        let is_first = self.side() == Side::First;
         let own = Vec::from_iter(values.words.iter().map(|&word| word as i64));
-        let terms = values.clone().shift_up(u32::from(self.side() == Side::First)).narrow(values.width);
+        let terms = values.clone().shift_up(is_first.into()).narrow(values.width);
         let factors = Factors { owner: Side::Second, values: own, width: values.width };
-        let rest = self.multiply(&factors, &terms, 1).await?;
-        let mut squares = self.multiply(counts, &rest, 1).await?;
-        if self.side() == Side::First {
-            squares.add_own(
-                factors.values.iter().zip(&counts.values).map(|(a, &count)| a.wrapping_mul(*a).wrapping_mul(count)),
-            );
+        let mut squares = self.multiply(&factors, &terms, 1).await?;
+        if is_first {
+            squares.add_own(factors.values.iter().map(|a| a.wrapping_mul(*a)));
         }
-        Ok(squares.total())
+        Ok(squares)
+    }
+
+    /// The sum of the values' squares, each times one of the `counts`.
+    pub async fn sum_of_squares(&mut self, values: &Shares, counts: &Factors) -> Result<Shares> {
+        let squares = self.squares(values).await?;
+        Ok(self.multiply(counts, &squares, 1).await?.total())
     }
 }

@@ -2,7 +2,10 @@
 
 mod argmax;
 mod arithmetic;
+mod benes;
+mod bits;
 mod fields;
+mod histogram;
 mod products;
 mod reveal;
 #[cfg(test)]

@@ -41,11 +41,11 @@ impl Coordinator<'_, '_> {
     pub(crate) async fn forward(&mut self, rows: &[u32]) -> Result<Pass> {
         let mut pass = self.open(0, rows)?;
         for worker in self.channels.peers().filter(|&worker| !pass.plan.stages[worker].is_empty()) {
-            let ledger = self.channels.ledger(worker);
-            if ledger.next_tape() == NO_TAPE {
+            let account = self.channels.account(worker);
+            if account.next_tape() == NO_TAPE {
                 return Err(Error::failed(format!("a run is limited to {NO_TAPE} tapes")));
             }
-            pass.numbers[worker] = ledger.make_tape();
+            pass.numbers[worker] = account.make_tape();
         }
         self.run(std::slice::from_mut(&mut pass)).await?;
         Ok(pass)
@@ -168,7 +168,7 @@ impl Coordinator<'_, '_> {
                 }
                 self.channels.send(worker, &request(numbers[worker], stage as u32, cotangents))?;
                 if stage == 0 {
-                    self.channels.ledger(worker).consumed(numbers[worker]);
+                    self.channels.account(worker).consumed(numbers[worker]);
                 }
             }
             for &(worker, stage) in &round.remote {

@@ -10,9 +10,9 @@ use base::node::NodeId;
 
 use self::tapes::{Open, Refusal, Store};
 use super::shard::{Shard, refusal};
+use crate::protocol::account::LinkAccount;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{List, Packed};
-use crate::protocol::ledger::Ledger;
 use crate::protocol::network::{Begin, Forward, NO_TAPE, Reply, Request};
 use crate::runtime::Responder;
 
@@ -49,7 +49,7 @@ impl Responder for Worker<'_> {
         let coordinator = NodeId::COORDINATOR;
         let request: Request = channels.receive(coordinator, "send the next request").await?;
         let (what, step) = (request.name(), self.shard.as_ref().map_or(0, Shard::moves));
-        let reply = self.handle(request, channels.ledger(coordinator));
+        let reply = self.handle(request, channels.account(coordinator));
         let reply = reply.map_err(|error| error.within(format!("{what} request after step {step}")))?;
         reply.map_or(Ok(()), |reply| channels.send(coordinator, &reply))
     }
@@ -75,43 +75,43 @@ impl<'a> Worker<'a> {
         begun(&mut self.shard)
     }
 
-    fn handle(&mut self, request: Request, ledger: &mut Ledger) -> Result<Option<Reply>> {
+    fn handle(&mut self, request: Request, account: &mut LinkAccount) -> Result<Option<Reply>> {
         match request {
             Request::Begin(begin) => {
                 self.check_idle()?;
                 self.shard = Some((self.build_shard)(&begin)?);
             }
-            Request::Forward(forward) => return self.forward(forward, ledger).map(Some),
+            Request::Forward(forward) => return self.forward(forward, account).map(Some),
             Request::Backward { tape, stage, cotangents } => {
-                return self.backward(tape, stage, cotangents, None, ledger);
+                return self.backward(tape, stage, cotangents, None, account);
             }
             Request::Release { tape } => {
-                self.tapes.remove(tape, ledger)?;
-                ledger.released(tape);
+                self.tapes.remove(tape, account)?;
+                account.released(tape);
             }
             Request::Order { version, order } => begun(&mut self.shard)?.apply(version, &order)?,
             Request::Slope { direction } => return Ok(Some(Reply::Number(begun(&mut self.shard)?.slope(direction)?))),
             Request::Taken(never) => match never {},
             Request::Boost { tape, weights, residuals } => {
-                return self.backward(tape, 0, residuals, Some(weights), ledger);
+                return self.backward(tape, 0, residuals, Some(weights), account);
             }
         }
         Ok(None)
     }
 
-    fn forward(&mut self, request: Forward, ledger: &mut Ledger) -> Result<Reply> {
+    fn forward(&mut self, request: Forward, account: &mut LinkAccount) -> Result<Reply> {
         let Forward { tape, stage: number, version, slot, rows, wires } = request;
         let shard = begun(&mut self.shard)?;
         let out_of_order = Refusal::Stage { tape, stage: number };
         let open = match (number, tape) {
             (0, _) => {
                 if tape != NO_TAPE {
-                    self.tapes.admit(tape, ledger)?;
+                    self.tapes.admit(tape, account)?;
                 }
                 Open { tape: shard.open_tape(slot, &rows.0)?, version, forwarded: 0, reversed: 0 }
             }
             (_, NO_TAPE) => self.query.take().ok_or(Refusal::Unknown(tape))?,
-            _ => self.tapes.remove(tape, ledger)?,
+            _ => self.tapes.remove(tape, account)?,
         };
         let mut open = open.at_version(tape, shard.version())?;
         let (circuit, stages) = (&shard.plan().circuit, &shard.plan().stages[self.node]);
@@ -138,10 +138,10 @@ impl<'a> Worker<'a> {
         number: u32,
         cotangents: List<Packed>,
         weights: Option<Packed>,
-        ledger: &mut Ledger,
+        account: &mut LinkAccount,
     ) -> Result<Option<Reply>> {
         let shard = begun(&mut self.shard)?;
-        let mut open = self.tapes.remove(tape, ledger)?.at_version(tape, shard.version())?;
+        let mut open = self.tapes.remove(tape, account)?.at_version(tape, shard.version())?;
         let (circuit, stages) = (&shard.plan().circuit, &shard.plan().stages[self.node]);
         if open.forwarded < stages.len() || number as usize + open.reversed + 1 != stages.len() {
             return Err(Refusal::Stage { tape, stage: number }.into());
@@ -156,7 +156,7 @@ impl<'a> Worker<'a> {
         open.reversed += 1;
         if number == 0 {
             shard.keep_gradient(&mut open.tape)?;
-            ledger.consumed(tape);
+            account.consumed(tape);
             if let Some(weights) = weights {
                 return Ok(Some(Reply::Number(shard.score_atoms(&open.tape, &weights.0.to_vec())?)));
             }

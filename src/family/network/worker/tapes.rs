@@ -6,7 +6,7 @@ use autodiff::circuit::Tape;
 use base::error::Error;
 
 use crate::family::network::shard::refusal;
-use crate::protocol::ledger::Ledger;
+use crate::protocol::account::LinkAccount;
 
 /// The most tapes that a worker holds at once. The optimizers need one.
 pub(super) const TAPE_LIMIT: usize = 64;
@@ -53,14 +53,14 @@ impl Store {
     }
 
     /// Gives out a number, which must be the next.
-    pub(super) fn admit(&self, tape: u32, ledger: &mut Ledger) -> Result<(), Refusal> {
-        if tape != ledger.next_tape() {
-            return Err(Refusal::OutOfTurn { tape, next: ledger.next_tape() });
+    pub(super) fn admit(&self, tape: u32, account: &mut LinkAccount) -> Result<(), Refusal> {
+        if tape != account.next_tape() {
+            return Err(Refusal::OutOfTurn { tape, next: account.next_tape() });
         }
         if self.open.len() == TAPE_LIMIT {
             return Err(Refusal::Full);
         }
-        ledger.make_tape();
+        account.make_tape();
         Ok(())
     }
 
@@ -68,8 +68,8 @@ impl Store {
         self.open.insert(tape, open);
     }
 
-    pub(super) fn remove(&mut self, tape: u32, ledger: &Ledger) -> Result<Open, Refusal> {
-        self.open.remove(&tape).ok_or(if tape < ledger.next_tape() {
+    pub(super) fn remove(&mut self, tape: u32, account: &LinkAccount) -> Result<Open, Refusal> {
+        self.open.remove(&tape).ok_or(if tape < account.next_tape() {
             Refusal::Consumed(tape)
         } else {
             Refusal::Unknown(tape)

@@ -11,8 +11,8 @@ use super::Worker;
 use super::tapes::TAPE_LIMIT;
 use crate::family::network::model::ModelBuilder;
 use crate::family::network::shard::{Shard, UpdateSettings};
+use crate::protocol::account::LinkAccount;
 use crate::protocol::encoding::{List, Packed, decode, encode};
-use crate::protocol::ledger::Ledger;
 use crate::protocol::network::{Begin, Forward, NO_TAPE, Order, Reply, Request};
 
 /// One weight on the column (1, 2, 3).
@@ -45,11 +45,11 @@ fn update(version: u32) -> Request {
 
 /// The answer to the last request. Those before it must succeed.
 fn serve(requests: impl IntoIterator<Item = Request>) -> Result<Option<Reply>> {
-    let (mut worker, mut ledger) = (Worker::new(NodeId::worker(0), line), Ledger::default());
-    let mut answer = worker.handle(Request::Begin(Begin::default()), &mut ledger);
+    let (mut worker, mut account) = (Worker::new(NodeId::worker(0), line), LinkAccount::default());
+    let mut answer = worker.handle(Request::Begin(Begin::default()), &mut account);
     for request in requests {
         answer.expect("only the last request may be refused");
-        answer = worker.handle(request, &mut ledger);
+        answer = worker.handle(request, &mut account);
     }
     answer
 }

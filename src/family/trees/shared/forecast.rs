@@ -115,7 +115,7 @@ impl<'a> Sizes<'a> {
         let final_scores = Cost { exchanges: 0.0, ..self.leaves(i32::BITS).lanes(held_out * steps as f64) };
         let inputs = self.ground.shapes.iter().map(|shapes| columns::inputs_in(shapes)).sum();
         Forecast {
-            start: forecast::start(Protect::Both, inputs),
+            start: forecast::start(Protect::Both, inputs) + setup.tally_shape().cost(),
             steps: rounds + validation.times(validations as f64) + final_scores,
         }
     }

@@ -10,7 +10,7 @@ use mpc::{NoisyShares, Selection, Session, Shares, Side};
 use table::Quantized;
 
 use super::keys::{Contest, SharedCandidate};
-use crate::family::protection::{TableMatrix, batches};
+use crate::family::protection::{TableMatrix, WORKER_SIDE, batches};
 use crate::family::trees::forest::Split;
 use crate::family::trees::plan::Plan;
 use crate::family::trees::split::left_bins;
@@ -35,6 +35,7 @@ struct Branch {
     /// By training row, `lanes` entries, which are zero outside the node.
     vector: Shares,
     histograms: Histograms,
+    is_below_worker: bool,
 }
 
 /// By side, the columns that a node is measured on, and then its vector.
@@ -97,7 +98,12 @@ impl Ground {
     }
 
     /// For a `node` of a tree with this `plan`.
-    fn contest<'a>(&self, plan: &Plan, node: usize, histograms: &Histograms) -> Contest<'a> {
+    fn contest<'a>(
+        &self,
+        plan: &Plan,
+        node: usize,
+        Branch { histograms, is_below_worker, .. }: &Branch,
+    ) -> Contest<'a> {
         let mut candidates = Vec::new();
         let mut sent_left = Vec::new();
         let mut first = 0;
@@ -113,7 +119,7 @@ impl Ground {
             }
         }
         let lefts = histograms.iter().map(|sums| sums.sums(sent_left.iter().cloned())).collect();
-        Contest { candidates, lefts, node: None }
+        Contest { candidates, lefts, node: None, is_below_worker: *is_below_worker }
     }
 }
 
@@ -142,7 +148,7 @@ impl Growing {
                 let places =
                     ground.inputs(&plan.columns).into_iter().map(|input| measured.partition_point(|&it| it < input));
                 let histograms = sums.iter().map(|sums| sums.pick(places.clone())).collect();
-                level.push(Some(Branch { vector: (*root).clone(), histograms }));
+                level.push(Some(Branch { vector: (*root).clone(), histograms, is_below_worker: false }));
             }
         }
         Ok(Self { ground, plans: plans.to_vec(), level })
@@ -167,11 +173,7 @@ impl Growing {
     pub(super) fn contests<'a>(&self) -> Vec<Contest<'a>> {
         let width = self.width();
         let contest = |(place, branch): (usize, &Option<Branch>)| {
-            Some(self.ground.contest(
-                &self.plans[place / width],
-                width - 1 + place % width,
-                &branch.as_ref()?.histograms,
-            ))
+            Some(self.ground.contest(&self.plans[place / width], width - 1 + place % width, branch.as_ref()?))
         };
         self.level.iter().enumerate().filter_map(contest).collect()
     }
@@ -190,13 +192,16 @@ impl Growing {
             with_split().zip(&vectors).map(|((place, _), vector)| (&self.plans[place / width].columns[..], vector));
         let histograms = self.ground.measure(session, &Vec::from_iter(measurements)).await?;
 
-        let mut children =
-            vectors.into_iter().zip(histograms).map(|(vector, histograms)| Branch { vector, histograms });
-        for mut parent in parents {
-            let left = parent.as_ref().and_then(|_| children.next());
-            if let (Some(parent), Some(left)) = (&mut parent, &left) {
-                parent.vector -= &left.vector;
-                parent.histograms.iter_mut().zip(&left.histograms).for_each(|(all, left)| *all -= left);
+        let mut children = vectors.into_iter().zip(histograms);
+        let is_worker = session.side() == WORKER_SIDE;
+        for (mut parent, split) in parents.into_iter().zip(splits) {
+            let mut left = None;
+            if let Some(parent) = &mut parent {
+                let (vector, histograms) = children.next().expect("each split was measured");
+                parent.is_below_worker |= matches!(split, Split::Own(_)) == is_worker;
+                parent.vector -= &vector;
+                parent.histograms.iter_mut().zip(&histograms).for_each(|(all, left)| *all -= left);
+                left = Some(Branch { vector, histograms, is_below_worker: parent.is_below_worker });
             }
             self.level.extend([left, parent]);
         }

@@ -28,11 +28,15 @@ pub(super) struct Contest<'a> {
     pub(super) lefts: Vec<NoisyShares>,
     /// What only the coordinator knows.
     pub(super) node: Option<&'a OpenNode>,
+    /// Whether one of the worker's splits lies above it.
+    pub(super) is_below_worker: bool,
 }
 
 pub(super) struct Keys {
     pub(super) widths: Widths,
     packing: Packing,
+    /// The worker's `min_leaf`, in units of h.
+    floor: i64,
     circuit: Variants,
     /// What each of its outputs adds to a key.
     worths: Vec<i64>,
@@ -42,7 +46,7 @@ pub(super) struct Keys {
 }
 
 /// Gives whether a candidate is allowed, and the logarithms of its difference and of each side's H + λ.
-fn define(builder: &mut Builder, widths: Widths) -> Vec<Wire> {
+fn define(builder: &mut Builder, widths: Widths, has_floor: bool) -> Vec<Wire> {
     let [a, b] = Side::BOTH.map(|side| builder.input(side, widths.places + widths.difference));
     let mut difference = builder.add(&b, &a, widths.places as usize);
     let sign = difference.pop().expect("it has a sign");
@@ -53,7 +57,11 @@ fn define(builder: &mut Builder, widths: Widths) -> Vec<Wire> {
     let ours = [(); 4].map(|()| builder.input(COORDINATOR_SIDE, widths.curvature));
     let [left, not_right] = [&ours[0], &ours[1]].map(|ours| builder.add(ours, &theirs, 0));
     let right = Vec::from_iter(not_right.into_iter().map(|bit| builder.not(bit)));
-    let [left_is_short, right_is_enough] = [&ours[2], &ours[3]].map(|ours| builder.sign_of_sum(ours, &theirs));
+    // A worker with a floor puts it into the last two itself.
+    let [less, more] =
+        [(); 2].map(|()| if has_floor { builder.input(WORKER_SIDE, widths.curvature) } else { theirs.clone() });
+    let left_is_short = builder.sign_of_sum(&ours[2], &less);
+    let right_is_enough = builder.sign_of_sum(&ours[3], &more);
     let left_is_enough = builder.not(left_is_short);
 
     // A bound candidate must have the sign that its direction asks for.
@@ -70,29 +78,39 @@ fn define(builder: &mut Builder, widths: Widths) -> Vec<Wire> {
 }
 
 /// This party's inputs to the circuit, after the difference.
-fn inputs(h: &Shares, contests: &[Contest<'_>]) -> Vec<Shares> {
+fn inputs(h: &Shares, contests: &[Contest<'_>], floor: i64) -> Vec<Shares> {
+    // The worker's floor holds for its own splits, and for every split below one.
+    let floors = contests.iter().flat_map(|contest| {
+        contest.candidates.iter().map(move |it| floor * i64::from(contest.is_below_worker || it.side == WORKER_SIDE))
+    });
+    let plus = |terms: &mut dyn Iterator<Item = i64>| {
+        let mut sums = h.clone();
+        sums.add_own(terms);
+        sums
+    };
     if contests[0].node.is_none() {
-        return vec![h.clone()];
+        let signs = if floor > 0 { &[0, -1, 1][..] } else { &[0] };
+        return signs.iter().map(|sign| plus(&mut floors.clone().map(|floor| sign * floor))).collect();
     }
-    let addends: [fn(SplitRule, i64) -> i64; 4] = [
-        |rule, _| rule.penalty,
+    // Each takes the rule, the node's H, and what the worker gives of the least H.
+    let addends: [fn(SplitRule, i64, i64) -> i64; 4] = [
+        |rule, _, _| rule.penalty,
         // The complement of this sum is H_right + λ.
-        |rule, node| -node - rule.penalty - 1,
-        |rule, _| -rule.least_h,
-        |rule, node| rule.least_h - node - 1,
+        |rule, node, _| -node - rule.penalty - 1,
+        |rule, _, floor| floor - rule.least_h,
+        |rule, node, floor| rule.least_h - floor - node - 1,
     ];
     let cases = || contests.iter().flat_map(|contest| contest.candidates.iter().zip(contest.node.into_iter().cycle()));
-    let input = |addend: fn(SplitRule, i64) -> i64| {
-        let mut sums = h.clone();
-        sums.add_own(cases().map(|(it, node)| addend(node.rules[it.side as usize], node.totals.h)));
-        sums
+    let input = |addend: fn(SplitRule, i64, i64) -> i64| {
+        let cases = cases().zip(floors.clone());
+        plus(&mut cases.map(|((it, node), floor)| addend(node.rules[it.side as usize], node.totals.h, floor)))
     };
     let rules = cases().map(|(it, _)| i64::from(it.direction != 0) | i64::from(it.direction >= 0) << 1);
     addends.map(input).into_iter().chain([Shares::own(rules, 2)]).collect()
 }
 
 impl Keys {
-    pub(super) fn new(widths: Widths, packing: Packing) -> Self {
+    pub(super) fn new(widths: Widths, packing: Packing, floor: i64) -> Self {
         let [lowest, highest] =
             [widths.curvature, widths.difference].map(|bits| 2 * (i64::from(bits) << FRACTION_BITS));
         let span = lowest + highest;
@@ -102,7 +120,15 @@ impl Keys {
                 unsigned_worths(Builder::logarithm_width(bits, FRACTION_BITS)).iter().map(|worth| factor * worth),
             );
         }
-        Self { widths, packing, circuit: Variants::new(move |builder| define(builder, widths)), worths, lowest, span }
+        Self {
+            widths,
+            packing,
+            floor,
+            circuit: Variants::new(move |builder| define(builder, widths, floor > 0)),
+            worths,
+            lowest,
+            span,
+        }
     }
 
     /// The bits of the difference between two keys.
@@ -150,7 +176,7 @@ impl Keys {
         let [g, h, expected] = self.unpack(session, contests).await?;
         let mut differences = g.clone().shift_up(self.widths.places);
         differences -= &expected;
-        let inputs = [vec![differences], inputs(&h, contests)].concat();
+        let inputs = [vec![differences], inputs(&h, contests, self.floor)].concat();
         let outputs = session.evaluate(self.circuit.for_lanes(lanes), &inputs).await?;
         let mut keys = session.b2a(&outputs, &self.worths, self.width()).await?;
         keys += &session.public(vec![self.lowest; keys.count()], self.width());
@@ -200,7 +226,7 @@ mod tests {
                 .map(|cut| (totals(cut), totals(rows as i64 - cut)))
                 .map(|(left, right)| (left, left + right))
                 .unzip();
-            let chooser = Keys::new(widths, packing);
+
             for (penalty, least_h, direction, lanes) in [
                 (0, 1, 0, 1),
                 (widths.bound.h, 1, 1, 1000),
@@ -208,6 +234,7 @@ mod tests {
                 (1, (widths.bound.h / 2).max(1), 0, 1 << 20),
             ] {
                 let rule = SplitRule { penalty, least_h, widths };
+                let chooser = Keys::new(widths, packing, least_h - 1);
                 let candidates = [SharedCandidate {
                     side: COORDINATOR_SIDE,
                     condition: Condition { column: 0, bin: 0, missing_left: false },
@@ -225,6 +252,7 @@ mod tests {
                         candidates: candidates.to_vec(),
                         lefts: (0..packing.lanes()).map(|lane| shares.pick([at * packing.lanes() + lane])).collect(),
                         node: (session.side() == COORDINATOR_SIDE).then_some(node),
+                        is_below_worker: at % 3 > 0,
                     };
                     let contests = Vec::from_iter(nodes.iter().enumerate().map(contest));
                     let [keys, ..] = chooser.of(session, &contests, lanes).await?;

@@ -17,26 +17,26 @@ use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
-use mpc::{SessionState, Shares, To};
+use mpc::{Shares, To};
 
 use self::choice::Chooser;
 use self::forecast::Sizes;
 use self::growing::{Ground, Growing};
 use self::keys::Keys;
-pub(super) use self::paths::{final_scores, positions_to_score};
+pub(super) use self::paths::{final_scores, forest_sums, positions_to_score};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
 use super::columns;
 use super::forest::{Forest, Node, Split, Tree, add_level};
-use super::gradients::limits;
+use super::gradients::{floor, limits};
 use super::packing::Packing;
 use super::plan::Plan;
 use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
 use super::settings::{PARALLEL_LIMIT, Trees, has_thin_leaves};
 use super::split::{Totals, Widths};
-use crate::family::Setup;
 use crate::family::protection::forecast::announce;
-use crate::family::protection::{TableMatrix, check_memory, start_session, warn_of_few_rows};
+use crate::family::protection::{TableMatrix, TrainingSession, check_memory, start_session, warn_of_few_rows};
+use crate::family::{Guard, Judging, Opened, Setup};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
@@ -47,9 +47,13 @@ const IMPOSSIBLE_TOTALS: &str = "a share was wrong, and gives totals that no row
 
 /// The trees of as many scores grow side by side as have vectors of so many bytes.
 const GROUP_BYTES: usize = 512 << 20;
+/// What a split counts for against `sums`.
+const NUMBERS_OF_SPLIT: u64 = 2;
 
 pub(super) struct SharedTrees {
-    session: SessionState,
+    session: TrainingSession,
+    guard: Arc<dyn Guard>,
+    judging: Judging,
     ground: Arc<Ground>,
     seed: u64,
     depth: usize,
@@ -78,10 +82,11 @@ impl SharedTrees {
         check_memory(vectors, "the shares of a level's vectors", "Lower `depth` or `parallel_trees`")?;
 
         let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
+        let floor = floor(settings.parties[NodeId::worker(0)].min_leaf, setup);
         let most_bins = shapes.iter().flatten().fold(0, |most, shape| shape.bins.max(most));
         // A bin is at most two candidates. A node's histogram is made of the root's, and of a child's in each level.
         let mut chooser =
-            Chooser::new(Keys::new(Widths::new(table.training, limits), packing), 2 * (inputs[0] + inputs[1]));
+            Chooser::new(Keys::new(Widths::new(table.training, limits), packing, floor), 2 * (inputs[0] + inputs[1]));
         let ground = Ground {
             table: table.clone(),
             shapes,
@@ -95,9 +100,12 @@ impl SharedTrees {
         announce(channels, settings.steps, sizes.forecast(settings, setup, &mut chooser));
         warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
         let session =
-            start_session(channels, &TableMatrix::all(&table), inputs, sizes.most_transfers(parallel)).await?;
+            start_session(channels, &TableMatrix::all(&table), inputs, sizes.most_transfers(parallel), &setup.session)
+                .await?;
         Ok(Self {
             session,
+            guard: setup.guard.clone(),
+            judging: setup.judging,
             ground: ground.into(),
             seed: settings.seed,
             depth,
@@ -116,6 +124,22 @@ impl SharedTrees {
         ranges::cut(0..count, self.together).map(of_scores).collect()
     }
 
+    /// What so many full `trees` open at most. The coordinator learns G and H of each split's left child, and the worker the
+    /// column and the bin of each of its own.
+    fn most_opened(&self, trees: usize) -> Opened {
+        let numbers = NUMBERS_OF_SPLIT * (trees as u64) * ((1 << self.depth) - 1);
+        Opened { to_coordinator: numbers, to_worker: numbers }
+    }
+
+    fn opened(&self, trees: &[Tree], is_coordinator: bool) -> Opened {
+        let splits =
+            || trees.iter().flat_map(|tree| &tree.0).map(|node| node.split).filter(|&split| split != Split::None);
+        let workers = splits().filter(|split| matches!(split, Split::Own(_)) != is_coordinator);
+        let [to_coordinator, to_worker] =
+            [splits().count(), workers.count()].map(|count| NUMBERS_OF_SPLIT * count as u64);
+        Opened { to_coordinator, to_worker }
+    }
+
     /// How many of a group's trees add to each of its scores.
     fn steps_in(&self, plans: &[Arc<Plan>]) -> usize {
         plans.iter().filter(|plan| plan.number % self.scores.count() == plans[0].number % self.scores.count()).count()
@@ -123,6 +147,7 @@ impl SharedTrees {
 
     /// Gives each score's packed totals at the coordinator.
     async fn begin(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<i64>> {
+        self.guard.open(self.most_opened(plans.len()))?;
         let first_trees = plans[0].number..plans[0].number + plans.len() / self.steps_in(plans);
         let session = &mut self.session.on(channels);
         let roots = self.scores.gradients(session, first_trees).await?;
@@ -150,6 +175,7 @@ impl SharedTrees {
 
     async fn end(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
         let plans = self.growing.take().expect("trees were begun").0.plans().to_vec();
+        self.guard.take_back(self.most_opened(trees.len()) - self.opened(trees, channels.own().is_coordinator()));
         let by_score = Vec::from_iter(trees.chunks(self.steps_in(&plans)).map(Vec::from_iter));
         let session = &mut self.session.on(channels);
         self.scores.add(session, plans[0].number % self.scores.count(), &by_score).await?;
@@ -277,6 +303,10 @@ impl Protection for SharedTrees {
     }
 
     fn show_gradients(&self, _: &mut Attack) {}
+
+    fn has_room(&self, trees: usize) -> bool {
+        self.guard.has_room(self.most_opened(trees))
+    }
 }
 
 #[async_trait(?Send)]
@@ -286,6 +316,9 @@ impl WorkerProtection for SharedTrees {
             Request::Grow { trees, thresholds } => self.follow_round(channels, trees.0, thresholds, forest).await,
             Request::Validate => self.reveal_loss(channels).await.map(drop),
             Request::Rescore => self.scores.take_from(&mut self.session.on(channels), forest).await,
+            _ if self.judging != Judging::Scores => {
+                Err(channels.unexpected(NodeId::COORDINATOR, "no request for rows' scores"))
+            }
             request => {
                 let positions = positions_to_score(channels, &request, &self.ground.table)?;
                 final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions)

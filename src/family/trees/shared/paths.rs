@@ -179,6 +179,18 @@ pub(super) async fn leaf_sums(
     Ok(all)
 }
 
+/// A forest's sums of leaves at some positions, by score and then by row.
+pub(in crate::family::trees) async fn forest_sums(
+    session: &mut Session<'_>,
+    forest: &Forest,
+    table: &Quantized,
+    scores: usize,
+    positions: Range<usize>,
+) -> Result<Vec<Shares>> {
+    let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
+    Ok(leaf_sums(session, table, &trees, &[(positions, i32::BITS)]).await?.swap_remove(0))
+}
+
 /// Gives the coordinator a forest's sums of leaves at some positions, by score and then by row.
 pub(in crate::family::trees) async fn final_scores(
     session: &mut Session<'_>,
@@ -187,10 +199,8 @@ pub(in crate::family::trees) async fn final_scores(
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
-    let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
     let mut all = vec![Vec::new(); scores];
-    for (sums, revealed) in leaf_sums(session, table, &trees, &[(positions, i32::BITS)]).await?[0].iter().zip(&mut all)
-    {
+    for (sums, revealed) in forest_sums(session, forest, table, scores, positions).await?.iter().zip(&mut all) {
         for rows in ranges::cut(0..sums.count(), BATCH_VALUES) {
             let sums = session.reveal(Purpose::FinalScores, To::First(&sums.pick(rows))).await?;
             revealed.extend(sums.signed().into_iter().map(|sum| sum as i32));

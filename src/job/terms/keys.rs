@@ -1,31 +1,58 @@
-//! All that one node allows. Its own copy of the job decides, and it asks here before it sends anything of its own.
+//! One node's terms, as its own copy of the job gives them.
 
-use base::cause::Cause;
 use base::context::RunContext;
 use base::error::{Error, Result};
+use jiff::civil::Date;
 
 use crate::family::{FamilyKind, Protect, Scorer};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Terms {
+pub(in crate::job) struct Terms {
     /// The level that this node runs at.
-    pub(super) protect: Protect,
-    pub(super) min_overlap: Option<usize>,
+    pub(in crate::job) protect: Protect,
+    /// Where the job has them.
+    pub(in crate::job) section: &'static str,
     /// Whether it names its columns, and takes part in explaining rows by column.
-    pub(super) explain: bool,
-    /// How many rows it serves in a day, in all and of one id.
-    pub(super) quota: u64,
-    pub(super) repeats: u32,
+    pub(in crate::job) explain: bool,
+    /// These are as they are written. `limits` has their defaults.
+    pub(in crate::job) sums: Option<u64>,
+    pub(in crate::job) max_inputs: Option<u64>,
+    pub(in crate::job) min_overlap: Option<u64>,
+    pub(in crate::job) runs: Option<u64>,
+    pub(in crate::job) until: Option<Date>,
+    pub(in crate::job) max_classes: Option<u64>,
+    pub(in crate::job) max_models: Option<u64>,
+    pub(in crate::job) max_ids: Option<u64>,
+    pub(in crate::job) quota: Option<u64>,
+    pub(in crate::job) repeats: Option<u64>,
 }
 
 impl Terms {
-    /// Those of a party that sets none of its own.
-    pub(super) fn usual(protect: Protect) -> Self {
-        Self { protect, min_overlap: None, explain: false, quota: u64::MAX, repeats: 10 }
+    /// Those that are written, by key.
+    pub(in crate::job) fn written(&self) -> serde_json::Value {
+        let Self {
+            explain,
+            sums,
+            max_inputs,
+            min_overlap,
+            runs,
+            until,
+            max_classes,
+            max_models,
+            max_ids,
+            quota,
+            repeats,
+            ..
+        } = self;
+        serde_json::json!({
+            "explain": explain.then_some(true), "sums": sums, "max_inputs": max_inputs, "min_overlap": min_overlap, "runs": runs,
+            "until": until, "max_classes": max_classes, "max_models": max_models, "max_ids": max_ids, "quota": quota,
+            "repeats": repeats,
+        })
     }
 
     /// Refuses a model that cannot have this node's level with so many `workers`. No level is ever lowered unasked.
-    pub(super) fn check_level(&self, family: FamilyKind, workers: usize) -> Result<()> {
+    pub(in crate::job) fn check_level(&self, family: FamilyKind, workers: usize) -> Result<()> {
         let (level, exposure) = (self.protect.name(), family.exposure());
         let problem = if !family.can_protect() && self.protect != Protect::None {
             format!(
@@ -43,20 +70,8 @@ impl Terms {
         Err(Error::input(problem))
     }
 
-    /// Refuses to work on too few `shared` rows, out of this node's `total`. `advice` ends the message.
-    pub(super) fn check_overlap(&self, shared: usize, total: usize, advice: impl Fn() -> String) -> Result<()> {
-        let Some(least) = self.min_overlap.filter(|&least| shared < least) else { return Ok(()) };
-        let problem = format!("only {shared} of its {total} rows are shared, and its `min_overlap` is {least}");
-        Err(Error::new(Cause::TooFewShared, format!("{problem}. {}", advice())))
-    }
-
-    /// Whether it may serve an id once more, after so many rows `in_all` today, and so many `of_id`.
-    pub(super) fn may_serve(&self, in_all: u64, of_id: u32) -> bool {
-        in_all < self.quota && of_id < self.repeats
-    }
-
     /// Tells the coordinator's user if training gives the labels away.
-    pub(super) fn warn_of_labels(&self, family: FamilyKind, context: &RunContext) {
+    pub(in crate::job) fn warn_of_labels(&self, family: FamilyKind, context: &RunContext) {
         if self.protect == Protect::None {
             let advice = if family.can_protect() { "Remove `protect`" } else { "See `label_epsilon`, or use trees" };
             context.warn(format_args!(
@@ -66,12 +81,12 @@ impl Terms {
     }
 
     /// Tells a worker's user if training gives its table away.
-    pub(super) fn warn_of_training(&self, family: FamilyKind, context: &RunContext) {
+    pub(in crate::job) fn warn_of_training(&self, family: FamilyKind, context: &RunContext) {
         self.warn_of_table(family.exposure(), context);
     }
 
     /// Tells a worker's user if scoring with this model gives more away than it need.
-    pub(super) fn warn_of_scoring(&self, scorer: &dyn Scorer, context: &RunContext) {
+    pub(in crate::job) fn warn_of_scoring(&self, scorer: &dyn Scorer, context: &RunContext) {
         if scorer.has_split_bits() {
             self.warn_of_table("gets its splits' bit for each row", context);
         }
@@ -80,8 +95,13 @@ impl Terms {
     fn warn_of_table(&self, exposure: &str, context: &RunContext) {
         if self.protect != Protect::Both {
             let level = self.protect.name();
+            let idle = if self.sums.or(self.max_inputs).is_some() {
+                " Its `sums` and `max_inputs` bound nothing."
+            } else {
+                ""
+            };
             context.warn(format_args!(
-                "its table is not protected: with `protect = \"{level}\"`, the coordinator {exposure}."
+                "its table is not protected: with `protect = \"{level}\"`, the coordinator {exposure}.{idle}"
             ));
         }
     }

@@ -53,7 +53,7 @@ pub(crate) struct LinkPosition {
 }
 
 #[derive(Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct LinkAccount {
     down: Meter,
     up: Meter,
     /// Protected messages, down and up. They are of one attempt, so resuming does not touch them.
@@ -65,7 +65,7 @@ pub(crate) struct Ledger {
     next_tape: u32,
 }
 
-impl Default for Ledger {
+impl Default for LinkAccount {
     fn default() -> Self {
         let meter = || Meter::after(&[0; 32]);
         Self {
@@ -80,7 +80,7 @@ impl Default for Ledger {
     }
 }
 
-impl Ledger {
+impl LinkAccount {
     /// Enters a message's bytes, if it is of a kind that logs account for.
     pub(super) fn enter(&mut self, message: &[u8], is_up: bool) {
         match message[0] {

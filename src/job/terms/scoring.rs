@@ -1,0 +1,147 @@
+//! A worker's terms on giving rows' scores, which `predict` and `serve` spend together.
+
+use std::collections::HashMap;
+
+use base::cause::{Cause, Term};
+use base::error::{Error, Result};
+use indicatif::HumanCount;
+
+use super::attempt::Attempt;
+use super::keeper::Keeper;
+use super::keys::Terms;
+use crate::ledger::{Day, DayEntry, Event, date_of};
+use crate::protocol::serving::Status;
+
+/// The most ids in one entry of the ledger.
+const ENTRY_IDS: usize = 4096;
+
+/// What the terms ask of a model.
+pub(in crate::job) struct ScoredModel<'a> {
+    pub(in crate::job) digest: &'a str,
+    pub(in crate::job) classes: u64,
+    /// The worker's own.
+    pub(in crate::job) columns: u64,
+}
+
+impl Keeper {
+    /// A model that goes on scoring is recorded once a day.
+    pub(in crate::job) fn admit_model(
+        &self,
+        &ScoredModel { digest, classes, columns }: &ScoredModel<'_>,
+    ) -> Result<()> {
+        self.admit(|terms, book, now| {
+            let last_used = book.models(now).find(|(known, _)| *known == digest).map(|(_, &time)| date_of(time));
+            let others =
+                if last_used.is_some() { Ok(()) } else { terms.check_models(book.models(now).count() as u64, columns) };
+            let event = (last_used != Some(date_of(now))).then(|| Event::Model { digest: digest.into() });
+            (terms.check_classes(classes, columns).and(others), event.into_iter().collect())
+        })
+    }
+}
+
+/// The ids that count against `quota`. A miss does, since it tells that an id is not held.
+fn asked(day: &Day) -> u64 {
+    day.counts().served.saturating_add(day.counts().unmatched)
+}
+
+/// Refuses those of some `ids` that `quota` or `repeats` does not allow after the rest of the `day`. Gives the entry that counts
+/// them all, and the term that refused last. An empty id is not counted.
+pub(in crate::job) fn admit_ids(
+    terms: &Terms,
+    day: &Day,
+    ids: &[&str],
+    statuses: &mut [Status],
+) -> (DayEntry, Option<Term>) {
+    let mut entry = DayEntry::default();
+    let mut refusing = None;
+    let mut in_batch = HashMap::<&str, u64>::new();
+    for (&id, status) in ids.iter().zip(statuses).filter(|(id, _)| !id.is_empty()) {
+        // Past its quota, a worker does not say whether it holds an id.
+        let is_over_quota =
+            terms.quota.is_some_and(|quota| asked(day) + entry.scored.len() as u64 + entry.unmatched >= quota);
+        let times = in_batch.entry(id).or_default();
+        if is_over_quota || day.times(id) + *times >= terms.most_repeats() {
+            *status = Status::OverQuota;
+            entry.refused += 1;
+            refusing = Some(if is_over_quota { Term::Quota } else { Term::Repeats });
+        } else if *status == Status::Ok {
+            *times += 1;
+            entry.scored.push(id.into());
+        } else {
+            entry.unmatched += 1;
+        }
+    }
+    (entry, refusing)
+}
+
+impl Attempt {
+    /// Before a table of so many `ids` is matched with this worker's `rows`. Matching tells of every id whether it is held, so
+    /// all must fit in the `quota`.
+    pub(in crate::job) fn admit_table(&self, ids: usize, rows: usize) -> Result<()> {
+        let terms = self.keeper.terms();
+        let [ids, rows] = [ids, rows].map(|count| count as u64);
+        let count = |day: &Day, _| {
+            let mut entry = DayEntry::default();
+            *if terms.check_quota(asked(day), ids, rows).is_ok() { &mut entry.unmatched } else { &mut entry.refused } =
+                ids;
+            (entry, asked(day))
+        };
+        let before = self.keeper.ledgers().first_mut().map(|ledger| ledger.count(count)).transpose()?;
+        self.keeper.check(|_| terms.check_quota(before.unwrap_or(0), ids, rows))?;
+        if let Some(before) = before {
+            let left = terms
+                .quota
+                .map(|quota| format!(", which leaves {} of today's `quota`", HumanCount(quota - before - ids)));
+            tracing::info!(
+                "{}: will give a score for up to {} ids{}",
+                self.keeper.name,
+                HumanCount(ids),
+                left.unwrap_or_default()
+            );
+        }
+        self.seal_day()
+    }
+
+    fn seal_day(&self) -> Result<()> {
+        self.keeper.ledgers().iter().try_for_each(|ledger| ledger.day_sealer()())
+    }
+
+    /// Counts the `ids` of that table which matched. Gives the places of those that `repeats` refuses, and a sentence on what
+    /// was spent.
+    pub(in crate::job) fn admit_matched(&self, ids: &[&str]) -> Result<(Vec<u32>, Option<String>)> {
+        let terms = self.keeper.terms();
+        let mut statuses = vec![Status::Ok; ids.len()];
+        let mut today = 0;
+        if let Some(ledger) = self.keeper.ledgers().first_mut() {
+            for (ids, statuses) in ids.chunks(ENTRY_IDS).zip(statuses.chunks_mut(ENTRY_IDS)) {
+                ledger.count(|day, _| {
+                    let mut entry = admit_ids(&Terms { quota: None, ..terms }, day, ids, statuses).0;
+                    entry.found = ids.len() as u64;
+                    (entry, ())
+                })?;
+            }
+            today = ledger.count(|day, _| (DayEntry::default(), asked(day)))?;
+        }
+        self.seal_day()?;
+        let refused =
+            Vec::from_iter((0..).zip(statuses).filter(|(_, status)| *status != Status::Ok).map(|(place, _)| place));
+        let rows = (ids.len() - refused.len()) as u64;
+        self.keeper.record(&Event::Scoring { attempt: self.name.clone(), rows })?;
+        if !refused.is_empty() {
+            let refusal = terms.past_repeats(refused.len() as u64);
+            self.keeper.record(&self.keeper.event_of(&refusal))?;
+            if rows == 0 {
+                return Err(Error::new(Cause::Terms(refusal.term), refusal.message));
+            }
+            self.keeper.context.warn(format_args!("some rows are not scored: {}", refusal.message));
+        }
+        let left = terms.quota.map_or("It sets no `quota`".into(), |quota| {
+            format!(
+                "Of today's `quota` of {}, {} ids are left",
+                HumanCount(quota),
+                HumanCount(quota.saturating_sub(today))
+            )
+        });
+        Ok((refused, self.keeper.binds().then(|| format!("It gave a score for {} rows. {left}.", HumanCount(rows)))))
+    }
+}

@@ -1,0 +1,156 @@
+//! What the entries of a ledger's main file add up to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+
+use super::entries::{Counts, Entry, Event, Holder, Refused, Work};
+
+/// Numbers and models count for so many days.
+pub(crate) const WINDOW_DAYS: i64 = 30;
+
+/// Days are those of UTC.
+pub(crate) fn date_of(time: Timestamp) -> Date {
+    jiff::tz::Offset::UTC.to_datetime(time).date()
+}
+
+pub(crate) struct Attempt {
+    name: String,
+    pub(crate) run: String,
+    pub(crate) work: Work,
+    is_resumed: bool,
+    pub(crate) job: BTreeMap<String, String>,
+    /// When it began, and when it was last heard of.
+    pub(crate) began: Timestamp,
+    latest: Timestamp,
+    pub(crate) rows: u64,
+    pub(crate) cells: u64,
+    pub(crate) shared: u64,
+    /// Until it has ended, the most that it may have opened.
+    pub(crate) numbers: u64,
+    pub(crate) limit: Option<u64>,
+    pub(crate) scored: u64,
+    pub(crate) has_ended: bool,
+    pub(crate) digest: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct DayRecord {
+    pub(super) has_file: bool,
+    /// Once the day is over: its counts, and its file's last hash.
+    pub(super) ended: Option<(Counts, String)>,
+    pub(super) imported: Counts,
+}
+
+#[derive(Default)]
+pub(crate) struct Book {
+    pub(crate) holder: Holder,
+    pub(crate) secret: String,
+    pub(super) latest: Timestamp,
+    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) refusals: Vec<(Timestamp, Refused)>,
+    /// By digest: when it last scored rows.
+    models: BTreeMap<String, Timestamp>,
+    pub(super) days: BTreeMap<Date, DayRecord>,
+    pub(super) imports: BTreeSet<String>,
+}
+
+fn is_recent(time: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(time) < SignedDuration::from_hours(24 * WINDOW_DAYS)
+}
+
+impl Book {
+    pub(super) fn take_in(&mut self, Entry { at, event }: Entry) {
+        self.latest = self.latest.max(at);
+        match event {
+            Event::Created { holder, secret } => (self.holder, self.secret) = (holder, secret),
+            Event::Began { attempt: name, run, work, is_resumed, job } => self.attempts.push(Attempt {
+                name,
+                run,
+                work,
+                is_resumed,
+                job,
+                began: at,
+                latest: at,
+                rows: 0,
+                cells: 0,
+                shared: 0,
+                numbers: 0,
+                limit: None,
+                scored: 0,
+                has_ended: false,
+                digest: None,
+            }),
+            Event::Matched { attempt, rows, cells, shared } => {
+                self.change(&attempt, at, |it| (it.rows, it.cells, it.shared) = (rows, cells, shared));
+            }
+            Event::Opening { attempt, numbers, limit } => {
+                self.change(&attempt, at, |it| (it.numbers, it.limit) = (numbers, Some(limit)));
+            }
+            Event::Scoring { attempt, rows } => self.change(&attempt, at, |it| it.scored = rows),
+            Event::Ended { attempt, numbers, digest } => {
+                self.change(&attempt, at, |it| (it.numbers, it.digest, it.has_ended) = (numbers, digest, true));
+            }
+            Event::Model { digest } => _ = self.models.insert(digest, at),
+            Event::Refused(refused) => self.refusals.push((at, refused)),
+            Event::DayBegan { date } => self.days.entry(date).or_default().has_file = true,
+            Event::DayEnded { date, counts, hash } => self.days.entry(date).or_default().ended = Some((counts, hash)),
+            Event::Imported { sha256, days } => {
+                self.imports.insert(sha256);
+                for (date, counts) in days {
+                    let imported = &mut self.days.entry(date).or_default().imported;
+                    *imported = imported.plus(counts);
+                }
+            }
+        }
+    }
+
+    fn change(&mut self, name: &str, at: Timestamp, change: impl FnOnce(&mut Attempt)) {
+        if let Some(attempt) = self.attempts.iter_mut().rfind(|attempt| attempt.name == name) {
+            attempt.latest = at;
+            change(attempt);
+        }
+    }
+
+    /// A clock that moves back does not take the ledger with it.
+    pub(crate) fn time(&self, clock: Timestamp) -> Timestamp {
+        self.latest.max(Timestamp::from_second(clock.as_second()).unwrap_or(clock))
+    }
+
+    /// The day whose file is still being added to.
+    pub(super) fn open_day(&self) -> Option<Date> {
+        self.days.iter().rfind(|(_, day)| day.has_file && day.ended.is_none()).map(|(&date, _)| date)
+    }
+
+    fn recent(&self, now: Timestamp) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(move |attempt| is_recent(attempt.latest, now))
+    }
+
+    /// All attempts at the run that the one of this `name` belongs to.
+    pub(crate) fn attempts_of_run(&self, name: &str) -> impl Iterator<Item = &Attempt> {
+        let run = self.attempts.iter().rfind(|attempt| attempt.name == name).map(|attempt| &attempt.run);
+        self.attempts.iter().filter(move |attempt| Some(&attempt.run) == run)
+    }
+
+    /// The numbers that were opened lately by all attempts but the one of this `name`.
+    pub(crate) fn numbers_beside(&self, name: &str, now: Timestamp) -> u64 {
+        self.recent(now).filter(|it| it.name != name).fold(0, |sum, it| it.numbers.saturating_add(sum))
+    }
+
+    /// The cells of the largest table that the party has used lately.
+    pub(crate) fn most_cells(&self, now: Timestamp) -> u64 {
+        self.recent(now).map(|attempt| attempt.cells).max().unwrap_or(0)
+    }
+
+    /// Today's starts from nothing.
+    pub(crate) fn runs(&self, now: Timestamp) -> u64 {
+        let today = self.attempts.iter().rev().take_while(|attempt| date_of(attempt.began) == date_of(now));
+        today.filter(|attempt| !attempt.is_resumed && attempt.work != Work::Serve).count() as u64
+    }
+
+    /// The digests of the models that have scored rows lately, each with the last time that it did.
+    pub(crate) fn models(&self, now: Timestamp) -> impl Iterator<Item = (&String, &Timestamp)> {
+        self.models.iter().filter(move |(_, time)| is_recent(**time, now))
+    }
+}

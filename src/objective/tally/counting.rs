@@ -1,0 +1,130 @@
+//! Counting rows by their score: first in broad bands, and then in narrow ones where those matter.
+
+use std::ops::Range;
+
+use base::error::Result;
+use mpc::{BitShares, Shares, unsigned_worths};
+
+use super::curve::BANDS;
+use super::keys::{FINE_BITS, KEY_BITS, lower_end};
+use super::narrowing::{self, Counts, Cut};
+use super::opening::{IMPOSSIBLE_COUNTS, Tally};
+use super::plan::BAND_BITS;
+use crate::objective::ranking::{Ranking, Tie};
+use crate::protocol::shares::Purpose;
+
+/// A band's rows are taken to be spread over it, in at most so many equal steps.
+const MOST_STEPS: u64 = 16;
+
+/// The rows of one part that have some `keys`.
+#[derive(Clone)]
+pub(super) struct Band {
+    pub(super) keys: Range<usize>,
+    pub(super) counts: Counts,
+    /// Whether its rows crowd together so much that they are taken to have one score.
+    pub(super) is_tie: bool,
+}
+
+impl Band {
+    pub(super) fn rows(&self) -> u64 {
+        self.counts[0] + self.counts[1]
+    }
+
+    /// The number at a `share` of the way through it.
+    pub(super) fn at(&self, share: f64) -> f64 {
+        let [low, high] = [self.keys.start, self.keys.end].map(lower_end);
+        low + (high - low) * share
+    }
+}
+
+/// The rows of some `bands`, where `score` gives the score of a number.
+pub(super) fn ranking(bands: &[Band], score: impl Fn(f64) -> f64) -> Ranking {
+    let mut ties = Vec::new();
+    for band in bands {
+        let steps = if band.is_tie { 1 } else { band.rows().min(MOST_STEPS) };
+        for step in 0..steps {
+            let rows = (band.rows() * (step + 1) / steps - band.rows() * step / steps) as usize;
+            // A tie stands at its band's upper end, so that an edge at its score keeps the true score below it.
+            let share = if band.is_tie { 1.0 } else { (step as f64 + 0.5) / steps as f64 };
+            let outcomes = rows as f64 * band.counts[1] as f64 / band.rows() as f64;
+            ties.push(Tie { score: score(band.at(share)), rows, outcomes });
+        }
+    }
+    Ranking::of_ties(ties)
+}
+
+/// The narrow bands of a broad one that has rows. None unless they add up to its `counts`.
+fn narrow_bands(band: usize, counts: Counts, cut: Cut, narrow: &[Counts]) -> Option<Vec<Band>> {
+    let first_key = band << FINE_BITS;
+    let length = 1 << (FINE_BITS - cut.bits);
+    let rows = counts[0] + counts[1];
+    let piece = |piece: usize| {
+        // A narrow band's number has the key's highest fine bit lowest.
+        let reversed = (piece as u8).reverse_bits().unbounded_shr(u8::BITS - cut.bits);
+        let own = if cut.bits == 0 { counts } else { narrow[cut.first + usize::from(reversed)] };
+        let own_rows = (own[0] + own[1]) as f64;
+        let usual = rows as f64 / f64::from(1 << cut.bits);
+        let is_tie = own_rows > 1.5 * usual + 4.0 * usual.sqrt() + 1.0;
+        Band { keys: first_key + piece * length..first_key + (piece + 1) * length, counts: own, is_tie }
+    };
+    let bands = Vec::from_iter((0..1 << cut.bits).map(piece).filter(|band| band.rows() > 0));
+    ([0, 1].map(|outcome| bands.iter().map(|band| band.counts[outcome]).sum::<u64>()) == counts).then_some(bands)
+}
+
+impl Tally<'_, '_> {
+    /// Puts each row's outcome below the number of its band.
+    fn cells(&self, bands: Shares, outcomes: Option<&Shares>, width: u32) -> Shares {
+        let mut cells = bands.shift_up(self.shape.outcome_bits());
+        outcomes.into_iter().for_each(|outcomes| cells += &outcomes.clone().narrow(width + 1));
+        cells
+    }
+
+    fn by_outcome(&self, counts: Vec<u64>) -> Vec<Counts> {
+        counts.chunks(1 << self.shape.outcome_bits()).map(|it| [it[0], it.get(1).copied().unwrap_or(0)]).collect()
+    }
+
+    /// By part: its bands that have rows, ascending. The `outcomes` of classes are 0 or 1. The worker gets none.
+    pub(super) async fn count_bands(&mut self, keys: &BitShares, outcomes: Option<&Shares>) -> Result<Vec<Vec<Band>>> {
+        let width = BAND_BITS + u32::from(self.shape.has_second_part);
+        let mut bands = self.session.b2a(&keys.field(FINE_BITS..KEY_BITS), &unsigned_worths(BAND_BITS), width).await?;
+        bands += &self.own(self.shape.rows, width, |known, row| i64::from(known.parts[row].unwrap_or(0)) << BAND_BITS);
+        let broad = self.count(&self.cells(bands, outcomes, width), self.shape.parts()).await?;
+        let broad = self.by_outcome(broad);
+
+        let width = self.shape.narrow_bits();
+        let cuts = narrowing::cuts(&broad, 1 << width);
+        let cells = self.narrow_numbers(keys, &cuts).await?;
+        let narrow = self.session.histogram(Purpose::Tally, self.cells(cells, outcomes, width)).await?;
+        let narrow = self.by_outcome(narrow);
+
+        let Some(known) = self.known else { return Ok(Vec::new()) };
+        let of_part = |part: usize| {
+            let places = (0..BANDS).map(|band| (band, part * BANDS + band));
+            let bands = places.map(|(band, at)| narrow_bands(band, broad[at], cuts[at], &narrow));
+            let bands = bands.collect::<Option<Vec<_>>>()?.concat();
+            (bands.iter().map(Band::rows).sum::<u64>() == known.rows_of(part).count() as u64).then_some(bands)
+        };
+        (0..self.shape.parts()).map(of_part).collect::<Option<_>>().ok_or_else(|| self.session.blame(IMPOSSIBLE_COUNTS))
+    }
+
+    /// By row: the number of its narrow band. Its broad band picks the first number, and which of its fine bits count.
+    async fn narrow_numbers(&mut self, keys: &BitShares, cuts: &[Cut]) -> Result<Shares> {
+        let width = self.shape.narrow_bits();
+        let worths = [unsigned_worths(width), unsigned_worths(FINE_BITS).into_iter().rev().collect()].concat();
+        let parts = self.known.map_or(&[][..], |known| &known.parts);
+        let entry = |cut: &Cut| (cut.first | ((1 << FINE_BITS) - (1 << (FINE_BITS - cut.bits))) << width) as u16;
+        let tables = Vec::from_iter(cuts.iter().map(entry));
+        let mut numbers = Shares::zeros(0, width);
+        for rows in self.shape.batches() {
+            let keys = keys.pick(rows.clone());
+            let table = |at: usize, entries: &mut [u16]| match parts[rows.start + at] {
+                Some(part) => entries.copy_from_slice(&tables[usize::from(part) * BANDS..][..BANDS]),
+                None => entries.fill(0),
+            };
+            let entries = self.session.lookup(&keys.field(FINE_BITS..KEY_BITS), width + FINE_BITS, &table).await?;
+            let fine = self.session.and(&keys.field(0..FINE_BITS), &entries.field(width..width + FINE_BITS)).await?;
+            numbers.append(self.session.b2a(&entries.field(0..width).below(&fine), &worths, width).await?);
+        }
+        Ok(numbers)
+    }
+}

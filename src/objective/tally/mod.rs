@@ -1,0 +1,39 @@
+//! Judging a model whose scores stay in shares. The coordinator learns one table of at most 1,000 counts and sums, and no
+//! row's score. The worker learns nothing. docs/evaluation.md gives the table, and how near its figures are.
+
+mod amounts;
+mod counting;
+mod curve;
+mod decisions;
+mod keys;
+mod many_classes;
+mod narrowing;
+mod opening;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod two_classes;
+
+use base::error::Result;
+use mpc::Session;
+
+pub(crate) use self::amounts::AMOUNT_LIMIT;
+use self::opening::Tally;
+pub(crate) use self::plan::{JudgedLabels, MARGIN_PLACES, MARGIN_WIDTH, SharedMargins, TallyShape};
+use super::Assessment;
+
+/// Both parties call it, and the coordinator gives what is `known`. That gets an assessment of each part.
+pub(crate) async fn tally(
+    session: &mut Session<'_>,
+    shape: TallyShape,
+    margins: &SharedMargins,
+    known: Option<&JudgedLabels<'_>>,
+) -> Result<Vec<Assessment>> {
+    let mut tally = Tally { session, shape, known };
+    match shape.outputs {
+        _ if shape.rows == 0 => Ok(vec![Assessment::default(); shape.parts()]),
+        1 => tally.amounts(margins).await,
+        2 => tally.two_classes(&margins.by_score[0]).await,
+        _ => tally.many_classes(&margins.by_score).await,
+    }
+}

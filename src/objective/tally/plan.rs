@@ -1,0 +1,119 @@
+//! What a tally is of: the sizes that both parties know, and the labels that only the coordinator has.
+
+use std::ops::Range;
+
+use base::random::Stream;
+use base::ranges;
+use mpc::{Cost, Shares};
+
+use crate::objective::{Target, separate_scores};
+
+/// A margin in shares has so many bits, of which about so many are binary places.
+pub(crate) const MARGIN_WIDTH: u32 = 32;
+pub(crate) const MARGIN_PLACES: u32 = 13;
+/// The bits of a figure that is summed over the rows.
+pub(super) const SUM_WIDTH: u32 = 52;
+/// Rows are first counted in bands that have so many bits.
+pub(super) const BAND_BITS: u32 = 6;
+/// The rows of a regression are summed in so many steps of their prediction.
+pub(super) const DECILES: usize = 10;
+/// A group has about so many judged rows or more, and there are at most so many groups.
+const GROUP_ROWS: usize = 10;
+const MOST_GROUPS: usize = 64;
+/// The margins in one step on shares. That bounds its memory.
+const BATCH_MARGINS: usize = 1 << 16;
+
+/// One party's shares of a model's margins on some rows.
+pub(crate) struct SharedMargins {
+    /// By score and then by row.
+    pub(crate) by_score: Vec<Shares>,
+    /// At the coordinator: the margin that a share's 1 stands for. For classes it follows from [`MARGIN_PLACES`].
+    pub(crate) unit: f64,
+}
+
+/// The sizes of a tally, from which both parties know what it opens.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TallyShape {
+    /// One for each class, or one for regression.
+    pub(crate) outputs: usize,
+    pub(crate) rows: usize,
+    /// Whether a second part of the rows is judged too, in less detail.
+    pub(crate) has_second_part: bool,
+}
+
+/// What only the coordinator knows of the rows in a tally.
+pub(crate) struct JudgedLabels<'a> {
+    pub(crate) target: &'a Target,
+    /// The class whose probability is a row's score.
+    pub(crate) positive: Option<usize>,
+    /// By row: the amount, or the class's place.
+    pub(crate) labels: Vec<f64>,
+    /// By row: 0 for the first part, 1 for the second, and none for a row that does not count.
+    pub(crate) parts: Vec<Option<u8>>,
+}
+
+impl TallyShape {
+    pub(super) fn parts(self) -> usize {
+        1 + usize::from(self.has_second_part)
+    }
+
+    /// Rows of classes are counted by their outcome too.
+    pub(super) fn outcome_bits(self) -> u32 {
+        (self.outputs > 1).into()
+    }
+
+    /// The bits of a narrow band's number. With many classes, the table of confusion needs the room.
+    pub(super) fn narrow_bits(self) -> u32 {
+        if self.outputs > 8 { 7 } else { 8 }
+    }
+
+    /// The bits of a class in the table of confusion. Its last place stands for all further classes.
+    pub(super) fn class_bits(self) -> u32 {
+        self.outputs.next_power_of_two().ilog2().min(4)
+    }
+
+    pub(super) fn groups(self) -> usize {
+        (self.rows / self.parts() / GROUP_ROWS).clamp(1, MOST_GROUPS)
+    }
+
+    /// By row: its seeded group.
+    pub(super) fn group_of_rows(self) -> Vec<u8> {
+        let mut groups = Vec::from_iter((0..self.rows).map(|row| (row % self.groups()) as u8));
+        Stream::new(0, "groups").shuffle(&mut groups);
+        groups
+    }
+
+    pub(super) fn batches(self) -> impl Iterator<Item = Range<usize>> {
+        ranges::cut(0..self.rows, (BATCH_MARGINS / separate_scores(self.outputs)).max(1))
+    }
+
+    /// How many counts and sums the coordinator learns.
+    pub(crate) fn numbers(self) -> u64 {
+        let bands = ((self.parts() << BAND_BITS) + (1 << self.narrow_bits())) << self.outcome_bits();
+        let confusion = 1 << (2 * self.class_bits());
+        let others = match self.outputs {
+            _ if self.rows == 0 => return 0,
+            1 => 2 * self.parts() + DECILES - 1,
+            2 => self.parts() + confusion,
+            _ => 3 * self.parts() + confusion,
+        };
+        (bands + others + self.groups()) as u64
+    }
+
+    /// About what it costs the link, as measured.
+    pub(crate) fn cost(self) -> Cost {
+        let (bytes, exchanges) = match self.outputs {
+            1 => (1300, 30),
+            2 => (1000, 32),
+            classes => (700 + 1900 * classes, 90),
+        };
+        Cost { bytes: (bytes * self.rows) as f64, exchanges: f64::from(exchanges * i32::from(self.rows > 0)) }
+    }
+}
+
+impl JudgedLabels<'_> {
+    /// The rows of a `part`.
+    pub(super) fn rows_of(&self, part: usize) -> impl Iterator<Item = usize> + Clone {
+        (0..self.parts.len()).filter(move |&row| self.parts[row] == Some(part as u8))
+    }
+}

@@ -1,0 +1,167 @@
+//! The tally in the plain twin, against the figures of the rows themselves.
+
+use mpc::{Side, plain};
+
+use super::*;
+use crate::objective::{Evaluation, Labels, Loss, Scores, Target, outputs_from_margins, separate_scores};
+
+/// Rows whose labels follow two hidden numbers. The joint model sees both, and the own model one.
+struct Rows {
+    target: Target,
+    labels: Vec<f64>,
+    /// The two models' margins, row by row.
+    margins: [Vec<f64>; 2],
+}
+
+/// How a case's rows are drawn.
+#[derive(Clone, Copy, Debug)]
+struct Case {
+    outputs: usize,
+    rows: usize,
+    strength: f64,
+    offset: f64,
+    /// The joint model's margins are multiples of this.
+    step: f64,
+    positive: Option<usize>,
+}
+
+const USUAL: Case = Case { outputs: 2, rows: 2800, strength: 1.0, offset: -1.3, step: 1.0 / 8192.0, positive: None };
+
+fn draw(case: Case, seed: u64) -> Rows {
+    let mut draws = fastrand::Rng::with_seed(seed);
+    let mut normal = || (0..6).map(|_| draws.f64() - 0.5).sum::<f64>() * std::f64::consts::SQRT_2;
+    let scores = separate_scores(case.outputs);
+    let own = Vec::from_iter((0..case.rows * scores).map(|_| case.offset + case.strength * normal()));
+    let joint = own.iter().map(|own| ((own + 0.6 * case.strength * normal()) / case.step).round() * case.step);
+    let joint = Vec::from_iter(joint);
+    let noise = Vec::from_iter((0..case.rows).map(|_| normal()));
+
+    let classes = (case.outputs > 1).then(|| Vec::from_iter((0..case.outputs).map(|class| class.to_string())));
+    let fitted = Labels::new(classes, if case.outputs > 1 { vec![0.0, 1.0] } else { vec![40.0, 60.0] });
+    let target = Target::fit(Loss::usual(fitted.task()), &fitted, &[0, 1]).unwrap();
+    let predictions = target.predictions(outputs_from_margins(joint.clone(), case.outputs));
+
+    let mut labels = Vec::new();
+    for (values, noise) in predictions.chunks(case.outputs).zip(noise) {
+        let chance = draws.f64();
+        let class = (1..values.len()).filter(|&class| values[..class].iter().sum::<f64>() < chance).count();
+        labels.push(if case.outputs > 1 { class as f64 } else { values[0] + 5.0 * noise });
+    }
+    Rows { target, labels, margins: [joint, own] }
+}
+
+impl Rows {
+    /// Even rows are the first part, and every tenth row is in neither.
+    fn part(row: usize) -> Option<u8> {
+        (row % 10 != 9).then_some((row % 2) as u8)
+    }
+
+    fn exact(&self, case: Case, model: usize, part: u8) -> Assessment {
+        let predictions = self.target.predictions(outputs_from_margins(self.margins[model].clone(), case.outputs));
+        let rows = Vec::from_iter((0..case.rows as u32).filter(|&row| Self::part(row as usize) == Some(part)));
+        Evaluation::of(&self.target, &predictions, &self.labels, &rows).about(case.positive).assess()
+    }
+
+    fn tallied(&self, case: Case) -> Vec<Assessment> {
+        let shape = TallyShape { outputs: case.outputs, rows: case.rows, has_second_part: true };
+        let scores = separate_scores(case.outputs);
+        let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
+        let parts = (0..case.rows).map(Self::part).collect();
+        let known = JudgedLabels { target: &self.target, positive: case.positive, labels: self.labels.clone(), parts };
+        let [parts, at_worker] = plain::run(async |session| {
+            let of_score = |score: usize| {
+                let values = self.margins[0].iter().skip(score).step_by(scores).map(|it| (it / unit).round() as i64);
+                plain::split(session, &Vec::from_iter(values), MARGIN_WIDTH)
+            };
+            let margins = SharedMargins { by_score: (0..scores).map(of_score).collect(), unit };
+            tally(session, shape, &margins, Some(&known).filter(|_| session.side() == Side::First)).await
+        });
+        assert!(at_worker.is_empty() && shape.numbers() <= 1000);
+        parts
+    }
+}
+
+const CASES: [Case; 12] = [
+    USUAL,
+    Case { rows: 400, ..USUAL },
+    Case { rows: 30_000, positive: Some(0), ..USUAL },
+    Case { strength: 0.1, ..USUAL },
+    Case { strength: 5.0, ..USUAL },
+    Case { rows: 12_000, offset: -5.0, ..USUAL },
+    Case { step: 0.7, ..USUAL },
+    Case { outputs: 3, rows: 400, ..USUAL },
+    Case { outputs: 4, strength: 3.0, positive: Some(2), ..USUAL },
+    Case { outputs: 40, rows: 600, offset: -3.0, ..USUAL },
+    Case { outputs: 1, offset: 0.0, ..USUAL },
+    Case { outputs: 1, rows: 200, strength: 0.1, offset: 0.2, ..USUAL },
+];
+
+#[test]
+fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
+    for (case, seed) in CASES.into_iter().flat_map(|case| (0..3).map(move |seed| (case, seed))) {
+        let rows = draw(case, seed);
+        for (part, tallied) in (0..).zip(rows.tallied(case)) {
+            let exact = rows.exact(case, 0, part);
+            assert_eq!(tallied.rows(), exact.rows());
+            for ((name, tallied), exact) in
+                Scores::NAMES.iter().zip(tallied.scores.figures()).zip(exact.scores.figures())
+            {
+                assert_eq!(tallied.is_some(), exact.is_some(), "{name} of {case:?}");
+                let gap = tallied.zip(exact).map_or(0.0, |(tallied, exact)| (tallied - exact).abs());
+                if gap > 0.0015 {
+                    println!("{name} {gap:.4} part {part} {case:?}");
+                }
+            }
+        }
+    }
+    panic!();
+}
+
+#[test]
+fn the_charts_of_a_tally_are_those_of_the_rows() {
+    for case in [CASES[0], CASES[6], CASES[8], CASES[10]] {
+        let rows = draw(case, 1);
+        let [tallied, exact] = [rows.tallied(case).swap_remove(0), rows.exact(case, 0, 0)];
+        assert_eq!(tallied.confusion, exact.confusion, "{case:?}");
+        assert_eq!(tallied.deciles.len(), exact.deciles.len(), "{case:?}");
+        let scale = if case.outputs == 1 { 10.0 } else { 1.0 };
+        for (tallied, exact) in tallied.deciles.iter().zip(&exact.deciles) {
+            assert!(tallied.rows.abs_diff(exact.rows) <= 14, "{tallied:?} {exact:?}");
+            assert!((tallied.predicted - exact.predicted).abs() < 0.02 * scale, "{tallied:?} {exact:?}");
+            assert!((tallied.observed - exact.observed).abs() < 0.03 * scale, "{tallied:?} {exact:?}");
+        }
+    }
+}
+
+#[test]
+fn weights_of_the_decision_and_a_wild_label_count_as_they_do_in_the_rows() {
+    for case in [USUAL, CASES[7]] {
+        let mut rows = draw(case, 2);
+        rows.target.weigh_decisions(&[1.0, 4.0, 0.5][..case.outputs]);
+        assert_eq!(rows.tallied(case)[0].confusion, rows.exact(case, 0, 0).confusion);
+    }
+    let mut rows = draw(CASES[10], 2);
+    rows.labels[0] = 1e12;
+    let [tallied, exact] = [rows.tallied(CASES[10])[0].scores, rows.exact(CASES[10], 0, 0).scores];
+    assert!((tallied.rmse.unwrap() / exact.rmse.unwrap() - 1.0).abs() < 1e-6);
+    assert!((tallied.mae.unwrap() / exact.mae.unwrap() - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn the_interval_on_the_gain_covers_the_true_gain_nineteen_times_in_twenty() {
+    const DRAWS: u64 = 400;
+    for case in [USUAL, CASES[7], CASES[10]].map(|case| Case { rows: 800, ..case }) {
+        let population = Case { rows: 600_000, ..case };
+        let rows = draw(population, DRAWS);
+        let truth = rows.exact(population, 0, 0).gain_over(&rows.exact(population, 1, 0)).unwrap().value;
+        let covers = |seed: &u64| {
+            let rows = draw(case, *seed);
+            let gain = rows.tallied(case)[0].gain_over(&rows.exact(case, 1, 0)).unwrap();
+            (gain.low..gain.high).contains(&truth)
+        };
+        let coverage = (0..DRAWS).filter(covers).count() as f64 / DRAWS as f64;
+        println!("{coverage} for {case:?}");
+        // Three standard errors of so many draws are 0.033.
+        assert!((coverage - 0.95).abs() < 0.033, "{coverage} for {case:?}");
+    }
+}
