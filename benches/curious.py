@@ -3,7 +3,8 @@
 python3 benches/curious.py [JOB]...     # VIEWS names the built `views` bench; a job has only its parties, and two classes
 
 The worker tries to rank the training rows by their labels. The coordinator is given the worker's true values for a tenth of
-the rows, learns from those how to read what it received, and guesses each other value's quartile.
+the rows, learns from those how to read what it received, and guesses each other value's quartile. Then recipes.py has
+each party choose its inputs.
 """
 
 import os
@@ -25,6 +26,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 
 import public
+import recipes
 from harness import print_table
 
 KINDS, LEVELS = ["trees", "linear", "scorecard"], ["none", "labels", "both"]
@@ -145,15 +147,15 @@ def attack(given: Path, folder: Path) -> None:
             job.write_text(f'{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"')
             out.mkdir()
             views = record(job, out, int(is_training.sum()), len(own))
-            chances = pd.read_csv(out / "predictions.csv").iloc[:, 2].to_numpy()
-            finals = [[np.log(chances[part] / (1 - chances[part]))] for part in parts]
             if level == "none":
                 # Every level gives the same model and scores.
+                chances = pd.read_csv(out / "predictions.csv").iloc[:, 2].to_numpy()
+                finals = [[np.log(chances[part] / (1 - chances[part]))] for part in parts]
                 by_model = ranking(labels[is_training], own_model_score(kind, views.outputs[0]))
-                table.append([kind, "Final scores alone", "", "", "", guessed(1, finals[1])])
+                table.append([kind, "Scores from `predict`", "", "", "", guessed(1, finals[1])])
             by_vectors = max(ranking(labels[is_training], vector) for vector in views.vectors[WORKER][:VECTORS])
             of_training = views.outputs[0] + views.vectors[COORDINATOR][:VECTORS] + finals[0] * (level != "both")
-            cells = [guessed(0, of_training), guessed(1, views.outputs[1] + finals[1])]
+            cells = [guessed(0, of_training), guessed(1, views.outputs[1] + finals[1] * (level != "both"))]
             table.append([kind, f"`{level}`", f"{by_vectors:.2f}", f"{by_model:.2f}", *cells])
     heading = ["Worker's AUC from vectors", "From its own model", "Coordinator's guesses, training rows", "Other rows"]
     print_table([given.parent.name, "View", *heading], table)
@@ -164,6 +166,7 @@ def main() -> None:
         jobs = list(map(Path, sys.argv[1:]))
         for number, job in enumerate(jobs or [job for job in public.write_jobs(Path(name)) if "churn" in str(job)]):
             attack(job, Path(name) / f"attack-{number}")
+        recipes.play(Path(name) / "recipes")
 
 
 if __name__ == "__main__":

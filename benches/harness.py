@@ -3,12 +3,16 @@
 import os
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 BINARY = os.environ.get("COTANGENT", "cotangent")
+# Nodes keep their ledgers here, and not among the user's own.
+STATE = tempfile.TemporaryDirectory()
+os.environ["XDG_STATE_HOME"] = STATE.name
 
 
 @dataclass
@@ -43,8 +47,18 @@ def high_water_mb(pid: int) -> float:
     return max((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), default=0.0)
 
 
+def with_wide_terms(job: Path) -> Path:
+    """A copy of the job in which no party's terms end a run early. Every worker has a table."""
+    lines = "sums = 1000000000\nmax_inputs = 1000000\nruns = 100000\n"
+    text = job.read_text().replace("[coordinator]\n", f"[coordinator]\n{lines}")
+    wide = job.with_suffix(".wide.toml")
+    wide.write_text(text.replace("[[worker]]\n", f"[[worker]]\n{lines}max_ids = 1000000000\nmax_models = 1000\n"))
+    return wide
+
+
 def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "") -> Cost:
     """Runs each party as its own `node`, and watches their memory. Workers may `dial` another address."""
+    job = with_wide_terms(job)
     started = time.perf_counter()
     nodes = {}
     for name in ["coordinator", *workers]:

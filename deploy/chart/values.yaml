@@ -22,7 +22,7 @@ secrets:
 data:
   claim: ""
 
-# The volume for models, checkpoints and a worker's counts. It outlives the release.
+# The volume for models, checkpoints and the ledger. It outlives the release.
 state:
   # A claim that exists already. Without one, the chart makes one as follows.
   claim: ""

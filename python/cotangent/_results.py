@@ -33,7 +33,7 @@ class Run:
     summary: dict[str, Any]
     """The fields of `summary.json`."""
     predictions: Any
-    """A frame with the columns of `predictions.csv`."""
+    """A frame with the columns of `predictions.csv`. Training and evaluating between two sites give None."""
     contributions: Any
     """A frame with the columns of `contributions.csv`, or None if no row was explained."""
     report: Report | None
@@ -43,6 +43,8 @@ class Run:
         return None if self.report is None else self.report._repr_html_()
 
     def __repr__(self) -> str:
+        if self.predictions is None:
+            return "<cotangent.Run>"
         return f"<cotangent.Run with {len(self.predictions):,} rows>"
 
 
@@ -51,6 +53,10 @@ def read_report(path: Path) -> Report:
 
 
 def read_run(folder: Path, job: Path, tables: Tables) -> Run:
+    summary = json.loads((folder / "summary.json").read_bytes())
+    report = read_report(path) if (path := folder / "report.html").exists() else None
+    if summary.get("from_sums"):
+        return Run(summary=summary, predictions=None, contributions=None, report=report)
     ids = _job.id_columns(job)
     predictions, lines = _frames.split_lines(_frames.read(folder / "predictions.csv"))
     contributions = None
@@ -58,8 +64,8 @@ def read_run(folder: Path, job: Path, tables: Tables) -> Run:
         table = _frames.read(path)
         contributions = _frames.like(tables.frame, ids, table, _frames.lines_of(table, predictions, lines))
     return Run(
-        summary=json.loads((folder / "summary.json").read_bytes()),
+        summary=summary,
         predictions=_frames.like(tables.frame, ids, predictions, lines),
         contributions=contributions,
-        report=read_report(path) if (path := folder / "report.html").exists() else None,
+        report=report,
     )

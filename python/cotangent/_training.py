@@ -46,18 +46,20 @@ def node(
     explain: bool = False,
     resume: bool = False,
     key: PathLike | None = None,
+    ledger: PathLike | None = None,
     address: str | None = None,
     quiet: bool = False,
 ) -> Run | Report:
     """Runs the party `name` of a job file until the run ends. The label holder is named "coordinator".
 
     `data` takes the place of the table that the job names. The party trains, unless `predict` or `evaluate` names its
-    model's folder. The other arguments are the options of `cotangent node`.
+    model's folder. The other arguments are the options of `cotangent node`. As there, the party keeps its ledger under
+    the user's home, unless `ledger` names another lasting folder.
 
     The label holder gets its `Run`, and a partner its own `Report`.
     """
     job, out = absolute(job), absolute(out)
-    given = {"predict": predict, "evaluate": evaluate, "key": key}
+    given = {"predict": predict, "evaluate": evaluate, "key": key, "ledger": ledger}
     paths = {option: absolute(path) for option, path in given.items() if path is not None}
     chosen = options(config=job, name=name, out=out, explain=explain, resume=resume, address=address, **paths)
     with _tables.opened({} if data is None else {name: data}) as tables:

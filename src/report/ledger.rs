@@ -101,9 +101,10 @@ impl<'a> Run<'a> {
         } else if self.work != Work::Predict {
             let about = if self.is_exact { "" } else { "at most " };
             let share = 100.0 * self.sums as f64 / self.cells.max(1) as f64;
-            let numbers = counted(self.sums, "number");
+            let share = if share > 100.0 { "more than the table has cells".into() } else { format!("as many as {share:.2}% of the table's cells") };
+let numbers = counted(self.sums, "number");
             lines.push(format!(
-                "{peer} was given {about}{numbers}, as many as {share:.2}% of the table's cells, and no row's score."
+                "{peer} was given {about}{numbers}, {share}, and no row's score."
             ));
         }
         lines.extend(
@@ -132,9 +133,9 @@ fn day_text(&Counts { served, unmatched, refused, sent }: &Counts, peer: &str) -
     if sent > 0 {
         return format!("Up to {} went to {peer} to be scored.", counted(sent, "id"));
     }
-    let [unmatched, refused] = [unmatched, refused].map(|count| counted(count, "id"));
+    let [unmatched, refused] = [unmatched, refused].map(HumanCount);
     format!(
-        "{peer} was given a score for {}. It also asked for {unmatched} not held, and was refused {refused}.",
+        "{peer} was given a score for {}. Ids that were asked for but not held: {unmatched}. Ids that were refused: {refused}.",
         counted(served, "row")
     )
 }

@@ -54,7 +54,7 @@ fn a_coordinator_that_is_cut_off_after_the_workers_have_left_finishes_alone() {
         // Around the findings stand the date, the warnings and the paths.
         let findings = |run: &str| {
             let page = folder.read(&format!("{run}/report.html"));
-            page[page.find("Does the partners").unwrap()..page.find("What it was made from").unwrap()].to_owned()
+            page[page.find("Does the partners").unwrap()..page.find("What it spent").unwrap()].to_owned()
         };
         assert_eq!(findings("run"), findings("whole"));
         folder.run("verify run whole").succeeded();

@@ -182,7 +182,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: mix_the_columns,
-        digest: "0bfedc09265b232f2ae2c802aef9585b9f08eb149da22a08fd2dca0afb8e4309",
+        digest: "67e4b31a17ac14984754e431e0d79575fc58eb59cc8f6b7b1d6a1bb763f4ad46",
         files: "76755058dac3f41920305ec5a8dfe68df592a6400eec6759e83b8a3a487043dc",
     },
     Case {
@@ -191,7 +191,7 @@ const CASES: &[Case] = &[
         rule: many_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: unchanged,
-        digest: "25cfdf6f4bed54f58eaa7b156fb2c0d36b37826af15987ce04b6f2b7802b2c9c",
+        digest: "60bf4627337fdd2c89c27430bdff3d67c08aa1d62339042b9757d4e9c259fabf",
         files: "f4e6439bd97288cbfa6aaf2e1853fc03bdcc1c3e4f49bcaee8bbc1608f326ae4",
     },
     Case {
@@ -200,7 +200,7 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: add_weights,
-        digest: "ccfbe75be97048d54ba3836831608fa785c40c4dfed2f164a40b2a0f40915407",
+        digest: "8d8b1b78d4eef2ec981fc9eb0eac81199951426f387ba8619944eec1a659776a",
         files: "473c1a5687e0e7a76f8f49d47dfc584f9789137878a224672511664317af8c76",
     },
     Case {
@@ -209,7 +209,7 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: unchanged,
-        digest: "a8343610f4f454c2d3f2cc5e641dbfda031305be030817f17bf6bfacdd0b98d1",
+        digest: "8489e12b09274e31708c79fbedbed79c8e015cdbadde3b4ed5d9480551660110",
         files: "e5a3cec91b9f692696313892cd1e2045cd0d7415d64e0e680ef5fb2ac6a65029",
     },
     Case {
@@ -218,7 +218,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: add_weights,
-        digest: "7cb7560cb4add57f4276c80d02452175a37bb9599ab4cb86ef0b3b4ad6519424",
+        digest: "82904d5059abd612d2b0171741b624c34eee2814048119a045c7416f4347232c",
         files: "0414193a69c938cd12b55117cf95c666edd2e091cd9f0675a1251d7080a3aa87",
     },
     Case {
@@ -227,7 +227,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'scorecard'\n[train]\nsteps = 6",
         change: mix_the_columns,
-        digest: "df08974f06c1b9a495447a97a883f15e5db387c24de028d2df95644c6b17d40f",
+        digest: "1a5ad208e2d6b793405ff6bdd11282e2923a93a5c0984ee6b0c35e50a1641c83",
         files: "98a557b7f44baa0196b8e96ce2d58ef4580e058d54c48b2138c7f0ba6f7fa36e",
     },
     Case {
@@ -236,7 +236,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: mix_the_columns,
-        digest: "e5e672bf4ae65252dcdb511069db2da53bfc70cdff3a55651e52cb97fa9c1120",
+        digest: "e115dd62489767b2470fa97fd76e8f90d8cf7987cbbcbeb25d671c3c02faed70",
         files: "552487d746404078dbff34a5f6258515fb45f80539eeda7cd0dc562759125f54",
     },
     Case {
@@ -245,7 +245,7 @@ const CASES: &[Case] = &[
         rule: many_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: unchanged,
-        digest: "f55854900e39f2720028ff045f607558ae56edb9b6e84f7a9ec718430959fb46",
+        digest: "ba5007a6e39b963cccc9cfe9f172a8b3545b637f73ed51492379d64b1b5af6c3",
         files: "bc982db271881effd06391c313a0f7066814897cf7eeb5c6b2fb1a58f3232465",
     },
     Case {
@@ -254,7 +254,7 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: add_weights,
-        digest: "b10f9b62412347cc3e5d264a487bcb7b06e9d19f1af666e23568860353de5d7c",
+        digest: "9ae9123647b9b0c0b2e61f2b716288badb1b53e47338023a37b8f7a5d3fd6930",
         files: "4966bb39314e42013707b795084b20bd6f2fde14765ee1830e413e172617ca0c",
     },
     Case {
@@ -263,7 +263,7 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: unchanged,
-        digest: "e598e62b5dcda2b08e16e107924c6fbe4f8cf42cf348a2cb590b01f9a67102f2",
+        digest: "31d774b6aba79ff7e9c80236e341e231863feb73d44a092724a3e869593c419e",
         files: "95d333f9fb9248c795a254a7e8c9228315add4e92f0d8fb89c49a79c43f90087",
     },
     Case {
@@ -272,7 +272,7 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: add_weights,
-        digest: "4d9c9ddcbf1caa74bee770441e29e9b5983dd141b9d4a168f1a951e5c369bb69",
+        digest: "3bb7a3bb2c4751e5b35bc66e73439edc57c672c7008d899bd53c35e55bf9d2d5",
         files: "390d0bf00619c15ba46ebed55c02e6484e8b97ed9e61f80af922f98406213a1a",
     },
 ];

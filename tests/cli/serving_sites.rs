@@ -48,7 +48,7 @@ fn billed(folder: &Folder, what: &str) -> u64 {
 
 #[test]
 fn quota_and_repeats_hold_across_replicas_and_a_crash() {
-    let (folder, addresses) = (trained("quota = 6\nrepeats = 3"), [free_address(), free_address()]);
+    let (folder, addresses) = (trained("quota = 7\nrepeats = 3"), [free_address(), free_address()]);
     let mut shop = worker(&folder, "run", &addresses.join(","));
     let [first, second] = addresses.clone().map(|address| connected(coordinator(&folder, "run", &address, 10_000)));
     assert_eq!([&first, &second].map(|server| server.status("L001")), ["ok"; 2]);
@@ -69,7 +69,12 @@ fn quota_and_repeats_hold_across_replicas_and_a_crash() {
     shop.signal(Signal::TERM);
     assert!(!shop.wait().succeeded().stderr.contains("L00"));
     assert_eq!(["served", "unmatched", "refused"].map(|what| billed(&folder, what)), [6, 1, 3]);
-    assert!(!fs::read(folder.path("counts/shop.served")).unwrap().windows(4).any(|bytes| bytes == b"L001"));
+    let listed = folder.run("ledger --ids").succeeded().stdout;
+    assert_eq!(
+        Vec::from_iter(listed.lines().map(|line| line.rsplit(',').next().unwrap())),
+        ["id", "L001", "L001", "L001", "L002", "L003", "L004"]
+    );
+    assert!(folder.run("ledger").succeeded().stdout.contains("Up to 10 ids went to shop"));
 }
 
 #[test]

@@ -208,13 +208,15 @@ fn learned(export: &str) -> serde_json::Value {
             .unwrap()
             .iter_mut()
             .for_each(|column| _ = column.as_object_mut().unwrap().remove("missing"));
+        // The digest is that of the release which ends a run.
+        export["model"].take();
         return export;
     }
     let trees = export["learner"]["gradient_booster"]["model"]["trees"].as_array().unwrap();
     let numbers = trees
         .iter()
         .map(|tree| ["split_indices", "split_conditions", "base_weights", "sum_hessian"].map(|key| &tree[key]));
-    json!([export["learner"]["attributes"]["model"], Vec::from_iter(numbers)])
+    json!(Vec::from_iter(numbers))
 }
 
 /// Both were trained on shares. The scorecard stopped within one of its folds.
@@ -257,12 +259,13 @@ fn a_shards_own_rules_read_its_cells_whatever_the_jobs_version() {
     }
 }
 
-/// Release 0.2.0 stopped this run, on the same table, and its unbroken run had this digest.
+/// Release 0.2.0 stopped this run, on the same table, and its unbroken run had predictions with this checksum.
 #[test]
 fn a_run_begun_by_a_job_of_version_1_goes_on_as_it_began_and_names_the_new_release() {
     let folder = fixture();
-    let summary = folder.json("train versions/trees.toml --out versions/trees --resume");
-    assert_eq!(summary["digest"], "00955040d7e6bae16b384a4b786a9fe4bac6b0289432e91a5039ab380ce841eb");
+    folder.run("train versions/trees.toml --out versions/trees --resume").succeeded();
+    let checksum = base::files::sha256(folder.read("versions/trees/predictions.csv").as_bytes());
+    assert_eq!(checksum, "85ff609ecd0b153fe5b1fb51726a04d4bdd4b82cea471807402a9ae6560cc053");
     let verified = &folder.json("verify versions/trees --replay --job versions/trees.toml")["runs"][0];
     assert_eq!(verified["resumed"], json!([35]));
     assert!(verified["not_replayed"].as_str().unwrap().contains(concat!("and then ", env!("CARGO_PKG_VERSION"))));
@@ -274,7 +277,10 @@ fn another_releases_records_after_the_checkpoint_are_dropped() {
     let folder = fixture();
     fs::remove_file(folder.path("protected/trees/partner.1.checkpoint")).unwrap();
     folder.run("train protected/trees.toml --out protected/trees --resume").succeeded();
-    folder.run("verify protected/trees protected/finished").succeeded();
+    folder.run("verify protected/trees").succeeded();
+    let [again, stored] = ["trees", "finished"]
+        .map(|run| folder.read(&format!("protected/{run}/summary.json")).parse::<serde_json::Value>().unwrap());
+    assert_eq!([&again["test"], &again["curve"]], [&stored["test"], &stored["curve"]]);
     for log in ["coordinator", "partner"].map(|name| folder.read(&format!("protected/trees/{name}.log"))) {
         assert_eq!(log.split_once("\"release\"").unwrap().0.matches("\"record\":\"segment\"").count(), 1);
     }

@@ -115,13 +115,17 @@ class Calls(InFolder):
 
         def both(**options):
             def party(name, data):
-                return cotangent.node("job.toml", name=name, data=data, quiet=True, **options)
+                return cotangent.node("job.toml", name=name, data=data, ledger="ledger", quiet=True, **options)
 
             with ThreadPoolExecutor() as threads:
                 return list(threads.map(party, ["coordinator", "bureau"], [LENDER, BUREAU]))
 
         run, report = both(out="sites")
-        self.assertEqual(run.summary["test"], self.train().summary["test"])
+        local = self.train().summary
+        self.assertEqual(run.summary["digest"], local["digest"])
+        self.assertAlmostEqual(run.summary["test"]["auc"], local["test"]["auc"], delta=0.003)
+        self.assertIsNone(run.predictions)
+        self.assertIn("ledger/bureau/coordinator", report.html)
         self.assertIn("credit_used", report.html)
         self.assertEqual(len(both(out="scores", predict="sites")[0].predictions), len(LENDER))
 

@@ -12,7 +12,8 @@ use super::world::{self, Ending};
 use crate::job::Job;
 
 const ROWS: u32 = 16;
-const FEATURES: &str = "[[worker]]\nname = 'left'\nrole = 'worker-feature'\ndata = 'left.csv'\nid = 'id'\n";
+const FEATURES: &str =
+    "[[worker]]\nname = 'left'\nrole = 'worker-feature'\ndata = 'left.csv'\nid = 'id'\nmin_overlap = 1\n";
 const MORE_FEATURES: &str = "[[worker]]\nname = 'right'\nrole = 'worker-feature'\ndata = 'right.csv'\nid = 'id'\n";
 const MANY_IDS: &str = "[[worker]]\nname = 'many'\nrole = 'worker-feature'\ndata = 'many.csv'\nid = 'id'\n";
 const TOP: &str = "[[worker]]\nname = 'upper'\nrole = 'worker-model'\n";
@@ -68,7 +69,7 @@ impl Fixture {
         write("left.csv", table("a,b", &|row| format!("{}.5,{}.25", row % 2 * 3 + row % 5, row * 7 % 11)));
         write("right.csv", table("c,d", &|row| format!("{}.5,{}.75", row % 2 + row % 3, row * 5 % 13)));
         write("many.csv", (0..500).fold("id,e\n".into(), |text, row| format!("{text}r{row},{}.5\n", row % 3)));
-        let coordinator = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\n";
+        let coordinator = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\nmin_overlap = 1\n";
         let train = match name {
             "trees" | "shared trees" | "open trees" => format!("[train]\nsteps = {steps}\n"),
             "lbfgs" | "shared lbfgs" | "scorecard" => "[train]\noptimizer = 'lbfgs'\n".into(),

@@ -187,12 +187,17 @@ fn any_wrong_share_of_a_splits_owner_ends_in_a_named_error() {
 }
 
 #[test]
-fn on_shares_a_worker_refuses_to_score_training_rows_or_to_give_its_sums_and_bits() {
-    assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Score { first, .. } => *first -= 1));
-    assert_named("linear", SHARES, COORDINATOR, in_part!(linear::Request::Score { first, .. } => *first -= 1));
+fn on_shares_a_worker_refuses_to_score_any_row_or_to_give_its_sums_and_bits() {
+    // The first is a training row, and the other is held out.
+    for first in [0, 90] {
+        assert_named("linear", SHARES, COORDINATOR, |message| {
+            (*message == linear::Request::Validate).then(|| *message = linear::Request::Score { first, count: 1 })
+        });
+    }
     assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Grow { trees, .. } => trees.0[0][1].0.push(3)));
     let histograms = trees::Request::Histograms { columns: encoding::List(vec![0]), vectors: 1 };
-    for request in [histograms, trees::Request::ListConditions] {
+    let scores = [0, 90].map(|first| trees::Request::Score { first, count: 1 });
+    for request in [histograms, trees::Request::ListConditions].into_iter().chain(scores) {
         assert_named("trees", SHARES, COORDINATOR, |message| {
             (*message == trees::Request::Validate).then(|| *message = request.clone())
         });

@@ -19,6 +19,8 @@ const TREES: &str = "kind = 'trees'\ndepth = 2";
 const LINEAR: &str = "kind = 'linear'";
 const CASES: [(Sample, &str); 4] = [(SAMPLE, TREES), (SAMPLE, LINEAR), (AMOUNTS, TREES), (AMOUNTS, LINEAR)];
 const STEPS: usize = 3;
+/// The values that a tally reveals: each row's cell in three shuffled lists, and a sum for each of two groups and two parts.
+const TALLY: usize = 3 * 2 * SAMPLE.held_out + 2 + 2;
 
 struct View {
     /// Each protected message, with the node that it went to.
@@ -86,11 +88,11 @@ fn trees_open_just_what_the_security_page_lists() {
         ((Purpose::Split as u32, WORKER), splits),
         ((Purpose::ChildTotals as u32, COORDINATOR), 2 * splits),
         ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
-        ((Purpose::FinalScores as u32, COORDINATOR), 2 * SAMPLE.held_out),
+        ((Purpose::Tally as u32, COORDINATOR), TALLY),
     ];
     assert_eq!(view.opened(), expected.into());
     assert_eq!(view.kinds::<trees::Reply>(COORDINATOR), "Columns");
-    assert_eq!(view.kinds::<trees::Request>(WORKER), "Columns Grow Score Truncate Validate");
+    assert_eq!(view.kinds::<trees::Request>(WORKER), "Columns Grow Truncate Validate");
 }
 
 #[test]
@@ -109,20 +111,19 @@ fn both_parties_learn_whose_each_split_is() {
 fn a_linear_model_opens_just_what_the_security_page_lists() {
     let view = view(SAMPLE, LINEAR, "both");
     let replies = Vec::from_iter(view.each(&[COORDINATOR]).into_iter().map(|(_, reply)| reply));
-    let [linear::Reply::Inputs(inputs), .., linear::Reply::Scores(scores)] = &replies[..] else {
-        panic!("{replies:?}")
-    };
+    let [linear::Reply::Inputs(inputs), ..] = &replies[..] else { panic!("{replies:?}") };
     let expected = [
         // Its one input is the constant.
         ((Purpose::OwnGradient as u32, COORDINATOR), STEPS),
         ((Purpose::OwnGradient as u32, WORKER), STEPS * *inputs as usize),
         ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
+        ((Purpose::Tally as u32, COORDINATOR), TALLY),
     ];
-    assert_eq!((view.opened(), scores.0.len()), (expected.into(), 2 * SAMPLE.held_out));
-    assert!(scores.0.iter().all(|&bits| (f64::from_bits(bits) * 512.0).fract() == 0.0));
+    assert_eq!(view.opened(), expected.into());
+
     assert!(self::view(AMOUNTS, LINEAR, "both").opened().keys().eq(view.opened().keys()));
-    assert_eq!(view.kinds::<linear::Reply>(COORDINATOR), "InnerProducts Inputs Scores");
-    assert_eq!(view.kinds::<linear::Request>(WORKER), "Inputs Keep Move Penalty ReturnToKept Score Validate");
+    assert_eq!(view.kinds::<linear::Reply>(COORDINATOR), "InnerProducts Inputs");
+    assert_eq!(view.kinds::<linear::Request>(WORKER), "Inputs Keep Move Penalty ReturnToKept Validate");
 }
 
 #[test]

@@ -64,6 +64,7 @@ volumeMounts:
 - node
 - --config=/job.toml
 - --key=/key/key
+- --ledger=/state/_ledger
 - {{ include "cotangent.argument" (print "--name=" $party) }}
 {{- with $task.table }}
 {{- if not $values.data.claim }}{{ fail "Set data.claim to the volume that holds the table." }}{{ end }}

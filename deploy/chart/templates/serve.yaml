@@ -10,7 +10,7 @@ metadata:
   labels: {{- include "cotangent.labels" . | nindent 4 }}
 spec:
   {{- if not $isCoordinator }}
-  # One process keeps the counts that hold a worker's quota.
+  # One process keeps a worker's totals.
   replicas: 1
   strategy: {type: Recreate}
   {{- else }}
@@ -31,7 +31,7 @@ spec:
         {{- include "cotangent.selector" . | nindent 8 }}
         app.kubernetes.io/component: serve
       annotations:
-        # A node reads its job only when it starts.
+        # A file that is mounted by itself does not follow its ConfigMap.
         checksum/job: {{ sha256sum .Values.job }}
     spec:
       {{- include "cotangent.pod" . | nindent 6 }}

@@ -5,7 +5,7 @@ metadata:
   name: {{ include "cotangent.name" . }}-state
   labels: {{- include "cotangent.labels" . | nindent 4 }}
   annotations:
-    # It holds the only copy of this party's shard.
+    # It holds the only copy of this party's shard and of its ledger.
     helm.sh/resource-policy: keep
 spec:
   accessModes: [{{ .Values.state.accessMode }}]

@@ -39,7 +39,7 @@ impl Agreement {
         let attempt = Arc::new(Attempt::new(job, node, site, session.context())?);
         let path = Some(pins::path(out, session.name())).filter(|_| attempt.keeper.binds());
         let (pins, unstored) = match path {
-            Some(path) if session.log.is_continued() && path.exists() => (Pins::read(&path)?, None),
+            Some(path) if path.exists() => (Pins::read(&path)?, None),
             path => (attempt.keeper.look(|book, _| Pins::new(&attempt.name, &book.secret))?, path),
         };
         let keeps_scores =

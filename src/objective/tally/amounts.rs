@@ -48,8 +48,11 @@ impl Units {
 /// The bands of each decile, from the lowest. Equal scores stay together, so some may have none.
 fn deciles(bands: &[Band]) -> Vec<&[Band]> {
     let rows = bands.iter().map(Band::rows).sum::<u64>();
-    let ends = Vec::from_iter(bands.iter().scan(0, |below, band| Some(std::mem::replace(below, *below + band.rows()))));
-    let first = |decile: usize| ends.partition_point(|&below| below * (DECILES as u64) < rows * decile as u64);
+    // A band goes by its middle row. These count half rows.
+    let middles =
+        bands.iter().scan(0, |below, band| Some(std::mem::replace(below, *below + 2 * band.rows()) + band.rows()));
+    let middles = Vec::from_iter(middles);
+    let first = |decile: usize| middles.partition_point(|&middle| middle * (DECILES as u64) < 2 * rows * decile as u64);
     (0..DECILES).map(|decile| &bands[first(decile)..first(decile + 1)]).collect()
 }
 

@@ -1,5 +1,6 @@
 //! Counting rows by their score: first in broad bands, and then in narrow ones where those matter.
 
+use crate::objective::Scores;
 use std::ops::Range;
 
 use base::error::Result;
@@ -51,6 +52,26 @@ pub(super) fn ranking(bands: &[Band], score: impl Fn(f64) -> f64) -> Ranking {
         }
     }
     Ranking::of_ties(ties)
+}
+
+/// Gives some `scores` the average precision that is expected when the rows of each of the `bands` are in a random order. That
+/// is a little more than for outcomes spread evenly, since a positive row's precision counts the row itself.
+pub(super) fn with_precision(scores: Scores, bands: &[Band]) -> Scores {
+    let [mut rows_above, mut positives_above, mut sum] = [0.0; 3];
+    for band in bands.iter().rev() {
+        let [rows, positives] = [band.rows(), band.counts[1]].map(|count| count as f64);
+        let others = (positives - 1.0) / base::order::larger(rows - 1.0, 1.0);
+        let precision = |before: f64| (positives_above + 1.0 + before * others) / (rows_above + 1.0 + before);
+        sum += positives
+            * if band.is_tie {
+                precision(rows - 1.0)
+            } else {
+                (0..band.rows()).map(|it| precision(it as f64)).sum::<f64>() / rows
+            };
+        rows_above += rows;
+        positives_above += positives;
+    }
+    Scores { average_precision: scores.average_precision.map(|_| sum / positives_above), ..scores }
 }
 
 /// The narrow bands of a broad one that has rows. None unless they add up to its `counts`.

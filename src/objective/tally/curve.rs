@@ -8,8 +8,8 @@ use super::plan::{BAND_BITS, SUM_WIDTH};
 
 pub(super) const BANDS: usize = 1 << BAND_BITS;
 /// The binary places of the results of a curve whose values lie within ±2, and of one whose values lie within ±32.
-pub(super) const SMALL_PLACES: u32 = 20;
-pub(super) const LARGE_PLACES: u32 = 16;
+pub(super) const SMALL_PLACES: u32 = 21;
+pub(super) const LARGE_PLACES: u32 = 17;
 /// The results have so many more places than the lines' ends.
 const GAINED_PLACES: u32 = FINE_BITS + 1;
 

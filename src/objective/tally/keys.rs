@@ -1,6 +1,6 @@
-//! A shared number's *key*: its floating-point form in eleven bits, which keeps the order of numbers.
+//! A shared number's *key*: its floating-point form in twelve bits, which keeps the order of numbers.
 //!
-//! Keys cover −32 to 32. They are 1/512 apart near zero, and 1/128 of the number further out. So one set of bands suits a
+//! Keys cover −32 to 32. They are 1/1024 apart near zero, and 1/256 of the number further out. So one set of bands suits a
 //! model whose scores lie close together, and one with long tails.
 
 use base::error::Result;
@@ -8,13 +8,13 @@ use mpc::{BitShares, Session, Shares, Side, Variants};
 
 use super::plan::{BAND_BITS, MARGIN_WIDTH};
 
-const FRACTION_BITS: u32 = 7;
+const FRACTION_BITS: u32 = 8;
 const EXPONENT_BITS: u32 = 3;
 pub(super) const KEY_BITS: u32 = FRACTION_BITS + EXPONENT_BITS + 1;
 /// A key's highest bits are its band, and these say where in the band it lies.
 pub(super) const FINE_BITS: u32 = KEY_BITS - BAND_BITS;
 /// The binary places of the smallest keys.
-const KEY_PLACES: u32 = 9;
+const KEY_PLACES: u32 = 10;
 
 /// The least number that has a `key`. The key after the last gives the end of the range.
 pub(super) fn lower_end(key: usize) -> f64 {

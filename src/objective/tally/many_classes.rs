@@ -16,7 +16,7 @@ use crate::objective::metrics::{Estimate, Headline};
 use crate::objective::{Assessment, Scores};
 
 /// Classes are compared by their logarithms, moved up by so many places. Their logits then only break ties.
-const TIE_PLACES: u32 = 7;
+const TIE_PLACES: u32 = 6;
 
 /// The logarithm of a probability is at most 0, but for rounding.
 fn probability(logarithm: f64) -> f64 {
@@ -68,8 +68,8 @@ impl Tally<'_, '_> {
         let ratios = self.through(logarithms, LARGE_PLACES, &Curve::of(SMALL_PLACES, probability)).await?;
         let mut others = self.by_row(&ratios);
         others -= &self.own(others.count(), SUM_WIDTH, |_, _| 1 << SMALL_PLACES);
-        // Keys end at 32, so the sums of many classes are scaled down. The circuit has room for that up to 128 classes.
-        let halvings = self.shape.outputs.div_ceil(32).next_power_of_two().ilog2().min(2);
+        // Keys end at 32, so the sums of many classes are scaled down.
+        let halvings = self.shape.outputs.div_ceil(32).next_power_of_two().ilog2().min(4);
         let logarithm = |others: f64| libm::log1p(base::order::larger(others * f64::from(1 << halvings), -0.5));
         let others = others.narrow(MARGIN_WIDTH);
         self.through(others, SMALL_PLACES + halvings, &Curve::of(LARGE_PLACES, logarithm)).await
@@ -141,7 +141,7 @@ impl Tally<'_, '_> {
                 accuracy: Some(mean(right, 0)),
                 nll: Some(base::order::larger(-mean(logarithms, LARGE_PLACES), 0.0)),
                 brier: Some(base::order::larger(1.0 + mean(errors, SMALL_PLACES), 0.0)),
-                ..known.positive.map(|_| ranking.scores_of_order()).unwrap_or_default()
+                ..known.positive.map(|_| counting::with_precision(ranking.scores_of_order(), bands)).unwrap_or_default()
             };
             Assessment::new(known.positive, scores, ranking, known.positive.is_some())
         };

@@ -4,7 +4,7 @@ use super::curve::BANDS;
 use super::keys::{FINE_BITS, lower_end};
 
 /// The second part has this much of the first one's claim to narrow bands.
-const SECOND_PARTS_CLAIM: f64 = 0.5;
+const SECOND_PARTS_CLAIM: f64 = 0.25;
 
 /// Rows by outcome.
 pub(super) type Counts = [u64; 2];

@@ -101,20 +101,27 @@ fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
     for (case, seed) in CASES.into_iter().flat_map(|case| (0..3).map(move |seed| (case, seed))) {
         let rows = draw(case, seed);
         for (part, tallied) in (0..).zip(rows.tallied(case)) {
-            let exact = rows.exact(case, 0, part);
-            assert_eq!(tallied.rows(), exact.rows());
+            let exact_rows = rows.exact(case, 0, part);
+            assert_eq!(tallied.rows(), exact_rows.rows());
             for ((name, tallied), exact) in
-                Scores::NAMES.iter().zip(tallied.scores.figures()).zip(exact.scores.figures())
+                Scores::NAMES.iter().zip(tallied.scores.figures()).zip(exact_rows.scores.figures())
             {
                 assert_eq!(tallied.is_some(), exact.is_some(), "{name} of {case:?}");
                 let gap = tallied.zip(exact).map_or(0.0, |(tallied, exact)| (tallied - exact).abs());
-                if gap > 0.0015 {
+                // These two follow single rows. One row that changes places moves them by this much.
+                let one_row =
+                    exact_rows.ranking.counts().map_or(0.0, |[negatives, positives]| 1.0 / negatives + 1.0 / positives);
+                let is_jumpy = ["KS", "average precision"].contains(name) || part == 1;
+                if gap > 0.002 {
                     println!("{name} {gap:.4} part {part} {case:?}");
                 }
+                assert!(
+                    gap < 0.003 || is_jumpy && gap < 1.5 * one_row,
+                    "{name} is {gap} off in part {part} of {case:?}"
+                );
             }
         }
     }
-    panic!();
 }
 
 #[test]

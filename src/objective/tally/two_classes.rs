@@ -94,7 +94,7 @@ impl Tally<'_, '_> {
         let of_part = |(bands, &right): (&Vec<Band>, &i64)| {
             let ranking = counting::ranking(bands, probability);
             let accuracy = Some(right as f64 / ranking.rows() as f64);
-            let scores = Scores { accuracy, ..ranking.scores_of_two_classes() };
+            let scores = Scores { accuracy, ..counting::with_precision(ranking.scores_of_two_classes(), bands) };
             Assessment::new(Some(known.positive.unwrap_or(1)), scores, ranking, true)
         };
         let mut parts = Vec::from_iter(bands.iter().zip(&right).map(of_part));

@@ -1,0 +1,179 @@
+//! Ways in which a label holder has read a partner's table by choosing its inputs. The partner has the default terms.
+//! docs/security.md describes each under its letter.
+
+use rustix::process::Signal;
+
+use crate::sites::{BANK, HOLDER, Lines, Sites, normal};
+use crate::tables::cells;
+
+/// The label holder lifts its own terms.
+const LIFTED: &str = "split = 'part'\nmax_inputs = 1000000\nsums = 1000000";
+/// The values in a stored node of a tree: its tree, its owner, its column, its bin, its side, its value and its cover.
+const FIELDS: usize = 7;
+
+fn part(row: usize, training: usize) -> &'static str {
+    if row < training { "train" } else { "test" }
+}
+
+fn attack(sites: &Sites, worker: &str, rest: &str) {
+    sites.write_job(HOLDER, Lines { own: LIFTED, worker, rest });
+    sites.write_job(BANK, Lines { own: "split = 'part'", worker, rest });
+}
+
+/// Both read cells from the scores of many invented classes.
+#[test]
+fn a_and_b_get_no_score_of_a_row_from_training_evaluating_or_predicting() {
+    for rest in ["[model]\nkind = 'linear'\n[train]\nsteps = 3", "[model]\ncolumns = 1\n[train]\nsteps = 1"] {
+        let sites = Sites::new(700, 10);
+        sites.labels("y,part", |row, _| format!("k{},{}", row % 30, part(row, 300)));
+        attack(&sites, "", rest);
+        sites.succeed("--out @/model");
+        sites.succeed("--evaluate @/model --out @/judged");
+        for out in ["model", "judged"] {
+            assert!(!sites.folder.path(&format!("holder/{out}/predictions.csv")).exists());
+            assert_eq!(sites.summary(out)["from_sums"], true);
+        }
+        assert_eq!(sites.refuse("--predict @/model --out @/scores", BANK, "max_classes"), "max_classes = 30");
+        assert!(matches!(sites.opened(), [1000..3000, 0]), "{:?}", sites.opened());
+    }
+}
+
+/// A model whose label is one of the bank's columns is an estimate of that column. Its scores are what the bank sells.
+#[test]
+fn c_reads_a_cell_only_for_a_row_that_is_scored_and_only_for_three_columns() {
+    let sites = Sites::new(1000, 5);
+    attack(&sites, "", "[model]\nkind = 'linear'");
+    let mut read = 0;
+    for column in 0..4 {
+        sites.labels("y,part", |row, values| {
+            format!("{:.3},{}", if row < 200 { values[column] } else { 50.5 }, part(row, 200))
+        });
+        sites.succeed(&format!("--out @/model{column}"));
+        assert!(!sites.folder.path(&format!("holder/model{column}/predictions.csv")).exists());
+        let scoring = format!("--predict @/model{column} --out @/scores{column}");
+        if column == 3 {
+            assert_eq!(sites.refuse(&scoring, BANK, "max_models"), "max_models = 4");
+            break;
+        }
+        sites.succeed(&scoring);
+        let scores = cells(&sites.folder, &format!("holder/scores{column}/predictions.csv"));
+        let is_read =
+            |(row, values): &(&Vec<String>, &Vec<f64>)| (row[1].parse::<f64>().unwrap() - values[column]).abs() < 1.0;
+        read += scores[1..].iter().zip(&sites.values).filter(is_read).count() as u64;
+    }
+    assert!(read > 2500 && read <= sites.opened()[1], "{read} of {:?}", sites.opened());
+}
+
+#[test]
+fn d_cannot_weigh_its_way_under_the_floor_of_a_leaf() {
+    let sites = Sites::new(1500, 4);
+    let (worker, rest) = ("min_leaf = 50", "[train]\nsteps = 4");
+    let mut draws = fastrand::Rng::with_seed(4);
+    sites.labels("y,part,w", |row, _| format!("{},train,{}", draws.bool(), u8::from(row < 16)));
+    let covers = |out: &str| {
+        let nodes = sites.tensor(&format!("holder/{out}/coordinator"), "nodes");
+        let splits = nodes.chunks(FIELDS).filter(|node| node[1] == 1.0).count();
+        (
+            splits,
+            nodes
+                .chunks(FIELDS)
+                .filter(|node| node[6] > 0.0)
+                .map(|node| node[6] / nodes[6])
+                .fold(1.0, base::order::smaller),
+        )
+    };
+
+    // Weights of rows need the bank's consent, and 16 rows then make no leaf.
+    attack(&sites, worker, rest);
+    sites.write_job(HOLDER, Lines { own: "split = 'part'\nweight = 'w'", worker, rest });
+    let _holder = sites.start(HOLDER, "--out @/secret");
+    sites.start(BANK, "--out @/secret").wait().failed(2, &["`coordinator.weight`"]);
+    drop(_holder);
+    sites.agree(Lines { own: "split = 'part'\nweight = 'w'", worker, rest });
+    sites.succeed("--out @/rows");
+    assert_eq!(covers("rows").0, 0);
+
+    // A Hessian of 50 takes 200 rows, whatever the classes weigh.
+    attack(&sites, worker, rest);
+    let rest = "[train]\nsteps = 4\nclass_weights = { true = 1000, false = 1000 }";
+    sites.write_job(HOLDER, Lines { own: "split = 'part'\nignore = ['w']", worker, rest });
+    sites.succeed("--out @/classes");
+    assert!(matches!(covers("classes"), (1.., least) if least * 1500.0 >= 195.0), "{:?}", covers("classes"));
+}
+
+#[test]
+fn e_cannot_come_back_with_other_labels_on_one_consent() {
+    let sites = Sites::new(600, 4);
+    sites.agree(Lines { worker: "sums = 100000000", own: "sums = 100000000", rest: "[train]\nsteps = 100000" });
+    let bank = sites.start(BANK, "--out @/model");
+    for column in 0..2 {
+        sites.labels("y", |_, values| (values[column] > 50.0).to_string());
+        let holder = sites.start(HOLDER, &format!("--resume --out @/model{column}"));
+        if column == 0 {
+            sites.folder.await_text("holder/model0/coordinator.log", "\"checkpoint\"");
+            holder.signal(Signal::KILL);
+        } else {
+            holder.wait().failed(1, &["other inputs"]);
+        }
+    }
+    bank.wait().failed(2, &["the coordinator came back with other inputs", "afresh"]);
+    let ledger = sites.ledger(BANK);
+    assert_eq!(ledger["runs_today"], 2);
+    assert!(ledger["refusals"][0]["reason"].as_str().unwrap().contains("other inputs"));
+}
+
+/// Each of its own columns is zero but for one row, so its weight there makes up for the bank's part of that row's score.
+#[test]
+fn h_aims_at_no_more_rows_than_it_has_inputs() {
+    let sites = Sites::new(1200, 4);
+    attack(&sites, "", "[model]\nkind = 'linear'\n[train]\npenalty = 0.01");
+    let aim_at = |rows: usize| {
+        let mut draws = fastrand::Rng::with_seed(5);
+        let columns = Vec::from_iter((0..1200).map(|row| {
+            Vec::from_iter((0..rows + rows / 10).map(|_| if row < rows { normal(&mut draws) } else { 0.0 }))
+        }));
+        let names = String::from_iter((0..columns[0].len()).map(|column| format!(",z{column:04}")));
+        sites.labels(&format!("y,part{names}"), |row, values| {
+            let own = String::from_iter(columns[row].iter().map(|value| format!(",{value:.4}")));
+            format!("{:.3},train{own}", if row < rows { 50.0 } else { values[3] })
+        });
+        columns
+    };
+    aim_at(400);
+    assert_eq!(sites.refuse("--out @/many", BANK, "max_inputs"), "max_inputs = 450");
+    assert_eq!(sites.opened(), [0, 0]);
+
+    let columns = aim_at(110);
+    sites.succeed("--out @/few");
+    let weights = sites.tensor("holder/few/coordinator", "weights");
+    let size = |column: usize| (columns.iter().map(|row| row[column] * row[column]).sum::<f64>() / 1200.0).sqrt();
+    let sizes = Vec::from_iter((0..columns[0].len()).map(size));
+    let term = |row: usize| {
+        columns[row].iter().zip(&weights).zip(&sizes).map(|((value, weight), size)| value / size * weight).sum::<f64>()
+    };
+    let read = (0..110).filter(|&row| (50.0 - 9.5 * term(row) - sites.values[row][3]).abs() < 2.0).count() as u64;
+    assert!(read > 60 && read <= sites.opened()[0], "{read} of {:?}", sites.opened());
+}
+
+/// With a label that is 1 for one row, each stump cuts beside that row, and its cover is the row's rank.
+#[test]
+fn i_reads_at_most_a_rank_for_each_split() {
+    let sites = Sites::new(2000, 10);
+    sites.labels("y,part", |row, _| format!("{},train", u8::from(row == 3)));
+    let rest = "[model]\ndepth = 1\ncolumns = 1\nthresholds = 'all'\n[train]\nsteps = 40\nlearning_rate = 0.01";
+    let own = format!("{LIFTED}\ntask = 'regression'");
+    sites.agree(Lines { own: &own, worker: "min_leaf = 10", rest });
+    sites.succeed("--out @/model");
+    let [covers, conditions] =
+        ["holder/model/coordinator", "bank/model/bank"].map(|shard| sites.tensor(shard, "nodes"));
+    let stumps = covers.chunks(FIELDS).collect::<Vec<_>>();
+    let roots = conditions.chunks(FIELDS).filter(|node| node[1] == 1.0);
+    let is_read = |root: &&[f64]| {
+        let left = stumps.iter().filter(|node| node[0] == root[0]).nth(1).unwrap()[6];
+        let rank =
+            sites.values.iter().filter(|values| values[root[2] as usize] < sites.values[3][root[2] as usize]).count();
+        (left - rank as f64).abs() < 40.0
+    };
+    let read = roots.filter(is_read).count() as u64;
+    assert!(read > 20 && sites.opened() == [80, 0], "{read} of {:?}", sites.opened());
+}
