@@ -55,7 +55,17 @@ class Sites:
         self.job(BANK, own, worker, rest)
 
     def start(self, party: str, *options: str) -> subprocess.Popen[str]:
-        command = [BINARY, "node", "--name", party, "--config", f"{party}.toml", "--ledger", f"{party}-ledger", *options]
+        command = [
+            BINARY,
+            "node",
+            "--name",
+            party,
+            "--config",
+            f"{party}.toml",
+            "--ledger",
+            f"{party}-ledger",
+            *options,
+        ]
         return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
     def run(self, *options: str) -> str:
@@ -76,7 +86,9 @@ class Sites:
 
     def opened(self) -> str:
         command = [BINARY, "ledger", "--ledger", f"{BANK}-ledger", "--json"]
-        ledger = json.loads(subprocess.run(command, cwd=self.folder, capture_output=True, check=True).stdout)["ledgers"][0]
+        ledger = json.loads(subprocess.run(command, cwd=self.folder, capture_output=True, check=True).stdout)[
+            "ledgers"
+        ][0]
         scores = sum(day["served"] for day in ledger["days"].values())
         return f"{ledger['sums']:,} numbers" + (f", {scores:,} scores" if scores else "")
 
@@ -90,7 +102,7 @@ def invented_classes(sites: Sites, classes: int, training: int, rest: str) -> st
     sites.agree(rest=rest)
     sites.run("--out", "model")
     scores = len(list(sites.folder.glob("model/predictions.csv")))
-    return f"{scores} files of scores. `{sites.run('--predict', 'model', '--out', 'scores')}` refuses `predict`"
+    return f"{scores or 'No'} scores. `{sites.run('--predict', 'model', '--out', 'scores')}` refuses `predict`"
 
 
 def column_as_label(sites: Sites) -> str:
@@ -128,7 +140,7 @@ def restarts(sites: Sites) -> str:
                     time.sleep(0.02)
                 holder.kill()
             if not list(sites.folder.glob(f"model{column}/*.checkpoint")):
-                return f"{column} run. The next is refused, since the bank has pinned its inputs"
+                return f"{column} run. The next is refused, since the partner has pinned its inputs"
         bank.kill()
     return "3 runs"
 
@@ -136,16 +148,20 @@ def restarts(sites: Sites) -> str:
 def own_columns(sites: Sites) -> str:
     rows, outcomes = len(sites.values), []
     sites.agree(rest="[model]\nkind = 'linear'\n[train]\npenalty = 0.01")
-    for aimed in (1000, 110):
+    for aimed, training in ((1000, rows), (110, 400)):
         own = np.zeros((rows, aimed + aimed // 10))
         own[:aimed] = sites.draws.normal(size=own[:aimed].shape).round(3)
         labels = np.where(np.arange(rows) < aimed, 50, sites.values[:, 3])
-        sites.label(labels, rows, **{f"z{place:04}": column for place, column in enumerate(own.T)})
+        sites.label(labels, training, **{f"z{place:04}": column for place, column in enumerate(own.T)})
         if term := sites.run("--out", f"model{aimed}"):
             outcomes.append(f"`{term}` refuses {own.shape[1]:,} columns")
             continue
-        terms = own / own.std(axis=0) @ sites.tensor(f"model{aimed}/{HOLDER}", "weights")[0, : own.shape[1]]
-        read = sites.cells_read(50 - labels.std() * terms[:aimed], slice(aimed), 3)
+        terms = (
+            (own - own[:training].mean(axis=0))
+            / own[:training].std(axis=0)
+            @ sites.tensor(f"model{aimed}/{HOLDER}", "weights")[0, : own.shape[1]]
+        )
+        read = sites.cells_read(50 - labels[:training].std() * terms[:aimed], slice(aimed), 3)
         outcomes.append(f"With {own.shape[1]}, it reads {read} cells")
     return ". ".join(outcomes)
 
@@ -181,7 +197,7 @@ def play(folder: Path) -> None:
     for letter, rows, recipe in RECIPES:
         sites = Sites(folder / letter, rows)
         table.append([letter, f"{sites.values.size:,}", recipe(sites), sites.opened()])
-    print_table(["Recipe", "The bank's cells", "What the label holder still gets", "The bank's ledger"], table)
+    print_table(["Recipe", "The partner's cells", "What the label holder still gets", "The partner's ledger"], table)
 
 
 if __name__ == "__main__":

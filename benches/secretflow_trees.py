@@ -60,7 +60,9 @@ def main() -> None:
     parties = {party: {"address": address} for party, address in zip(NAMES, addresses[:2], strict=True)}
     # Unlike its default, this back end listens only on the address given.
     link = {"cross_silo_comm_backend": "brpc_link", "cross_silo_comm_options": PATIENCE}
-    secretflow.init(cluster_config={"parties": parties, "self_party": name}, ray_mode=False, logging_level="error", **link)
+    secretflow.init(
+        cluster_config={"parties": parties, "self_party": name}, ray_mode=False, logging_level="error", **link
+    )
     holder, partner = map(secretflow.PYU, NAMES)
     train = secureboost() if method == "secureboost" else ssxgb(addresses[2:])
 

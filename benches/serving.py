@@ -44,7 +44,9 @@ class Load:
 
 def job(folder: Path, kind: str, level: str, seed: int = 0) -> Path:
     path = write_job(
-        folder, ["partner"], f"repeats = 1000000\nmax_models = 1000\n[model]\n{MODELS[kind]}\n[privacy]\nprotect = '{level}'\n"
+        folder,
+        ["partner"],
+        f"repeats = 1000000\nmax_models = 1000\n[model]\n{MODELS[kind]}\n[privacy]\nprotect = '{level}'\n",
     )
     keys = iter(run("keygen", "--show", folder.parent / f"{name}.key").strip() for name in ("coordinator", "partner"))
     text = re.sub('id = "id"\n', lambda _: f'id = "id"\nkey = "{next(keys)}"\n', path.read_text())

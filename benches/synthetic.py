@@ -54,5 +54,8 @@ def write_graded_tables(folder: Path, rows: int, columns: int, classes: int) -> 
     grades = [f"grade {rank * classes // rows}" for rank in scores.argsort().argsort()]
     names = ["id", *(f"x{column}" for column in range(columns))]
     labelled = np.column_stack([np.arange(rows), own, grades if classes else scores.round(3).astype(str)])
-    for file, table, header in [("labels.csv", labelled, [*names, "y"]), ("partner.csv", np.column_stack([np.arange(rows), partner]), names)]:
+    for file, table, header in [
+        ("labels.csv", labelled, [*names, "y"]),
+        ("partner.csv", np.column_stack([np.arange(rows), partner]), names),
+    ]:
         np.savetxt(folder / file, table, "%s", ",", header=",".join(header), comments="")

@@ -50,7 +50,9 @@ def compare(given: Path, kind: str, folder: Path) -> list[object]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         jobs = list(map(Path, sys.argv[1:])) or public.write_jobs(Path(name))
-        table = [compare(job, kind, Path(name) / f"{number}-{kind}") for number, job in enumerate(jobs) for kind in KINDS]
+        table = [
+            compare(job, kind, Path(name) / f"{number}-{kind}") for number, job in enumerate(jobs) for kind in KINDS
+        ]
     heading = ["Largest other gap", "KS", "Average precision", "Interval's width", "More bytes", "More round trips"]
     print_table(["Table", "Kind", "Test rows", *heading], table)
 

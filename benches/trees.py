@@ -73,7 +73,9 @@ def pooled(rows: int) -> float:
 def secretflow(method: str, rows: int, columns: int, folder: Path) -> float:
     script = Path(__file__).resolve().with_name("secretflow_trees.py")
     sizes = [rows, columns, DEPTH, BINS, *(free_port() for _ in range(4))]
-    commands = [[os.environ["SECRETFLOW"], str(script), method, name, *map(str, sizes)] for name in ("holder", "partner")]
+    commands = [
+        [os.environ["SECRETFLOW"], str(script), method, name, *map(str, sizes)] for name in ("holder", "partner")
+    ]
     partner = subprocess.Popen(commands[1], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         holder = subprocess.run(commands[0], cwd=folder, capture_output=True, text=True, timeout=3000, check=False)
@@ -123,7 +125,9 @@ def traffic(folder: Path) -> None:
         spent = summary["traffic"]
         foretold = re.findall(r"expect about (.*) a step", (folder / "coordinator.err").read_text())[0]
         each = f"{later_megabytes(folder) / (summary['steps'] - PERIOD):.2f}"
-        table.append([work, summary["steps"], f"{spent['round_trips']:,}", f"{spent['bytes'] / 1e6:,.0f}", each, foretold])
+        table.append(
+            [work, summary["steps"], f"{spent['round_trips']:,}", f"{spent['bytes'] / 1e6:,.0f}", each, foretold]
+        )
 
     synthetic.write_graded_tables(folder, 5000, 10, classes=0)
     measure("An amount, 5,000 rows", "")

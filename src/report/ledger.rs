@@ -101,11 +101,13 @@ impl<'a> Run<'a> {
         } else if self.work != Work::Predict {
             let about = if self.is_exact { "" } else { "at most " };
             let share = 100.0 * self.sums as f64 / self.cells.max(1) as f64;
-            let share = if share > 100.0 { "more than the table has cells".into() } else { format!("as many as {share:.2}% of the table's cells") };
-let numbers = counted(self.sums, "number");
-            lines.push(format!(
-                "{peer} was given {about}{numbers}, {share}, and no row's score."
-            ));
+            let share = if share > 100.0 {
+                "more than the table has cells".into()
+            } else {
+                format!("as many as {share:.2}% of the table's cells")
+            };
+            let numbers = counted(self.sums, "number");
+            lines.push(format!("{peer} was given {about}{numbers}, {share}, and no row's score."));
         }
         lines.extend(
             (self.scored > 0).then(|| format!("{peer} was given a score for {}.", counted(self.scored, "row"))),

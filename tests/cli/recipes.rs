@@ -127,7 +127,7 @@ fn e_cannot_come_back_with_other_labels_on_one_consent() {
 fn h_aims_at_no_more_rows_than_it_has_inputs() {
     let sites = Sites::new(1200, 4);
     attack(&sites, "", "[model]\nkind = 'linear'\n[train]\npenalty = 0.01");
-    let aim_at = |rows: usize| {
+    let aim_at = |rows: usize, training: usize| {
         let mut draws = fastrand::Rng::with_seed(5);
         let columns = Vec::from_iter((0..1200).map(|row| {
             Vec::from_iter((0..rows + rows / 10).map(|_| if row < rows { normal(&mut draws) } else { 0.0 }))
@@ -135,23 +135,23 @@ fn h_aims_at_no_more_rows_than_it_has_inputs() {
         let names = String::from_iter((0..columns[0].len()).map(|column| format!(",z{column:04}")));
         sites.labels(&format!("y,part{names}"), |row, values| {
             let own = String::from_iter(columns[row].iter().map(|value| format!(",{value:.4}")));
-            format!("{:.3},train{own}", if row < rows { 50.0 } else { values[3] })
+            format!("{:.3},{}{own}", if row < rows { 50.0 } else { values[3] }, part(row, training))
         });
         columns
     };
-    aim_at(400);
+    aim_at(400, 1200);
     assert_eq!(sites.refuse("--out @/many", BANK, "max_inputs"), "max_inputs = 450");
     assert_eq!(sites.opened(), [0, 0]);
 
-    let columns = aim_at(110);
+    let columns = aim_at(110, 400);
     sites.succeed("--out @/few");
     let weights = sites.tensor("holder/few/coordinator", "weights");
-    let size = |column: usize| (columns.iter().map(|row| row[column] * row[column]).sum::<f64>() / 1200.0).sqrt();
+    let size = |column: usize| (columns.iter().map(|row| row[column] * row[column]).sum::<f64>() / 400.0).sqrt();
     let sizes = Vec::from_iter((0..columns[0].len()).map(size));
     let term = |row: usize| {
         columns[row].iter().zip(&weights).zip(&sizes).map(|((value, weight), size)| value / size * weight).sum::<f64>()
     };
-    let read = (0..110).filter(|&row| (50.0 - 9.5 * term(row) - sites.values[row][3]).abs() < 2.0).count() as u64;
+    let read = (0..110).filter(|&row| (50.0 - 8.5 * term(row) - sites.values[row][3]).abs() < 2.0).count() as u64;
     assert!(read > 60 && read <= sites.opened()[0], "{read} of {:?}", sites.opened());
 }
 

@@ -54,8 +54,8 @@ fn two_sites_get_the_digest_the_figures_and_the_charts_of_one_machine_but_no_row
         sites.succeed("--evaluate @/model --out @/judged");
         assert_near(&sites.summary("judged")["scores"], &exact["test"]);
         for (out, model) in [("model", ""), ("judged", "--model holder/model")] {
-let shard = std::fs::read(sites.folder.path("bank/model/bank.safetensors")).unwrap();
-sites.folder.write("holder/model/bank.safetensors", shard);
+            let shard = std::fs::read(sites.folder.path("bank/model/bank.safetensors")).unwrap();
+            sites.folder.write("holder/model/bank.safetensors", shard);
             sites.folder.write(&format!("holder/{out}/bank.log"), sites.folder.read(&format!("bank/{out}/bank.log")));
             sites.folder.run(&format!("verify holder/{out} --replay --job holder/job.toml {model}")).succeeded();
         }

@@ -103,9 +103,9 @@ impl TallyShape {
     /// About what it costs the link, as measured.
     pub(crate) fn cost(self) -> Cost {
         let (bytes, exchanges) = match self.outputs {
-            1 => (1300, 30),
+            1 => (1350, 28),
             2 => (1000, 32),
-            classes => (700 + 1900 * classes, 90),
+            classes => (700 + 2500 * classes, 80),
         };
         Cost { bytes: (bytes * self.rows) as f64, exchanges: f64::from(exchanges * i32::from(self.rows > 0)) }
     }

@@ -112,9 +112,7 @@ fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
                 let one_row =
                     exact_rows.ranking.counts().map_or(0.0, |[negatives, positives]| 1.0 / negatives + 1.0 / positives);
                 let is_jumpy = ["KS", "average precision"].contains(name) || part == 1;
-                if gap > 0.002 {
-                    println!("{name} {gap:.4} part {part} {case:?}");
-                }
+
                 assert!(
                     gap < 0.003 || is_jumpy && gap < 1.5 * one_row,
                     "{name} is {gap} off in part {part} of {case:?}"
@@ -167,7 +165,7 @@ fn the_interval_on_the_gain_covers_the_true_gain_nineteen_times_in_twenty() {
             (gain.low..gain.high).contains(&truth)
         };
         let coverage = (0..DRAWS).filter(covers).count() as f64 / DRAWS as f64;
-        println!("{coverage} for {case:?}");
+
         // Three standard errors of so many draws are 0.033.
         assert!((coverage - 0.95).abs() < 0.033, "{coverage} for {case:?}");
     }
