@@ -14,7 +14,7 @@ import pyarrow.csv
 
 # By file. Any other column holds floats, since one of contributions may be named after a party.
 CLASS_COLUMNS = {"predictions": "(alone_)?prediction", "contributions": "class"}
-TEXT_COLUMNS = {"predictions": r"id|split|status|reason_\d", "contributions": "id"}
+TEXT_COLUMNS = {"predictions": r"id|split|status|missing_from|reason_\d", "contributions": "id"}
 # The program puts an apostrophe before text that a spreadsheet would run.
 ID_GUARD = "^()'([-=+@\t\r].)"
 GUARD = "(^|[;\t\n\r])'([-=+@\"].|$)"
@@ -67,11 +67,9 @@ def split_lines(predictions: Any) -> tuple[Any, Any]:
     return predictions.drop_columns("line"), predictions["line"].cast(pyarrow.int64())
 
 
-def lines_of(table: Any, predictions: Any, lines: Any) -> Any:
-    """For each row of the `table`, the line that its id has among the predictions."""
-    if lines is None:
-        return None
-    return lines.take(pyarrow.compute.index_in(table["id"], predictions["id"].combine_chunks()))
+def explained_lines(predictions: Any, lines: Any) -> Any:
+    """The lines of the rows that have a prediction. The contributions are those rows', in the same order."""
+    return None if lines is None else lines.filter(predictions["prediction"].is_valid())
 
 
 def like(source: Any, id_columns: Sequence[str], table: Any, lines: Any) -> Any:

@@ -20,10 +20,13 @@ class Model:
     job: Path
 
     def predict(
-        self, labels: Table, partners: Mapping[str, Table], *, out: PathLike | None = None, quiet: bool = False
+        self, labels: Table, partners: Mapping[str, Table] | None = None, *, out: PathLike | None = None, quiet: bool = False, alone: bool = False
     ) -> Any:
-        """A frame with a prediction and a status for each of the label holder's rows, in order. They need no label."""
-        return self._score(["predict"], _tables.by_party(labels, partners), out, quiet).predictions
+        """A frame with a prediction and a status for each of the label holder's rows, in order. They need no label.
+
+        With `alone`, the label holder's own model scores them, and no partner's table is needed.
+        """
+        return self._score(["predict", *options(alone=alone)], _tables.by_party(labels, partners or {}), out, quiet).predictions
 
     def explain(
         self, labels: Table, partners: Mapping[str, Table], *, out: PathLike | None = None, quiet: bool = False
@@ -38,7 +41,7 @@ class Model:
         return self._score(["evaluate"], _tables.by_party(labels, partners), out, quiet)
 
     def _score(self, command: Sequence[str], given: Mapping[str, Table], out: PathLike | None, quiet: bool) -> Run:
-        if lacking := _job.parties_with_frames(self.job) - given.keys():
+        if "--alone" not in command and (lacking := _job.parties_with_frames(self.job) - given.keys()):
             raise InputError(
                 f"give a table for {', '.join(sorted(lacking))}, since the frames of training were not kept"
             )

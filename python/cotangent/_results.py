@@ -61,8 +61,7 @@ def read_run(folder: Path, job: Path, tables: Tables) -> Run:
     predictions, lines = _frames.split_lines(_frames.read(folder / "predictions.csv"))
     contributions = None
     if (path := folder / "contributions.csv").exists():
-        table = _frames.read(path)
-        contributions = _frames.like(tables.frame, ids, table, _frames.lines_of(table, predictions, lines))
+        contributions = _frames.like(tables.frame, ids, _frames.read(path), _frames.explained_lines(predictions, lines))
     return Run(
         summary=summary,
         predictions=_frames.like(tables.frame, ids, predictions, lines),

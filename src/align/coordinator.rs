@@ -1,22 +1,17 @@
-//! The coordinator's side of alignment. It is the receiver of each private set intersection.
+//! The coordinator's side of matching. It is the receiver of each private set intersection.
 
 use base::error::Result;
 use base::node::NodeId;
 use mpc::SecretRandom;
-use mpc::psi::{ABSENT, Answer, Blinder, Hashes, Placed, Receiver, Sizes};
+use mpc::psi::{ABSENT, Answer, Blinder, Placed, Receiver, Sizes};
 
-use super::messages::{CHUNK, counted, own_size, receive_points, receive_size, receive_stretch, send_stretch};
-use super::{IdList, Matched, Protocol, protocol};
-use crate::protocol::alignment::Alignment;
+use super::buckets::{Bucket, Wanted};
+use super::matches::{Matches, Partner};
+use super::messages::{counted, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch};
+use super::protocols::{Aim, IdList, Protocol, hashes};
+use crate::protocol::alignment::{Alignment, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
-
-/// A worker with a table.
-struct Partner {
-    peer: NodeId,
-    /// By the coordinator's row: where its id stands in this worker's order.
-    positions: Vec<u32>,
-}
 
 /// The coordinator's state once it has sent a worker its first message.
 enum Begun {
@@ -25,54 +20,69 @@ enum Begun {
     Nothing,
 }
 
-/// The coordinator's rows whose ids every party with a table holds, ascending. `has_table` goes by node.
+/// Matches the `ids` with those of every worker that has a table, and tells them nothing yet. `has_table` goes by node. With a
+/// `crowd`, only the buckets that have one of the ids take part.
 pub(crate) async fn at_coordinator(
     channels: &mut Channels<'_>,
     ids: &dyn IdList,
     has_table: &[bool],
-) -> Result<Matched> {
-    let size = own_size(ids)?;
+    aim: Aim,
+    crowd: Option<usize>,
+) -> Result<Matches> {
+    let own = Size { names_buckets: crowd.is_some(), ..own_size(ids)? };
     let peers = channels.peers().filter(|&peer| has_table[peer]);
-    peers.clone().try_for_each(|peer| channels.send(peer, &size))?;
+    peers.clone().try_for_each(|peer| channels.send(peer, &Alignment::Size(own)))?;
+
     // All workers set up at once. They are then met in turn, so that memory does not grow with their number.
     let random = &mut SecretRandom::new()?;
+    let own_hashes = |random: &mut SecretRandom| hashes(ids, ids.rows(), |row| row, random);
     let mut begun = Vec::new();
     for peer in peers {
-        let sizes = Sizes { receiver: ids.len(), sender: receive_size(channels, peer).await? };
-        let state = match protocol(sizes) {
-            Some(Protocol::Blinded) => Begun::Blinded(send_blinded(channels, peer, ids)?),
+        let stated = receive_size(channels, peer).await?;
+        let size = match crowd {
+            Some(crowd) => name_buckets(channels, peer, ids, Bucket::bits_for(ids_in(stated), crowd)).await?,
+            None => stated,
+        };
+        let sizes = Sizes { receiver: ids_in(own), sender: ids_in(size) };
+        let state = match aim.protocol(sizes) {
+            Some(Protocol::Blinded) => {
+                // The points go in id order: a worker never learns which of them matched, so their order tells nothing.
+                let blinder = Blinder::new()?;
+                channels.send(peer, &Alignment::Points(List(blinder.blind(&own_hashes(random)))))?;
+                Begun::Blinded(blinder)
+            }
             Some(Protocol::Hashed) => Begun::Hashed(answer_offer(channels, peer, random).await?),
             None => Begun::Nothing,
         };
-        begun.push((peer, sizes, state));
+        begun.push((Partner::new(peer, stated, size), sizes, state));
     }
     channels.flush()?;
-    let possible = begun.iter().fold(ids.len(), |least, (_, sizes, _)| least.min(sizes.sender));
-    let mut placed = None;
+
+    let is_placed = aim == Aim::Sealing || begun.iter().any(|(.., state)| matches!(state, Begun::Hashed(_)));
+    let placed = is_placed.then(|| Placed::new(own_hashes(random), random));
     let mut partners = Vec::new();
-    for (peer, sizes, state) in begun {
-        let positions = match state {
-            Begun::Blinded(blinder) => match_blinded(channels, peer, blinder, sizes).await?,
-            Begun::Hashed(answer) => {
-                let placed =
-                    placed.get_or_insert_with(|| Placed::new(Hashes::of(ids.len(), |row| ids.get(row)), random));
-                match_hashed(channels, peer, placed, answer, sizes).await?
+    for (mut partner, sizes, state) in begun {
+        let peer = partner.peer;
+        let positions = match (state, &placed) {
+            (Begun::Blinded(blinder), _) => match_blinded(channels, peer, blinder, sizes).await?,
+            (Begun::Hashed(answer), Some(placed)) => {
+                let receiver = match_hashed(channels, peer, (placed, answer), sizes, aim).await?;
+                partner.hits = receiver.hits();
+                receiver.positions()
             }
-            Begun::Nothing => vec![ABSENT; ids.len()],
+            _ => vec![ABSENT; sizes.receiver],
         };
-        partners.push(Partner { peer, positions });
+        partner.settle(&positions, ids.kinds()).map_err(channels.blaming(peer))?;
+        partners.push(partner);
     }
-    let everywhere = |&row: &u32| partners.iter().all(|partner| partner.positions[row as usize] != ABSENT);
-    let rows: Vec<u32> = (0..ids.len() as u32).filter(everywhere).collect();
-    partners.iter().try_for_each(|partner| announce(channels, partner, &rows))?;
-    Ok(Matched { rows, possible })
+    let lines = placed.filter(|_| aim == Aim::Sealing).map(|placed| placed.ids_in_bins().to_vec());
+    Ok(Matches::new(partners, [ids.rows(), ids.kinds()], lines.unwrap_or_default()))
 }
 
-/// The points go in id order: a worker never learns which of them matched, so their order tells nothing.
-fn send_blinded(channels: &mut Channels<'_>, worker: NodeId, ids: &dyn IdList) -> Result<Blinder> {
-    let blinder = Blinder::new()?;
-    channels.send(worker, &Alignment::Points(List(blinder.blind((0..ids.len()).map(|row| ids.get(row))))))?;
-    Ok(blinder)
+/// Gives the size of what the `worker` has in the buckets of the `ids`.
+async fn name_buckets(channels: &mut Channels<'_>, worker: NodeId, ids: &dyn IdList, bits: u8) -> Result<Size> {
+    channels.send(worker, &Alignment::Buckets { bits, wanted: Bulk(Wanted::of(ids, bits).marks) })?;
+    receive_size(channels, worker).await
 }
 
 async fn match_blinded(
@@ -88,7 +98,11 @@ async fn match_blinded(
     Ok(counted(channels, worker, tags, sizes.receiver, "tags")?.iter().map(position_of).collect())
 }
 
-async fn answer_offer(channels: &mut Channels<'_>, worker: NodeId, random: &mut SecretRandom) -> Result<Answer> {
+pub(super) async fn answer_offer(
+    channels: &mut Channels<'_>,
+    worker: NodeId,
+    random: &mut SecretRandom,
+) -> Result<Answer> {
     let Alignment::Offer(offer) = channels.receive(worker, "offer transfers").await? else {
         return Err(channels.unexpected(worker, "an offer of transfers"));
     };
@@ -97,18 +111,25 @@ async fn answer_offer(channels: &mut Channels<'_>, worker: NodeId, random: &mut 
     Ok(answer)
 }
 
-async fn match_hashed(
+/// Gives the columns and the seed that a worker's functions begin with.
+pub(super) async fn receive_extension(channels: &mut Channels<'_>, worker: NodeId) -> Result<(Vec<u8>, u128)> {
+    match channels.receive(worker, "extend its transfers").await? {
+        Alignment::Extension { columns, seed } => Ok((columns.0, seed)),
+        _ => Err(channels.unexpected(worker, "an extension of its transfers")),
+    }
+}
+
+async fn match_hashed<'a>(
     channels: &mut Channels<'_>,
     worker: NodeId,
-    placed: &Placed,
-    answer: Answer,
+    (placed, answer): (&'a Placed, Answer),
     sizes: Sizes,
-) -> Result<Vec<u32>> {
+    aim: Aim,
+) -> Result<Receiver<'a>> {
     channels.send(worker, &Alignment::Bins { seed: placed.seed() })?;
-    let Alignment::Extension { columns, seed } = channels.receive(worker, "extend its transfers").await? else {
-        return Err(channels.unexpected(worker, "an extension of its transfers"));
-    };
-    let mut receiver = Receiver::new(placed, sizes, answer, &columns.0, seed).map_err(channels.blaming(worker))?;
+    let (columns, seed) = receive_extension(channels, worker).await?;
+    let receiver = Receiver::new(placed, sizes, answer, &columns, seed, aim == Aim::Sealing);
+    let mut receiver = receiver.map_err(channels.blaming(worker))?;
     for stretch in sizes.queries() {
         let send = async |queries| send_stretch(channels, worker, &stretch, &Alignment::Queries(Bulk(queries))).await;
         receiver.query(stretch.items.clone(), send).await?;
@@ -119,19 +140,5 @@ async fn match_hashed(
         };
         receiver.look_up(stretch.items, values).map_err(channels.blaming(worker))?;
     }
-    Ok(receiver.positions)
-}
-
-/// Tells a worker which of its ids all parties share, and nothing of its other matches.
-fn announce(channels: &mut Channels<'_>, partner: &Partner, rows: &[u32]) -> Result<()> {
-    let mut positions: Vec<u32> = rows.iter().map(|&row| partner.positions[row as usize]).collect();
-    positions.sort_unstable();
-    if positions.windows(2).any(|pair| pair[0] == pair[1]) {
-        return Err(channels.blame(partner.peer, "sent the same tag for two ids"));
-    }
-    channels.send(partner.peer, &Alignment::Shared(positions.len() as u32))?;
-    for positions in positions.chunks(CHUNK) {
-        channels.send(partner.peer, &Alignment::Positions(List(positions.to_vec())))?;
-    }
-    channels.flush()
+    Ok(receiver)
 }

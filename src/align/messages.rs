@@ -6,8 +6,8 @@ use base::node::NodeId;
 use mpc::psi::Point;
 use mpc::{Malformed, Stretch};
 
-use super::IdList;
-use crate::protocol::alignment::Alignment;
+use super::protocols::IdList;
+use crate::protocol::alignment::{Alignment, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 
@@ -15,11 +15,11 @@ use crate::protocol::encoding::List;
 pub(super) const ID_LIMIT: usize = 100_000_000;
 
 /// The items in every list of positions but the last.
-pub(super) const CHUNK: usize = 1024;
+pub(super) const CHUNK: usize = 1 << 16;
 
-pub(super) fn own_size(ids: &dyn IdList) -> Result<Alignment> {
-    match ids.len() {
-        size @ ..=ID_LIMIT => Ok(Alignment::Size(size as u32)),
+pub(super) fn own_size(ids: &dyn IdList) -> Result<Size> {
+    match ids.rows() * ids.kinds() {
+        ..=ID_LIMIT => Ok(Size { rows: ids.rows() as u32, kinds: ids.kinds() as u8, ..Size::default() }),
         size => {
             let problem = format!("the table has {size} ids, and the limit is {ID_LIMIT}. Use fewer rows.");
             Err(Error::new(Cause::TooManyIds, problem))
@@ -27,14 +27,19 @@ pub(super) fn own_size(ids: &dyn IdList) -> Result<Alignment> {
     }
 }
 
-pub(super) async fn receive_size(channels: &mut Channels<'_>, peer: NodeId) -> Result<usize> {
-    let Alignment::Size(size) = channels.receive(peer, "say how many ids it holds").await? else {
-        return Err(channels.unexpected(peer, "the number of its ids"));
-    };
-    if size as usize > ID_LIMIT {
-        return Err(channels.blame(peer, format!("claims {size} ids, and the limit is {ID_LIMIT}")));
+/// Those of all kinds.
+pub(super) fn ids_in(size: Size) -> usize {
+    size.rows as usize * usize::from(size.kinds)
+}
+
+pub(super) async fn receive_size(channels: &mut Channels<'_>, peer: NodeId) -> Result<Size> {
+    match channels.receive(peer, "say how many ids it holds").await? {
+        Alignment::Size(size) if ids_in(size) > ID_LIMIT => {
+            Err(channels.blame(peer, format!("claims {} ids, and the limit is {ID_LIMIT}", ids_in(size))))
+        }
+        Alignment::Size(size) if size.kinds > 0 => Ok(size),
+        _ => Err(channels.unexpected(peer, "the number of its ids")),
     }
-    Ok(size as usize)
 }
 
 /// The items of a list that must hold `due` of them.

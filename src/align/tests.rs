@@ -5,25 +5,32 @@ use std::collections::BTreeSet;
 use base::error::Result;
 use base::node::NodeId;
 use link::memory;
-use mpc::psi::{Blinder, Point};
+use mpc::SecretRandom;
+use mpc::psi::{ABSENT, Blinder, Point};
 
 use super::messages::ID_LIMIT;
-use super::{IdList, at_coordinator, at_worker};
+use super::protocols::{IdList, hashes};
+use super::{Aim, at_coordinator, at_worker};
 use crate::protocol::alignment::Alignment::{
-    self, Bins, Extension, More, Offer, Points, Positions, Queries, Shared, Size, Tags, Values,
+    self, Bins, Buckets, Extension, More, Offer, Points, Positions, Queries, Tags, Values,
 };
+use crate::protocol::alignment::{Outcome, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 
 struct Ids(Vec<String>);
 
 impl IdList for Ids {
-    fn len(&self) -> usize {
+    fn rows(&self) -> usize {
         self.0.len()
     }
 
-    fn get(&self, row: usize) -> &str {
-        &self.0[row]
+    fn kinds(&self) -> usize {
+        1
+    }
+
+    fn get(&self, row: usize, _: usize) -> Option<&str> {
+        Some(&self.0[row])
     }
 }
 
@@ -31,8 +38,19 @@ fn ids<T: ToString>(ids: impl IntoIterator<Item = T>) -> Ids {
     Ids(ids.into_iter().map(|id| id.to_string()).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
-/// The ids that each party with a table ends with, the coordinator first.
-fn align(tables: &[Option<Ids>]) -> Vec<Vec<String>> {
+/// Gives the coordinator's row in each slot. Only those that every worker holds take one, unless ids are hidden.
+async fn coordinate(channels: &mut Channels<'_>, ids: &Ids, has_table: &[bool], aim: Aim) -> Result<Vec<u32>> {
+    let matches = at_coordinator(channels, ids, has_table, aim, None).await?;
+    let all = 0..ids.rows() as u32;
+    if aim == Aim::Slots {
+        return matches.deal(channels, &Vec::from_iter(all), matches.slots(true));
+    }
+    let rows = Vec::from_iter(all.filter(|&row| matches.lacking[row as usize] == 0));
+    matches.share(channels, &rows).map(|()| rows)
+}
+
+/// The ids that each party with a table ends with, the coordinator first. An empty slot has an empty one.
+fn align(tables: &[Option<Ids>], aim: Aim) -> Vec<Vec<String>> {
     let names: &Vec<_> = &(1..tables.len()).map(|node| format!("worker {node}")).collect();
     let has_table: &Vec<_> = &tables.iter().map(Option::is_some).collect();
     let results = memory::run(names.len(), 1, |node, mut transport| {
@@ -40,10 +58,10 @@ fn align(tables: &[Option<Ids>]) -> Vec<Vec<String>> {
             let Some(ids) = &tables[node] else { return Ok(None) };
             let channels = &mut Channels::new(&mut transport, node, names, &Default::default());
             let rows = match node {
-                NodeId::COORDINATOR => at_coordinator(channels, ids, has_table).await?.rows,
-                _ => at_worker(channels, ids, |_| Ok(())).await?.rows,
+                NodeId::COORDINATOR => coordinate(channels, ids, has_table, aim).await?,
+                _ => at_worker(channels, ids, aim, 0, |_, _| Ok(())).await?.rows,
             };
-            Ok(Some(rows.iter().map(|&row| ids.0[row as usize].clone()).collect()))
+            Ok(Some(rows.iter().map(|&row| ids.0.get(row as usize).cloned().unwrap_or_default()).collect()))
         })
     });
     results.unwrap().into_iter().flatten().collect()
@@ -54,7 +72,21 @@ fn assert_plain_intersection(tables: &[Option<Ids>], count: usize) {
     let everywhere = |id: &&String| held.iter().all(|ids| ids.binary_search(id).is_ok());
     let shared: Vec<_> = held[0].iter().filter(everywhere).cloned().collect();
     assert_eq!(shared.len(), count);
-    assert_eq!(align(tables), vec![shared; held.len()]);
+    assert_eq!(align(tables, Aim::Sharing), vec![shared; held.len()]);
+    if held.len() == 1 || held[0].is_empty() {
+        return;
+    }
+    // Where ids are hidden, every row has a slot, and a slot's rows are one person's.
+    let dealt = align(tables, Aim::Slots);
+    for (slots, ids) in dealt.iter().zip(held) {
+        let mut placed = Vec::from_iter(slots.iter().filter(|id| !id.is_empty()).cloned());
+        placed.sort();
+        assert_eq!(&placed, ids);
+        assert_eq!(slots.len(), dealt[0].len());
+        for (own, theirs) in dealt[0].iter().zip(slots).filter(|(own, _)| !own.is_empty()) {
+            assert_eq!(theirs, if ids.binary_search(own).is_ok() { own } else { "" });
+        }
+    }
 }
 
 /// Runs one honest party, which holds "a" and "b", against a peer that sends `script`.
@@ -68,9 +100,9 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
                 return channels.flush().map(|()| Vec::new());
             }
             if node.is_coordinator() {
-                at_coordinator(&mut channels, own, &[true, true]).await.map(|matched| matched.rows)
+                coordinate(&mut channels, own, &[true, true], Aim::Sharing).await
             } else {
-                at_worker(&mut channels, own, |_| Ok(())).await.map(|matched| matched.rows)
+                at_worker(&mut channels, own, Aim::Sharing, 0, |_, _| Ok(())).await.map(|matched| matched.rows)
             }
         })
     });
@@ -78,7 +110,15 @@ fn against(honest: usize, script: &[Alignment]) -> Result<Vec<u32>> {
 }
 
 fn two_points() -> Vec<Point> {
-    Blinder::new().unwrap().blind(["x", "y"].into_iter())
+    Blinder::new().unwrap().blind(&hashes(&ids(["x", "y"]), 2, |row| row, &mut SecretRandom::new().unwrap()))
+}
+
+fn size(rows: u32) -> Alignment {
+    Alignment::Size(Size { rows, kinds: 1, ..Size::default() })
+}
+
+fn shared(count: u32) -> Alignment {
+    Alignment::Outcome(Outcome { slots: count, shared: count, is_enough: true })
 }
 
 #[test]
@@ -119,12 +159,39 @@ fn a_worker_without_a_table_takes_no_part() {
 }
 
 #[test]
+fn the_coordinator_opens_the_records_of_its_own_ids_and_gets_the_blank_one_for_the_rest() {
+    const BLANK: u64 = 7;
+    let names = &["bank".to_owned()];
+    for (ours, theirs) in [(0..1, 0..1), (0..40, 20..90), (0..3000, 2990..9000), (0..5, 0..0), (0..5, 7..9)] {
+        let tables = &[ids(ours.clone()), ids(theirs.clone())];
+        let record = |id: &String| [id.parse::<u64>().unwrap(), 1];
+        let results = memory::run(1, 1, |node, mut transport| {
+            Box::pin(async move {
+                let channels = &mut Channels::new(&mut transport, node, names, &Default::default());
+                let own = &tables[node];
+                if node.is_coordinator() {
+                    let matches = at_coordinator(channels, own, &[true, true], Aim::Sealing, None).await?;
+                    let route = matches.keep_hidden(channels, &Vec::from_iter(0..own.rows() as u32))?;
+                    return route.receive_records(channels, NodeId::worker(0), own.rows(), 2).await;
+                }
+                let told = at_worker(channels, own, Aim::Sealing, 0, |_, _| Ok(())).await?;
+                let at = |place: usize| told.rows.get(place).map_or([BLANK, 0], |&row| record(&own.0[row as usize]));
+                told.route.send_records(channels, 0..0, 2, |places| places.flat_map(at).collect()).await?;
+                channels.flush().map(|()| Vec::new())
+            })
+        });
+        let expected = |id: &String| if theirs.contains(&id.parse().unwrap()) { record(id) } else { [BLANK, 0] };
+        assert_eq!(results.unwrap()[0], Vec::from_iter(tables[0].0.iter().flat_map(expected)));
+    }
+}
+
+#[test]
 fn a_workers_ids_go_in_a_fresh_order_each_run() {
-    let blinded = vec![Size(2), Points(List(two_points()))];
+    let blinded = vec![size(2), Points(List(two_points()))];
     let hashed =
-        vec![Size(999), Points(List(two_points().repeat(64))), Bins { seed: 0 }, Queries(Bulk(vec![0; 4224 * 60]))];
+        vec![size(999), Points(List(two_points().repeat(64))), Bins { seed: 0 }, Queries(Bulk(vec![0; 4224 * 60]))];
     for start in [blinded, hashed] {
-        let script = [start, vec![Shared(1), Positions(List(vec![0]))]].concat();
+        let script = [start, vec![shared(1), Positions(Bulk(vec![0]))]].concat();
         let mut first_rows = (0..40).map(|_| against(1, &script).unwrap());
         let first = first_rows.next().unwrap();
         assert!(first_rows.any(|other| other != first));
@@ -140,16 +207,17 @@ fn the_same_ids_give_other_points_each_run() {
 #[test]
 fn bad_messages_are_refused_by_name() {
     let points = |points: &[Point]| Points(List(points.to_vec()));
-    let positions = |positions: &[u32]| Positions(List(positions.to_vec()));
+    let positions = |positions: &[u32]| Positions(Bulk(positions.to_vec()));
     let good = two_points();
-    let after_points = |rest: &[Alignment]| [&[Size(2), points(&good)], rest].concat();
-    let (most, answers) = (Size(ID_LIMIT as u32), points(&good.repeat(64)));
+    let after_points = |rest: &[Alignment]| [&[size(2), points(&good)], rest].concat();
+    let (most, answers) = (size(ID_LIMIT as u32), points(&good.repeat(64)));
     let extended =
         |last| vec![most.clone(), Offer(good[0]), Extension { columns: Bulk(vec![0; 512 * 16]), seed: 0 }, last];
+    let with_buckets = Alignment::Size(Size { rows: 2, kinds: 1, names_buckets: true, least_overlap: 0 });
     let cases = [
-        (0, vec![Size(ID_LIMIT as u32 + 1)], "bank claims 100000001 ids"),
+        (0, vec![size(ID_LIMIT as u32 + 1)], "bank claims 100000001 ids"),
         (0, vec![More], "bank broke the protocol: expected the number of its ids"),
-        (0, vec![Size(3), points(&good)], "expected 3 blinded ids, not 2"),
+        (0, vec![size(3), points(&good)], "expected 3 blinded ids, not 2"),
         (0, vec![most.clone(), points(&good)], "expected an offer of transfers"),
         (0, vec![most.clone(), Offer([0; 32])], "not a valid ristretto255 point"),
         (0, vec![most.clone(), Offer(good[0]), Extension { columns: Bulk(vec![0]), seed: 0 }], "of the wrong length"),
@@ -157,17 +225,21 @@ fn bad_messages_are_refused_by_name() {
         (1, vec![most.clone(), points(&good)], "the wrong number of base transfers"),
         (1, vec![most.clone(), answers.clone(), More], "the seed of its bins"),
         (1, vec![most.clone(), answers, Bins { seed: 0 }, Queries(Bulk(vec![0; 60]))], "of the wrong length"),
-        (0, vec![Size(1), points(&[[0xff; 32]])], "bank sent a blinded id that is not a valid"),
-        (0, vec![Size(1), points(&[[0; 32]])], "bank sent a blinded id that is not a valid"),
-        (0, vec![Size(2), points(&[good[0]; 2])], "bank sent the same blinded id twice"),
-        (0, vec![Size(2), points(&good), Tags(List(vec![[1; 12]]))], "expected 2 tags, not 1"),
-        (1, vec![Size(u32::MAX)], "coordinator claims 4294967295 ids"),
-        (1, vec![Size(1), Shared(0)], "expected blinded ids"),
-        (1, vec![Size(1), points(&[[0xff; 32]])], "coordinator sent a blinded id that is not a valid"),
-        (1, after_points(&[Shared(3)]), "shared rows, 2 at most"),
-        (1, after_points(&[Shared(2), positions(&[0])]), "expected 2 positions, not 1"),
-        (1, after_points(&[Shared(1), positions(&[2])]), "positions below 2, not 2"),
-        (1, after_points(&[Shared(2), positions(&[1, 1])]), "ascending positions"),
+        (0, vec![size(1), points(&[[0xff; 32]])], "bank sent a blinded id that is not a valid"),
+        (0, vec![size(1), points(&[[0; 32]])], "bank sent a blinded id that is not a valid"),
+        (0, vec![size(2), points(&[good[0]; 2])], "bank sent the same blinded id twice"),
+        (0, vec![size(2), points(&good), Tags(List(vec![[1; 12]]))], "expected 2 tags, not 1"),
+        (1, vec![size(u32::MAX)], "coordinator claims 4294967295 ids"),
+        (1, vec![size(1), shared(0)], "expected blinded ids"),
+        (1, vec![size(1), points(&[[0xff; 32]])], "coordinator sent a blinded id that is not a valid"),
+        (1, after_points(&[shared(3)]), "counts of slots and of shared rows that the tables allow"),
+        (1, after_points(&[shared(2), positions(&[0])]), "expected 2 positions, not 1"),
+        (1, after_points(&[shared(1), positions(&[2])]), "positions below 2, not 2"),
+        (1, after_points(&[shared(2), positions(&[1, 1])]), "different positions below 2, not 1"),
+        (1, after_points(&[shared(2), positions(&[1, ABSENT])]), "a slot for each of 2 rows"),
+        (1, vec![Alignment::Size(Size { rows: 2, ..Size::default() })], "the number of its ids"),
+        (1, vec![with_buckets.clone(), Buckets { bits: 9, wanted: Bulk(vec![0; 63]) }], "a bit for each bucket"),
+        (1, vec![with_buckets, Buckets { bits: 200, wanted: Bulk(vec![0]) }], "a bit for each bucket"),
     ];
     for (honest, script, cause) in cases {
         let error = against(honest, &script).unwrap_err().to_string();

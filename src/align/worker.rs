@@ -1,50 +1,93 @@
-//! A worker's side of alignment. It is the sender of a private set intersection.
+//! A worker's side of matching. It is the sender of a private set intersection.
 
 use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
 use mpc::SecretRandom;
-use mpc::psi::{Blinder, Hashes, Offer, OprfSender, Sender, Sizes};
+use mpc::psi::{ABSENT, Blinder, Offer, OprfSender, Sealer, Sender, Sizes};
 
-use super::messages::{CHUNK, counted, own_size, receive_points, receive_size, receive_stretch, send_stretch};
-use super::{IdList, Matched, Protocol, protocol};
-use crate::protocol::alignment::Alignment;
+use super::buckets::Wanted;
+use super::messages::{CHUNK, ID_LIMIT, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch};
+use super::protocols::{Aim, IdList, Protocol, hashes};
+use super::route::Route;
+use crate::protocol::alignment::{Alignment, Outcome, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
 
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
-/// This worker's rows whose ids every party with a table holds, ascending. A worker without a table never calls it.
-/// `admit` is given the number of the coordinator's ids, before anything of this worker's ids is sent.
+/// What a worker learns from matching.
+#[derive(Default)]
+pub(crate) struct Told {
+    /// By slot: its row, or `ABSENT`. For sealing, they are the rows in the order of their seals.
+    pub(crate) rows: Vec<u32>,
+    pub(crate) route: Route,
+    /// The rows of the coordinator's table.
+    pub(crate) their_rows: usize,
+    /// How many of its rows are shared. Where ids are hidden, it is only a bound.
+    pub(crate) shared: usize,
+    pub(crate) is_enough: bool,
+}
+
+/// A worker without a table never calls it. Its terms ask for `least_overlap` shared rows. `admit` is given the number of the
+/// coordinator's ids and that of its rows, before anything of this worker's ids is sent.
 pub(crate) async fn at_worker(
     channels: &mut Channels<'_>,
     ids: &dyn IdList,
-    admit: impl FnOnce(usize) -> Result<()>,
-) -> Result<Matched> {
-    channels.send(COORDINATOR, &own_size(ids)?)?;
-    let sizes = Sizes { receiver: receive_size(channels, COORDINATOR).await?, sender: ids.len() };
-    admit(sizes.receiver)?;
+    aim: Aim,
+    least_overlap: u64,
+    admit: impl FnOnce(usize, usize) -> Result<()>,
+) -> Result<Told> {
+    let own = Size { least_overlap, ..own_size(ids)? };
+    channels.send(COORDINATOR, &Alignment::Size(own))?;
+    let theirs = receive_size(channels, COORDINATOR).await?;
+    admit(ids_in(theirs), theirs.rows as usize)?;
+
     // In id order, a match's position would show how many unshared ids lie between two shared ones.
-    let order = SecretRandom::new()?.order(ids.len());
-    let id_at = |position: usize| ids.get(order[position] as usize);
-    match protocol(sizes) {
+    let random = &mut SecretRandom::new()?;
+    let order = match theirs.names_buckets {
+        true => {
+            let kept = rows_in_buckets(channels, ids, own).await?;
+            random.order(kept.len()).into_iter().map(|place| kept[place as usize]).collect()
+        }
+        false => random.order(ids.rows()),
+    };
+    let sizes = Sizes { receiver: ids_in(theirs), sender: order.len() * ids.kinds() };
+    let mut own_hashes = || hashes(ids, order.len(), |position| order[position] as usize, random);
+    let mut sealer = Sealer::empty(sizes.bins());
+    match aim.protocol(sizes) {
         Some(Protocol::Blinded) => {
             let blinder = Blinder::new()?;
-            channels.send(COORDINATOR, &Alignment::Points(List(blinder.blind((0..ids.len()).map(id_at)))))?;
+            channels.send(COORDINATOR, &Alignment::Points(List(blinder.blind(&own_hashes()))))?;
             let tags = receive_points(channels, COORDINATOR, sizes.receiver, |points| blinder.tags(points)).await?;
             channels.send(COORDINATOR, &Alignment::Tags(List(tags)))?;
         }
         Some(Protocol::Hashed) => {
             let functions = start_functions(channels).await?;
-            send_hashed(channels, functions, Hashes::of(ids.len(), id_at), sizes).await?;
+            let hashes = own_hashes();
+            let sender = Sender::new(functions, hashes, sizes, receive_seed(channels).await?, aim == Aim::Sealing);
+            sealer = send_hashed(channels, sender, sizes, ids.kinds()).await?;
         }
         None => {}
     }
-    let possible = sizes.receiver.min(sizes.sender);
-    Ok(Matched { rows: receive_rows(channels, &order, possible).await?, possible })
+
+    let their_rows = theirs.rows as usize;
+    let (Outcome { shared, is_enough, .. }, rows) = receive_slots(channels, &order, their_rows, aim).await?;
+    let told = Told { rows, route: Route::Aligned, their_rows, shared: shared as usize, is_enough };
+    Ok(if aim == Aim::Sealing { Told { rows: order, route: Route::Sealing(sealer.into()), ..told } } else { told })
 }
 
-async fn start_functions(channels: &mut Channels<'_>) -> Result<OprfSender> {
+async fn rows_in_buckets(channels: &mut Channels<'_>, ids: &dyn IdList, own: Size) -> Result<Vec<u32>> {
+    let rows = match channels.receive(COORDINATOR, "name its buckets").await? {
+        Alignment::Buckets { bits, wanted } => Wanted { bits, marks: wanted.0 }.rows(ids),
+        _ => None,
+    };
+    let rows = rows.ok_or_else(|| channels.unexpected(COORDINATOR, "a bit for each bucket"))?;
+    channels.send(COORDINATOR, &Alignment::Size(Size { rows: rows.len() as u32, ..own })).map(|()| rows)
+}
+
+/// Sets up the oblivious functions.
+pub(crate) async fn start_functions(channels: &mut Channels<'_>) -> Result<OprfSender> {
     let random = &mut SecretRandom::new()?;
     let (offer, point) = Offer::new(random);
     channels.send(COORDINATOR, &Alignment::Offer(point))?;
@@ -58,45 +101,77 @@ async fn start_functions(channels: &mut Channels<'_>) -> Result<OprfSender> {
     Ok(functions)
 }
 
-async fn send_hashed(channels: &mut Channels<'_>, functions: OprfSender, hashes: Hashes, sizes: Sizes) -> Result<()> {
-    let Alignment::Bins { seed } = channels.receive(COORDINATOR, "place its ids in bins").await? else {
-        return Err(channels.unexpected(COORDINATOR, "the seed of its bins"));
-    };
-    let mut sender = Sender::new(functions, hashes, sizes, seed);
+async fn receive_seed(channels: &mut Channels<'_>) -> Result<u128> {
+    match channels.receive(COORDINATOR, "place its ids in bins").await? {
+        Alignment::Bins { seed } => Ok(seed),
+        _ => Err(channels.unexpected(COORDINATOR, "the seed of its bins")),
+    }
+}
+
+/// A row has ids of so many `kinds`.
+async fn send_hashed(channels: &mut Channels<'_>, mut sender: Sender, sizes: Sizes, kinds: usize) -> Result<Sealer> {
     for stretch in sizes.queries() {
         let Alignment::Queries(Bulk(queries)) = receive_stretch(channels, COORDINATOR, &stretch).await? else {
             return Err(channels.unexpected(COORDINATOR, "queries for its bins"));
         };
         sender.evaluate(stretch.items, &queries).map_err(channels.blaming(COORDINATOR))?;
     }
-    let values_of = sender.finish();
+    let (values_of, sealer) = sender.finish(kinds);
     for stretch in sizes.values() {
         send_stretch(channels, COORDINATOR, &stretch, &Alignment::Values(Bulk(values_of(stretch.items.clone()))))
             .await?;
     }
-    Ok(())
+    Ok(sealer)
 }
 
-async fn receive_rows(channels: &mut Channels<'_>, order: &[u32], most: usize) -> Result<Vec<u32>> {
-    const WHY: &str = "name the shared rows";
-    let shared = match channels.receive(COORDINATOR, WHY).await? {
-        Alignment::Shared(shared) if shared as usize <= most => shared as usize,
-        _ => return Err(channels.unexpected(COORDINATOR, &format!("a count of shared rows, {most} at most"))),
+/// Gives its row in each slot. The rows that took part stood in this `order`.
+async fn receive_slots(
+    channels: &mut Channels<'_>,
+    order: &[u32],
+    their_rows: usize,
+    aim: Aim,
+) -> Result<(Outcome, Vec<u32>)> {
+    const WHY: &str = "say how the rows are aligned";
+    let most_slots = match aim {
+        Aim::Sharing => their_rows,
+        Aim::Slots => ID_LIMIT,
+        Aim::Sealing => 0,
     };
-    let (mut rows, mut previous) = (Vec::new(), None);
-    for chunk in ranges::cut(0..shared, CHUNK) {
-        let Alignment::Positions(positions) = channels.receive(COORDINATOR, WHY).await? else {
-            return Err(channels.unexpected(COORDINATOR, "positions of shared rows"));
+    let outcome = match channels.receive(COORDINATOR, WHY).await? {
+        Alignment::Outcome(it)
+            if it.slots as usize <= most_slots && it.shared as usize <= their_rows.min(order.len()) =>
+        {
+            it
+        }
+        _ => return Err(channels.unexpected(COORDINATOR, "counts of slots and of shared rows that the tables allow")),
+    };
+    let mut rows = Vec::new();
+    let mut free = Vec::from_iter(order.iter().copied());
+    for chunk in ranges::cut(0..outcome.slots as usize, CHUNK) {
+        let positions = match channels.receive(COORDINATOR, WHY).await? {
+            Alignment::Positions(Bulk(positions)) if positions.len() == chunk.len() => positions,
+            _ => return Err(channels.unexpected(COORDINATOR, &format!("{} positions", chunk.len()))),
         };
-        for position in counted(channels, COORDINATOR, positions, chunk.len(), "positions")? {
-            let Some(&row) = order.get(position as usize).filter(|_| previous < Some(position)) else {
-                let due = format!("ascending positions below {}, not {position}", order.len());
-                return Err(channels.unexpected(COORDINATOR, &due));
-            };
-            rows.push(row);
-            previous = Some(position);
+        for position in positions {
+            rows.push(match free.get_mut(position as usize).map(|row| std::mem::replace(row, ABSENT)) {
+                Some(row) if row != ABSENT => row,
+                None if position == ABSENT => ABSENT,
+                _ => {
+                    return Err(channels.unexpected(
+                        COORDINATOR,
+                        &format!("different positions below {}, not {position}", order.len()),
+                    ));
+                }
+            });
         }
     }
-    rows.sort_unstable();
-    Ok(rows)
+    let due = match aim {
+        Aim::Sharing => outcome.shared as usize,
+        Aim::Slots => order.len(),
+        Aim::Sealing => 0,
+    };
+    let is_whole = rows.iter().filter(|&&row| row != ABSENT).count() == due;
+    is_whole
+        .then_some((outcome, rows))
+        .ok_or_else(|| channels.unexpected(COORDINATOR, &format!("a slot for each of {due} rows")))
 }

@@ -101,7 +101,7 @@ pub(super) fn run(nodes: &[Configured], out: &Path, options: &[OsString], stop: 
     let mut options = options.to_vec();
     if address.is_none() && !stop.is_requested() && coordinator.1.wait().is_ok_and(|status| status.success()) {
         // It had no need of the workers, which now only check their own files.
-        options.push("--alone".into());
+        options.push("--left-alone".into());
     } else if address.is_none() {
         return wait(vec![coordinator], stop);
     }

@@ -79,9 +79,12 @@ pub(super) struct Arguments {
     /// Announce the port on standard output, and leave the last words to the launcher
     #[arg(long, hide = true)]
     pub(super) launched: bool,
+    /// With --predict, at the coordinator: score with its own model, and ask no worker
+    #[arg(long, requires = "predict")]
+    alone: bool,
     /// Resume without the coordinator, which has finished
     #[arg(long, hide = true, requires = "resume")]
-    alone: bool,
+    left_alone: bool,
     #[command(flatten)]
     pub(super) statuses: Statuses,
 }
@@ -128,6 +131,10 @@ impl Arguments {
         let context = context.for_node(&roster.node(node).name);
         let mut addresses = BTreeSet::from_iter(&self.address);
         addresses.extend(links.address.iter().filter(|_| self.address.is_empty()));
+        let nowhere = &"127.0.0.1:0".to_owned();
+        if roster.workers.is_empty() {
+            addresses = [nowhere].into();
+        }
         if addresses.len() > 1 && (self.serve.is_none() || node.is_coordinator()) {
             return Err(Error::input("only a worker with --serve takes several of --address"));
         }
@@ -168,7 +175,11 @@ pub(super) fn run(arguments: Arguments, serial: Option<File>, context: &RunConte
     if keys.contains_key("study") || keys.contains_key("pullback") {
         return run_prepared(&arguments, serial, context);
     }
-    let job = arguments.tables.read_job(&arguments.config)?;
+    let mut job = arguments.tables.read_job(&arguments.config)?;
+    if arguments.alone && !arguments.is_coordinator() {
+        return Err(Error::input("--alone is for the coordinator, whose own model scores the rows"));
+    }
+    job.scores_alone = arguments.alone;
     let (out, explain) = (&arguments.out, arguments.explain);
     let scoring =
         arguments.predict.as_ref().map(|model| (model, if explain { Purpose::Explain } else { Purpose::Score }));
@@ -258,7 +269,7 @@ fn run_task(
         if node.is_coordinator() || !arguments.launched {
             context.activity.break_silences(name.clone());
         }
-        let start = match (arguments.alone, arguments.resume) {
+        let start = match (arguments.left_alone, arguments.resume) {
             (true, _) => Start::Alone,
             (false, true) => Start::Resume,
             (false, false) => Start::Afresh,

@@ -27,6 +27,9 @@ pub(super) struct Arguments {
     /// Also write each row's contributions, and its strongest reasons
     #[arg(long)]
     explain: bool,
+    /// Score with the label holder's own model, and ask no partner
+    #[arg(long)]
+    alone: bool,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -35,7 +38,10 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let mut options = vec![launch::option("--predict", &arguments.model)];
     options.extend(arguments.explain.then(|| "--explain".into()));
-    let out = arguments.tables.score(&arguments.job, "predict", arguments.out, options, &context.stop)?;
+    options.extend(arguments.alone.then(|| "--alone".into()));
+    let mut job = arguments.tables.read_job(&arguments.job)?;
+    job.scores_alone = arguments.alone;
+    let out = arguments.tables.score((&job, &arguments.job), "predict", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json, arguments.explain)
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     /// The folder that `train` wrote
     #[arg(long, value_name = "DIR")]
     model: PathBuf,
-    /// The folder where workers keep their counts [default: runs/serve, beside the job]
+    /// The folder where the parties keep their counts [default: runs/serve, beside the job]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -91,7 +91,7 @@ pub(super) fn run(Arguments { job: path, model, out, http }: Arguments, context:
     let links =
         |node, address: String| roster.settings(&job.links, node, address, None, &context.for_node(job.name(node)));
     let (listener, coordinator) =
-        http.start(&job, &model, &Site::together(), links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
+        http.start(&job, &model, &Site::together_with_counts(&out), links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
     let start = |node| {
         let replica = links(node, coordinator.address.to_string())?;
         let context = replica.context.clone();

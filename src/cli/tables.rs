@@ -39,17 +39,18 @@ impl Tables {
         self.data.iter().map(|given| launch::option("--data", given)).chain(self.lines.then(|| "--lines".into()))
     }
 
-    /// Runs the parties of the job at `path` with the `options` of a scoring `task`, and gives the folder of the results.
+    /// Runs the parties of the `job` at `path` with the `options` of a scoring `task`, and gives the folder of the results.
     pub(super) fn score(
         &self,
-        path: &Path,
+        (job, path): (&Job, &Path),
         task: &str,
         out: Option<PathBuf>,
         mut options: Vec<OsString>,
         stop: &Stop,
     ) -> Result<PathBuf> {
-        let job = self.read_job(path)?;
-        job.links.check_secrets()?;
+        if !job.scores_alone {
+            job.links.check_secrets()?;
+        }
         let out = launch::folder(out, task)?;
         options.extend(self.options());
         launch::run(&launch::parties(&job.scoring_roster(), path), &out, &options, stop).map(|()| out)

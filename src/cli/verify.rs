@@ -107,7 +107,8 @@ fn check(folders: &[PathBuf], arguments: &Arguments, context: &RunContext) -> Re
 fn replay_run(run: &Run, folder: &Path, arguments: &Arguments, context: &RunContext) -> Result<Vec<String>> {
     let (start, scratch) = (run.coordinator().start(), super::launch::scratch(&context.stop)?);
     let from_sums = job::replay::is_from_sums(folder);
-    let (job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
+    let (mut job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
+    job.iter_mut().for_each(|job| job.scores_alone = job::replay::was_alone(folder));
     match (start.task.as_str(), &job, &arguments.model) {
         // A study's results follow from its logs, and have been checked against them.
         ("study", ..) => return replay(&Study::logged(&start.definition)?, run, &out, context).map(|()| Vec::new()),

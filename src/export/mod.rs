@@ -22,7 +22,7 @@ use crate::job::WholeModel;
 pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale, stop: &Stop) -> Result<Vec<String>> {
     check_replaceable(path)?;
     let model = WholeModel::open(folder)?;
-    let (document, notes) = match model.parties.first() {
+    let (document, mut notes) = match model.parties.first() {
         Some((_, shard)) if matches!(shard.part, PlainPart::Trees(_)) => {
             xgboost::check_precision(&model).map_err(|error| error.within(folder.display()))?;
             (xgboost::document(&model).map(|document| document.to_string()), xgboost::notes(&model))
@@ -32,6 +32,8 @@ pub(crate) fn write(folder: &Path, path: &Path, scale: PointScale, stop: &Stop) 
     let damaged =
         || Error::input("its shards do not fit together. Copy them from the run again.").within(folder.display());
     files::write_atomic(path, Access::Private, (document.ok_or_else(damaged)? + "\n").as_bytes(), stop)?;
+    let of_absences = "For a row that a partner lacks, give its columns as missing, and 1 in its column `coordinator.missing_from_`. Other rows have 0 there.";
+    notes.extend(model.has_absences.then(|| of_absences.into()));
     Ok(notes)
 }
 

@@ -85,7 +85,7 @@ fn score(model: &WholeModel, margin: usize, class: Option<&str>, unit: Unit) -> 
         if sums.is_empty() && shard.columns.is_empty() {
             continue;
         }
-        let WeightedSum { offset, weights } = sums.get(margin)?;
+        let WeightedSum { offset, weights, .. } = sums.get(margin)?;
         intercept += unit.factor * offset;
         for plain in &shard.columns {
             let column = column(names.next()?, plain, weights, unit)?;

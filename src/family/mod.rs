@@ -21,11 +21,13 @@ use autodiff::circuit::WORKER_LIMIT;
 use serde::Deserialize;
 
 pub(crate) use self::guard::{Guard, Opened, PeerInputs, Unguarded};
-pub(crate) use self::judging::tally;
+pub(crate) use self::judging::{Judged, tally};
 pub(crate) use self::kind::FamilyKind;
 pub(crate) use self::prior::Prior;
 pub(crate) use self::protection::{KeptSession, Protect};
-pub(crate) use self::setup::{Inputs, Judging, ModelShape, Participant, PartySettings, Setup, Supervision};
+pub(crate) use self::setup::{
+    Inputs, Judging, KnownRows, ModelShape, Participant, PartySettings, Seating, Setup, Supervision,
+};
 use self::stored::inconsistent_shard;
 pub(crate) use self::stored::{REFERENCE_PREFIX, Scorer, StoredShard, bad_shard};
 pub(crate) use self::training::{Family, Learner, Party, Step, Stopping};

@@ -1,7 +1,7 @@
 //! A shard in plain numbers, from which a validator who has every shard can rebuild the model.
 
 use base::node::NodeId;
-use table::PlainColumn;
+use table::{Bin, PlainColumn};
 
 pub(crate) struct PlainShard {
     pub(crate) columns: Vec<PlainColumn>,
@@ -16,8 +16,18 @@ pub(crate) enum PlainPart {
 
 pub(crate) struct WeightedSum {
     pub(crate) offset: f64,
+    /// What a worker adds to a row that it lacks.
+    pub(crate) of_absent_row: f64,
     /// By input.
     pub(crate) weights: Vec<f64>,
+}
+
+impl WeightedSum {
+    /// The weights of those bins of some `columns` that are `set`.
+    pub(crate) fn of_bins(&self, columns: &[PlainColumn], is_set: impl Fn(&Bin) -> bool) -> f64 {
+        let bins = columns.iter().flat_map(|column| &column.bins).filter(|(_, bin)| is_set(bin));
+        bins.flat_map(|(inputs, _)| inputs).filter_map(|&input| self.weights.get(input)).sum()
+    }
 }
 
 pub(crate) struct PlainTrees {

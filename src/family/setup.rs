@@ -3,15 +3,17 @@
 use crate::objective::tally::TallyShape;
 use base::error::Result;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use base::node::NodeId;
 use link::Role;
 use serde::{Deserialize, Serialize};
-use table::{Prepared, Quantized, Quantizer, QuantizerPlan};
+use table::{Prepared, Quantized, Quantizer, QuantizerPlan, RowOrder};
 
 use super::{Guard, KeptSession, PeerInputs, Protect};
+use crate::align::Route;
 use crate::objective::{Labels, Loss, Target, TrainingLabels, separate_scores};
 
 /// A party, as far as a model's shape depends on it.
@@ -52,18 +54,51 @@ pub(crate) enum Inputs {
 }
 
 impl Inputs {
-    pub(super) fn quantized(table: &Prepared, quantizer: Quantizer, training: &[u32]) -> Option<Self> {
-        Quantized::new(table, quantizer, training).map(|table| Self::Quantized(Arc::new(table)))
+    pub(super) fn quantized(table: Quantized) -> Self {
+        Self::Quantized(Arc::new(table))
     }
 
     /// What a party's user should know of how the model sees its columns.
     pub(crate) fn warnings(&self) -> &[String] {
         if let Self::Quantized(table) = self { &table.warnings } else { &[] }
     }
+}
 
-    pub(super) fn fit_quantizer(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
-        Self::quantized(table, Quantizer::fit(table, training, plan), training).expect("a quantizer fits its own table")
+/// The rows that a party's part of a model is trained on.
+#[derive(Clone, Copy)]
+pub(crate) struct Seating<'a> {
+    /// Among its aligned rows, ascending. Those that it lacks are among them.
+    pub(crate) training: &'a [u32],
+    /// Where ids are hidden, by slot: the aligned row, or none.
+    pub(crate) slots: Option<&'a [u32]>,
+}
+
+impl Seating<'_> {
+    /// `plan` is given the number of training rows that the party holds.
+    pub(super) fn quantize(self, table: &Prepared, plan: impl FnOnce(usize) -> QuantizerPlan) -> Quantized {
+        let held = Vec::from_iter(self.training.iter().copied().filter(|&row| !table.is_absent(row)));
+        let quantizer = Quantizer::fit(table, &held, plan(held.len()));
+        let order = RowOrder::new(self.training, table.rows()).in_slots(self.slots);
+        Quantized::new(table, quantizer, order.into()).expect("a quantizer fits its own table")
     }
+}
+
+/// A table's rows in their own order, under a stored `quantizer`. None if that is of other columns.
+pub(super) fn for_scoring(table: &Prepared, quantizer: &Quantizer) -> Option<Quantized> {
+    Quantized::new(table, quantizer.clone(), RowOrder::new(&[], table.rows()).into())
+}
+
+/// The counts of rows that a model's sizes and defaults follow.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct KnownRows {
+    /// The training rows, or a bound on them that every party knows.
+    pub(crate) training: usize,
+    /// Those of them that the workers hold. A worker whose ids are hidden has only a bound.
+    pub(crate) shared: usize,
+    /// Where ids are hidden: a bound on the rows that are judged, which every party knows.
+    pub(crate) judged: Option<usize>,
+    /// In an evaluation: so many places follow those that are scored, for rows that the coordinator scores by itself.
+    pub(crate) spare: usize,
 }
 
 /// What the coordinator gets of the rows that did not train a model.
@@ -84,8 +119,11 @@ pub(crate) struct Setup {
     pub(crate) loss: &'static Loss,
     pub(crate) protect: Protect,
     pub(crate) inputs: Inputs,
-    /// The training rows among the aligned ones, ascending. Empty when scoring.
+    /// The training rows among the aligned ones, ascending. A worker whose ids are hidden has all its rows here. Empty when scoring.
     pub(crate) training: Arc<[u32]>,
+    pub(crate) rows: KnownRows,
+    /// In scoring: how the workers' parts reach the coordinator.
+    pub(crate) route: Route,
     /// Whether rows have weights, which need wider numbers. Only the coordinator knows them.
     pub(crate) is_weighted: bool,
     /// Whether an earlier release began the run, whose checkpoints must keep their meaning.
@@ -103,8 +141,11 @@ pub(crate) struct Setup {
 impl Setup {
     /// It has no rows unless the model is judged by a tally.
     pub(crate) fn tally_shape(&self) -> TallyShape {
-        let table = self.quantized();
-        let rows = if self.judging == Judging::Scores { 0 } else { table.rows - table.training };
+        let rows = if self.judging == Judging::Scores {
+            0
+        } else {
+            self.rows.judged.unwrap_or(self.scored().len() + self.rows.spare)
+        };
         TallyShape {
             outputs: self.shape.outputs,
             rows,
@@ -112,10 +153,28 @@ impl Setup {
         }
     }
 
+    /// Makes it one for judging a stored model by a tally. The coordinator's table has so many `rows`.
+    pub(crate) fn prepare_evaluation(&mut self, rows: usize) {
+        self.judging = Judging::Tally { has_second_part: false };
+        self.rows.judged = self.route.is_hidden().then_some(rows);
+        self.rows.spare = self.rows.judged.unwrap_or(rows.saturating_sub(self.scored().len()));
+    }
+
+    /// Where some aligned `rows` that do not train stand among the positions that are scored.
+    pub(crate) fn scored_places(&self, rows: &[u32]) -> Vec<u32> {
+        let first = self.scored().start as u32;
+        self.quantized().order.positions(rows).into_iter().map(|position| position - first).collect()
+    }
+
+    /// The positions that both parties score on shares.
+    pub(super) fn scored(&self) -> Range<usize> {
+        self.route.lines().map_or_else(|| self.quantized().order.held_out(), |lines| 0..lines)
+    }
+
     /// Asks this node's terms about peers with so many inputs in all.
     pub(super) fn admit_inputs(&self, count: usize, are_split: bool) -> Result<()> {
         let scores = separate_scores(self.shape.outputs);
-        self.guard.admit_inputs(PeerInputs { count, scores, training_rows: self.training.len(), are_split })
+        self.guard.admit_inputs(PeerInputs { count, scores, training_rows: self.rows.shared, are_split })
     }
 
     /// None if it has no usable column.

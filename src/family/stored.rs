@@ -13,7 +13,7 @@ use table::{Prepared, Preprocessor};
 
 use super::explanation::Explainer;
 use super::plain::PlainShard;
-use super::{FamilyKind, Inputs, Participant, Setup};
+use super::{FamilyKind, Inputs, Participant, Protect, Setup};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
 
@@ -41,11 +41,16 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
     /// Takes over the party's table. None if it is not one of the columns that the model was trained on.
     fn inputs(&self, table: Prepared) -> Option<Inputs>;
 
+    /// At the coordinator, before it scores so many `rows`: sends what need not wait for the ids to be matched.
+    fn begin_scoring(&self, _: &mut Channels<'_>, _: Protect, _rows: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// At the coordinator: the outputs on the first `rows` aligned rows, as a learner gives them.
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>>;
 
     /// Under `both`, at either party: its shares of the margins of the rows that are not for training.
-    async fn shared_margins(&self, _: &mut mpc::Session<'_>, _: &Setup) -> Result<SharedMargins> {
+    async fn shared_margins(&self, _: &mut Channels<'_>, _: &Setup) -> Result<SharedMargins> {
         Err(bad_shard())
     }
 

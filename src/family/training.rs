@@ -5,7 +5,7 @@ use base::error::Result;
 use base::node::NodeId;
 use table::Prepared;
 
-use super::{FamilyKind, Inputs, Protect, Setup, StoredShard, Supervision};
+use super::{FamilyKind, Inputs, Protect, Seating, Setup, StoredShard, Supervision};
 use crate::objective::Loss;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
@@ -22,8 +22,13 @@ pub(crate) trait Family {
     /// The settings under `[model]` and `[train]` that the parties must agree on. Digests cover them.
     fn identity(&self) -> [serde_json::Value; 2];
 
-    /// Takes over the table of `node`. `outputs` is the model's number of classes, or one.
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], loss: &Loss) -> Inputs;
+    /// Takes over the table of `node`.
+    fn inputs(&self, node: NodeId, table: Prepared, seating: Seating<'_>, loss: &Loss) -> Inputs;
+
+    /// Whether the coordinator can be given inputs that say which workers lack a row.
+    fn takes_absences(&self) -> bool {
+        true
+    }
 
     /// Starts a model at the coordinator. With no worker on the `channels`, it is the label holder's own model.
     async fn start_learner(

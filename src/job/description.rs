@@ -24,7 +24,7 @@ pub(super) struct Description {
     pub(super) preprocessor: Option<Preprocessor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) profile: Option<Profile>,
-    /// These three are the coordinator's.
+    /// The rest are the coordinator's.
     #[serde(rename = "meaning")]
     pub(super) target: Option<Target>,
     /// The weights of the classes, if they differ and act on the decision alone.
@@ -32,6 +32,9 @@ pub(super) struct Description {
     pub(super) decision_weights: Vec<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) reference: Option<Reference>,
+    /// The workers, by their places, whose absence the model has an input for. Releases before 0.3.0 had no such list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) absences: Option<Vec<u8>>,
 }
 
 /// How a party's columns were read in training, and what they were like.

@@ -34,8 +34,19 @@ fn is_of_first_form(identity: &Value) -> bool {
     identity.get("version").is_none()
 }
 
+/// The identity of a run that a release before 0.3.0 began, as a job with the `current` one would have it. Such a run goes on with
+/// shared ids and matched rows, whatever the job says of those.
+pub(super) fn identity(stored: Value, current: &Value) -> Value {
+    let mut identity = in_second_form(stored);
+    if identity["privacy"].is_object() {
+        identity["privacy"]["ids"] = current["privacy"]["ids"].clone();
+        identity["rows"] = current["rows"].clone();
+    }
+    identity::without_unset(identity)
+}
+
 /// Such a run listed its parties with its model, and wrote out what was not set.
-pub(super) fn identity(mut stored: Value) -> Value {
+fn in_second_form(mut stored: Value) -> Value {
     let is_first = is_of_first_form(&stored);
     let model = stored.get_mut("model").and_then(Value::as_object_mut);
     let Some(parties) = model.and_then(|model| model.remove("seats")).filter(|_| is_first) else { return stored };

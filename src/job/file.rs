@@ -12,11 +12,11 @@ use serde::Deserialize;
 
 use super::idle::refuse_idle;
 use super::names::{ALONE, file_form};
-use super::roles::{Coordinator, TableFile, Worker};
+use super::roles::{Coordinator, TableFile, TrainedRows, Worker};
 use super::sections::{self, Section};
-use super::settings::{Choice, ModelTable, PrivacyTable, TrainTable};
+use super::settings::{Choice, IdPrivacy, ModelTable, PrivacyTable, TrainTable};
 use super::terms::Terms;
-use crate::family::{Family, Participant, PartySettings};
+use crate::family::{Family, FamilyKind, Participant, PartySettings};
 use crate::objective::{ClassWeights, LabelTask, Loss, Target};
 use crate::privacy::LabelNoise;
 
@@ -57,9 +57,13 @@ pub(crate) struct Job {
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) folds: Option<usize>,
     pub(super) label_noise: Option<LabelNoise>,
+    pub(super) ids: Option<IdPrivacy>,
+    pub(super) crowd: Option<usize>,
     pub(crate) links: LinkConfig,
     /// Whether the predictions give each row's line in the coordinator's table. The command line decides it.
     pub(crate) lists_lines: bool,
+    /// Whether rows are scored by the label holder's own model, with no worker. The command line decides that too.
+    pub(crate) scores_alone: bool,
 }
 
 /// The workers' names and the coordinator's id columns, in a job that may be unfinished.
@@ -73,10 +77,8 @@ pub(super) fn outline(text: &str, path: &Path) -> Result<(Vec<String>, Vec<Strin
 
 fn check_participants(participants: &[Participant]) -> Result<()> {
     let workers = participants.len() - 1;
-    if !(1..=WORKER_LIMIT).contains(&workers) {
-        return Err(Error::input(format!(
-            "it has {workers} [[worker]] tables; a job takes from 1 to {WORKER_LIMIT}. `cotangent init --add TABLE` adds one."
-        )));
+    if workers > WORKER_LIMIT {
+        return Err(Error::input(format!("it has {workers} [[worker]] tables; a job takes up to {WORKER_LIMIT}")));
     }
     let mut names = BTreeSet::new();
     match participants.iter().find(|party| !names.insert(file_form(&party.name))) {
@@ -124,7 +126,9 @@ impl Job {
         let sections = Vec::from_iter([&file.coordinator].into_iter().chain(&file.worker));
         let keys = sections::listed_keys(&sections, &participants, folder).map_err(Error::input)?;
         refuse_idle(&[("plaintext", plaintext && !keys.is_empty())], "when the parties have keys")?;
-        Ok(Self {
+        let job = Self {
+            ids: privacy.ids,
+            crowd: privacy.crowd()?,
             path: path.to_owned(),
             seed,
             coordinator,
@@ -137,7 +141,56 @@ impl Job {
             label_noise: privacy.label_noise(folder)?,
             links: LinkConfig { address: file.coordinator.address, plaintext, timeouts, keys },
             lists_lines: false,
-        })
+            scores_alone: false,
+        };
+        job.check_matching().map(|()| job)
+    }
+
+    fn check_matching(&self) -> Result<()> {
+        self.check_ids(self.model.family())?;
+        if self.coordinator.rows == Some(TrainedRows::All) && !self.model.takes_absences() {
+            return Err(Error::input(
+                "a circuit has no input for rows that a worker lacks, so it takes only `rows = \"matched\"`",
+            ));
+        }
+        if self.crowd.is_some() {
+            self.check_buckets("Remove `crowd`, or `other_ids`")?;
+        }
+        Ok(())
+    }
+
+    /// Refuses what the job says of ids, if a model of this `family` cannot have it.
+    pub(super) fn check_ids(&self, family: FamilyKind) -> Result<()> {
+        if !family.can_protect() && (self.ids == Some(IdPrivacy::Hidden) || self.crowd.is_some()) {
+            let problem = "a network's workers are told each batch's rows, so its ids cannot be hidden";
+            return Err(Error::input(format!(
+                "{problem}. Remove `ids` and `crowd` under [privacy], or train another kind"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Comes before ids are named by their buckets. The `remedy` is for the coordinator's user.
+    pub(super) fn check_buckets(&self, remedy: &str) -> Result<()> {
+        if self.coordinator.table.layout.other_ids.is_empty() {
+            return Ok(());
+        }
+        let problem = "the coordinator's `other_ids` would name two buckets for one person, which would show a worker who that is";
+        Err(Error::input(format!("{problem}. {remedy}")))
+    }
+
+    fn has_partners(&self) -> bool {
+        self.participants[1..].iter().any(|worker| worker.has_table)
+    }
+
+    /// Whether the workers are kept from knowing which ids are the coordinator's, with a model of this `family`.
+    pub(super) fn hides_ids(&self, family: FamilyKind) -> bool {
+        self.has_partners() && family.can_protect() && self.ids != Some(IdPrivacy::Shared)
+    }
+
+    /// Whether the rows that a worker lacks train too.
+    pub(super) fn trains_all_rows(&self) -> bool {
+        self.has_partners() && self.model.takes_absences() && self.coordinator.rows != Some(TrainedRows::Matched)
     }
 
     pub(super) fn table(&self, node: NodeId) -> Option<&TableFile> {

@@ -58,8 +58,10 @@ pub(crate) struct WorkerAccount {
     pub(crate) kind: String,
     pub(crate) family: FamilyKind,
     pub(crate) protect: Protect,
-    /// The rows of its table, and those that every party holds. None without a table.
+    /// The rows of its table, and those that are shared. None without a table.
     pub(crate) rows: Option<[usize; 2]>,
+    /// The second count is then only a bound.
+    pub(crate) hides_ids: bool,
     /// None when scoring.
     pub(crate) training_rows: Option<usize>,
     pub(crate) folds: usize,
@@ -85,6 +87,7 @@ impl WorkerAccount {
             family: model.scorer.family(),
             protect: job.terms(session.node()).protect,
             rows: None,
+            hides_ids: model.setup.route.is_hidden(),
             training_rows: None,
             folds: 0,
             was_tallied: model.setup.judging != Judging::Scores,
@@ -201,8 +204,7 @@ pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, 
     let (mut settings, own) = (BTreeMap::new(), &job.coordinator);
     let keys = serde_json::json!({
 
-        "label": own.label,
-        "split": own.split,
+        "crowd": job.crowd, "label": own.label, "split": own.split,
         "time": own.time,
         "weight": own.weight,
         "class_weights": job.class_weights.as_ref().map(|weights| weights.text()),

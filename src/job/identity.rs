@@ -10,6 +10,7 @@ use link::Node;
 use serde_json::{Value, json};
 
 use super::Job;
+use super::settings::IdPrivacy;
 use crate::family::{Participant, Protect};
 use crate::objective::{ClassWeights, LabelTask};
 use crate::runtime::Roster;
@@ -31,11 +32,13 @@ impl Job {
 
     /// The shards say what the model is, so nothing else in the job has to agree.
     pub(crate) fn scoring_roster(&self) -> Roster {
-        let definition = json!({"parties": parties(&self.participants)});
-        let workers = self.participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role });
+        let participants = &self.participants[..if self.scores_alone { 1 } else { self.participants.len() }];
+        let definition = json!({"parties": parties(participants)});
+        let workers = participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role });
         // Rows are scored in the same way at the other two levels.
         let protect = (self.coordinator.terms.protect == Protect::Both).then(|| Protect::Both.name());
-        Roster { task: "predict", definition, workers: workers.collect(), protect, consent: Value::Null }
+        let consent = (self.ids == Some(IdPrivacy::Shared)).then(|| json!({"privacy": {"ids": "shared"}}));
+        Roster { task: "predict", definition, workers: workers.collect(), protect, consent: consent.into() }
     }
 
     pub(crate) fn serving_roster(&self) -> Roster {
@@ -48,13 +51,17 @@ pub(super) fn of_training(job: &Job) -> Value {
     model["loss"] = job.loss.map(|loss| loss.name).into();
     train["folds"] = job.folds.into();
     without_unset(json!({
-        "version": FORM,
-        "seed": job.seed,
-        "parties": parties(&job.participants),
-        "model": model,
-        "train": train,
-        "privacy": {"label_epsilon": job.label_noise.as_ref().map(|noise| noise.epsilon)},
-    }))
+            "version": FORM,
+            "seed": job.seed,
+            "parties": parties(&job.participants),
+            "model": model,
+            "train": train,
+            "privacy": {
+    "label_epsilon": job.label_noise.as_ref().map(|noise| noise.epsilon),
+    "ids": job.hides_ids(job.model.family()).then_some("hidden"),
+    },
+    "rows": job.trains_all_rows().then_some("all"),
+        }))
 }
 
 /// What is learned, as far as a job can say. The parties must agree on it. It changes no result by itself, since a column

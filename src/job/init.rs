@@ -36,6 +36,7 @@ const SETTINGS: &str = r#"
 
 [privacy]
 # protect = "labels"           # shows the workers' tables to the coordinator. The default, "both", takes one worker, and no network
+# ids = "shared"               # shows the workers which of their ids are the coordinator's. The default is "hidden"
 # label_epsilon = 3.0          # also randomizes the labels
 "#;
 
@@ -142,7 +143,10 @@ pub(crate) fn create(
              # positive = \"CLASS\"           # the class that scores and reasons speak of\n\
              # weight = \"COLUMN\"            # how much each row counts in training\n\
              # task = \"regression\"          # or \"classification\"; inferred where the label is clear\n\
-             # ignore = [\"COLUMN\"]          # any party may have this, and `categorical` or `numeric`\n";
+             # rows = \"matched\"             # trains only on the rows that every party holds\n\
+         # ignore = [\"COLUMN\"]          # any party may have this and the next two, and `categorical` or `numeric`\n\
+         # id_form = \"caseless\"         # or \"email\", \"phone:GB\", \"number\": how spellings of one id are matched\n\
+         # other_ids = { COLUMN = \"phone:GB\" }   # tried in order, for rows that are still unmatched\n";
     text += SETTINGS;
     text += "\n# The partners. Each can add itself with `cotangent init --add TABLE`.\n";
     let mut taken = vec![COORDINATOR_NAME.to_owned(), ALONE.to_owned()];

@@ -1,5 +1,6 @@
 //! A user's job: its file, and training, storing and scoring a model of any family on the parties' own tables.
 
+mod absences;
 mod description;
 pub(crate) mod earlier;
 mod explanation;

@@ -8,8 +8,13 @@ use base::error::Result;
 use base::files::{self, Access};
 use base::stop::Stop;
 
+use table::Workers;
+
+use super::absences;
 use super::explanation::REASONS;
+use crate::family::Participant;
 use crate::objective::Target;
+use crate::protocol::serving::Status;
 
 pub(super) struct Line<'a> {
     pub(super) id: &'a str,
@@ -21,6 +26,8 @@ pub(super) struct Line<'a> {
     pub(super) alone: Option<&'a [f64]>,
     /// Places among the players, with their contributions.
     pub(super) reasons: &'a [(usize, f64)],
+    /// The workers that lack it.
+    pub(super) lacking: Workers,
     /// Its line in the table that it came from.
     pub(super) in_table: Option<u64>,
 }
@@ -31,6 +38,10 @@ pub(super) struct Headings<'a> {
     /// That of the lines' remarks.
     pub(super) remark: &'a str,
     pub(super) has_alone: bool,
+    /// Whether lines gain a `status`, which follows from the workers that lack them.
+    pub(super) has_status: bool,
+    /// By node, if lines name those workers.
+    pub(super) parties: Option<&'a [Participant]>,
     pub(super) has_lines: bool,
     /// The players' names, if rows are given reasons.
     pub(super) players: Option<&'a [String]>,
@@ -101,7 +112,7 @@ pub(super) fn write<'a>(
     folder: &Path,
     stop: &Stop,
     target: &Target,
-    Headings { remark, has_alone, has_lines, players }: Headings<'_>,
+    Headings { remark, has_alone, has_status, parties, has_lines, players }: Headings<'_>,
     lines: impl Iterator<Item = Line<'a>>,
 ) -> Result<()> {
     let (classes, cell) = (target.classes(), inner_cell);
@@ -122,9 +133,10 @@ pub(super) fn write<'a>(
         }
         values.iter().try_for_each(|value| write!(file, ",{value:?}"))
     };
-    let line_heading = if has_lines { ",line" } else { "" };
+    let last = [(has_status, ",status"), (parties.is_some(), ",missing_from"), (has_lines, ",line")];
+    let last_headings = String::from_iter(last.map(|(is_there, heading)| if is_there { heading } else { "" }));
     files::write_atomic_with(&folder.join(FILE_NAME), Access::Private, stop, |file| {
-        writeln!(file, "id{},{remark}{own_headings}{reason_headings}{line_heading}", headings(""))?;
+        writeln!(file, "id{},{remark}{own_headings}{reason_headings}{last_headings}", headings(""))?;
         for line in lines {
             file.write_all(first_cell(line.id).as_bytes())?;
             write_values(file, line.values)?;
@@ -133,6 +145,16 @@ pub(super) fn write<'a>(
                 write_values(file, line.alone)?;
             }
             players.iter().try_for_each(|players| write_reasons(file, line.reasons, players))?;
+            if has_status {
+                write!(file, ",{}", if line.lacking == 0 { Status::Ok } else { Status::Unmatched }.name())?;
+            }
+            if let Some(parties) = parties {
+                write!(
+                    file,
+                    ",{}",
+                    cell(&Vec::from_iter(absences::members(line.lacking, parties).map(|(_, name)| name)).join("|"))
+                )?;
+            }
             line.in_table.iter().try_for_each(|number| write!(file, ",{number}"))?;
             file.write_all(b"\n")?;
         }

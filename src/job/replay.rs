@@ -26,6 +26,11 @@ pub(crate) fn purpose_of(run: &Path) -> Purpose {
     }
 }
 
+/// Whether a run scored rows with no worker.
+pub(crate) fn was_alone(run: &Path) -> bool {
+    files::read_json::<Fields>(&run.join(SUMMARY)).is_ok_and(|summary| summary.contains_key("unavailable"))
+}
+
 /// Whether a run's figures came from a tally. Its digest is the same either way, if it trained.
 pub(crate) fn is_from_sums(run: &Path) -> bool {
     files::read_json::<Fields>(&run.join(SUMMARY)).is_ok_and(|summary| summary.contains_key("from_sums"))
@@ -81,6 +86,9 @@ fn set_aside(stored: &Fields, replayed: &mut Fields) -> Vec<&'static str> {
     let none = Value::Object(Fields::new());
     if stored.get("alone") == Some(&none) && replayed.get("alone") != Some(&none) {
         replayed.extend([("alone".into(), none), ("gain".into(), Value::Null)]);
+        let statuses =
+            replayed.get_mut("by_status").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
+        statuses.for_each(|status| status["alone"] = Value::Object(Fields::new()));
         replayed.get_mut("folds").into_iter().for_each(|folds| folds["alone"] = Value::Null);
         skipped.push("the label holder's own model, which it lacks");
     }

@@ -21,6 +21,15 @@ pub(super) enum JudgedRows {
     All,
 }
 
+/// The coordinator's `rows`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum TrainedRows {
+    All,
+    /// Those that every party holds.
+    Matched,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Coordinator {
     pub(super) table: TableFile,
@@ -32,6 +41,7 @@ pub(super) struct Coordinator {
     pub(super) weight: Option<String>,
     pub(super) time: Option<String>,
     pub(super) evaluate: JudgedRows,
+    pub(super) rows: Option<TrainedRows>,
     pub(super) settings: PartySettings,
     pub(super) terms: Terms,
 }

@@ -7,13 +7,13 @@ use base::error::{Error, Result};
 use link::keys::PublicKey;
 use link::{ListedKey, Role};
 use serde::Deserialize;
-use table::{DateOrder, Decimal, Escape, Layout};
+use table::{DateOrder, Decimal, Escape, IdForm, Layout};
 
 use super::idle::{first_given, refuse_idle};
 use super::names::check_name;
-use super::roles::{Coordinator, JudgedRows, TableFile, Worker};
+use super::roles::{Coordinator, JudgedRows, TableFile, TrainedRows, Worker};
 use super::settings::{BINS, usable_bins};
-use super::table_keys::{ClassName, IdColumns, LastDay, Marker, NamedCharset};
+use super::table_keys::{ClassName, IdColumns, LastDay, Marker, NamedCharset, OtherIds};
 use super::terms::Terms;
 use crate::family::{Participant, PartySettings, Protect};
 use crate::objective::LabelTask;
@@ -30,6 +30,10 @@ pub(super) struct Section {
     secret_key: Option<PathBuf>,
     data: Option<PathBuf>,
     pub(super) id: Option<IdColumns>,
+    id_form: Option<IdForm>,
+    #[serde(default)]
+    other_ids: OtherIds,
+    rows: Option<TrainedRows>,
     label: Option<String>,
     task: Option<LabelTask>,
     split: Option<String>,
@@ -75,8 +79,9 @@ fn required<T>(key: &str, value: Option<T>) -> Result<T> {
 }
 
 impl Section {
-    fn coordinator_keys(&self) -> [(&str, bool); 8] {
+    fn coordinator_keys(&self) -> [(&str, bool); 9] {
         [
+            ("rows", self.rows.is_some()),
             ("address", self.address.is_some()),
             ("label", self.label.is_some()),
             ("task", self.task.is_some()),
@@ -101,9 +106,11 @@ impl Section {
         ]
     }
 
-    fn table_keys(&self) -> [(&str, bool); 15] {
+    fn table_keys(&self) -> [(&str, bool); 17] {
         [
             ("id", self.id.is_some()),
+            ("id_form", self.id_form.is_some()),
+            ("other_ids", !self.other_ids.0.is_empty()),
             ("ignore", !self.ignore.is_empty()),
             ("categorical", !self.categorical.is_empty()),
             ("numeric", !self.numeric.is_empty()),
@@ -128,8 +135,17 @@ impl Section {
         if id.is_empty() || BTreeSet::from_iter(&id).len() < id.len() {
             return Err(Error::input("`id` must list one column or more, and each once"));
         }
+        let id_form = self.id_form.unwrap_or_default();
+        if id_form.is_unmistakable() && id.len() > 1 {
+            return Err(Error::input("this `id_form` is for an `id` of one column. List the other under `other_ids`"));
+        }
+        if let Some((name, _)) = self.other_ids.0.iter().find(|(name, _)| id == [name.clone()]) {
+            return Err(Error::input(format!("{name:?} is the `id`, so leave it out of `other_ids`")));
+        }
         let layout = Layout {
             id,
+            id_form,
+            other_ids: self.other_ids.0.clone(),
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
             numeric: self.numeric.clone(),
@@ -192,6 +208,7 @@ impl Section {
             weight: self.weight.clone(),
             time: self.time.clone(),
             evaluate: self.evaluate.unwrap_or_default(),
+            rows: self.rows,
             settings: self.settings()?,
             terms: self.terms(protect, "[coordinator]"),
         };

@@ -15,6 +15,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::absences::Absences;
 use super::description::{Description, Reading, Reference};
 use super::earlier;
 use super::seen::SeenRows;
@@ -101,6 +102,8 @@ pub(super) struct CoordinatorShard {
     pub(super) target: Target,
     pub(super) reference: Reference,
     pub(super) seen: Option<SeenRows>,
+    /// None for a model of an earlier release.
+    pub(super) absences: Option<Absences>,
 }
 
 /// What a shard has only if it is the coordinator's.
@@ -108,6 +111,7 @@ struct OfLabels {
     target: Option<Target>,
     reference: Option<Reference>,
     seen: Option<SeenRows>,
+    absences: Option<Vec<u8>>,
 }
 
 impl Shard {
@@ -132,6 +136,7 @@ impl Shard {
             mut target,
             decision_weights,
             reference,
+            absences,
             ..
         } = description;
         target.iter_mut().for_each(|target| target.weigh_decisions(&decision_weights));
@@ -139,7 +144,10 @@ impl Shard {
         let scorer = family::scorer(StoredShard { architecture, tensors }).map_err(|error| refuse(damaged(error)))?;
         let reading = preprocessor.map(|preprocessor| earlier::reading(preprocessor, profile));
         let secret = blake3::derive_key("cotangent secret of a shard 1", &bytes);
-        Ok((Self { path, run, shape, scorer: scorer.into(), reading, secret }, OfLabels { target, reference, seen }))
+        Ok((
+            Self { path, run, shape, scorer: scorer.into(), reading, secret },
+            OfLabels { target, reference, seen, absences },
+        ))
     }
 
     /// What the parties compare, to see that their shards come from one run.
@@ -156,11 +164,16 @@ impl Shard {
 impl CoordinatorShard {
     /// The earliest shards do not say whether they were trained with class weights, so the caller does.
     pub(super) fn load(folder: &Path, has_class_weights: bool) -> Result<Self> {
-        let (shard, OfLabels { target, reference, seen }) = Shard::load_with_labels(folder, COORDINATOR_NAME)?;
+        let (shard, OfLabels { target, reference, seen, absences }) =
+            Shard::load_with_labels(folder, COORDINATOR_NAME)?;
         let (reading, target) = shard.reading.clone().zip(target).ok_or_else(|| shard.incomplete())?;
         let mut reference = earlier::reference(reference, has_class_weights);
         reference.positive.take_if(|class| *class >= target.classes().len());
-        Ok(Self { shard, reading, target, reference, seen })
+        let of_places = |places: Vec<u8>| {
+            Absences::of_places(&places, shard.scorer.participants()).ok_or_else(|| shard.incomplete())
+        };
+        let absences = absences.map(of_places).transpose()?;
+        Ok(Self { shard, reading, target, reference, seen, absences })
     }
 }
 

@@ -23,6 +23,7 @@ const ROW_BOUND: usize = 1 << 27;
 pub(super) struct Split(pub(super) Vec<u8>);
 
 /// The rows of each part, ascending.
+#[derive(Clone)]
 pub(super) struct Parts {
     pub(super) train: Vec<u32>,
     pub(super) validation: Vec<u32>,
@@ -145,13 +146,18 @@ impl Split {
         Self(parts)
     }
 
-    pub(super) fn select(self, rows: &[u32]) -> Self {
+    pub(super) fn select(&self, rows: &[u32]) -> Self {
         Self(rows.iter().map(|&row| self.0[row as usize]).collect())
     }
 
     pub(super) fn parts(&self) -> Parts {
         let rows_in = |wanted| (0..).zip(&self.0).filter(|&(_, &part)| part == wanted).map(|(row, _)| row).collect();
         Parts { train: rows_in(TRAIN), validation: rows_in(VALIDATION), test: rows_in(TEST) }
+    }
+
+    /// So many rows that train, and then so many that do not. It stands in for a split that a worker may not know.
+    pub(super) fn of_counts(training: usize, others: usize) -> Self {
+        Self([vec![TRAIN; training], vec![UNUSED; others]].concat())
     }
 
     /// One bit a row, set for training. It is all that a worker learns of the split in advance.
@@ -167,4 +173,9 @@ impl Split {
 pub(super) fn training_rows(bits: &[u8]) -> Vec<u32> {
     let count = (8 * bits.len()).min(ROW_BOUND) as u32;
     (0..count).filter(|&row| bits[row as usize / 8] >> (row % 8) & 1 == 1).collect()
+}
+
+/// Where ids are hidden, and an opening has so many `bytes` of bits: how many of the `slots` are judged, beside those for `training`.
+pub(super) fn judged_rows(training: usize, bytes: usize, slots: usize) -> usize {
+    (8 * bytes - training).min(slots)
 }

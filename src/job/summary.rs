@@ -1,5 +1,7 @@
 //! What a run found: `summary.json`, and the matter of its report.
 
+use std::collections::BTreeMap;
+
 use base::context::RunContext;
 use base::stability::is_shift;
 use serde::{Deserialize, Serialize};
@@ -7,9 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::family::{FamilyKind, trees};
 use crate::objective::{Assessment, Bands, Decile, Gain, Scores, Target, Threshold};
 use crate::privacy::Leak;
+use crate::protocol::serving::Status;
 use crate::protocol::traffic::Traffic;
 
 pub(crate) const FILE_NAME: &str = "summary.json";
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
 
 /// Of training.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +31,8 @@ pub(crate) struct Summary {
     /// That of an unbroken run, with the matching of ids.
     #[serde(default)]
     pub(crate) traffic: Traffic,
+    #[serde(flatten)]
+    pub(crate) matching: Matching,
     pub(crate) rows: RowCounts,
     pub(crate) steps: u32,
     /// Whether the scores and the analysis come from a tally, and not from each row's score.
@@ -58,6 +67,57 @@ pub(crate) struct Summary {
     pub(crate) folds: Option<CrossValidation>,
 }
 
+/// How the ids were matched. A stored summary may lack it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Matching {
+    /// `hidden` or `shared`.
+    pub(crate) ids: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) slots: Option<usize>,
+    pub(crate) partners: BTreeMap<String, PartnerRows>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PartnerRows {
+    /// As it states them. A partner that pads its table thins every crowd.
+    pub(crate) rows: usize,
+    /// With `crowd`: those among which it knows the coordinator's ids to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) in_buckets: Option<usize>,
+    pub(crate) matched: usize,
+}
+
+/// The models on the judged rows of one status.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StatusScores {
+    pub(crate) rows: usize,
+    pub(crate) scores: Scores,
+    pub(crate) alone: Scores,
+    /// The means of the rows' scores and of their outcomes. They are near each other if the model is calibrated there.
+    pub(crate) predicted: f64,
+    pub(crate) observed: f64,
+}
+
+impl StatusScores {
+    /// For the rows that are `ok`, and those that are `unmatched`. A status without rows is left out.
+    pub(super) fn by_status(joint: [&Assessment; 2], alone: [Scores; 2]) -> BTreeMap<String, Self> {
+        let of_status = |(model, alone): (&Assessment, Scores)| {
+            let rows = model.rows();
+            let total = model.ranking.ties.iter().map(|tie| tie.score * tie.rows as f64).sum::<f64>();
+            Self {
+                rows,
+                scores: model.scores,
+                alone,
+                predicted: total / rows as f64,
+                observed: model.ranking.outcomes / rows as f64,
+            }
+        };
+        let names = [Status::Ok, Status::Unmatched].map(|status| status.name().to_owned());
+        names.into_iter().zip(joint.into_iter().zip(alone).map(of_status)).filter(|(_, it)| it.rows > 0).collect()
+    }
+}
+
 /// Of `predict`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scored {
@@ -65,8 +125,17 @@ pub(crate) struct Scored {
     pub(crate) digest: String,
     /// The digest of the run that trained the model.
     pub(crate) model: String,
+    #[serde(flatten)]
+    pub(crate) matching: Matching,
+    /// Those that every party holds and reads.
     pub(crate) scored: usize,
     pub(crate) unmatched: usize,
+    /// Those that the label holder's own model has scored, since no worker was asked.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) unavailable: usize,
+    /// Those that have a prediction, from either model. A stored summary lacks it.
+    #[serde(default)]
+    pub(crate) predicted: usize,
     #[serde(default)]
     pub(crate) invalid: usize,
     /// Those that a worker's `repeats` refused.
@@ -115,6 +184,7 @@ pub(crate) struct Analysis {
     pub(crate) deciles: Vec<Decile>,
     pub(crate) thresholds: Vec<Threshold>,
     pub(crate) importance: Vec<PartyImportance>,
+    pub(crate) by_status: BTreeMap<String, StatusScores>,
 }
 
 impl Analysis {
@@ -141,6 +211,7 @@ impl Analysis {
             deciles: model.deciles.clone(),
             thresholds: model.thresholds(),
             importance,
+            by_status: BTreeMap::new(),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The values of those of a party's keys that may be written in several ways.
 
 use serde::Deserialize;
-use table::Charset;
+use table::{Charset, IdForm};
+
+pub(super) const OTHER_ID_LIMIT: usize = 7;
 
 /// A party's `id`.
 #[derive(Clone, Debug, Deserialize)]
@@ -87,5 +89,26 @@ impl TryFrom<toml::Value> for LastDay {
         let text = value.as_datetime().map(ToString::to_string).or(value.as_str().map(String::from));
         let date = text.and_then(|text| jiff::civil::Date::strptime("%F", text.trim()).ok());
         date.map(Self).ok_or("expected a date without a time, with the year first, such as 2027-06-30")
+    }
+}
+
+/// A party's `other_ids`, in the order that they are written.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "toml::Table")]
+pub(super) struct OtherIds(pub(super) Vec<(String, IdForm)>);
+
+impl TryFrom<toml::Table> for OtherIds {
+    type Error = String;
+
+    fn try_from(table: toml::Table) -> Result<Self, String> {
+        if table.len() > OTHER_ID_LIMIT {
+            return Err(format!("it lists {} columns, and the limit is {OTHER_ID_LIMIT}", table.len()));
+        }
+        let read = |(column, form): (String, toml::Value)| {
+            let form =
+                form.as_str().ok_or("expected a form in quotes for each column, as in { mobile = \"phone:GB\" }")?;
+            Ok((column, form.to_owned().try_into()?))
+        };
+        table.into_iter().map(read).collect::<Result<_, String>>().map(Self)
     }
 }

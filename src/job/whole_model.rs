@@ -6,8 +6,11 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 
+use table::PlainColumn;
+
+use super::absences;
 use super::shard_file::{self, CoordinatorShard, Shard};
-use crate::family::plain::PlainShard;
+use crate::family::plain::{PlainPart, PlainShard};
 use crate::family::{FamilyKind, Participant};
 use crate::objective::Target;
 use crate::runtime::COORDINATOR_NAME;
@@ -19,6 +22,8 @@ pub(crate) struct WholeModel {
     pub(crate) family: FamilyKind,
     pub(crate) target: Target,
     pub(crate) positive: Option<usize>,
+    /// Whether it has a column for a worker that lacks a row.
+    pub(crate) has_absences: bool,
     /// By node: its name, and its shard.
     pub(crate) parties: Vec<(String, PlainShard)>,
 }
@@ -26,7 +31,7 @@ pub(crate) struct WholeModel {
 impl WholeModel {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
         check_present(folder, COORDINATOR_NAME)?;
-        let CoordinatorShard { shard: Shard { run, scorer, .. }, target, reference, .. } =
+        let CoordinatorShard { shard: Shard { run, scorer, .. }, target, reference, reading, absences, .. } =
             CoordinatorShard::load(folder, false)?;
         let party = |(node, Participant { name, .. }): (usize, &Participant)| {
             check_present(folder, name)?;
@@ -40,8 +45,20 @@ impl WholeModel {
             let plain = shard.scorer.plain(NodeId::at(node), &preprocessor).map_err(within)?;
             Ok((name.clone(), plain.ok_or_else(|| has_no_plain_form(folder))?))
         };
-        let parties = scorer.participants().iter().enumerate().map(party).collect::<Result<_>>()?;
+        let mut parties = scorer.participants().iter().enumerate().map(party).collect::<Result<Vec<_>>>()?;
+        let absences = absences.unwrap_or_default();
+        for (place, (node, worker)) in absences::members(absences.workers(), scorer.participants()).enumerate() {
+            let name = absences::column_name(worker);
+            // A network's inputs for absences follow those of its cells.
+            if scorer.family() == FamilyKind::Network {
+                let input = reading.preprocessor.width() + place;
+                parties[0].1.columns.push(PlainColumn::of_absence(&name, [Vec::new(), vec![input]]));
+            }
+            let [(_, own), .., (_, worker)] = &mut parties[..=node.index()] else { continue };
+            weigh_absence(own, &name, worker);
+        }
         Ok(Self {
+            has_absences: absences.workers() != 0,
             run,
             kind: scorer.kind().into(),
             family: scorer.family(),
@@ -49,6 +66,18 @@ impl WholeModel {
             positive: reference.positive,
             parties,
         })
+    }
+}
+
+/// A reader gives missing cells for a row that a `worker` lacks. In a weighted sum, what those add is taken back in the weight of
+/// the absence with this `name`, among the coordinator's `own` columns.
+fn weigh_absence(own: &mut PlainShard, name: &str, worker: &PlainShard) {
+    let input = own.columns.iter().rfind(|column| column.name == name).and_then(|column| column.bins.last()?.0.first());
+    let (PlainPart::Sums(sums), PlainPart::Sums(parts), Some(&input)) = (&mut own.part, &worker.part, input) else {
+        return;
+    };
+    for (weight, part) in sums.iter_mut().filter_map(|sum| sum.weights.get_mut(input)).zip(parts) {
+        *weight += part.of_absent_row - part.offset - part.of_bins(&worker.columns, |bin| bin.missing);
     }
 }
 

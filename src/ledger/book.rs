@@ -27,6 +27,7 @@ pub(crate) struct Attempt {
     pub(crate) rows: u64,
     pub(crate) cells: u64,
     pub(crate) shared: u64,
+    pub(crate) is_hidden: bool,
     /// Until it has ended, the most that it may have opened.
     pub(crate) numbers: u64,
     pub(crate) limit: Option<u64>,
@@ -76,14 +77,17 @@ impl Book {
                 rows: 0,
                 cells: 0,
                 shared: 0,
+                is_hidden: false,
                 numbers: 0,
                 limit: None,
                 scored: 0,
                 has_ended: false,
                 digest: None,
             }),
-            Event::Matched { attempt, rows, cells, shared } => {
-                self.change(&attempt, at, |it| (it.rows, it.cells, it.shared) = (rows, cells, shared));
+            Event::Matched { attempt, rows, cells, shared, is_hidden } => {
+                self.change(&attempt, at, |it| {
+                    (it.rows, it.cells, it.shared, it.is_hidden) = (rows, cells, shared, is_hidden)
+                });
             }
             Event::Opening { attempt, numbers, limit } => {
                 self.change(&attempt, at, |it| (it.numbers, it.limit) = (numbers, Some(limit)));

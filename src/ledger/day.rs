@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::entries::{Counts, is_zero};
 
+/// It keeps the counts of buckets apart from those of ids.
+const BUCKET_KEY: [u8; 32] = [1; 32];
+
 type Times = HashMap<u64, u32, foldhash::fast::RandomState>;
 
 /// An earlier release kept ids only as tags under a key.
@@ -22,6 +25,11 @@ pub(crate) struct DayEntry {
     pub(crate) at: Timestamp,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) scored: Vec<String>,
+    /// Where ids are hidden: the bucket of each that was served, and how many a whole table had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) buckets: Vec<String>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) hidden: u64,
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) unmatched: u64,
     /// A table's ids all count as unmatched until they have been matched. So many of those were then found.
@@ -40,7 +48,8 @@ pub(crate) struct DayEntry {
 
 impl DayEntry {
     pub(super) fn is_empty(&self) -> bool {
-        self.scored.is_empty() && self.tags.is_none() && [self.unmatched, self.found, self.refused, self.sent] == [0; 4]
+        let counts = [self.hidden, self.unmatched, self.found, self.refused, self.sent];
+        self.scored.is_empty() && self.buckets.is_empty() && self.tags.is_none() && counts == [0; 5]
     }
 }
 
@@ -67,8 +76,16 @@ fn add(times: &mut Times, tag: u64, more: u32) {
 
 impl Day {
     pub(super) fn take_in(&mut self, entry: DayEntry) {
-        let DayEntry { at, scored, unmatched, found, refused, sent, tags, is_last } = entry;
-        self.own = self.own.plus(Counts { served: scored.len() as u64, unmatched, refused, sent });
+        let DayEntry { at, scored, buckets, hidden, unmatched, found, refused, sent, tags, is_last } = entry;
+        let hidden = hidden.saturating_add(buckets.len() as u64);
+        self.own = self.own.plus(Counts {
+            served: hidden.saturating_add(scored.len() as u64),
+            unmatched,
+            refused,
+            sent,
+            hidden,
+        });
+        buckets.iter().for_each(|bucket| add(&mut self.times, tag(&BUCKET_KEY, bucket), 1));
         self.own.unmatched = self.own.unmatched.saturating_sub(found);
         self.has_ended |= is_last;
         self.latest = self.latest.max(at);
@@ -84,6 +101,10 @@ impl Day {
 
     pub(crate) fn counts(&self) -> Counts {
         self.own.plus(self.imported)
+    }
+
+    pub(crate) fn times_of_bucket(&self, bucket: &str) -> u64 {
+        self.times.get(&tag(&BUCKET_KEY, bucket)).map_or(0, |&times| times.into())
     }
 
     /// How often an id has been scored.

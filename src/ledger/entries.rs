@@ -35,7 +35,7 @@ pub(crate) enum Work {
 /// The ids of one day.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Counts {
-    /// At a worker: those whose rows it scored.
+    /// Those whose rows were scored.
     pub(crate) served: u64,
     /// Those that it lacks, or whose rows it cannot read.
     pub(crate) unmatched: u64,
@@ -43,6 +43,9 @@ pub(crate) struct Counts {
     /// At a coordinator: no more than so many were sent to the worker.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) sent: u64,
+    /// At a worker: how many of those that count as served were hidden from it, so that it may not have held them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) hidden: u64,
 }
 
 pub(super) fn is_zero(count: &u64) -> bool {
@@ -56,6 +59,7 @@ impl Counts {
             unmatched: self.unmatched.saturating_add(other.unmatched),
             refused: self.refused.saturating_add(other.refused),
             sent: self.sent.saturating_add(other.sent),
+            hidden: self.hidden.saturating_add(other.hidden),
         }
     }
 }
@@ -91,6 +95,9 @@ pub(crate) enum Event {
         rows: u64,
         cells: u64,
         shared: u64,
+        /// Whether the worker is kept from knowing which. Its own count is then only a bound.
+        #[serde(default)]
+        is_hidden: bool,
     },
     /// From now on the attempt may have opened so many `numbers` in all, under a `limit` for 30 days.
     Opening {

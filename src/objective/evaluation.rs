@@ -39,6 +39,12 @@ impl<'a> Evaluation<'a> {
         Self::new(target, predictions, rows.iter().map(|&row| labels[row as usize]).collect())
     }
 
+    /// The same on the rows whose places are wanted.
+    pub(crate) fn only(&self, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let rows = Vec::from_iter((0..self.labels.len() as u32).filter(|&row| is_wanted(row as usize)));
+        Self::of(self.target, &self.predictions, &self.labels, &rows).about(self.positive)
+    }
+
     /// Each row's predictions and label.
     fn rows(&self) -> impl Iterator<Item = (&[f64], f64)> {
         self.predictions.chunks_exact(self.target.outputs()).zip(self.labels.iter().copied())

@@ -7,7 +7,7 @@ pub(crate) struct LossGrid {
     pub(crate) start: Start,
     /// The largest size of each figure on the grid, in a row of the heaviest class.
     pub(crate) largest: LossPoint,
-    /// By position: the class, or the amount.
+    /// By rank: the class, or the amount.
     labels: Vec<f64>,
     entries: Entries,
 }
@@ -20,7 +20,7 @@ enum Entries {
 }
 
 impl LossGrid {
-    /// `order` has the row at each position.
+    /// `order` has the row at each rank.
     pub(crate) fn new(target: &Target, given: TrainingLabels<'_>, order: &[u32], margins: Vec<f64>) -> Self {
         let labels = Vec::from_iter(order.iter().map(|&row| given.labels.values[row as usize]));
         let start = target.start(given);
@@ -52,13 +52,13 @@ impl LossGrid {
     ///
     /// A lookup asks for every point of a row. Only when this and its callers are inlined is the row's own part done once.
     #[inline(always)]
-    pub(crate) fn entry(&self, position: usize, score: usize, point: usize) -> (LossPoint, f64) {
+    pub(crate) fn entry(&self, rank: usize, score: usize, point: usize) -> (LossPoint, f64) {
         match &self.entries {
             Entries::ByClass { table, first_class } => {
-                let class = self.labels[position] as u32 as usize;
+                let class = self.labels[rank] as u32 as usize;
                 (table[point][usize::from(class == first_class + score)], self.start.class_weights[class])
             }
-            Entries::ByAmount { target, margins } => (target.at(self.labels[position], margins[point], 1.0), 1.0),
+            Entries::ByAmount { target, margins } => (target.at(self.labels[rank], margins[point], 1.0), 1.0),
         }
     }
 }

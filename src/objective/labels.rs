@@ -164,8 +164,8 @@ impl Labels {
     }
 
     /// It comes before the rows are weighed.
-    pub(crate) fn select(self, rows: &[u32]) -> Self {
-        Self::new(self.classes, rows.iter().map(|&row| self.values[row as usize]).collect())
+    pub(crate) fn select(&self, rows: &[u32]) -> Self {
+        Self::new(self.classes.clone(), rows.iter().map(|&row| self.values[row as usize]).collect())
     }
 
     /// A hash of the labels, their weights, and each row's part in a split.

@@ -38,10 +38,10 @@ impl Labels {
     }
 }
 
-/// The weights in a quantized table's order.
+/// The weights by each row's [rank](RowOrder::rank).
 pub(crate) struct RowWeights {
     /// Empty if every row counts the same.
-    by_position: Vec<f64>,
+    by_rank: Vec<f64>,
     /// Of the training and validation rows. Whole numbers are scaled to it.
     pub(crate) heaviest: f64,
     dither: Dither,
@@ -53,24 +53,20 @@ impl RowWeights {
         let heaviest = weights.chain([1.0]).max_by(f64::total_cmp).expect("1 is among them");
         let capped =
             |&row: &u32| labels.row_weights.get(row as usize).map(|&it| if it < heaviest { it } else { heaviest });
-        Self {
-            by_position: order.rows.iter().map_while(capped).collect(),
-            heaviest,
-            dither: Dither::new(seed, "weights"),
-        }
+        Self { by_rank: order.rows.iter().map_while(capped).collect(), heaviest, dither: Dither::new(seed, "weights") }
     }
 
     #[inline]
-    pub(crate) fn at(&self, position: usize) -> f64 {
-        self.by_position.get(position).copied().unwrap_or(1.0)
+    pub(crate) fn at(&self, rank: usize) -> f64 {
+        self.by_rank.get(rank).copied().unwrap_or(1.0)
     }
 
     /// A weight as a whole number of so many `bits`, which is right on average.
     #[inline]
-    pub(crate) fn whole(&self, position: usize, bits: u32) -> u8 {
-        let Some(weight) = self.by_position.get(position) else { return ((1 << bits) - 1) as u8 };
+    pub(crate) fn whole(&self, rank: usize, bits: u32) -> u8 {
+        let Some(weight) = self.by_rank.get(rank) else { return ((1 << bits) - 1) as u8 };
         let share = weight / self.heaviest;
-        Dither::round(share * f64::from((1 << bits) - 1), self.dither.word(position) as u16) as u8
+        Dither::round(share * f64::from((1 << bits) - 1), self.dither.word(rank) as u16) as u8
     }
 
     /// What a weight of 1 is in such numbers.

@@ -16,6 +16,7 @@ pub(crate) enum Question {
     /// The requests that follow are about a sample of rows, which each party draws alike.
     Importance,
     /// They are about these aligned rows, which they number from zero.
+    /// Where ids are hidden, none is named, and they are about all.
     Rows(List<u32>),
 }
 
@@ -23,8 +24,9 @@ pub(crate) enum Question {
 pub(crate) enum Request {
     /// For trees. Answered by `SplitColumns`, if the worker shows its columns.
     SplitColumns,
-    /// For linear models. Each is answered by `Numbers`.
+    /// For linear models. Answered by `Numbers`.
     Spreads,
+    /// Answered by a record for each row.
     Terms,
 }
 

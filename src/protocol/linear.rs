@@ -17,7 +17,7 @@ pub(crate) enum Request {
     /// Remember the weights, or go back to those.
     Keep,
     ReturnToKept,
-    /// Answered by the `Scores` of these positions.
+    /// Answered by the partial scores at these positions, as the bits of `f64`s.
     Score {
         first: u32,
         count: u32,
@@ -35,8 +35,7 @@ pub(crate) enum Reply {
     InnerProducts(List<f64>),
     /// The next rows' partial scores on the grid, as signed numbers of one byte for classes and four for amounts.
     RoundedScores(Bulk<u8>),
-    /// Partial scores, as the bits of `f64`s.
-    Scores(Bulk<u64>),
+
     /// For an amount, the answer to `ReturnToKept`: what rounding its terms takes off the mean training row.
     RoundingLoss(f64),
 }

@@ -32,6 +32,7 @@ mod conversation {
     pub(super) const LINEAR: u8 = 2;
     pub(super) const SHARES: u8 = 3;
     pub(super) const EXPLANATION: u8 = 4;
+    pub(super) const RECORDS: u8 = 5;
 }
 
 pub(crate) trait Message: Encode + Decode<()> {

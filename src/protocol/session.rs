@@ -72,6 +72,13 @@ pub(crate) enum Control {
         invalid: List<u32>,
         refused: List<u32>,
     },
+    /// The same where ids are hidden, about its whole table. If that `has_invalid` rows, sealed marks follow. The coordinator is to
+    /// keep its `repeats` for it.
+    CheckedAll {
+        has_warning: bool,
+        has_invalid: bool,
+        repeats: u64,
+    },
     /// Before the opening of training: rows have weights.
     Weighted,
     /// A fold begins, and any before it is over. Its opening follows.

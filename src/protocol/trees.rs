@@ -41,7 +41,7 @@ impl ColumnShape {
 }
 
 /// Which rows a split sends left: those in `bin` or, if the bins are ordered, in any up to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub(crate) struct Condition {
     pub(crate) column: u32,
     pub(crate) bin: u8,
@@ -86,7 +86,7 @@ pub(crate) enum Request {
     },
     /// Answered by `Conditions`.
     ListConditions,
-    /// Answered by the `Bits` of each different condition, on these positions.
+    /// Answered by the bits of each different condition, on these positions.
     Bits {
         first: u32,
         count: u32,
@@ -112,7 +112,7 @@ pub(crate) enum Request {
 pub(crate) enum Reply {
     /// As training begins.
     Columns(List<ColumnShape>),
-    /// For each split or condition in turn, a bit for each row, set if it goes left. Each starts a new word.
+    /// For each split in turn, a bit for each row, set if it goes left. Each starts a new word.
     Bits(Bulk<u64>),
     /// For each of the worker's splits in all trees, the number of its condition, in order of first use.
     Conditions(List<u32>),

@@ -3,8 +3,9 @@
 use super::figures::{figure, optional, percent, score_rows};
 use super::learned::disclosures;
 use super::table::aligned;
-use crate::job::summary::{Analysis, CrossValidation, Evaluated, RowCounts, Scored, Spread, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Evaluated, RowCounts, Scored, Spread, StatusScores, Summary};
 use crate::objective::{Gain, Scores};
+use crate::protocol::serving::Status;
 use crate::protocol::traffic::Traffic;
 
 /// The joint model beside the coordinator's columns alone: a heading, then a row for each metric of the task.
@@ -20,6 +21,21 @@ pub(super) fn fold_comparison(CrossValidation { joint, alone }: &CrossValidation
     let cells =
         |at| [Some(joint), alone.as_ref()].map(|spread| spread.and_then(|it| cell(it, at)).unwrap_or("none".into()));
     score_rows(&format!("over {} folds", joint.scores.len()), joint.mean, cells)
+}
+
+/// The judged rows of each status, with the means of their scores and outcomes. None unless some are unmatched.
+pub(super) fn status_comparison(analysis: &Analysis) -> Option<Vec<Vec<String>>> {
+    let unmatched = analysis.by_status.get(Status::Unmatched.name())?;
+    let is_given =
+        |name: &&str| Scores::NAMES.iter().zip(unmatched.scores.figures()).any(|it| it.0 == name && it.1.is_some());
+    let metric = ["AUC", "RMSE"].into_iter().find(is_given).unwrap_or("accuracy");
+    let at = Scores::NAMES.iter().position(|name| *name == metric)?;
+    let heading = ["status", "rows", "predicted", "observed", metric, "alone"].map(String::from);
+    let row = |(status, it): (&String, &StatusScores)| {
+        let [joint, alone] = [it.scores, it.alone].map(|scores| optional(scores.figures()[at], figure));
+        vec![status.clone(), it.rows.to_string(), figure(it.predicted), figure(it.observed), joint, alone]
+    };
+    Some([heading.into()].into_iter().chain(analysis.by_status.iter().map(row)).collect())
 }
 
 /// Whether the partners' data helps, as a sentence.
@@ -49,6 +65,7 @@ pub(crate) fn text(summary: &Summary) -> String {
     if *test > 0 {
         text += &(aligned(&comparison("on the test rows", summary.test, summary.alone)) + "\n");
     }
+    text.extend(status_comparison(&summary.analysis).map(|rows| aligned(&rows) + "\n"));
     text.extend(summary.folds.iter().map(|folds| aligned(&fold_comparison(folds)) + "\n"));
     text.extend(summary.gain.iter().map(|gain| verdict(gain, "test rows") + "\n"));
     text += &shares(&summary.analysis);
@@ -62,13 +79,20 @@ fn shares(analysis: &Analysis) -> String {
     if shares.is_empty() { String::new() } else { format!("Importance: {}.\n", shares.join(", ")) }
 }
 
-pub(crate) fn scoring_text(Scored { scored, unmatched, invalid, over_quota, warnings, .. }: &Scored) -> String {
-    let mut text = format!("Scored {scored} rows; {unmatched} more were not held by every party.\n");
+pub(crate) fn scoring_text(summary: &Scored) -> String {
+    let Scored { scored, unmatched, unavailable, predicted, invalid, over_quota, warnings, .. } = summary;
+    let mut text = if *unavailable > 0 {
+        format!("Scored {unavailable} rows with the label holder's own model. No partner was asked.\n")
+    } else if predicted > scored {
+        format!("Scored {predicted} rows, of which {scored} are held by every party, and {unmatched} are unmatched.\n")
+    } else {
+        format!("Scored {scored} rows; {unmatched} more were not held by every party.\n")
+    };
     if *invalid > 0 {
-        text += &format!("{invalid} more had a cell that cannot be read.\n");
+        text += &format!("{invalid} had a cell that cannot be read.\n");
     }
     if *over_quota > 0 {
-        text += &format!("{over_quota} more were refused by a partner's `repeats`.\n");
+        text += &format!("{over_quota} were refused by a partner's `repeats`.\n");
     }
     if !warnings.is_empty() {
         text += &format!("Warning: the new rows of {} are unlike those of training.\n", warnings.join(", "));
@@ -86,6 +110,7 @@ pub(crate) fn evaluation_text(
         );
     }
     text += &format!("\n{}\n", aligned(&comparison("on the new rows", *scores, *alone)));
+    text.extend(status_comparison(analysis).map(|rows| aligned(&rows) + "\n"));
     text.extend(gain.iter().map(|gain| verdict(gain, "new rows") + "\n"));
     text.extend(analysis.stability.map(|index| format!("The stability index of the scores is {index:.4}.\n")));
     text + &shares(analysis)

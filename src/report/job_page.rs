@@ -5,15 +5,17 @@ use maud::html;
 use super::chart::{self, Series};
 use super::findings::{self, score_table};
 use super::html::{Html, Width, card, document, grid, section, table};
-use super::job::{comparison, fold_comparison, verdict};
+use super::job::{comparison, fold_comparison, status_comparison, verdict};
 use super::learned::{disclosures, of_scoring};
 use super::model_charts::{self, thinned};
 use super::{provenance, worker_page};
 use crate::job::filing::{Filing, Models, ReportContent};
-use crate::job::summary::{Analysis, CrossValidation, Evaluated, Point, RowCounts, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Evaluated, Matching, PartnerRows, Point, RowCounts, Summary};
 use crate::objective::Gain;
 
 const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";
+
+const IS_THE_ONLY: &str = "is the only one";
 
 pub(crate) fn page(filing: &Filing<'_>) -> String {
     match filing.findings {
@@ -41,8 +43,17 @@ fn facts<'a>(kind: &str, protect: &str, workers: &[String], analysis: &Analysis)
     facts.into_iter().chain(analysis.positive.clone().map(|class| ("Positive class", class))).collect()
 }
 
+fn matching_facts(matching: &Matching) -> Option<(&'static str, String)> {
+    let of_partner = |(name, rows): (&String, &PartnerRows)| {
+        format!("{} with {name}, which states {} rows", rows.matched, rows.rows)
+    };
+    let partners = Vec::from_iter(matching.partners.iter().map(of_partner));
+    (!partners.is_empty()).then(|| ("Matched", partners.join("; ")))
+}
+
 fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html {
     let mut facts = facts(&summary.kind, &summary.protect, &summary.workers, &summary.analysis);
+    facts.extend(matching_facts(&summary.matching));
     facts.push(("Digest", summary.digest.clone()));
     let note = if summary.leak.is_some() {
         "The leak is one attack on the cotangents that workers were sent, with each class counting the same. A better \
@@ -51,10 +62,11 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
         FOLLOWING
     };
     html! {
-        (lead(summary.gain.as_ref(), models, "test rows", "could not be trained"))
+        (lead(summary.gain.as_ref(), models, "test rows", if summary.workers.is_empty() { IS_THE_ONLY } else { "could not be trained" }))
         (provenance::heading(filing, facts))
         @if summary.rows.test > 0 {
             (comparison_section(comparison("on the test rows", summary.test, summary.alone), models, summary.from_sums))
+            (status_section(&summary.analysis))
             (findings::scores_in_bands(&summary.analysis, models))
         }
         @if let Some(folds) = &summary.folds { (fold_section(folds, summary.periods.is_some())) }
@@ -72,11 +84,13 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
         "{} judged, {} left out for having trained or validated the model, {} unmatched, {} invalid",
         summary.rows, summary.seen, scoring.unmatched, scoring.invalid
     );
+    facts.extend(matching_facts(&scoring.matching));
     facts.extend([("Rows", rows), ("Model's digest", scoring.model.clone()), ("Digest", scoring.digest.clone())]);
     html! {
-        (lead(summary.gain.as_ref(), models, "new rows", "is not stored"))
+        (lead(summary.gain.as_ref(), models, "new rows", if workers.is_empty() { IS_THE_ONLY } else { "is not stored" }))
         (provenance::heading(filing, facts))
         (comparison_section(comparison("on the new rows", summary.scores, summary.alone), models, summary.from_sums))
+        (status_section(analysis))
         (findings::scores_in_bands(analysis, models))
         (findings::importance(analysis, *family))
         (disclosure_section(FOLLOWING, of_scoring(summary)))
@@ -86,7 +100,7 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
 
 fn comparison_section(scores: Vec<Vec<String>>, models: Models<'_>, from_sums: bool) -> Html {
     let cards = [card("Scores", score_table(&scores))].into_iter().chain(model_charts::errors(models));
-    let note = "The same kind of model, trained the same way on the same rows. The interval covers the choice of \
+    let note = "The same kind of model, trained the same way on all the label holder's training rows. The interval covers the choice of \
                 these rows, not the chances of training. Every row counts the same.";
     let source = if from_sums {
         " No row's score was opened, so the joint model's figures come from counts and sums in bands of score."
@@ -94,6 +108,13 @@ fn comparison_section(scores: Vec<Vec<String>>, models: Models<'_>, from_sums: b
         ""
     };
     section("Does the partners' data help?", &format!("{note}{source}"), grid(Width::Wide, cards))
+}
+
+fn status_section(analysis: &Analysis) -> Html {
+    let note = "A row is unmatched if a partner lacks it. Where the model is calibrated, the mean of the predicted scores is near that of \
+                the observed outcomes.";
+    let scores = |rows: Vec<Vec<String>>| grid(Width::Wide, [card("By status", score_table(&rows))]);
+    html! { @if let Some(rows) = status_comparison(analysis) { (section("Are unmatched rows scored well?", note, scores(rows))) } }
 }
 
 fn fold_section(folds: &CrossValidation, is_by_time: bool) -> Html {
@@ -132,7 +153,7 @@ fn rows(summary: &Summary) -> Html {
     let RowCounts { train, validation, test } = summary.rows;
     let counts = [
         ("in the label holder's table", summary.table_rows),
-        ("held by every party", train + validation + test),
+        ("in the joint model", train + validation + test),
         ("training", train),
         ("validation", validation),
         ("test", test),

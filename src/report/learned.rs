@@ -1,7 +1,7 @@
 //! What each side of a run learned of the other, in sentences.
 
 use crate::family::FamilyKind;
-use crate::job::summary::{Evaluated, Summary};
+use crate::job::summary::{Evaluated, Matching, Summary};
 use crate::privacy::Leak;
 
 /// What a worker gives for a row that is scored. `is_shared` is for `both`.
@@ -14,20 +14,45 @@ pub(super) fn given_in_scoring(family: FamilyKind, is_shared: bool) -> &'static 
     }
 }
 
+const WITHOUT_WORKERS: &str = "The job has no worker, so nothing left the label holder.";
+
+/// What the parties learned of each other's ids.
+fn of_ids(matching: &Matching) -> Vec<String> {
+    if matching.ids != "hidden" {
+        return vec!["Ids were shared: each partner learned which of its rows are the label holder's too.".into()];
+    }
+    let in_buckets = matching.partners.iter().filter_map(|(name, it)| {
+        let rows = it.in_buckets?;
+        Some(format!(
+            "With `crowd`, {name} learned that those are among {rows} of the {} rows that it states.",
+            it.rows
+        ))
+    });
+    let hidden = "Ids were hidden: the label holder learned which of its ids each partner holds, and no partner learned which those are.";
+    [hidden.into()].into_iter().chain(in_buckets).collect()
+}
+
 pub(super) fn of_scoring(summary: &Evaluated) -> Vec<String> {
+    if summary.workers.is_empty() {
+        return vec![WITHOUT_WORKERS.into()];
+    }
     let given = given_in_scoring(summary.family, summary.protect == "both");
     let given = if summary.from_sums {
-        "The label holder got one table of at most 1,000 counts and sums over those rows, and no row's score.".into()
+        "The label holder got one table of at most 1,000 counts and sums over the judged rows, and no row's score."
+            .into()
     } else {
-        format!("For each of those rows, each partner gave {given}.")
+        format!("For each matched row, each partner gave {given}.")
     };
-    vec![
-        "Every party learned which rows all hold. The labels did not leave the label holder.".into(),
-        format!("{given} A partner that has set `explain` also named its columns."),
-    ]
+    let given = format!(
+        "The labels did not leave the label holder. {given} A partner that has set `explain` also named its columns."
+    );
+    of_ids(&summary.scoring.matching).into_iter().chain([given]).collect()
 }
 
 pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
+    if summary.workers.is_empty() {
+        return vec![WITHOUT_WORKERS.into()];
+    }
     let of_folds = summary.folds.as_ref().map(|folds| {
         let count = folds.joint.scores.len();
         let scores = if summary.from_sums { "" } else { ", so the label holder also has scores of training rows" };
@@ -41,7 +66,7 @@ pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
         };
         format!("With `explain`, {} also gave the label holder its columns' names, and {more}.", it.party)
     });
-    of_one_model(summary).into_iter().chain(of_folds).chain(shown).collect()
+    of_one_model(summary).into_iter().chain(of_ids(&summary.matching)).chain(of_folds).chain(shown).collect()
 }
 
 fn of_one_model(summary: &Summary) -> Vec<String> {
@@ -118,16 +143,17 @@ fn on_shares(summary: &Summary) -> Vec<String> {
             "the final scores of {scored} validation and test rows, which two sites would not open. A final score says something of {worker}'s row, and much if {decodable}"
         )
     };
+    let of_rows = match summary.matching.slots {
+        Some(slots) => format!("the tables' sizes, that the rows take {slots} slots, about how many train"),
+        None => format!("which {} rows train", rows.train),
+    };
     let has_warning = !summary.label_readers.is_empty() || !summary.exposed.is_empty();
     let verdict = if has_warning { "Both sides were hidden only in part" } else { "Both sides were protected" };
     let mut sentences = vec![
         format!(
             "{verdict}: whatever was computed from both sides' columns of a training row stayed in two random shares."
         ),
-        format!(
-            "Both learned which rows they share, which {} of those train, and how many bins or inputs the other has.",
-            rows.train
-        ),
+        format!("Both learned {of_rows}, and how many bins or inputs the other has."),
         format!("{worker} learned {of_worker}. It also learned when training stopped, and which step was kept."),
         format!("The label holder learned {of_coordinator}."),
         format!("It also learned the validation loss at {losses} of the steps, and {of_held_out}."),

@@ -9,6 +9,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::ledger::{Attempt, Counts, Holder, Reading, Refused, WINDOW_DAYS, Work};
+use crate::runtime::COORDINATOR_NAME;
 
 #[derive(Serialize)]
 pub(crate) struct Statement<'a> {
@@ -37,6 +38,8 @@ struct Run<'a> {
     rows: u64,
     cells: u64,
     shared: u64,
+    /// Whether the worker was kept from knowing which ids are shared. Its own `shared` and `scored` are then only bounds.
+    ids_hidden: bool,
     /// The numbers that it opened. Unless that `is_exact`, an attempt was cut off, and it may have opened fewer.
     sums: u64,
     is_exact: bool,
@@ -78,6 +81,7 @@ impl<'a> Run<'a> {
             rows: most(|it| it.rows),
             cells: most(|it| it.cells),
             shared: most(|it| it.shared),
+            ids_hidden: attempts.iter().any(|attempt| attempt.is_hidden),
             sums: attempts.iter().fold(0, |sum, attempt| attempt.numbers.saturating_add(sum)),
             is_exact: attempts.iter().all(|attempt| attempt.has_ended),
             scored: most(|it| it.scored),
@@ -91,7 +95,13 @@ impl<'a> Run<'a> {
             return vec!["No id was matched, and nothing was opened.".into()];
         }
         let [shared, rows] = [self.shared, self.rows].map(HumanCount);
-        let mut lines = vec![format!("Both learned that they share {shared} of {party}'s {rows} ids, and which.")];
+        let mut lines = vec![match (self.ids_hidden, party == COORDINATOR_NAME) {
+            (false, _) => format!("Both learned that they share {shared} of {party}'s {rows} ids, and which."),
+            (true, true) => format!("{peer} holds {shared} of {party}'s {rows} ids, and was not told which."),
+            (true, false) => {
+                format!("{peer} learned which of its own ids are among {party}'s {rows}. Those are at most {shared}.")
+            }
+        }];
         let level = self.job.get("privacy.protect").map_or("both", String::as_str);
         if level != "both" {
             let what =
@@ -109,9 +119,13 @@ impl<'a> Run<'a> {
             let numbers = counted(self.sums, "number");
             lines.push(format!("{peer} was given {about}{numbers}, {share}, and no row's score."));
         }
-        lines.extend(
-            (self.scored > 0).then(|| format!("{peer} was given a score for {}.", counted(self.scored, "row"))),
-        );
+        lines.extend((self.scored > 0).then(|| {
+            format!(
+                "{peer} was given a score for {}{}.",
+                if self.ids_hidden { "up to " } else { "" },
+                counted(self.scored, "row")
+            )
+        }));
         lines
     }
 
@@ -131,9 +145,22 @@ impl<'a> Run<'a> {
     }
 }
 
-fn day_text(&Counts { served, unmatched, refused, sent }: &Counts, peer: &str) -> String {
-    if sent > 0 {
-        return format!("Up to {} went to {peer} to be scored.", counted(sent, "id"));
+fn day_text(
+    &Counts { served, unmatched, refused, sent, hidden }: &Counts,
+    Holder { party, peer, .. }: &Holder,
+) -> String {
+    if party == COORDINATOR_NAME {
+        let requests = (sent > 0).then(|| format!("Up to {} went to {peer}.", counted(sent, "request")));
+        let unseen = (served > 0)
+            .then(|| format!("{peer} helped to score {}, whose ids it did not see.", counted(served, "row")));
+        return Vec::from_iter(requests.into_iter().chain(unseen)).join(" ");
+    }
+    if hidden > 0 {
+        let [hidden, unmatched, refused] = [hidden, unmatched, refused].map(HumanCount);
+        return format!(
+            "{peer} was given a score for up to {}. Requests whose ids were hidden: {hidden}. Other ids that were not held: {unmatched}. Requests that were refused: {refused}.",
+            counted(served, "row")
+        );
     }
     let [unmatched, refused] = [unmatched, refused].map(HumanCount);
     format!(
@@ -198,7 +225,7 @@ impl<'a> Statement<'a> {
         events.sort_by_key(|(at, _)| *at);
         events.iter().for_each(|(at, event)| _ = writeln!(text, "\n{}  {event}", time(*at)));
         text.extend((!self.days.is_empty()).then_some("\n"));
-        self.days.iter().for_each(|(date, counts)| _ = writeln!(text, "{date}  {}", day_text(counts, peer)));
+        self.days.iter().for_each(|(date, counts)| _ = writeln!(text, "{date}  {}", day_text(counts, self.holder)));
         text
     }
 }

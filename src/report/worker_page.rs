@@ -12,7 +12,8 @@ pub(super) fn page(filing: &Filing<'_>, account: &WorkerAccount) -> String {
     let WorkerAccount { name, digest, kind, protect, rows, training_rows, traffic, .. } = account;
     let task = if training_rows.is_some() { "training" } else { "scoring" };
     let mut facts = vec![("Party", name.clone()), ("Model", kind.clone()), ("Protection", protect.name().into())];
-    facts.extend(rows.map(|[all, matched]| ("Rows", format!("{matched} of its {all} matched"))));
+    let bound = if account.hides_ids { "at most " } else { "" };
+    facts.extend(rows.map(|[all, matched]| ("Rows", format!("{bound}{matched} of its {all} matched"))));
     facts.extend(training_rows.map(|rows| ("Training rows", rows.to_string())));
     let bytes = format!("{} bytes and {} round trips, since it last connected", traffic.bytes, traffic.round_trips);
     facts.extend([("Traffic", bytes), ("Digest", digest.clone())]);
@@ -30,7 +31,13 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
         return vec!["It has no table, and gave only its layers' outputs.".into()];
     };
     let (family, is_shared) = (account.family, account.protect == Protect::Both);
-    let mut items = vec![format!("That it has {all} ids, and which {matched} of them every party holds.")];
+    let mut items = vec![if account.hides_ids {
+        format!(
+            "That it has {all} ids, and which of the label holder's are among them. It did not learn which those are."
+        )
+    } else {
+        format!("That it has {all} ids, and which {matched} of them the label holder has too.")
+    }];
     items.push(match account.training_rows {
         Some(_) => in_training(family, is_shared).into(),
         None if account.was_tallied => "Which rows it could not read, and whether it warned of a column.".into(),
@@ -47,7 +54,7 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
         items.push("The scores of the rows that did not train, since every party ran on one machine.".into());
     }
     items.extend((account.folds > 0).then(|| format!("The same in each of {} folds.", account.folds)));
-    items.extend(explanations(family, account.explained));
+    items.extend(explanations(family, account.explained, account.hides_ids));
     items
 }
 
@@ -70,7 +77,11 @@ fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
     }
 }
 
-fn explanations(family: FamilyKind, Explained { showed_columns, gave_importance, rows }: Explained) -> Vec<String> {
+fn explanations(
+    family: FamilyKind,
+    Explained { showed_columns, gave_importance, rows }: Explained,
+    hides_ids: bool,
+) -> Vec<String> {
     let mut items = vec![
         if showed_columns { "Its columns' names, as it has set `explain`." } else { "No column's name." }.to_owned(),
     ];
@@ -94,6 +105,7 @@ fn explanations(family: FamilyKind, Explained { showed_columns, gave_importance,
         (FamilyKind::Network, false) => "what scoring gave already, and its output on an average row",
         (_, false) => "only what scoring gave already",
     };
-    items.extend((rows > 0).then(|| format!("For each of {rows} explained rows, {of_rows}.")));
+    let explained = if hides_ids { "matched row".into() } else { format!("of {rows} explained rows") };
+    items.extend((rows > 0).then(|| format!("For each {explained}, {of_rows}.")));
     items
 }

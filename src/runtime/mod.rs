@@ -38,7 +38,7 @@ pub(crate) trait Task {
         false
     }
 
-    /// Today's form of an identity that an earlier attempt has logged.
+    /// Today's form of an identity that a release before 0.3.0 has logged.
     fn current_identity(&self, stored: serde_json::Value) -> serde_json::Value {
         stored
     }

@@ -13,6 +13,7 @@ pub(super) fn named(definition: &Value, workers: &[String]) -> BTreeMap<String, 
     let mut settings = BTreeMap::new();
     for (path, value) in leaves(definition) {
         let named = match &*path {
+            "rows" => vec![("`coordinator.rows`".to_owned(), value)],
             "parties" => vec![(WORKERS.to_owned(), value)],
             "model.circuit" => vec![("the circuit in `model.file`".to_owned(), value)],
             "model.min_leaf" => by_worker("min_leaf", value, workers),

@@ -14,7 +14,10 @@ pub(super) struct UsedColumns<'a> {
 
 impl<'a> UsedColumns<'a> {
     pub(super) fn of(model: &'a ServedModel) -> Self {
-        Self { names: model.columns().into_iter().map(|(name, _)| name).collect(), folded: OnceCell::new() }
+        Self {
+            names: model.columns().into_iter().map(|(name, _)| name).chain(model.other_ids()).collect(),
+            folded: OnceCell::new(),
+        }
     }
 
     /// As in a table, a name may differ from the model's in case, spaces and underscores.

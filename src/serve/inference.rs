@@ -27,9 +27,12 @@ pub(super) fn server() -> Value {
 
 fn outputs(model: &ServedModel) -> Vec<Output> {
     let (status, error) = (("status", "BYTES", None), ("error", "BYTES", None));
+    let missing = ("missing_from", "BYTES", None);
     match model.target().classes().len() {
-        0 => vec![status, ("prediction", "FP64", None), error],
-        classes => vec![status, ("prediction", "BYTES", None), ("probabilities", "FP64", Some(classes)), error],
+        0 => vec![status, ("prediction", "FP64", None), error, missing],
+        classes => {
+            vec![status, ("prediction", "BYTES", None), ("probabilities", "FP64", Some(classes)), error, missing]
+        }
     }
 }
 
@@ -41,7 +44,8 @@ pub(super) fn model(model: &ServedModel) -> Value {
     // A column is found whatever its underscores, so one that is named `id` can keep out of the way.
     let inputs = [("id", false)]
         .into_iter()
-        .chain(model.columns().into_iter().map(|(name, it)| (if name == "id" { "_id" } else { name }, it)));
+        .chain(model.columns().into_iter().map(|(name, it)| (if name == "id" { "_id" } else { name }, it)))
+        .chain(model.other_ids().map(|name| (name, false)));
     let inputs = inputs.map(|(name, is_number)| tensor(name, if is_number { "FP64" } else { "BYTES" }, -1, None));
     let outputs = outputs(model).into_iter().map(|(name, datatype, width)| tensor(name, datatype, -1, width));
     json!({
@@ -58,6 +62,7 @@ fn values(model: &ServedModel, output: &str, answer: &Answer) -> Vec<Value> {
     let classes = model.target().classes().len();
     match (output, &answer.values) {
         ("status", _) => vec![answer.status.name().into()],
+        ("missing_from", _) => vec![model.missing_from(answer).join("|").into()],
         ("error", _) => vec![answer.error.clone().unwrap_or_default().into()],
         ("prediction", None) => vec![if classes > 0 { "" } else { NO_NUMBER }.into()],
         ("prediction", _) => vec![prediction(model.target(), answer)],
@@ -107,7 +112,9 @@ pub(super) async fn respond(service: &Service, headers: &HeaderMap, body: &mut [
     refusal.map_or(Ok(()), Err)?;
 
     let has_error = answers.iter().any(|answer| answer.error.is_some());
-    wanted.retain(|(name, ..)| if asked.is_empty() { *name != "error" || has_error } else { asked.contains(name) });
+    wanted.retain(|(name, ..)| {
+        if asked.is_empty() { *name != "missing_from" && (*name != "error" || has_error) } else { asked.contains(name) }
+    });
     let output = |(name, datatype, width)| {
         let mut output = tensor(name, datatype, answers.len() as i64, width);
         output["data"] = answers.iter().flat_map(|answer| values(&model, name, answer)).collect();

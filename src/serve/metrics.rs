@@ -48,6 +48,7 @@ pub(super) struct Metrics {
     /// Batches, round trips and bytes.
     traffic: [IntCounter; 3],
     partner_drift: GaugeVec,
+    pub(super) misfits: IntCounter,
 }
 
 fn add<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> C {
@@ -77,6 +78,10 @@ impl Metrics {
             responses: counters("cotangent_responses_total", "HTTP responses, by code.", "code"),
             rows: Status::ALL.map(|status| rows.with_label_values(&[status.name()])),
             traffic: traffic.map(|(name, help)| add(&registry, IntCounter::new(name, help))),
+            misfits: add(
+                &registry,
+                IntCounter::new("cotangent_misfit_ids_total", "Rows whose id does not fit its `id_form`."),
+            ),
             partner_drift: gauges(&registry, "cotangent_partner_drift", drift, &["partner"]),
             registry,
         }

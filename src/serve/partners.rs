@@ -16,9 +16,8 @@ use smol::channel;
 
 use super::links::{self, Failures};
 use super::metrics::Metrics;
-use crate::family::KeptSession;
 use crate::job::Job;
-use crate::job::serving::{Answer, Row, SentIds, ServedModel};
+use crate::job::serving::{Answer, LinkState, Row, SentIds, ServedModel};
 use crate::protocol::channels::Channels;
 use crate::protocol::serving::{BATCH_ROWS, RunHash};
 
@@ -80,9 +79,10 @@ impl Partners {
             queries,
             next: None,
             last_asked: None,
+            stated_ids: Vec::new(),
             sent,
             is_held_back: false,
-            session: KeptSession::default(),
+            links: LinkState::default(),
             metrics,
         };
         spawn("workers", move || talker.keep_talking(&settings, first)).map(|_| (partners, address))
@@ -143,7 +143,9 @@ struct Talker {
     next: Option<Query>,
     /// The run that the workers were last asked about. They keep that one for this replica.
     last_asked: Option<RunHash>,
-    session: KeptSession,
+    links: LinkState,
+    /// By worker: the size of its table, as it was last logged.
+    stated_ids: Vec<u32>,
     sent: Arc<SentIds>,
     /// Whether its terms or its ledger kept the last batch from the workers.
     is_held_back: bool,
@@ -151,7 +153,7 @@ struct Talker {
 }
 
 fn all_hold(channels: &mut Channels<'_>, run: RunHash) -> bool {
-    channels.peers().all(|worker| channels.notices(worker).models.iter().flatten().any(|held| *held == run))
+    channels.peers().all(|worker| channels.notices(worker).held(run).is_some())
 }
 
 impl Talker {
@@ -176,7 +178,7 @@ impl Talker {
         let channels =
             &mut Channels::new(transport, NodeId::COORDINATOR, &self.job.serving_roster().worker_names(), context);
         channels.takes_notices = true;
-        self.session = KeptSession::default();
+        self.links = LinkState::default();
         for worker in channels.peers() {
             channels.await_notice(worker, "name its models").await?;
         }
@@ -184,6 +186,7 @@ impl Talker {
         loop {
             channels.take_in_notices().await?;
             let current = self.choose_model(channels, &mut in_use).await?;
+            self.note_crowds(channels, &current);
             let batch = self.gather();
             let run = batch.first().map_or(&current, |query| &query.model).run;
             if !all_hold(channels, run) {
@@ -198,6 +201,22 @@ impl Talker {
         }
     }
 
+    /// Says how large a bucket is at each worker, whenever the size that it states changes. One that pads its table thins the crowd.
+    fn note_crowds(&mut self, channels: &mut Channels<'_>, model: &ServedModel) {
+        self.stated_ids.resize(channels.peers().len(), 0);
+        for (worker, stated) in channels.peers().zip(&mut self.stated_ids).filter(|_| model.hides_ids(&self.job)) {
+            let Some(held) = channels.notices(worker).held(model.run).filter(|held| held.ids != *stated) else {
+                continue;
+            };
+            *stated = held.ids;
+            let crowd = held.ids >> self.job.bucket_bits(held.ids);
+            tracing::info!(
+                "coordinator: {} states {stated} ids, so a request names a bucket of about {crowd}",
+                channels.name(worker)
+            );
+        }
+    }
+
     fn may_send(&mut self, batch: &[Query], context: &RunContext) -> bool {
         let admitted = self.sent.admit(batch.iter().map(|query| query.rows.len()).sum());
         if let (false, Err(error)) = (std::mem::replace(&mut self.is_held_back, admitted.is_err()), admitted) {
@@ -209,7 +228,7 @@ impl Talker {
     /// This makes the transfers, asks all that need be asked only once, and has the workers keep the `model`.
     async fn ask_for_nothing(&mut self, channels: &mut Channels<'_>, model: &ServedModel) -> Result<()> {
         self.last_asked = Some(model.run);
-        model.answer(&self.job, channels, &self.session, &[&model.blank_row()]).await.map(drop)
+        model.answer(&self.job, channels, (&mut self.links, &self.sent), &[&model.blank_row()]).await.map(drop)
     }
 
     /// Gives the current model. `in_use` is none at first. After that it has the run that all parties serve, if there
@@ -263,17 +282,18 @@ impl Talker {
         batch
     }
 
-    async fn answer(&self, channels: &mut Channels<'_>, batch: Vec<Query>) -> Result<()> {
+    async fn answer(&mut self, channels: &mut Channels<'_>, batch: Vec<Query>) -> Result<()> {
         let (rows, before) = (Vec::from_iter(batch.iter().flat_map(|query| &*query.rows)), channels.traffic);
         lock(&self.partners.state).busy_since = Some(Instant::now());
-        let mut answers = batch[0].model.answer(&self.job, channels, &self.session, &rows).await?.into_iter();
+        let mut answers =
+            batch[0].model.answer(&self.job, channels, (&mut self.links, &self.sent), &rows).await?.into_iter();
         lock(&self.partners.state).busy_since = None;
         self.metrics.count_batch(channels, before);
         for query in &batch {
             // Its request may have met its deadline meanwhile.
             let _ = query.reply.try_send(answers.by_ref().take(query.rows.len()).collect());
         }
-        self.session.work_ahead();
+        self.links.session.work_ahead();
         Ok(())
     }
 }

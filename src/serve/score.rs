@@ -27,6 +27,8 @@ impl Serialize for Named<'_> {
 struct Scored<'a> {
     id: Option<Json<'a>>,
     status: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    missing_from: Vec<&'a str>,
     prediction: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     probabilities: Option<Named<'a>>,
@@ -102,6 +104,7 @@ fn scored<'a>(model: &'a ServedModel, id: Option<Json<'a>>, answer: &'a Answer) 
     Scored {
         id,
         status: answer.status.name(),
+        missing_from: model.missing_from(answer),
         prediction: prediction(model.target(), answer),
         probabilities: answer.values.as_ref().filter(|_| !classes.is_empty()).map(|values| Named(classes, values)),
         reasons: answer.explanation.as_ref().map(reasons),

@@ -91,6 +91,10 @@ impl Service {
             let mut answers = answers.unwrap_or_else(|| vec![Answer::without_score(Status::Unavailable); rows.len()]);
             let alone = model.answer_alone(&self.job, &Vec::from_iter(&*rows), &mut answers, &self.context);
             alone.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+            for (row, answer) in rows.iter().zip(&mut answers).filter(|(row, _)| row.misfit.is_some()) {
+                answer.error = answer.error.take().or_else(|| row.misfit.clone());
+                self.metrics.misfits.inc();
+            }
             self.recent.borrow_mut().add(model, &rows, &answers);
             all.extend(answers);
         }

@@ -1,5 +1,6 @@
 //! A peer that sends something wrong is named, and no model comes of it.
 
+use crate::protocol::alignment::Records;
 use base::cause::Cause;
 use base::node::NodeId;
 
@@ -43,6 +44,7 @@ fn assert_named<M: Message>(kind: &str, levels: &[&str], sender: NodeId, spoil: 
 macro_rules! in_part {
     ($pattern:pat => $change:expr) => {
         |message| {
+            #[allow(irrefutable_let_patterns, reason = "a message may have one form")]
             if let $pattern = message {
                 let _ = $change;
                 Some(())
@@ -66,7 +68,7 @@ fn a_short_or_long_vector_is_named() {
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0.pop()));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0.pop()));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::RoundedScores(bytes) => bytes.0.pop()));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Scores(words) => words.0.pop()));
+    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(Records(words) => words.0.pop()));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::InnerProducts(values) => values.0.push(0.0)));
     assert_named(
         "linear",
@@ -92,7 +94,7 @@ fn a_reply_out_of_range_is_named() {
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0[0] = 9));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Columns(shapes) => shapes.0[0].bins = 0));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::RoundedScores(bytes) => bytes.0[0] = 64));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Scores(words) => words.0[0] = u64::MAX));
+    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(Records(words) => words.0[0] = u64::MAX));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Inputs(count) => *count = u32::MAX));
     assert_named("linear", OPEN_LEVELS, COORDINATOR, in_part!(linear::Request::Penalty(penalty) => *penalty = -1.0));
     assert_named("scorecard", &["labels"], COORDINATOR, in_part!(Product::Sums(words) => words.0[0] ^= 1));

@@ -13,7 +13,7 @@ use link::memory::{self, Memory};
 use link::transport::Transport;
 
 use crate::job::{Job, Train};
-use crate::protocol::alignment::Alignment;
+use crate::protocol::alignment::{Alignment, Records};
 use crate::protocol::product::Product;
 use crate::protocol::serving::{Ask, Notice};
 use crate::protocol::session::{Control, Mark, Opening};
@@ -36,6 +36,7 @@ pub(crate) fn message_length(bytes: &[u8], to: NodeId) -> std::result::Result<us
         length::<Turn>,
         length::<Control>,
         length::<Alignment>,
+        length::<Records>,
         length::<Mark>,
         length::<Opening>,
         length::<Product>,

@@ -38,6 +38,11 @@ impl NodeId {
         self.index().checked_sub(1)
     }
 
+    /// A worker's bit in a set of workers. The coordinator has none.
+    pub fn bit(self) -> u16 {
+        self.place().map_or(0, |place| 1 << place)
+    }
+
     pub fn is_coordinator(self) -> bool {
         self == Self::COORDINATOR
     }

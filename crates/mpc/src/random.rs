@@ -53,7 +53,8 @@ impl SecretRandom {
         Self(Keystream::new(&self.bytes()))
     }
 
-    pub(crate) fn words(&mut self, count: usize) -> Vec<u64> {
+    /// So many uniform words.
+    pub fn words(&mut self, count: usize) -> Vec<u64> {
         self.0.words(count)
     }
 
@@ -69,7 +70,7 @@ impl SecretRandom {
         let mut words = Vec::new();
         for last in (1..count).rev() {
             if words.is_empty() {
-                words = self.words(1024);
+                words = self.words(last.min(1024));
             }
             let word = words.pop().expect("it was just filled");
             order.swap(last, ((u128::from(word) * (last as u128 + 1)) >> 64) as usize);

@@ -1,12 +1,10 @@
 //! A row's id, from its cells, and the checks on a table's ids.
 
-use std::path::Path;
-
-use base::context::RunContext;
 use base::error::Result;
 
 use super::Ids;
 use super::cell::{append, composed, is_among, quoted};
+use super::formed_ids::Written;
 use super::ids::Strings;
 use super::rules::Rules;
 use super::source::{Batch, error_at};
@@ -18,9 +16,13 @@ pub(super) fn read(
     batch: &Batch,
     row: usize,
     columns: &[(usize, &str)],
+    may_be_empty: bool,
     id: &mut String,
 ) -> std::result::Result<(), String> {
     id.clear();
+    if may_be_empty && columns.iter().any(|&(place, _)| batch.cell(row, place).is_blank()) {
+        return Ok(());
+    }
     for &(place, name) in columns {
         add(&batch.cell(row, place).text(), name, columns.len(), id)?;
     }
@@ -63,13 +65,8 @@ fn is_scientific(id: &str) -> bool {
 }
 
 /// The rows in the order of their ids, and the ids in that order.
-pub(super) fn sorted(
-    path: &Path,
-    ids: &Strings,
-    lines: &[u64],
-    rules: Rules,
-    context: &RunContext,
-) -> Result<(Vec<u32>, Ids)> {
+pub(super) fn sorted(table: &Written<'_>, ids: &Strings, others: &[Strings], rules: Rules) -> Result<(Vec<u32>, Ids)> {
+    let &Written { path, layout, lines, context } = table;
     let last = lines.len() - 1;
     if is_among(ids.get(last), &["total", "totals", "grand total"]) {
         return Err(error_at(path, lines[last], "the last row holds totals, not a record. Remove it."));
@@ -86,17 +83,24 @@ pub(super) fn sorted(
         }
         context.warn(problem);
     }
-    let order = ids.order();
-    let ids = ids.gather(&order);
-    let repeated = (1..order.len()).filter(|&at| ids.get(at - 1) == ids.get(at)).min_by_key(|&at| order[at]);
+    let formed = (!layout.has_plain_ids()).then(|| table.keys(ids));
+    let keys = formed.as_ref().unwrap_or(ids);
+    let order = keys.order();
+    let mut sorted =
+        Ids { keys: keys.gather(&order), written: formed.as_ref().map(|_| ids.gather(&order)), others: Vec::new() };
+    let repeated = (1..order.len()).filter(|&at| sorted.get(at - 1) == sorted.get(at)).min_by_key(|&at| order[at]);
     if let Some(at) = repeated {
-        let (id, other) = (quoted(ids.get(at)), lines[order[at - 1] as usize]);
-        let message = format!(
-            "id {id} also appears on line {other}. Ids must be unique; remove or merge one row, \
-                 or list several columns as `id`."
-        );
+        let [earlier, id] = [at - 1, at].map(|row| quoted(sorted.written(row)));
+        let line = lines[order[at - 1] as usize];
+        let clash = match earlier == id {
+            true => format!("also appears on line {line}"),
+            false => format!("and {earlier} on line {line} are one id under `id_form`"),
+        };
+        let message =
+            format!("id {id} {clash}. Ids must be unique; remove or merge one row, or list several columns as `id`.");
         return Err(error_at(path, lines[order[at] as usize], message));
     }
 
-    Ok((order, Ids(ids)))
+    sorted.others = table.others(others, keys).iter().map(|ids| ids.gather(&order)).collect();
+    Ok((order, sorted))
 }

@@ -60,14 +60,29 @@ fn has_leading_zero(id: &str) -> bool {
     matches!(id.as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
-/// Distinct, not empty, and sorted bytewise.
+/// It starts the key of a row whose id does not fit its form. No cell starts so.
+const MISFIT: char = '\0';
+
+/// The key of such a row, if so many `earlier` ones have the same `cell`.
+pub(super) fn misfit_key(cell: &str, earlier: usize) -> String {
+    format!("{MISFIT}{cell}{MISFIT}{earlier}")
+}
+
+/// Each list goes by row.
 #[derive(Clone, Debug, Default)]
-pub struct Ids(pub(super) Strings);
+pub struct Ids {
+    /// The ids in their form. They are distinct, not empty, and sorted bytewise.
+    pub(super) keys: Strings,
+    /// As the table has them, unless that is the same.
+    pub(super) written: Option<Strings>,
+    /// For each of the `other_ids`. A row without one has an empty text.
+    pub(super) others: Vec<Strings>,
+}
 
 impl Ids {
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.ends.len()
+        self.keys.ends.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,7 +91,24 @@ impl Ids {
 
     #[inline]
     pub fn get(&self, row: usize) -> &str {
-        self.0.get(row)
+        self.keys.get(row)
+    }
+
+    /// As the table has it, so that a prediction can be joined back.
+    pub fn written(&self, row: usize) -> &str {
+        self.written.as_ref().unwrap_or(&self.keys).get(row)
+    }
+
+    /// How many ids a row can have.
+    pub fn kinds(&self) -> usize {
+        1 + self.others.len()
+    }
+
+    /// A row's id of one `kind`, if it has one that can be matched.
+    #[inline]
+    pub fn of_kind(&self, row: usize, kind: usize) -> Option<&str> {
+        let id = kind.checked_sub(1).map_or(&self.keys, |other| &self.others[other]).get(row);
+        Some(id).filter(|id| !id.is_empty() && !id.starts_with(MISFIT))
     }
 
     /// The row that has an id.
@@ -98,6 +130,7 @@ impl Ids {
         for row in 0..self.len() {
             hash.bytes(self.get(row).as_bytes());
             hash.bytes(&[0xff]);
+            self.others.iter().for_each(|ids| hash.text(ids.get(row)));
         }
         hash.finish()
     }
@@ -113,13 +146,13 @@ impl Ids {
 
     /// What the ids look like, for people to compare after a poor overlap. Quotes none of them.
     pub fn form(&self) -> String {
-        let ids = || (0..self.len()).map(|row| self.get(row));
+        let ids = || (0..self.len()).filter_map(|row| self.of_kind(row, 0));
         let lengths = || ids().map(|id| id.chars().count());
         let length = match (lengths().min().unwrap_or(0), lengths().max().unwrap_or(0)) {
             (shortest, longest) if shortest == longest => format!("{shortest}"),
             (shortest, longest) => format!("{shortest} to {longest}"),
         };
-        let has = |test: fn(char) -> bool| self.0.text.chars().any(test);
+        let has = |test: fn(char) -> bool| ids().any(|id| id.chars().any(test));
         let kinds = [
             (has(char::is_numeric), "digits"),
             (has(char::is_uppercase), "upper-case letters"),
@@ -136,7 +169,7 @@ impl Ids {
         if let count @ 1.. = as_floats.count() {
             form += &format!("; {count} rewritten as decimal numbers, as a spreadsheet does");
         }
-        if !self.0.text.is_ascii() {
+        if !self.keys.text.is_ascii() {
             form += "; not all in ASCII, so each party's `encoding` must be right";
         }
         form

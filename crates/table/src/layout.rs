@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{DateOrder, Decimal, Rules};
+use super::{DateOrder, Decimal, IdForm, Rules};
 
 pub type Charset = &'static encoding_rs::Encoding;
 
@@ -10,6 +10,9 @@ pub type Charset = &'static encoding_rs::Encoding;
 pub struct Layout {
     /// The columns that together are the id.
     pub id: Vec<String>,
+    pub id_form: IdForm,
+    /// The columns by which a row is matched if its id is not, in the order that they are tried.
+    pub other_ids: Vec<(String, IdForm)>,
     /// Required, kept as text, and never features: the label and the split.
     pub verbatim: Vec<String>,
     pub ignore: Vec<String>,

@@ -7,13 +7,13 @@ use rayon::prelude::*;
 
 use super::column::{Column, wrong_kind};
 use super::header::Header;
-use super::id_cells;
 use super::ids::Strings;
 use super::markers::Markers;
 use super::rules::Rules;
 use super::source::{Batch, RowSource, error_at};
 use super::survey::Survey;
 use super::verbatim::Verbatim;
+use super::{Layout, id_cells};
 
 const MAX_ROWS: usize = 100_000_000;
 const MAX_CELLS: usize = 4_000_000_000;
@@ -27,12 +27,14 @@ pub(super) struct Places {
     pub(super) features: Vec<usize>,
     pub(super) verbatim: Vec<usize>,
     pub(super) id: Vec<usize>,
+    pub(super) other_ids: Vec<usize>,
 }
 
 /// What the first pass finds, in the file's order.
 pub(super) struct Surveyed {
     pub(super) lines: Vec<u64>,
     pub(super) ids: Strings,
+    pub(super) other_ids: Vec<Strings>,
     pub(super) verbatim: Vec<Verbatim>,
     /// Of the features, and then of the verbatim columns.
     pub(super) surveys: Vec<Survey>,
@@ -85,18 +87,20 @@ impl Passes<'_> {
         Ok(values)
     }
 
-    /// The names are those that the job gives.
-    pub(super) fn first(&self, id_names: &[String], verbatim_names: &[String]) -> Result<Surveyed> {
-        let (Places { features, verbatim, id }, markers) = (self.places, self.markers);
+    pub(super) fn first(&self, layout: &Layout) -> Result<Surveyed> {
+        let (Places { features, verbatim, id, other_ids }, markers) = (self.places, self.markers);
         let unnamed = (0..self.header.names.len()).filter(|&place| self.header.names[place].is_empty());
-        let places = Vec::from_iter([features, verbatim, id].into_iter().flatten().copied().chain(unnamed));
+        let places = Vec::from_iter([features, verbatim, id, other_ids].into_iter().flatten().copied().chain(unnamed));
         let first_id = features.len() + verbatim.len();
-        let id_columns = Vec::from_iter((first_id..).zip(id_names.iter().map(String::as_str)));
-        let mut empty_so_far = Vec::from_iter(first_id + id.len()..places.len());
+        let id_columns = Vec::from_iter((first_id..).zip(layout.id.iter().map(String::as_str)));
+        let other_columns =
+            Vec::from_iter((first_id + id.len()..).zip(layout.other_ids.iter().map(|(name, _)| &name[..])));
+        let mut empty_so_far = Vec::from_iter(first_id + id.len() + other_ids.len()..places.len());
         let mut found = Surveyed {
             lines: Vec::new(),
             ids: Strings::default(),
-            verbatim: verbatim_names.iter().map(|name| Verbatim::new(name, self.rules)).collect(),
+            other_ids: vec![Strings::default(); other_ids.len()],
+            verbatim: layout.verbatim.iter().map(|name| Verbatim::new(name, self.rules)).collect(),
             surveys: (0..first_id).map(|_| Survey::new(self.rules)).collect(),
             values: self.room_for_values()?,
             unnamed: 0,
@@ -105,9 +109,12 @@ impl Passes<'_> {
         self.source.each_batch(&places, &mut |batch| {
             for (row, &line) in batch.lines.iter().enumerate() {
                 self.check_size(found.lines.len() + 1, line)?;
-                id_cells::read(batch, row, &id_columns, &mut id)
-                    .map_err(|message| error_at(self.header.path, line, message))?;
-                found.ids.push(&id);
+                let others = other_columns.chunks(1).zip(&mut found.other_ids);
+                for (columns, ids) in [(&id_columns[..], &mut found.ids)].into_iter().chain(others) {
+                    id_cells::read(batch, row, columns, !layout.has_plain_ids(), &mut id)
+                        .map_err(|message| error_at(self.header.path, line, message))?;
+                    ids.push(&id);
+                }
                 found.lines.push(line);
             }
             for (column, kept) in (features.len()..).zip(&mut found.verbatim) {

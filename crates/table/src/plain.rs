@@ -30,6 +30,23 @@ pub struct PlainColumn {
 }
 
 impl PlainColumn {
+    /// The column of an [`Absence`](super::Absence), which is 1 where the worker lacks the row and otherwise 0. Each of the two
+    /// sets these `inputs`.
+    pub fn of_absence(name: &str, inputs: [Vec<usize>; 2]) -> Self {
+        let bins = inputs.into_iter().zip(ranges(&[0.5], 0).expect("the first bin exists")).collect();
+        let (markers, missing) = Default::default();
+        Self {
+            name: name.into(),
+            is_date: false,
+            is_duration: false,
+            markers,
+            missing,
+            number: None,
+            bins,
+            deviation: None,
+        }
+    }
+
     /// Whether cells that are rounded to single precision stay on their side of one of its edges.
     pub fn keeps_in_single_precision(&self, edge: f64) -> bool {
         /// An edge that was not cut for it will do if rounding can move under this share of a bin across.
@@ -255,6 +272,9 @@ impl Quantizer {
             let (rule, first) = rules[0];
             match rule {
                 Rule::Constant => {}
+                Rule::Absence { name, .. } => {
+                    columns.push(PlainColumn::of_absence(name, [vec![first], vec![first + 1]]))
+                }
                 Rule::Number { source, group, shrink, .. } => {
                     let column = numbers.get(*source)?;
                     let number = Some((first, Scaling::of(column, *group)?.quantized(*shrink)));

@@ -2,7 +2,7 @@
 //!
 //! It takes over the table's values and scales each batch as it is asked for, so the values are never held twice.
 //! A row's inputs are its scaled numbers, then the marks of missing ones, then the one-hot categories, and
-//! last the marks and numbers of the groups that stand apart.
+//! the marks and numbers of the groups that stand apart, and last the marks of the workers that lack the row.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -89,6 +89,17 @@ impl OneHot {
     }
 }
 
+/// Some of a job's workers, as a bit for each from the first.
+pub type Workers = u16;
+
+/// The coordinator's input that says whether a worker lacks a row.
+#[derive(Clone)]
+pub struct Absence {
+    /// It is named like a column.
+    pub name: String,
+    pub worker: Workers,
+}
+
 #[derive(Clone)]
 pub struct Prepared {
     values: Arc<Vec<f64>>,
@@ -103,7 +114,11 @@ pub struct Prepared {
     pub(super) one_hots: Arc<[OneHot]>,
     pub(super) of_groups: Arc<[GroupInput]>,
     pub(super) rules: Rules,
-    width: usize,
+    pub(super) absences: Arc<[Absence]>,
+    /// By row, if there are any of those: the workers that lack it.
+    lacking: Vec<Workers>,
+    /// Without the absences.
+    pub(super) width: usize,
 }
 
 /// The mark or the number of one group.
@@ -126,8 +141,12 @@ fn inputs_of_groups(scaled: &[Scaled]) -> Vec<GroupInput> {
     inputs
 }
 
+fn place_of(order: &[u32], row: u32) -> u32 {
+    if row == Prepared::ABSENT { row } else { order[row as usize] }
+}
+
 impl Table {
-    /// Row `i` of the result is row `aligned[i]`. The preprocessor was fitted on this table, or given to read it.
+    /// Row `i` of the result is row `aligned[i]`, which may be [absent](Prepared::ABSENT). The preprocessor was fitted on this table, or given to read it.
     pub fn prepare(mut self, aligned: &[u32], preprocessor: &Preprocessor) -> (Ids, Prepared) {
         let places: HashMap<&str, usize> = self.columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let used = Vec::from_iter(preprocessor.used().map(|fitted| (places[fitted.name.as_str()], fitted)));
@@ -146,7 +165,7 @@ impl Table {
                 one_hots.push(one_hot);
             }
         }
-        let (order, stride) = (aligned.iter().map(|&row| self.order[row as usize]).collect(), self.columns.len());
+        let (order, stride) = (aligned.iter().map(|&row| place_of(&self.order, row)).collect(), self.columns.len());
         let mut blank = vec![f64::NAN; stride];
         one_hots.iter().for_each(|one_hot| blank[one_hot.column] = (one_hot.codes.len() - 1) as f64);
         let of_groups = inputs_of_groups(&scaled);
@@ -161,6 +180,8 @@ impl Table {
             one_hots: one_hots.into(),
             of_groups: of_groups.into(),
             rules: preprocessor.rules,
+            absences: Arc::default(),
+            lacking: Vec::new(),
         };
         (self.ids, prepared)
     }
@@ -194,14 +215,16 @@ impl Table {
 }
 
 impl Prepared {
-    /// Selects a row that tells nothing of the table: its numbers are missing, and it is in no bin.
+    /// Selects a row that tells nothing of the table: all its cells are missing.
     pub const ABSENT: u32 = u32::MAX;
 
     /// Some of its rows. The values are shared, not copied.
     pub fn select(&self, rows: &[u32]) -> Self {
         Self {
             values: self.values.clone(),
-            order: rows.iter().map(|&row| if row == Self::ABSENT { row } else { self.order[row as usize] }).collect(),
+            order: rows.iter().map(|&row| place_of(&self.order, row)).collect(),
+            absences: self.absences.clone(),
+            lacking: rows.iter().take_while(|_| !self.absences.is_empty()).map(|&row| self.lacking(row)).collect(),
             blank: self.blank.clone(),
             scaled: self.scaled.clone(),
             marked: self.marked.clone(),
@@ -211,9 +234,22 @@ impl Prepared {
         }
     }
 
+    /// Gives it inputs for these `absences`. `lacking` goes by row.
+    pub fn with_absences(self, absences: Arc<[Absence]>, lacking: Vec<Workers>) -> Self {
+        Self { absences, lacking, ..self }
+    }
+
+    /// The workers that lack a row, as far as it has inputs for them.
+    pub fn lacking(&self, row: u32) -> Workers {
+        self.lacking.get(row as usize).copied().unwrap_or(0)
+    }
+
     /// At most so many of some rows, evenly spaced. They are copied, so that the rest can be freed.
     pub fn sample(&self, rows: &[u32], most: usize) -> Self {
-        self.with_rows(evenly(rows.iter(), most).map(|&row| self.row(row)))
+        let sample = self.select(&Vec::from_iter(evenly(rows.iter(), most).copied()));
+        let all = 0..sample.rows() as u32;
+        let order = all.clone().map(|row| if sample.is_absent(row) { Self::ABSENT } else { row }).collect();
+        Self { order, values: Vec::from_iter(all.map(|row| sample.row(row))).concat().into(), ..sample }
     }
 
     /// The same columns with other rows, each of which came from [`row`](Self::row) or from a reader of requests.
@@ -222,8 +258,8 @@ impl Prepared {
         Self { values: rows.concat().into(), order: Vec::from_iter(0..rows.len() as u32), ..self.select(&[]) }
     }
 
-    pub(super) fn is_absent(&self, row: u32) -> bool {
-        self.order[row as usize] == Self::ABSENT
+    pub fn is_absent(&self, row: u32) -> bool {
+        place_of(&self.order, row) == Self::ABSENT
     }
 
     /// The first column whose number in this row is so far out that a network's sums might overflow.
@@ -231,9 +267,11 @@ impl Prepared {
         self.scaled.iter().find(|column| column.standardised(values).abs() > 1e15).map(|column| &column.name[..])
     }
 
-    /// Its columns' names: the numbers, and then the categories.
+    /// Its columns' names: the numbers, the categories, and then the absences.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.scaled.iter().map(|column| &column.name[..]).chain(self.one_hots.iter().map(|column| &column.name[..]))
+        let of_cells =
+            self.scaled.iter().map(|column| &column.name).chain(self.one_hots.iter().map(|column| &column.name));
+        of_cells.chain(self.absences.iter().map(|absence| &absence.name)).map(String::as_str)
     }
 
     /// By input: its column's place among the [`names`](Self::names).
@@ -242,7 +280,13 @@ impl Prepared {
             .zip(self.one_hots.iter())
             .flat_map(|(at, column)| column.inputs.clone().map(move |_| at));
         let groups = self.of_groups.iter().map(|input| input.source);
-        (0..self.scaled.len()).chain(self.marked.iter().copied()).chain(categories).chain(groups).collect()
+        let absences = (self.scaled.len() + self.one_hots.len()..).take(self.absences.len());
+        (0..self.scaled.len())
+            .chain(self.marked.iter().copied())
+            .chain(categories)
+            .chain(groups)
+            .chain(absences)
+            .collect()
     }
 
     /// A column's number, or that of one of its groups.
@@ -253,7 +297,7 @@ impl Prepared {
 
     /// How many inputs a row has.
     pub fn width(&self) -> usize {
-        self.width
+        self.width + self.absences.len()
     }
 
     /// How many columns are numbers, and how many are categories.
@@ -267,7 +311,7 @@ impl Prepared {
 
     /// A row's values. They mean nothing to another table.
     pub fn row(&self, row: u32) -> &[f64] {
-        if row == Self::ABSENT || self.is_absent(row) {
+        if self.is_absent(row) {
             return &self.blank;
         }
         &self.values[self.order[row as usize] as usize * self.stride..][..self.stride]
@@ -275,7 +319,7 @@ impl Prepared {
 
     /// Writes the inputs of some `rows`, row by row, each as the `number` that it rounds to.
     pub fn write_inputs<T: Copy>(&self, rows: &[u32], inputs: &mut [T], number: impl Fn(f64) -> T) {
-        for (inputs, &row) in inputs.chunks_exact_mut(self.width.max(1)).zip(rows) {
+        for (inputs, &row) in inputs.chunks_exact_mut(self.width().max(1)).zip(rows) {
             let values = self.row(row);
             for (input, scaled) in inputs.iter_mut().zip(self.scaled.iter()) {
                 let value = scaled.standardised(values);
@@ -294,6 +338,9 @@ impl Prepared {
             for (input, &of_group) in inputs[self.width - self.of_groups.len()..].iter_mut().zip(self.of_groups.iter())
             {
                 *input = number(self.group_input(of_group, values));
+            }
+            for (input, absence) in inputs[self.width..].iter_mut().zip(self.absences.iter()) {
+                *input = number(f64::from(self.lacking(row) & absence.worker != 0));
             }
         }
     }
@@ -327,6 +374,7 @@ impl Prepared {
             self.scaled.iter().for_each(|scaled| hash.number(values[scaled.column]));
             self.one_hots.iter().for_each(|one_hot| hash.text(&one_hot.codes[values[one_hot.column] as usize].1));
         }
+        rows.iter().take_while(|_| !self.absences.is_empty()).for_each(|&row| hash.count(self.lacking(row).into()));
         hash.finish()
     }
 }

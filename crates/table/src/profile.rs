@@ -64,7 +64,7 @@ impl Profile {
     pub fn usual_inputs(&self, table: &Prepared) -> Vec<f64> {
         let (mut inputs, share) = (vec![0.0; table.scaled.len()], |count: usize| count as f64 / self.rows as f64);
         inputs.extend(table.marked.iter().map(|&at| self.numbers.get(at).map_or(0.0, |it| share(it.counts.missing))));
-        inputs.resize(table.width(), 0.0);
+        inputs.resize(table.width, 0.0);
         for (column, counts) in table.one_hots.iter().zip(&self.categories) {
             let own = &mut inputs[column.inputs.clone()];
             own.iter_mut().zip(&counts.bins).for_each(|(input, &count)| *input = share(count));
@@ -72,6 +72,8 @@ impl Profile {
         }
         let of_groups = inputs.iter_mut().rev().zip(table.of_groups.iter().rev()).filter(|(_, it)| !it.is_number);
         of_groups.for_each(|(input, it)| *input = table.scaled[it.source].groups()[it.group].share);
+        // A row's absences are measured from one that every worker holds.
+        inputs.resize(table.width(), 0.0);
         inputs
     }
 

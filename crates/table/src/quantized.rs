@@ -2,51 +2,16 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::cell::listed_up_to;
 use super::quantizer::{Rule, standardised};
-use super::{BinOrder, NUMBER_UNIT, Prepared, Quantizer};
-
-/// The order of a quantized table: its training rows, then those that are held out. A row's index there is its *position*.
-pub struct RowOrder {
-    /// By position: the aligned row.
-    pub rows: Vec<u32>,
-}
-
-impl RowOrder {
-    /// `training` ascends.
-    pub fn new(training: &[u32], rows: usize) -> Self {
-        let mut skipped = training.iter().peekable();
-        let held_out = (0..rows as u32).filter(|row| skipped.next_if_eq(&row).is_none());
-        Self { rows: training.iter().copied().chain(held_out).collect() }
-    }
-
-    pub fn positions(&self, rows: &[u32]) -> Vec<u32> {
-        let mut positions = vec![0; self.rows.len()];
-        self.rows.iter().zip(0..).for_each(|(&row, position)| positions[row as usize] = position);
-        rows.iter().map(|&row| positions[row as usize]).collect()
-    }
-
-    /// By position: whether the row is among these.
-    pub fn marks(&self, rows: &[u32]) -> Vec<bool> {
-        let mut marks = vec![false; self.rows.len()];
-        self.positions(rows).into_iter().for_each(|position| marks[position as usize] = true);
-        marks
-    }
-
-    /// The shortest stretch of positions that holds some rows, and each row's place in it.
-    pub fn span(&self, rows: &[u32]) -> (Range<usize>, Vec<u32>) {
-        let mut places = self.positions(rows);
-        let span = places.iter().min().zip(places.iter().max()).map_or(0..0, |(&first, &last)| first..last + 1);
-        places.iter_mut().for_each(|place| *place -= span.start);
-        (span.start as usize..span.end as usize, places)
-    }
-}
+use super::{BinOrder, NUMBER_UNIT, Prepared, Quantizer, RowOrder};
 
 /// By position.
 pub enum QuantizedColumn {
     Numbers(Vec<i16>),
-    /// Every training row has a bin below `count`. Another row may have `count` itself, and is then in no bin.
+    /// A row that the quantizer was fitted on has a bin below `count`. Another may have `count` itself, and is then in no bin.
     Bins {
         bins: Vec<u8>,
         count: usize,
@@ -63,28 +28,30 @@ impl QuantizedColumn {
         }
     }
 
-    /// Writes one of its inputs, at every `step`th of some positions.
-    pub fn write_input(&self, input: usize, positions: Range<usize>, step: usize, entries: &mut [f64]) {
+    /// Writes one of its inputs at some positions.
+    pub fn write_input(&self, input: usize, positions: Range<usize>, entries: &mut [f64]) {
         match self {
             Self::Numbers(numbers) => {
-                let numbers = numbers[positions].iter().step_by(step);
-                entries.iter_mut().zip(numbers).for_each(|(entry, &number)| *entry = number.into());
+                entries.iter_mut().zip(&numbers[positions]).for_each(|(entry, &number)| *entry = number.into())
             }
-            Self::Bins { bins, .. } => {
-                let bins = bins[positions].iter().step_by(step);
-                entries.iter_mut().zip(bins).for_each(|(entry, &bin)| *entry = (usize::from(bin) == input).into());
-            }
+            Self::Bins { bins, .. } => entries
+                .iter_mut()
+                .zip(&bins[positions])
+                .for_each(|(entry, &bin)| *entry = (usize::from(bin) == input).into()),
         }
     }
 
-    /// Puts a row in no bin.
-    fn leave_out(&mut self, position: usize) {
-        if let Self::Bins { bins, count, .. } = self {
-            bins[position] = *count as u8;
+    /// One of its inputs at one position.
+    #[inline]
+    pub fn input(&self, input: usize, position: usize) -> f64 {
+        match self {
+            Self::Numbers(numbers) => numbers[position].into(),
+            Self::Bins { bins, .. } => (usize::from(bins[position]) == input).into(),
         }
     }
 
-    fn extend(&mut self, rule: &Rule, table: &Prepared, rows: &[&[f64]]) {
+    /// `rows` are the values of the table's rows with these `numbers`.
+    fn extend(&mut self, rule: &Rule, table: &Prepared, numbers: &[u32], rows: &[&[f64]]) {
         match (self, rule) {
             (Self::Numbers(numbers), Rule::Constant) => numbers.extend(rows.iter().map(|_| NUMBER_UNIT as i16)),
             (Self::Numbers(numbers), Rule::Number { source, group, shrink, .. }) => {
@@ -99,7 +66,16 @@ impl QuantizedColumn {
             }
             (Self::Bins { bins, count, .. }, Rule::Categories { source, bins: by_category, .. }) => {
                 let bin = |place: usize| by_category.get(place).copied().unwrap_or(*count as u8);
-                bins.extend(rows.iter().map(|values| bin(table.one_hots[*source].place(values))));
+                let column = &table.one_hots[*source];
+                let place = |(&row, values): (&u32, &&[f64])| {
+                    if table.is_absent(row) { column.missing_place } else { column.place(values) }
+                };
+                bins.extend(numbers.iter().zip(rows).map(place).map(bin));
+            }
+            (Self::Bins { bins, .. }, Rule::Absence { source, .. }) => {
+                bins.extend(
+                    numbers.iter().map(|&row| u8::from(table.lacking(row) & table.absences[*source].worker != 0)),
+                );
             }
             _ => unreachable!("a column is made for its rule"),
         }
@@ -111,36 +87,62 @@ pub struct Quantized {
     pub quantizer: Quantizer,
     pub columns: Vec<QuantizedColumn>,
     pub rows: usize,
-    /// How many of the rows are for training.
+    /// How many of the first positions may have a training row.
     pub training: usize,
+    pub order: Arc<RowOrder>,
+    /// The positions that have no row of this party's, ascending. Their cells are all missing.
+    pub absent: Vec<u32>,
     /// Sentences on columns that were left out.
     pub warnings: Vec<String>,
 }
 
 impl Quantized {
     /// None if the quantizer was fitted on a table of other columns.
-    pub fn new(table: &Prepared, quantizer: Quantizer, training: &[u32]) -> Option<Self> {
+    pub fn new(table: &Prepared, quantizer: Quantizer, order: Arc<RowOrder>) -> Option<Self> {
         /// So many rows' values stay in the cache while each column takes its own.
         const TILE_ROWS: usize = 128;
         if !quantizer.0.iter().all(|rule| rule.fits(table)) {
             return None;
         }
-        let rows = table.rows();
+        let rows = order.rows.len();
         let empty = |rule: &Rule| match rule.bins() {
             None => QuantizedColumn::Numbers(Vec::with_capacity(rows)),
             Some((count, order)) => QuantizedColumn::Bins { bins: Vec::with_capacity(rows), count, order },
         };
         let mut columns: Vec<QuantizedColumn> = quantizer.0.iter().map(empty).collect();
-        let order = RowOrder::new(training, rows).rows;
-        for tile in order.chunks(TILE_ROWS) {
+        for tile in order.rows.chunks(TILE_ROWS) {
             let values: Vec<&[f64]> = tile.iter().map(|&row| table.row(row)).collect();
-            columns.iter_mut().zip(&quantizer.0).for_each(|(column, rule)| column.extend(rule, table, &values));
+            columns.iter_mut().zip(&quantizer.0).for_each(|(column, rule)| column.extend(rule, table, tile, &values));
         }
-        for position in (0..rows).filter(|&position| table.is_absent(order[position])) {
-            columns.iter_mut().for_each(|column| column.leave_out(position));
+        let absent =
+            (0..).zip(&order.rows).filter(|(_, row)| table.is_absent(**row)).map(|(position, _)| position).collect();
+        let warnings =
+            Vec::from_iter(Some(order.training()).filter(|&rows| rows > 0).and_then(|_| left_out(table, &quantizer)));
+        Some(Self { quantizer, columns, rows, training: order.training(), order, absent, warnings })
+    }
+
+    /// Puts the absent rows in no bin, so that they add nothing to a weighted sum.
+    pub fn without_absent(mut self) -> Self {
+        for column in &mut self.columns {
+            if let QuantizedColumn::Bins { bins, count, .. } = column {
+                self.absent.iter().for_each(|&position| bins[position as usize] = *count as u8);
+            }
         }
-        let warnings = Vec::from_iter(left_out(table, &quantizer).filter(|_| !training.is_empty()));
-        Some(Self { quantizer, columns, rows, training: training.len(), warnings })
+        self
+    }
+
+    /// The positions of the rows that it was fitted on, in the order of those rows.
+    pub fn fitted(&self) -> Vec<u32> {
+        let mut positions = self.order.training_positions();
+        positions.retain(|position| self.absent.binary_search(position).is_err());
+        positions
+    }
+
+    /// The absent ones among some positions, counted from the first of those.
+    pub fn absent_among(&self, positions: Range<usize>) -> impl Iterator<Item = usize> {
+        let [first, end] =
+            [positions.start, positions.end].map(|at| self.absent.partition_point(|&it| (it as usize) < at));
+        self.absent[first..end].iter().map(move |&position| position as usize - positions.start)
     }
 
     pub fn inputs(&self) -> usize {

@@ -68,6 +68,8 @@ pub(super) enum Rule {
     },
     /// Each prepared category's bin. A value that training never saw is in none.
     Categories { name: String, source: usize, bins: Vec<u8> },
+    /// The second of two bins has the rows that a worker lacks. Its `source` is its place among the table's absences.
+    Absence { name: String, source: usize },
 }
 
 fn are_none(codes: &[u8; 2]) -> bool {
@@ -79,7 +81,10 @@ impl Rule {
     pub(super) fn name(&self) -> Option<&str> {
         match self {
             Self::Constant => None,
-            Self::Number { name, .. } | Self::Ranges { name, .. } | Self::Categories { name, .. } => Some(name),
+            Self::Number { name, .. }
+            | Self::Ranges { name, .. }
+            | Self::Categories { name, .. }
+            | Self::Absence { name, .. } => Some(name),
         }
     }
 
@@ -87,6 +92,7 @@ impl Rule {
     pub(super) fn bins(&self) -> Option<(usize, BinOrder)> {
         match self {
             Self::Constant | Self::Number { .. } => None,
+            Self::Absence { .. } => Some((2, BinOrder::Ascending)),
             Self::Ranges { edges, missing, .. } if usize::from(*missing) > edges.len() => {
                 Some((usize::from(*missing) + 1, BinOrder::AscendingThenMissing))
             }
@@ -100,6 +106,7 @@ impl Rule {
     pub(super) fn fits(&self, table: &Prepared) -> bool {
         let has_source = match self {
             Self::Constant => true,
+            Self::Absence { source, .. } => *source < table.absences.len(),
             Self::Number { source, group, .. } => table.number(*source, *group).is_some(),
             Self::Ranges { source, .. } => *source < table.scaled.len(),
             Self::Categories { source, bins, .. } => {
@@ -177,6 +184,8 @@ impl Quantizer {
             rules.extend(binning::in_bytes(&bins).into_iter().map(rule));
         }
         rules.retain(|rule| rule.bins().is_none_or(|(count, _)| count > 1));
+        let absences = table.absences.iter().enumerate();
+        rules.extend(absences.map(|(source, absence)| Rule::Absence { name: absence.name.clone(), source }));
         rules.extend(plan.has_constant.then_some(Rule::Constant));
         Self(rules)
     }

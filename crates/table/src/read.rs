@@ -10,6 +10,7 @@ use super::column::{Column, too_large};
 use super::conventions::{Conventions, check_date_order};
 use super::fingerprint::Fingerprint;
 use super::fitted::Fitted;
+use super::formed_ids::Written;
 use super::header::Header;
 use super::ids::Ids;
 use super::markers::Markers;
@@ -107,20 +108,22 @@ impl Table {
         let source = &*source::open(path, &Layout { rules, ..layout.clone() }, model.charset(), context)?;
         let heading = source.heading();
         let header = Header::new(path, heading)?;
-        let reserved = layout.id.iter().chain(&layout.verbatim).map(|name| header.column(name));
+        let other_ids = layout.other_ids.iter().map(|(name, _)| name);
+        let reserved = layout.id.iter().chain(other_ids).chain(&layout.verbatim).map(|name| header.column(name));
         let reserved = reserved.collect::<Result<Vec<_>>>()?;
-        let (id, verbatim) = reserved.split_at(layout.id.len());
+        let (id, rest) = reserved.split_at(layout.id.len());
+        let (other_ids, verbatim) = rest.split_at(layout.other_ids.len());
         let mut wanted = match stored {
             Some(preprocessor) => wanted::by_model(&header, preprocessor)?,
             None => wanted::by_job(&header, layout, &reserved)?,
         };
         let features = wanted.iter().map(|column| column.place).collect();
-        let places = Places { features, verbatim: verbatim.into(), id: id.into() };
-        header.check_unique(places.features.iter().chain(verbatim).chain(id).copied())?;
+        let places = Places { features, verbatim: verbatim.into(), id: id.into(), other_ids: other_ids.into() };
+        header.check_unique(places.features.iter().chain(&reserved).copied())?;
 
         let markers = Markers::new(layout.missing.iter().chain(&model.missing), rules);
         let passes = Passes { source, header: &header, places: &places, markers: &markers, rules, context };
-        let mut found = passes.first(&layout.id, &layout.verbatim)?;
+        let mut found = passes.first(layout)?;
         if !rules.trusts_numbers() {
             codes::settle(&passes, &mut wanted, &found.surveys)?;
         }
@@ -157,11 +160,12 @@ impl Table {
             }
         }
 
-        let Surveyed { lines, ids, mut verbatim, values, unnamed, .. } = found;
+        let Surveyed { lines, ids, other_ids, mut verbatim, values, unnamed, .. } = found;
         for (column, &place) in verbatim.iter_mut().zip(&places.verbatim) {
             column.is_categorical = header.categorical[place];
         }
-        let (order, ids) = id_cells::sorted(path, &ids, &lines, rules, context)?;
+        let (order, ids) =
+            id_cells::sorted(&Written { path, layout, lines: &lines, context }, &ids, &other_ids, rules)?;
         Ok(Self {
             path: path.into(),
             ids,
@@ -276,6 +280,7 @@ impl Table {
         columns.iter().for_each(|(place, _)| hash.text(&self.columns[*place].name));
         for row in 0..self.ids.len() {
             hash.text(self.ids.get(row));
+            self.ids.others.iter().for_each(|ids| hash.text(ids.get(row)));
             let values = self.row(row as u32);
             for (place, categories) in &columns {
                 let value = values[*place];

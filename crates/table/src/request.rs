@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::cell::{find_name, fold_name, quoted, trim};
+use super::cell::{composed, find_name, fold_name, quoted, trim};
 use super::column::{Column, wrong_kind};
 use super::conventions::Conventions;
 use super::fitted::Fitted;
+use super::ids::misfit_key;
 use super::markers::Markers;
 use super::number::MAX_MAGNITUDE;
 use super::reading::Reading;
@@ -34,8 +35,41 @@ fn spell(value: &Value) -> Option<(Cow<'_, str>, Option<f64>)> {
     })
 }
 
-/// An id as `predictions.csv` has it, or as a list of its cells.
-pub fn read_id(value: &Value, layout: &Layout) -> Result<String> {
+/// A request's id.
+pub struct RequestId {
+    /// What its row would be found by among a table's ids.
+    pub key: String,
+    /// If it does not fit its form: a message that says so.
+    pub misfit: Option<String>,
+}
+
+/// Reads the text that `predictions.csv` has, or a list of its cells.
+pub fn read_id(value: &Value, layout: &Layout) -> Result<RequestId> {
+    let is_empty = !layout.has_plain_ids() && value.as_str().is_some_and(|text| trim(text).is_empty());
+    let written = if is_empty { String::new() } else { written_id(value, layout)? };
+    if layout.has_plain_ids() {
+        return Ok(RequestId { key: written, misfit: None });
+    }
+    Ok(match layout.id_form.apply(&written) {
+        Some(key) => RequestId { key, misfit: None },
+        None => {
+            let misfit = format!("`id` is not {}, so the row is not matched by it", layout.id_form.description());
+            RequestId { key: misfit_key(&written, 0), misfit: Some(misfit) }
+        }
+    })
+}
+
+/// What each of the job's `other_ids` is matched by, if the `columns` have one that fits.
+pub fn read_other_ids(columns: &Map<String, Value>, layout: &Layout) -> Vec<Option<String>> {
+    let read = |(place, (name, _)): (usize, &(String, _))| {
+        let given = find_name(columns.keys().map(|key| (key, fold_name(key))), name)?;
+        let (written, number) = spell(columns.values().nth(given)?)?;
+        layout.other_id(place, &composed(&Cell { written: &written, number }.text()))
+    };
+    layout.other_ids.iter().enumerate().map(read).collect()
+}
+
+fn written_id(value: &Value, layout: &Layout) -> Result<String> {
     let (cells, mut id) = (value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice), String::new());
     if value.is_array() && cells.len() != layout.id.len() {
         return Err(format!("`id` has {} cells, and the job's has {}", cells.len(), layout.id.len()));

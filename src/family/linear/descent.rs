@@ -61,7 +61,8 @@ impl Descent {
             weights.0[(score + 1) * means.len() - 1] = first;
         }
         let curvature = if setup.loss.is_regression() { 1.0 } else { CLASS_CURVATURE };
-        let preconditioner = Preconditioner::new(&table, &means, curvature);
+        let training = if setup.node.is_coordinator() { setup.training.len() } else { setup.rows.shared };
+        let preconditioner = Preconditioner::new(&table, &means, curvature, training);
         let state = State {
             steps: 0,
             penalty: 0.0,

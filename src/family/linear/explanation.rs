@@ -1,5 +1,7 @@
 //! Explaining a stored linear model: a column's contribution is its term, less that term's mean in training.
 
+use std::iter::once;
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,7 +10,9 @@ use base::node::NodeId;
 use table::{Profile, Quantized};
 
 use super::StoredLinear;
+use super::scoring::receive_numbers;
 use super::weights::{self, Weights};
+use crate::align::Route;
 use crate::family::Setup;
 use crate::family::explanation::{EXPLAINED_VALUES, Explainer, Influence, Players, Subject, mean_size};
 use crate::protocol::channels::Channels;
@@ -25,17 +29,18 @@ struct Terms {
     round: fn(f64) -> f64,
     shows_columns: bool,
     is_sample: bool,
+    route: Route,
 }
 
 impl Terms {
     fn new(stored: &StoredLinear, Subject { setup, is_sample, .. }: &Subject<'_>, shows_columns: bool) -> Result<Self> {
         let round = if setup.node.is_coordinator() { std::convert::identity } else { weights::rounded };
         let (weights, means, table) = (stored.weights.clone(), stored.means.clone(), stored.table(setup)?);
-        Ok(Self { weights, means, table, round, shows_columns, is_sample: *is_sample })
+        Ok(Self { weights, means, table, round, shows_columns, is_sample: *is_sample, route: setup.route.clone() })
     }
 
-    /// Gives what every row has in common in one score, and each column's contribution to each row.
-    fn by_column(&self, score: usize) -> (f64, Vec<Vec<f64>>) {
+    /// Gives what every row has in common in one score, and each column's contribution to the rows at some `positions`.
+    fn by_column(&self, score: usize, positions: Range<usize>) -> (f64, Vec<Vec<f64>>) {
         let Self { weights: Weights { values, offsets }, table, round, .. } = self;
         let (mut base, mut columns, mut last_name) = (round(offsets[score]), Vec::new(), None);
         let (values, mut first) = (&values[score * table.inputs()..], 0);
@@ -49,35 +54,45 @@ impl Terms {
                 continue;
             }
             if std::mem::replace(&mut last_name, name) != name {
-                columns.push(vec![0.0; table.rows]);
+                columns.push(vec![0.0; positions.len()]);
             }
             let terms: &mut Vec<f64> = columns.last_mut().expect("one was added");
-            weights::add_column(column, weights, 0..table.rows, round, terms);
+            weights::add_column(column, weights, positions.clone(), round, terms);
             terms.iter_mut().for_each(|term| *term -= mean);
             base += mean;
+        }
+        // The party adds nothing to a row that it lacks.
+        for (place, terms) in columns.iter_mut().enumerate() {
+            table.absent_among(positions.clone()).for_each(|at| terms[at] = if place == 0 { -base } else { 0.0 });
         }
         (base, columns)
     }
 
-    /// By score: the base, and then each of the party's players' contribution to each row.
-    fn all(&self) -> Vec<f64> {
-        let scores = self.weights.offsets.len();
-        if self.shows_columns {
-            let parts = (0..scores).map(|score| self.by_column(score));
-            return parts.flat_map(|(base, columns)| [base].into_iter().chain(columns.concat())).collect();
+    /// Row by row and then by score: the base, and each of the party's players' contribution.
+    fn records(&self, positions: Range<usize>) -> Vec<f64> {
+        if !self.shows_columns {
+            // These are the partial scores that it has sent already.
+            return self
+                .weights
+                .rounded_scores(&self.table, positions)
+                .into_iter()
+                .flat_map(|score| [0.0, score])
+                .collect();
         }
-        // These are the partial scores that it has sent already.
-        let partial = self.weights.rounded_scores(&self.table, 0..self.table.rows);
-        (0..scores)
-            .flat_map(|score| [&0.0].into_iter().chain(partial.iter().skip(score).step_by(scores)))
-            .copied()
-            .collect()
+        let by_score =
+            Vec::from_iter((0..self.weights.offsets.len()).map(|score| self.by_column(score, positions.clone())));
+        let of_row = |row: usize| {
+            by_score
+                .iter()
+                .flat_map(move |(base, columns)| once(*base).chain(columns.iter().map(move |terms| terms[row])))
+        };
+        (0..positions.len()).flat_map(of_row).collect()
     }
 
     /// The mean size of the party's contributions, and then of each column's if it shows them.
     fn spreads(&self) -> Vec<f64> {
         let mut spreads = Vec::new();
-        for (_, columns) in (0..self.weights.offsets.len()).map(|score| self.by_column(score)) {
+        for (_, columns) in (0..self.weights.offsets.len()).map(|score| self.by_column(score, 0..self.table.rows)) {
             let whole = Vec::from_iter((0..self.table.rows).map(|row| columns.iter().map(|column| column[row]).sum()));
             let shown = if self.shows_columns { &columns[..] } else { &[] };
             spreads.resize(1 + shown.len(), 0.0);
@@ -90,8 +105,8 @@ impl Terms {
     }
 }
 
-async fn ask(channels: &mut Channels<'_>, worker: NodeId, request: &Request, count: usize) -> Result<Vec<f64>> {
-    channels.send(worker, request)?;
+async fn ask_spreads(channels: &mut Channels<'_>, worker: NodeId, count: usize) -> Result<Vec<f64>> {
+    channels.send(worker, &Request::Spreads)?;
     let is_usable = |&bits: &u64| super::weights::is_within_limit(f64::from_bits(bits));
     match channels.receive(worker, "send its terms").await? {
         Reply::Numbers(Bulk(bits)) if bits.len() == count && bits.iter().all(is_usable) => {
@@ -122,7 +137,7 @@ impl Explainer for StoredLinear {
             let shown = if players.shows(node) { players.of(node).len() } else { 0 };
             let spreads = match node {
                 NodeId::COORDINATOR => Terms::new(self, subject, true)?.spreads(),
-                worker => ask(channels, worker, &Request::Spreads, 1 + shown).await?,
+                worker => ask_spreads(channels, worker, 1 + shown).await?,
             };
             influence.parties[node] = spreads[0].abs();
             influence.players.extend(spreads[usize::from(shown > 0)..].iter().map(|spread| spread.abs()));
@@ -140,18 +155,20 @@ impl Explainer for StoredLinear {
         let (rows, width) = (subject.rows, 1 + players.count());
         let mut all = vec![0.0; rows * width];
         for node in players.nodes().filter(|&node| node.is_coordinator() || !players.of(node).is_empty()) {
-            let (own, length) = (players.of(node), 1 + players.of(node).len() * rows);
-            let terms = match node {
-                NodeId::COORDINATOR => Terms::new(self, subject, true)?.all(),
-                worker => ask(channels, worker, &Request::Terms, self.weights.offsets.len() * length).await?,
+            let (own, length) = (players.of(node), 1 + players.of(node).len());
+            let record = self.weights.offsets.len() * length;
+            let records = match node {
+                NodeId::COORDINATOR => Terms::new(self, subject, true)?.records(0..rows),
+                worker => {
+                    channels.send(worker, &Request::Terms)?;
+                    receive_numbers(channels, &subject.setup.route, worker, [rows, record]).await?
+                }
             };
-            for (row, (sums, &margin)) in all.chunks_exact_mut(width).zip(margins).enumerate() {
-                let terms = &terms[margin * length..][..length];
+            for ((sums, &margin), record) in all.chunks_exact_mut(width).zip(margins).zip(records.chunks_exact(record))
+            {
+                let terms = &record[margin * length..][..length];
                 sums[0] += terms[0];
-                sums[1..][own.clone()]
-                    .iter_mut()
-                    .zip(terms.iter().skip(1 + row).step_by(rows))
-                    .for_each(|(sum, &term)| *sum = term);
+                sums[1..][own.clone()].copy_from_slice(&terms[1..]);
             }
         }
         Ok(all)
@@ -167,12 +184,20 @@ impl Responder for Terms {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let coordinator = NodeId::COORDINATOR;
         let players = if self.shows_columns { self.table.quantizer.table_columns().len() } else { 1 };
-        let values = self.table.rows.saturating_sub(1) * players * self.weights.offsets.len();
-        let numbers = match channels.receive(coordinator, "send the next request").await? {
-            Request::Spreads if self.is_sample => self.spreads(),
-            Request::Terms if !self.is_sample && values <= EXPLAINED_VALUES => self.all(),
-            _ => return Err(channels.unexpected(coordinator, "a request that fits the model and the rows")),
-        };
-        channels.send(coordinator, &Reply::Numbers(Bulk(numbers.into_iter().map(f64::to_bits).collect())))
+        let scores = self.weights.offsets.len();
+        let are_few =
+            self.route.is_hidden() || self.table.rows.saturating_sub(1) * players * scores <= EXPLAINED_VALUES;
+        let bits = |numbers: Vec<f64>| numbers.into_iter().map(f64::to_bits).collect();
+        match channels.receive(coordinator, "send the next request").await? {
+            Request::Spreads if self.is_sample => {
+                channels.send(coordinator, &Reply::Numbers(Bulk(bits(self.spreads()))))
+            }
+            Request::Terms if !self.is_sample && are_few => {
+                self.route
+                    .send_records(channels, 0..self.table.rows, scores * (1 + players), |rows| bits(self.records(rows)))
+                    .await
+            }
+            _ => Err(channels.unexpected(coordinator, "a request that fits the model and the rows")),
+        }
     }
 }

@@ -7,8 +7,9 @@ use base::random::Dither;
 use base::ranges;
 use mpc::Malformed;
 use mpc::product::{Load, Scale};
-use table::{NUMBER_LIMIT, NUMBER_UNIT, Quantized};
+use table::{NUMBER_LIMIT, NUMBER_UNIT, Quantized, RowOrder};
 
+use crate::family::Setup;
 use crate::objective::Loss;
 
 /// Partial logits are clamped to this size. The sums of errors in standardised amounts have room for this mean size,
@@ -62,6 +63,11 @@ impl Grid {
         (0..=most).rev().find_map(grid).expect("the limits on rows and workers leave room")
     }
 
+    /// For a node with this `setup`, in a job of so many `parties`.
+    pub(super) fn of(setup: &Setup, parties: usize, seed: u64) -> Self {
+        Self::new(setup.loss, setup.is_weighted, setup.quantized().training.max(1), parties, seed)
+    }
+
     /// What a partial score of 1 is on the grid.
     pub(super) fn point_unit(self) -> f64 {
         f64::from(1 << self.bits)
@@ -84,15 +90,15 @@ impl Grid {
         -self.limit() << self.bits..self.limit() << self.bits
     }
 
-    /// Rounds a node's `values`, which are numbered from `first`, with a dither that stays fixed.
-    pub(super) fn round(self, node: NodeId, first: usize, values: &[f64]) -> Vec<i32> {
+    /// Rounds a node's `values`, which have these `numbers`, with a dither that stays fixed.
+    pub(super) fn round(self, node: NodeId, numbers: impl Iterator<Item = usize>, values: &[f64]) -> Vec<i32> {
         let (dither, limit) =
             (Dither::new(self.seed, &format!("partial scores {}", node.index())), f64::from(self.limit()));
         let round = |(number, value): (usize, &f64)| {
             let point = Dither::round(value.clamp(-limit, limit) * self.point_unit(), dither.word(number) as u16);
             point.min(self.points().end - 1)
         };
-        (first..).zip(values).map(round).collect()
+        numbers.zip(values).map(round).collect()
     }
 
     /// Refuses `sums` that cannot be Xᵀd. Every column of bins must give the same total of d.
@@ -125,6 +131,11 @@ impl Grid {
         };
         (points.len() == count && points.iter().all(|point| self.points().contains(point))).then_some(points)
     }
+}
+
+/// The numbers of the values at some `positions`, of which each has so many `scores`. They follow the rows, and not their slots.
+pub(super) fn numbers(order: &RowOrder, positions: Range<usize>, scores: usize) -> impl Iterator<Item = usize> {
+    positions.flat_map(move |position| order.rank(position) * scores..(order.rank(position) + 1) * scores)
 }
 
 /// How both ends cut some positions into messages, for a model with so many scores.

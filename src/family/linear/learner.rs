@@ -8,7 +8,7 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use bincode::{Decode, Encode};
-use table::{Quantized, RowOrder};
+use table::Quantized;
 
 use super::descent::Descent;
 use super::grid::Grid;
@@ -20,6 +20,7 @@ use super::scorer::Description;
 use super::shared::{Labelled, SharedLinear};
 use super::weights::Weights;
 use super::{Linear, exposure, open, scoring};
+use crate::align::Route;
 use crate::family::protection::{INPUT_LIMIT, forecast};
 use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Supervision};
 use crate::objective::outputs_from_margins;
@@ -43,7 +44,8 @@ pub(super) struct LinearLearner {
     outputs: usize,
     is_regression: bool,
     own: Arc<Quantized>,
-    order: RowOrder,
+    /// The training rows that the workers hold.
+    shared_rows: usize,
     validation_rows: usize,
     /// The workers that have inputs.
     contributors: Vec<NodeId>,
@@ -88,9 +90,9 @@ impl LinearLearner {
         supervision: &Supervision<'_>,
     ) -> Result<Self> {
         let (own, validation, outputs) = (setup.quantized(), supervision.validation, setup.shape.outputs);
-        let order = RowOrder::new(&setup.training, own.rows);
-        let grid = Grid::new(setup.loss, setup.is_weighted, own.training, settings.participants.len(), settings.seed);
-        let residuals = Arc::new(Residuals::new(supervision, &setup.training, &order, grid, settings.seed));
+        let order = own.order.clone();
+        let grid = Grid::of(setup, settings.participants.len(), settings.seed);
+        let residuals = Arc::new(Residuals::new(supervision, &setup.training, order.clone(), grid, settings.seed));
         let inputs = receive_inputs(channels).await?;
         setup.admit_inputs(inputs.iter().sum(), false)?;
         let protection: Box<dyn Protection> = if setup.protect.needs_shares(inputs.iter().sum()) {
@@ -115,7 +117,7 @@ impl LinearLearner {
             outputs,
             is_regression: setup.loss.is_regression(),
             own,
-            order,
+            shared_rows: setup.rows.shared,
             validation_rows: validation.len(),
             label_readers: exposure::label_readers(channels, &inputs, supervision.labels, &setup.training),
             contributors: channels
@@ -238,9 +240,12 @@ impl Learner for LinearLearner {
     async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         self.descent.return_to_kept();
         self.ask(channels, &Request::ReturnToKept)?;
+        let share = self.shared_rows as f64 / self.own.fitted().len() as f64;
         for &worker in self.contributors.iter().filter(|_| self.is_regression) {
             match channels.receive(worker, "say what its rounding loses").await? {
-                Reply::RoundingLoss(loss) if super::weights::is_within_limit(loss) => self.rounding_loss += loss,
+                Reply::RoundingLoss(loss) if super::weights::is_within_limit(loss) => {
+                    self.rounding_loss += loss * share
+                }
                 _ => return Err(channels.unexpected(worker, "a finite loss from rounding")),
             }
         }
@@ -248,15 +253,19 @@ impl Learner for LinearLearner {
     }
 
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>> {
-        let ((span, places), weights) = (self.order.span(rows), self.finished_weights());
-        let (margins, scores) = (scoring::margins(channels, &weights, &self.own, span).await?, weights.offsets.len());
+        let ((span, places), weights) = (self.own.order.span(rows), self.finished_weights());
+        let (margins, scores) = (
+            scoring::margins(channels, (&Route::Aligned, &self.settings.participants), &weights, &self.own, span)
+                .await?,
+            weights.offsets.len(),
+        );
         let chosen = places.into_iter().flat_map(|place| &margins[place as usize * scores..][..scores]);
         Ok(outputs_from_margins(chosen.copied().collect(), self.outputs))
     }
 
     fn exposed(&self, protect: Protect) -> Vec<NodeId> {
         let is_hidden =
-            protect == Protect::Both && !exposure::shows_partial_scores(self.own.inputs(), self.own.training);
+            protect == Protect::Both && !exposure::shows_partial_scores(self.own.inputs(), self.shared_rows);
         if is_hidden { Vec::new() } else { self.contributors.clone() }
     }
 

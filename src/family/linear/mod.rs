@@ -25,7 +25,7 @@ use serde_json::json;
 pub(crate) use settings::Linear;
 use table::{Prepared, QuantizerPlan};
 
-use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Seating, Setup, Supervision};
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
@@ -50,14 +50,14 @@ impl Family for Linear {
         ]
     }
 
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], _: &Loss) -> Inputs {
-        let bins = self.bins_of(node);
-        let least_rows = (training.len() / 20).clamp(2, LEAST_ROWS);
-        Inputs::fit_quantizer(
-            &table,
-            training,
-            QuantizerPlan { bins, least_rows, has_constant: node.is_coordinator(), is_for_single_precision: false },
-        )
+    fn inputs(&self, node: NodeId, table: Prepared, seating: Seating<'_>, _: &Loss) -> Inputs {
+        let plan = |rows: usize| QuantizerPlan {
+            bins: self.bins_of(node),
+            least_rows: (rows / 20).clamp(2, LEAST_ROWS),
+            has_constant: node.is_coordinator(),
+            is_for_single_precision: false,
+        };
+        Inputs::quantized(seating.quantize(&table, plan).without_absent())
     }
 
     async fn start_learner(

@@ -11,7 +11,7 @@ use base::node::NodeId;
 use mpc::product::{Holder, Owner, Recipient, Vectors};
 use table::Quantized;
 
-use super::grid::{Grid, stretches};
+use super::grid::{Grid, numbers, stretches};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::Residuals;
 use super::weights::Weights;
@@ -61,7 +61,7 @@ impl OpenLinear {
         residuals: Arc<Residuals>,
         validation: Vec<u32>,
     ) -> Result<Self> {
-        let holder = start_holder(channels, setup.protect, setup.training.len(), inputs).await?;
+        let holder = start_holder(channels, setup.protect, setup.quantized().training, inputs).await?;
         let workers = channels.peers().zip(inputs).filter(|(_, count)| **count > 0);
         let workers = workers.map(|(worker, &count)| (worker, Vec::from_iter(0..count))).collect();
         Ok(Self {
@@ -78,9 +78,9 @@ impl OpenLinear {
     /// The sums of all parties' rounded partial scores at some positions, row by row.
     async fn totals(&self, channels: &mut Channels<'_>, own: &Weights, positions: Range<usize>) -> Result<Vec<i32>> {
         channels.flush()?;
-        let (scores, step, mut all) = (own.offsets.len(), self.residuals.worker_step(), Vec::new());
-        for rows in stretches(positions, scores) {
-            let mut totals = self.residuals.own_points(rows.start * scores, &own.scores(&self.own, rows));
+        let (step, mut all) = (self.residuals.worker_step(), Vec::new());
+        for rows in stretches(positions, own.offsets.len()) {
+            let mut totals = self.residuals.own_points(rows.clone(), &own.scores(&self.own, rows));
             for &(worker, _) in &self.workers {
                 let points = match channels.receive(worker, "send its partial scores").await? {
                     Reply::RoundedScores(bytes) => self.grid.decode(&bytes.0, totals.len()),
@@ -103,12 +103,17 @@ impl Protection for OpenLinear {
         own: &Weights,
         attack: Option<&mut Attack>,
     ) -> Result<Vec<i64>> {
-        let mut values = self.totals(channels, own, 0..self.training.len()).await?;
+        let mut values = self.totals(channels, own, 0..self.own.training).await?;
         values.iter_mut().enumerate().for_each(|(number, total)| *total = self.residuals.cotangent(number, *total));
         let scores = own.offsets.len();
         if let Some((attack, &(worker, _))) = attack.zip(self.workers.first()).filter(|_| !self.holder.encrypts()) {
-            let vector = |score| {
-                values.iter().skip(score).step_by(scores).take(attack.rows_wanted()).map(|&d| d.into()).collect()
+            let positions = self.own.order.training_positions();
+            let vector = |score: usize| {
+                positions
+                    .iter()
+                    .take(attack.rows_wanted())
+                    .map(|&at| values[at as usize * scores + score].into())
+                    .collect()
             };
             let vectors = Vec::from_iter((0..scores).map(vector));
             attack.observe_vectors(&self.training, worker, &vectors);
@@ -121,12 +126,11 @@ impl Protection for OpenLinear {
     }
 
     async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64> {
-        let (scores, first) = (own.offsets.len(), self.training.len());
+        let (scores, first) = (own.offsets.len(), self.own.order.held_out().start);
         let totals = self.totals(channels, own, first..self.own.rows).await?;
-        let numbers =
+        let values =
             self.validation.iter().flat_map(|&position| position as usize * scores..(position as usize + 1) * scores);
-        Ok(numbers
-            .fold(0, |sum, number| sum.wrapping_add(self.residuals.loss(number, totals[number - first * scores]))))
+        Ok(values.fold(0, |sum, number| sum.wrapping_add(self.residuals.loss(number, totals[number - first * scores]))))
     }
 }
 
@@ -145,8 +149,11 @@ impl OpenWorker {
 
     fn send_rounded_scores(&self, channels: &mut Channels<'_>, own: &Weights, positions: Range<usize>) -> Result<()> {
         stretches(positions, own.offsets.len()).try_for_each(|rows| {
-            let points =
-                self.grid.round(channels.own(), rows.start * own.offsets.len(), &own.scores(&self.table, rows));
+            let points = self.grid.round(
+                channels.own(),
+                numbers(&self.table.order, rows.clone(), own.offsets.len()),
+                &own.scores(&self.table, rows),
+            );
             channels.send(NodeId::COORDINATOR, &Reply::RoundedScores(Bulk(self.grid.encode(&points))))
         })
     }
@@ -162,7 +169,7 @@ impl WorkerProtection for OpenWorker {
     }
 
     async fn validate(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<()> {
-        self.send_rounded_scores(channels, own, self.table.training..self.table.rows)
+        self.send_rounded_scores(channels, own, self.table.order.held_out())
     }
 }
 
@@ -171,7 +178,7 @@ pub(super) fn forecast(setup: &Setup, steps: Option<u32>, inputs: usize, grid: G
     if inputs == 0 {
         return Forecast::default();
     }
-    let rows = setup.training.len();
+    let rows = setup.quantized().training;
     let protect = setup.protect.min(Protect::Labels);
     let rounded_scores = Cost { bytes: (rows * if grid.is_quadratic { 4 } else { 1 }) as f64, exchanges: 2.0 };
     // Encrypted sums come back to the worker, which then sends its inner products.

@@ -15,6 +15,7 @@ use super::protection::WorkerProtection;
 use super::scorer::Description;
 use super::shared::SharedLinear;
 use super::{Linear, scoring};
+use crate::align::Route;
 use crate::family::protection::INPUT_LIMIT;
 use crate::family::{Judging, Party, Protect, Setup, StoredShard};
 use crate::protocol::channels::Channels;
@@ -44,8 +45,7 @@ async fn receive_inputs(channels: &mut Channels<'_>) -> Result<usize> {
 impl LinearParty {
     pub(super) async fn start(settings: &Linear, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
         let table = setup.quantized();
-        let grid =
-            Grid::new(setup.loss, setup.is_weighted, setup.training.len(), settings.participants.len(), settings.seed);
+        let grid = Grid::of(setup, settings.participants.len(), settings.seed);
         channels.send(COORDINATOR, &Reply::Inputs(table.inputs() as u32))?;
         let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
             let inputs = [receive_inputs(channels).await?, table.inputs()];
@@ -57,7 +57,7 @@ impl LinearParty {
         };
         let first_scored = match setup.judging {
             Judging::Tally { .. } => usize::MAX,
-            Judging::Scores if setup.protect == Protect::Both => table.training,
+            Judging::Scores if setup.protect == Protect::Both => table.order.held_out().start,
             Judging::Scores => 0,
         };
         let (description, descent) = (Description::new(settings, &table), Descent::new(setup, grid, &[]));
@@ -97,7 +97,9 @@ impl Responder for LinearParty {
             Request::Score { first, .. } if (first as usize) < self.first_scored => {
                 return Err(channels.unexpected(COORDINATOR, "no request for these rows' scores"));
             }
-            request => scoring::answer(channels, &request, &self.descent.weights(), &self.table)?,
+            request => {
+                scoring::answer(channels, &Route::Aligned, &request, &self.descent.weights(), &self.table).await?
+            }
         }
         Ok(())
     }

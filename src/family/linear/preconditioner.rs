@@ -23,18 +23,22 @@ struct Block {
 }
 
 impl Preconditioner {
-    /// `curvature` is the loss's usual second derivative, and `means` are the inputs'.
-    pub(super) fn new(table: &Quantized, means: &[f64], curvature: f64) -> Self {
-        let (selection, step) = (TableMatrix::all(table), table.training.div_ceil(SAMPLE_ROWS).max(1));
-        let rows = table.training.div_ceil(step);
+    /// `curvature` is the loss's usual second derivative, and `means` are the inputs'. About so many of the table's rows are in `training`.
+    pub(super) fn new(table: &Quantized, means: &[f64], curvature: f64, training: usize) -> Self {
+        let (selection, fitted) = (TableMatrix::all(table), table.fitted());
+        let step = fitted.len().div_ceil(SAMPLE_ROWS).max(1);
+        let rows = fitted.len().div_ceil(step);
+        let curvature = curvature * (training as f64 / fitted.len() as f64);
         let block = |first: usize| {
             let inputs = first..means.len().min(first + BLOCK_INPUTS);
             let (size, mut sample) = (inputs.len(), vec![0.0; inputs.len() * rows]);
             for (input, entries) in inputs.clone().zip(sample.chunks_exact_mut(rows)) {
                 let (column, place) = selection.sources()[input];
-                column.write_input(place, 0..table.training, step, entries);
+
                 let unit = if matches!(column, QuantizedColumn::Numbers(_)) { NUMBER_UNIT } else { 1.0 };
-                entries.iter_mut().for_each(|entry| *entry = *entry / unit - means[input]);
+                for (entry, &position) in entries.iter_mut().zip(fitted.iter().step_by(step)) {
+                    *entry = column.input(place, position as usize) / unit - means[input];
+                }
             }
             let mut hessian = kernel::matmul(Layout::TransposeRight, [size, rows, size], &sample, &sample);
             // As if each input had one more row to itself, which keeps the matrix positive definite.

@@ -1,12 +1,15 @@
 //! From a row's partial scores to its cotangent d and its loss, in whole numbers.
 //!
-//! Values go row by row, with one for each score, and are numbered over the whole table.
+//! Values go position by position, with one for each score, and are numbered over the whole table.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use base::node::NodeId;
 use base::random::Dither;
 use table::RowOrder;
 
-use super::grid::{COTANGENT_LIMIT, Grid, SCORE_LIMIT};
+use super::grid::{COTANGENT_LIMIT, Grid, SCORE_LIMIT, numbers};
 use crate::family::Supervision;
 use crate::objective::{LossGrid, LossPoint, RowWeights};
 
@@ -19,7 +22,8 @@ pub(super) const LOSS_BITS: u32 = 16;
 
 pub(super) struct Residuals {
     grid: Grid,
-    /// For a quadratic loss, by position: the standardised amount on the grid.
+    order: Arc<RowOrder>,
+    /// For a quadratic loss, by rank: the standardised amount on the grid.
     amounts: Vec<i32>,
     weights: RowWeights,
     /// For any other loss.
@@ -38,20 +42,22 @@ impl Residuals {
     pub(super) fn new(
         supervision: &Supervision<'_>,
         training: &[u32],
-        order: &RowOrder,
+        order: Arc<RowOrder>,
         grid: Grid,
         seed: u64,
     ) -> Self {
         let Supervision { labels, target, validation, .. } = *supervision;
-        let weights = RowWeights::new(labels, [training, validation], order, seed);
+        let by_rank = RowOrder::new(training, labels.values.len());
+        let weights = RowWeights::new(labels, [training, validation], &by_rank, seed);
         let dither = Dither::new(seed, "residuals");
         if !target.loss().is_quadratic {
             let margins = (-TABLE_LIMIT..=TABLE_LIMIT).map(|point| f64::from(point) / f64::from(1 << TABLE_BITS));
-            let loss = LossGrid::new(target, supervision.training_labels(training), &order.rows, margins.collect());
+            let loss = LossGrid::new(target, supervision.training_labels(training), &by_rank.rows, margins.collect());
             let gradient_scale = f64::from(COTANGENT_LIMIT) / (loss.largest.gradient * weights.heaviest);
             let loss_scale = LOSS_LIMIT / (loss.largest.loss * weights.heaviest);
             return Self {
                 grid,
+                order,
                 amounts: Vec::new(),
                 weights,
                 table: Some(Table { loss, gradient_scale, loss_scale }),
@@ -69,7 +75,7 @@ impl Residuals {
         let points = grid.points();
         let on_grid =
             |&row: &u32| (centred(row).clamp(-largest, largest).round() as i32).clamp(points.start, points.end);
-        Self { grid, amounts: order.rows.iter().map(on_grid).collect(), weights, table: None, dither }
+        Self { grid, order, amounts: by_rank.rows.iter().map(on_grid).collect(), weights, table: None, dither }
     }
 
     /// By score: where the intercept starts.
@@ -90,16 +96,17 @@ impl Residuals {
             .map_or(1.0 / self.weights.heaviest, |table| table.gradient_scale / f64::from(COTANGENT_LIMIT))
     }
 
-    /// The coordinator's own partial scores, numbered from `first`, as the start of each row's total.
-    pub(super) fn own_points(&self, first: usize, values: &[f64]) -> Vec<i32> {
+    /// The coordinator's own partial scores at some `positions`, as the start of each row's total.
+    pub(super) fn own_points(&self, positions: Range<usize>, values: &[f64]) -> Vec<i32> {
+        let numbers = numbers(&self.order, positions, self.first_scores().len());
         if self.table.is_none() {
-            return self.grid.round(NodeId::COORDINATOR, first, values);
+            return self.grid.round(NodeId::COORDINATOR, numbers, values);
         }
         let limit = f64::from(4 * TABLE_LIMIT);
         let point = |(number, value): (usize, &f64)| {
             Dither::round((value * f64::from(1 << TABLE_BITS)).clamp(-limit, limit), self.dither.word(number) as u16)
         };
-        (first..).zip(values).map(point).collect()
+        numbers.zip(values).map(point).collect()
     }
 
     /// What one point of a worker's grid adds to a total.
@@ -112,27 +119,37 @@ impl Residuals {
     fn entry(&self, table: &Table, number: usize, total: i32) -> (LossPoint, f64, u16) {
         let scores = table.loss.start.margins.len();
         let point = (total.clamp(-TABLE_LIMIT, TABLE_LIMIT) + TABLE_LIMIT) as usize;
-        let (entry, weight) = table.loss.entry(number / scores, number % scores, point);
-        (entry, weight * self.weights.at(number / scores), (self.dither.word(number) >> 16) as u16)
+        let (rank, score) = (self.order.rank(number / scores), number % scores);
+        let (entry, weight) = table.loss.entry(rank, score, point);
+        (entry, weight * self.weights.at(rank), (self.dither.word(rank * scores + score) >> 16) as u16)
     }
 
     /// For amounts: by how much a total misses the label.
     #[inline]
     pub(super) fn error(&self, position: usize, total: i32) -> i32 {
-        total - self.amounts[position]
+        total - self.amounts[self.order.rank(position)]
     }
 
     /// For amounts: how many times a row's error counts.
     #[inline]
     pub(super) fn count(&self, position: usize) -> u8 {
-        self.weights.whole(position, self.grid.weight_bits)
+        self.weights.whole(self.order.rank(position), self.grid.weight_bits)
+    }
+
+    /// The same in training, where a slot that does not train counts for nothing.
+    #[inline]
+    pub(super) fn count_in_training(&self, position: usize) -> u8 {
+        self.count(position) * u8::from(self.order.trains(position))
     }
 
     #[inline(always)]
     pub(super) fn cotangent(&self, number: usize, total: i32) -> i32 {
-        let Some(table) = &self.table else { return self.error(number, total).wrapping_mul(self.count(number).into()) };
+        let Some(table) = &self.table else {
+            return self.error(number, total).wrapping_mul(self.count_in_training(number).into());
+        };
         let (entry, weight, dither) = self.entry(table, number, total);
-        Dither::round(entry.gradient * weight * table.gradient_scale, dither)
+        let trains = self.order.trains(number / table.loss.start.margins.len());
+        Dither::round(entry.gradient * (weight * f64::from(trains)) * table.gradient_scale, dither)
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! A linear model as it is stored, and scoring new rows with it.
 
 use crate::objective::tally::{AMOUNT_LIMIT, MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,7 +13,10 @@ use table::{Prepared, Preprocessor, Quantized, Quantizer};
 
 use super::weights::{self, Weights};
 use super::{Linear, scoring};
+use crate::align::Route;
 use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
+use crate::family::protection::share_sums;
+use crate::family::setup::for_scoring;
 use crate::family::{
     Family, FamilyKind, Inputs, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
 };
@@ -100,31 +104,38 @@ impl Scorer for StoredLinear {
     }
 
     fn inputs(&self, table: Prepared) -> Option<Inputs> {
-        Inputs::quantized(&table, self.description.quantizer.clone(), &[])
+        for_scoring(&table, &self.description.quantizer).map(|table| Inputs::quantized(table.without_absent()))
     }
 
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>> {
-        let margins = scoring::margins(channels, &self.weights, &*self.table(setup)?, 0..rows).await?;
+        // The label holder's own model lists every party too, and a damaged shard may list too few.
+        let parties = self.participants().get(..=channels.peers().len()).ok_or_else(bad_shard)?;
+        let margins =
+            scoring::margins(channels, (&setup.route, parties), &self.weights, &*self.table(setup)?, 0..rows).await?;
         Ok(outputs_from_margins(margins, setup.shape.outputs))
     }
 
-    async fn shared_margins(&self, _: &mut mpc::Session<'_>, setup: &Setup) -> Result<SharedMargins> {
+    async fn shared_margins(&self, channels: &mut Channels<'_>, setup: &Setup) -> Result<SharedMargins> {
         let table = self.table(setup)?;
-        let rows = table.training..table.rows;
-        let own = if setup.node.is_coordinator() {
-            self.weights.scores(&table, rows)
-        } else {
-            self.weights.rounded_scores(&table, rows)
-        };
-        let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
-        let share = |margin: &f64| ((margin / unit).round() as i64).clamp(-AMOUNT_LIMIT / 2, AMOUNT_LIMIT / 2);
         let scores = self.weights.offsets.len();
-        let of_score = |score| mpc::Shares::own(own.iter().skip(score).step_by(scores).map(share), MARGIN_WIDTH);
-        Ok(SharedMargins { by_score: (0..scores).map(of_score).collect(), unit })
+        let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
+        let own = |rows: Range<usize>| {
+            let margins = if setup.node.is_coordinator() {
+                self.weights.scores(&table, rows)
+            } else {
+                self.weights.rounded_scores(&table, rows)
+            };
+            Vec::from_iter(
+                margins
+                    .iter()
+                    .map(|margin| ((margin / unit).round() as i64).clamp(-AMOUNT_LIMIT / 2, AMOUNT_LIMIT / 2)),
+            )
+        };
+        Ok(SharedMargins { by_score: share_sums(channels, setup, [scores, MARGIN_WIDTH as usize], own).await?, unit })
     }
 
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {
-        Ok(Box::new(Scoring { weights: self.weights.clone(), table: self.table(setup)? }))
+        Ok(Box::new(Scoring { weights: self.weights.clone(), table: self.table(setup)?, route: setup.route.clone() }))
     }
 
     fn plain(&self, _: NodeId, preprocessor: &Preprocessor) -> Result<Option<PlainShard>> {
@@ -132,7 +143,11 @@ impl Scorer for StoredLinear {
         let sum = |(score, offset): (usize, &f64)| {
             let inputs = values.len() / offsets.len();
             let mut weights = values[score * inputs..][..inputs].to_vec();
-            WeightedSum { offset: offset + weights.pop_if(|_| quantizer.has_constant()).unwrap_or(0.0), weights }
+            WeightedSum {
+                offset: offset + weights.pop_if(|_| quantizer.has_constant()).unwrap_or(0.0),
+                of_absent_row: 0.0,
+                weights,
+            }
         };
         let part = PlainPart::Sums(offsets.iter().enumerate().map(sum).collect());
         Ok(Some(PlainShard { columns: quantizer.plain(preprocessor).ok_or_else(bad_shard)?, part }))
@@ -142,12 +157,13 @@ impl Scorer for StoredLinear {
 struct Scoring {
     weights: Weights,
     table: Arc<Quantized>,
+    route: Route,
 }
 
 #[async_trait(?Send)]
 impl Responder for Scoring {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let request = channels.receive(NodeId::COORDINATOR, "send the next request").await?;
-        scoring::answer(channels, &request, &self.weights, &self.table)
+        scoring::answer(channels, &self.route, &request, &self.weights, &self.table).await
     }
 }

@@ -13,7 +13,7 @@ use mpc::{BitShares, Cost, Factors, Malformed, Session, Shares, To, signed_worth
 use table::Quantized;
 
 use super::exposure;
-use super::grid::{COTANGENT_BITS, Grid};
+use super::grid::{COTANGENT_BITS, Grid, numbers};
 use super::protection::{Protection, WorkerProtection};
 use super::residuals::{LOSS_BITS, Residuals};
 use super::weights::Weights;
@@ -53,11 +53,12 @@ struct SharedResiduals {
 impl SharedResiduals {
     /// This party's rounded partial scores at some positions, row by row.
     fn points(&self, own: &Weights, positions: Range<usize>) -> Vec<i32> {
-        let first = positions.start * own.offsets.len();
-        let scores = own.scores(&self.table, positions);
+        let scores = own.scores(&self.table, positions.clone());
         match &self.labelled {
-            Some(labelled) => labelled.residuals.own_points(first, &scores),
-            None => self.grid.round(NodeId::worker(0), first, &scores),
+            Some(labelled) => labelled.residuals.own_points(positions, &scores),
+            None => {
+                self.grid.round(NodeId::worker(0), numbers(&self.table.order, positions, own.offsets.len()), &scores)
+            }
         }
     }
 
@@ -107,10 +108,10 @@ impl SharedResiduals {
                 let entry = |it: &Labelled, number, total| it.residuals.cotangent(number, total) as u16;
                 let entries = self.look_up(session, (own, rows), COTANGENT_BITS, entry).await?;
                 session.b2a(&entries, &signed_worths(COTANGENT_BITS), width).await?
-            } else if weight_bits == 1 {
+            } else if weight_bits == 1 && !self.table.order.has_slots() {
                 self.errors(own, rows, width)
             } else {
-                let counts = self.counts(rows.clone(), |it, row| it.residuals.count(row));
+                let counts = self.counts(rows.clone(), |it, row| it.residuals.count_in_training(row));
                 session.multiply(&counts, &self.errors(own, rows, width), 1).await?
             });
         }
@@ -134,7 +135,7 @@ impl SharedResiduals {
     async fn loss(&self, session: &mut Session<'_>, own: &Weights) -> Result<Vec<u64>> {
         let scores = own.offsets.len();
         let mut total = Shares::zeros(1, u64::BITS);
-        for rows in batches(self.table.training..self.table.rows, scores * 2 * LOOKUP_VALUES) {
+        for rows in batches(self.table.order.held_out(), scores * 2 * LOOKUP_VALUES) {
             if self.grid.is_quadratic {
                 let counts =
                     self.counts(rows.clone(), |it, row| it.residuals.count(row) * u8::from(it.is_validation[row]));
@@ -165,7 +166,7 @@ impl SharedLinear {
         let [to_coordinator, to_worker] = inputs.map(|inputs| (inputs * separate_scores(setup.shape.outputs)) as u64);
         setup.guard.open(Opened { to_coordinator, to_worker })?;
         forecast::announce(channels, steps, forecast(setup, steps, inputs, grid));
-        warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], table.training));
+        warn_of_few_rows(channels, exposure::shows_partial_scores(inputs[0], setup.rows.shared));
         let transfers = table.rows * separate_scores(setup.shape.outputs) * COTANGENT_BITS as usize;
         let session = start_session(channels, &TableMatrix::all(&table), inputs, transfers, &setup.session).await?;
         Ok(Self { session, residuals: SharedResiduals { inputs, table, grid, labelled } })
@@ -206,7 +207,11 @@ fn forecast(setup: &Setup, steps: Option<u32>, inputs: [usize; 2], grid: Grid) -
     let scores = separate_scores(setup.shape.outputs);
     let width = grid.scale.width();
     let [cotangent, loss] = if grid.is_quadratic {
-        let weighing = if grid.weight_bits > 1 { Cost::multiply(grid.weight_bits, width) } else { Cost::default() };
+        let weighing = if grid.weight_bits > 1 || table.order.has_slots() {
+            Cost::multiply(grid.weight_bits, width)
+        } else {
+            Cost::default()
+        };
         [weighing, Cost::square(grid.weight_bits)]
     } else {
         let cotangent = Cost::lookup(INDEX_BITS, COTANGENT_BITS) + Cost::b2a(&signed_worths(COTANGENT_BITS), width);
@@ -219,7 +224,7 @@ fn forecast(setup: &Setup, steps: Option<u32>, inputs: [usize; 2], grid: Grid) -
     let products = inputs.map(|inputs| forecast::product(Protect::Both, grid.scale, table.training, inputs));
     let opening = (Cost::exchange(1, width) + Cost::exchange(0, u64::BITS)).lanes((inputs[0] + inputs[1]) as f64);
     let step = of_rows(cotangent, 0..table.training) + (products[0].beside(products[1]) + opening).lanes(scores as f64);
-    let validation = of_rows(loss, table.training..table.rows) + Cost::MESSAGE;
+    let validation = of_rows(loss, table.order.held_out()) + Cost::MESSAGE;
     // A request goes out, and inner products come back. The first rides on the product, if nothing comes before that.
     let asking = Cost::MESSAGE.times(if cotangent.exchanges > 0.0 { 2.0 } else { 1.0 });
     let steps = forecast::steps(steps);
@@ -244,7 +249,7 @@ mod tests {
         const ROWS: usize = 60;
         let training = Vec::from_iter(0..40);
         let validation = &[41, 44, 45, 58];
-        let order = RowOrder::new(&training, ROWS);
+        let order = Arc::new(RowOrder::new(&training, ROWS));
         let number = |side: usize, row: usize| (row * (37 + side) % 400) as i16 - 200;
         let own = Weights { values: vec![0.7], offsets: vec![-0.2] };
         for classes in [None, Some(vec!["no".to_owned(), "yes".to_owned()])] {
@@ -253,11 +258,16 @@ mod tests {
             let supervision =
                 Supervision { labels, target, class_weights: &[1.0; 2], kept: 1.0, positive: 1, validation };
             let grid = Grid::new(target.loss(), false, training.len(), 2, 0);
-            let residuals = Arc::new(Residuals::new(&supervision, &training, &order, grid, 0));
+            let residuals = Arc::new(Residuals::new(&supervision, &training, order.clone(), grid, 0));
             let parties = [0, 1].map(|side| {
                 let columns = vec![QuantizedColumn::Numbers((0..ROWS).map(|row| number(side, row)).collect())];
-                let table =
-                    Arc::new(Quantized { columns, rows: ROWS, training: training.len(), ..Quantized::default() });
+                let table = Arc::new(Quantized {
+                    columns,
+                    rows: ROWS,
+                    training: training.len(),
+                    order: order.clone(),
+                    ..Quantized::default()
+                });
                 let labelled = Labelled { residuals: residuals.clone(), is_validation: order.marks(validation) };
                 SharedResiduals { inputs: [1, 1], table, grid, labelled: (side == 0).then_some(labelled) }
             });

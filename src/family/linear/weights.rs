@@ -24,7 +24,8 @@ impl Weights {
         Self { offsets: (0..scores).map(offset).collect(), values }
     }
 
-    /// Row by row. Each score adds its columns in order, so its bits do not depend on the other rows.
+    /// Row by row. Each score adds its columns in order, so its bits do not depend on the other rows. A row that the
+    /// party lacks has zero: the coordinator has an input for that.
     pub(super) fn scores(&self, table: &Quantized, positions: Range<usize>) -> Vec<f64> {
         self.sums(table, positions, |term| term)
     }
@@ -37,9 +38,10 @@ impl Weights {
     /// For one score: by how much the rounded scores of the training rows fall short, on average. The grid follows the
     /// labels' deviation, so under a heavy tail that can be several percent of their mean.
     pub(super) fn rounding_loss(&self, table: &Quantized) -> f64 {
-        let total = |scores: Vec<f64>| scores.iter().sum::<f64>();
+        let fitted = table.fitted();
+        let total = |scores: Vec<f64>| fitted.iter().map(|&position| scores[position as usize]).sum::<f64>();
         (total(self.scores(table, 0..table.training)) - total(self.rounded_scores(table, 0..table.training)))
-            / table.training as f64
+            / fitted.len() as f64
     }
 
     fn sums(&self, table: &Quantized, positions: Range<usize>, round: impl Fn(f64) -> f64) -> Vec<f64> {
@@ -52,6 +54,7 @@ impl Weights {
                 let own = weights.split_off(..column.inputs()).expect("each input has a weight");
                 add_column(column, own, positions.clone(), &round, &mut sums);
             }
+            table.absent_among(positions.clone()).for_each(|at| sums[at] = 0.0);
             all.iter_mut().skip(score).step_by(count).zip(&sums).for_each(|(place, &sum)| *place = sum);
         }
         all
@@ -92,13 +95,14 @@ pub(super) fn add_column(
 
 /// By input: a bin's share of the training rows. Numbers are centred already, so theirs is zero.
 pub(super) fn means(table: &Quantized) -> Vec<f64> {
+    let fitted = table.fitted();
     let mut means = Vec::new();
     for column in &table.columns {
         let mut counts = vec![0_u32; column.inputs()];
         if let QuantizedColumn::Bins { bins, .. } = column {
-            bins[..table.training].iter().for_each(|&bin| counts[usize::from(bin)] += 1);
+            fitted.iter().for_each(|&position| counts[usize::from(bins[position as usize])] += 1);
         }
-        means.extend(counts.into_iter().map(|count| f64::from(count) / table.training as f64));
+        means.extend(counts.into_iter().map(|count| f64::from(count) / fitted.len() as f64));
     }
     means
 }
@@ -117,7 +121,7 @@ pub(super) fn gradient(table: &Quantized, means: &[f64], sums: &[i64], scores: u
                 gradient.push(sum(inputs.start) / NUMBER_UNIT);
                 continue;
             }
-            // Every training row is in one bin, so their sums add up to that of d.
+            // Every training row that the party holds is in one bin, so their sums add up to that of d over those.
             let total: f64 = inputs.clone().map(sum).sum();
             gradient.extend(inputs.map(|input| sum(input) - means[input] * total));
         }

@@ -28,7 +28,7 @@ use table::Prepared;
 use training::SCORING_CHUNK;
 pub(crate) use training::{Method, Network, Training};
 
-use super::{Family, FamilyKind, Inputs, Learner, Party, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Party, Seating, Setup, Supervision};
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
@@ -46,8 +46,13 @@ impl Family for Network {
         [identity::of_model(&self.architecture), identity::of_training(&self.training)]
     }
 
-    fn inputs(&self, _: NodeId, table: Prepared, _: &[u32], _: &Loss) -> Inputs {
+    fn inputs(&self, _: NodeId, table: Prepared, _: Seating<'_>, _: &Loss) -> Inputs {
         Inputs::Prepared(table.into())
+    }
+
+    /// A user's circuit states the width of each party's inputs.
+    fn takes_absences(&self) -> bool {
+        self.architecture.kind != NetworkKind::Circuit
     }
 
     async fn start_learner(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use table::PlainColumn;
 
 use async_trait::async_trait;
 use autodiff::tensor::{Features, Tensor};
@@ -122,11 +123,21 @@ impl Scorer for StoredNetwork {
         });
         let scores = weights.iter().chain(&bias).map(|(_, scores)| *scores).max().unwrap_or(0);
         let [weights, bias] = [weights, bias].map(|tensor| tensor.unwrap_or_default().0);
-        let sum = |score: usize| WeightedSum {
-            offset: bias.get(score).copied().unwrap_or(0.0),
-            weights: weights.iter().skip(score).step_by(scores).copied().collect(),
+        let columns = preprocessor.plain();
+        // A blank row lacks every number, and has a category that was never seen.
+        let of_numbers = |column: &&PlainColumn| preprocessor.kinds().any(|kind| kind == (&column.name, true));
+        let sum = |score: usize| {
+            let weights = weights.iter().skip(score).step_by(scores).copied().collect();
+            let sum = WeightedSum { offset: bias.get(score).copied().unwrap_or(0.0), of_absent_row: 0.0, weights };
+            let of_column = |column| {
+                sum.of_bins(
+                    std::slice::from_ref(column),
+                    |bin| if of_numbers(&column) { bin.missing } else { bin.other },
+                )
+            };
+            WeightedSum { of_absent_row: sum.offset + columns.iter().map(of_column).sum::<f64>(), ..sum }
         };
         let part = PlainPart::Sums((0..scores).map(sum).collect());
-        Ok(self.architecture.is_linear().then(|| PlainShard { columns: preprocessor.plain(), part }))
+        Ok(self.architecture.is_linear().then_some(PlainShard { columns, part }))
     }
 }

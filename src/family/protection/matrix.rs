@@ -63,7 +63,7 @@ impl Matrix for TableMatrix<'_> {
 
     fn write_input(&self, place: usize, rows: Range<usize>, entries: &mut [f64]) {
         let (column, input) = self.sources[place];
-        column.write_input(input, rows, 1, entries);
+        column.write_input(input, rows, entries);
     }
 
     fn add_products(&self, rows: Range<usize>, values: &[u64], lanes: usize, mut sums: &mut [u64]) {
@@ -111,7 +111,9 @@ fn add_column(column: &QuantizedColumn, first: usize, values: &[u64], lanes: usi
 fn add_to_bins<const LANES: usize>(bins: &[u8], values: &[u64], groups: usize, sums: &mut [u64]) {
     let sums = sums.as_chunks_mut::<LANES>().0;
     for (&bin, values) in bins.iter().zip(values.as_chunks::<LANES>().0.chunks_exact(groups)) {
-        for (sums, &values) in sums[usize::from(bin) * groups..][..groups].iter_mut().zip(values) {
+        // A row may be in no bin.
+        let Some(sums) = sums.get_mut(usize::from(bin) * groups..usize::from(bin) * groups + groups) else { continue };
+        for (sums, &values) in sums.iter_mut().zip(values) {
             let mut added = *sums;
             for lane in 0..LANES {
                 added[lane] = added[lane].wrapping_add(values[lane]);

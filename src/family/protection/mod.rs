@@ -7,6 +7,7 @@ pub(super) mod forecast;
 mod matrix;
 mod product;
 mod session;
+mod sums;
 
 use base::cause::Cause;
 use base::error::{Error, Result};
@@ -19,6 +20,7 @@ pub(super) use session::{
     BATCH_VALUES, COORDINATOR_SIDE, LOOKUP_VALUES, TrainingSession, WORKER_SIDE, batches, start_session,
     warn_of_few_rows,
 };
+pub(super) use sums::share_sums;
 
 /// The most inputs of one owner. Their hints take 1.6 GB.
 pub(super) const INPUT_LIMIT: usize = 50_000;

@@ -52,7 +52,12 @@ pub(super) fn append(table: &Quantized, condition: Condition, positions: Range<u
 pub(super) fn goes_left(table: &Quantized, condition: Condition, positions: Range<usize>) -> Vec<u8> {
     let mut words = Vec::new();
     append(table, condition, positions.clone(), &mut words);
-    (0..positions.len()).map(|row| (words[row / 64] >> (row % 64)) as u8 & 1).collect()
+    as_bytes(&words, positions.len()).collect()
+}
+
+/// The first so many bits of some `words`.
+pub(super) fn as_bytes(words: &[u64], count: usize) -> impl Iterator<Item = u8> {
+    (0..count).map(|row| (words[row / 64] >> (row % 64)) as u8 & 1)
 }
 
 /// A party's different conditions in a forest, in order of first use.

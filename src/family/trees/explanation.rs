@@ -106,8 +106,8 @@ impl Explainer for StoredTrees {
         let base = |score: usize| outputs.first_margin(score) + leaves[score].iter().map(Leaf::expected).sum::<f64>();
         let (bases, mut all) = (Vec::from_iter((0..scores).map(base)), vec![0.0; rows * width]);
         all.iter_mut().step_by(width).zip(margins).for_each(|(base, &margin)| *base = bases[margin]);
-        for stretch in router.stretches(0..*rows) {
-            let bits = router.bits(channels, &table, stretch.clone()).await?;
+        for stretch in router.stretches(&setup.route, 0..*rows) {
+            let bits = router.bits(channels, &setup.route, &table, stretch.clone()).await?;
             let parts = all[stretch.start * width..stretch.end * width].par_chunks_mut(64 * THREAD_WORDS * width);
             parts.enumerate().for_each(|(part, sums)| {
                 let rows = RowBits { bits: &bits, count: stretch.len(), first_word: part * THREAD_WORDS };
@@ -126,9 +126,9 @@ impl Explainer for StoredTrees {
         shows_columns: bool,
     ) -> Result<Box<dyn Responder>> {
         // Below `both`, scoring has given the same bits away already.
-        let gives_bits = !is_sample && (shows_columns || !self.needs_shares(setup));
+        let gives_bits = !is_sample && (shows_columns || !self.needs_shares(setup.protect));
         let (forest, table) = (self.forest.clone(), self.table(setup)?);
-        Ok(Box::new(Explaining { forest, table, shows_columns, server: gives_bits.then(|| self.bit_server()) }))
+        Ok(Box::new(Explaining { forest, table, shows_columns, server: gives_bits.then(|| self.bit_server(setup)) }))
     }
 }
 
@@ -147,7 +147,7 @@ impl Responder for Explaining {
             && !channels.next_is::<Request>(coordinator, why).await?
         {
             let request = channels.receive(coordinator, why).await?;
-            return server.answer(channels, &request, &self.forest, &self.table);
+            return server.answer(channels, &request, &self.forest, &self.table).await;
         }
         match channels.receive(coordinator, why).await? {
             Request::SplitColumns if self.shows_columns => channels

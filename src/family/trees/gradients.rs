@@ -4,6 +4,8 @@
 //! counts 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and held within the middle 64. The row's table
 //! gives g and h at that point. Both forms suit a score that is held in shares.
 
+use std::sync::Arc;
+
 use super::packing::Packing;
 use base::random::Dither;
 use table::RowOrder;
@@ -45,7 +47,8 @@ const LEAST_ROWS: f64 = 3.0;
 const LARGEST_LEAF: f64 = 8.0;
 
 pub(super) struct Gradients {
-    /// For a quadratic loss, by position: the amount in units of a score.
+    order: Arc<RowOrder>,
+    /// For a quadratic loss, by rank: the amount in units of a score.
     amounts: Vec<i32>,
     weights: RowWeights,
     /// The most that one row adds to a node's totals.
@@ -79,8 +82,8 @@ impl Table {
 
     /// A row's entry at a grid point, and its class's weight.
     #[inline(always)]
-    fn entry(&self, position: usize, score: usize, point: i32) -> (LossPoint, f64) {
-        self.grid.entry(position, score, (point + GRID_POINTS / 2) as usize)
+    fn entry(&self, rank: usize, score: usize, point: i32) -> (LossPoint, f64) {
+        self.grid.entry(rank, score, (point + GRID_POINTS / 2) as usize)
     }
 }
 
@@ -91,7 +94,7 @@ pub(super) fn limits(setup: &Setup) -> Totals {
         (true, false) => WEIGHTED_LIMITS,
         (false, true) => AMOUNT_LIMITS,
         (false, false) => {
-            let fits = |&limits: &Totals| Packing::new(setup.training.len(), limits).lanes() == 1;
+            let fits = |&limits: &Totals| Packing::new(setup.rows.training, limits).lanes() == 1;
             TALL_LIMITS.into_iter().find(fits).unwrap_or(CLASS_LIMITS)
         }
     }
@@ -101,7 +104,7 @@ pub(super) fn limits(setup: &Setup) -> Totals {
 /// as many rows as it would if all counted the same, and the worker can work it out for itself.
 pub(super) fn floor(min_leaf: Option<f64>, setup: &Setup) -> i64 {
     let most = limits(setup).h as f64;
-    (min_leaf.unwrap_or(0.0) / setup.loss.hessian_bound * most).round().clamp(0.0, most * setup.training.len() as f64)
+    (min_leaf.unwrap_or(0.0) / setup.loss.hessian_bound * most).round().clamp(0.0, most * setup.rows.training as f64)
         as i64
 }
 
@@ -127,7 +130,7 @@ impl Rounding<'_> {
     /// The dither that is added to a row's score before its fine bits are dropped.
     #[inline]
     pub(super) fn offset(&self, position: usize) -> i32 {
-        self.dither.word(position) as i32 & ((1 << FINE_BITS) - 1)
+        self.dither.word(self.gradients.order.rank(position)) as i32 & ((1 << FINE_BITS) - 1)
     }
 
     #[inline]
@@ -136,24 +139,27 @@ impl Rounding<'_> {
         wrapped(score.wrapping_add(self.offset(position)) >> FINE_BITS, GRID_BITS).clamp(-half, half - 1)
     }
 
-    /// For amounts: how many times a row's error counts, which is its h.
+    /// For amounts: how many times a row's error counts, which is its h. A slot that does not train has none.
     #[inline]
     pub(super) fn count(&self, position: usize) -> u8 {
-        let Gradients { weights, limits, .. } = self.gradients;
-        if limits.h == 1 {
-            return 1;
+        let Gradients { weights, limits, order, .. } = self.gradients;
+        if limits.h == 1 || !order.trains(position) {
+            return order.trains(position).into();
         }
-        let share = weights.at(position) / weights.heaviest;
-        Dither::round(share * limits.h as f64, (self.dither.word(position) >> 32) as u16) as u8
+        let rank = order.rank(position);
+        let share = weights.at(rank) / weights.heaviest;
+        Dither::round(share * limits.h as f64, (self.dither.word(rank) >> 32) as u16) as u8
     }
 
-    /// Unless the loss is quadratic: a row's g and h at a grid point.
+    /// Unless the loss is quadratic: a row's g and h at a grid point. A slot that does not train has zeros.
     #[inline(always)]
     pub(super) fn gradient(&self, position: usize, point: i32) -> (i32, u8) {
         let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
-        let (entry, weight) = table.entry(position, self.score, point);
-        let weight = weight * self.gradients.weights.at(position);
-        let draw = self.dither.word(position);
+        let Gradients { order, weights, .. } = self.gradients;
+        let rank = order.rank(position);
+        let (entry, weight) = table.entry(rank, self.score, point);
+        let weight = weight * weights.at(rank) * f64::from(order.trains(position));
+        let draw = self.dither.word(rank);
         let g = Dither::round(entry.gradient * weight * table.scales.gradient, (draw >> 16) as u16);
         let h = Dither::round(entry.hessian * weight * table.scales.hessian, (draw >> 32) as u16);
         (g, h as u8)
@@ -173,26 +179,39 @@ impl Rounding<'_> {
     #[inline(always)]
     pub(super) fn loss(&self, position: usize, point: i32) -> u16 {
         let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
-        let (entry, weight) = table.entry(position, self.score, point);
-        let weight = weight * self.gradients.weights.at(position);
-        Dither::round(entry.loss * weight * table.scales.loss, (self.dither.word(position) >> 16) as u16) as u16
+        let rank = self.gradients.order.rank(position);
+        let (entry, weight) = table.entry(rank, self.score, point);
+        let weight = weight * self.gradients.weights.at(rank);
+        Dither::round(entry.loss * weight * table.scales.loss, (self.dither.word(rank) >> 16) as u16) as u16
     }
 }
 
 impl Gradients {
-    pub(super) fn new(supervision: &Supervision<'_>, setup: &Setup, order: &RowOrder, seed: u64) -> Self {
+    pub(super) fn new(supervision: &Supervision<'_>, setup: &Setup, seed: u64) -> Self {
         let Supervision { labels, target, validation, .. } = *supervision;
         let training = &setup.training[..];
-        let weights = RowWeights::new(labels, [training, validation], order, seed);
+        let order = setup.quantized().order.clone();
+        let by_rank = RowOrder::new(training, labels.values.len());
+        let weights = RowWeights::new(labels, [training, validation], &by_rank, seed);
         let limits = limits(setup);
         if !setup.loss.is_quadratic {
             let margins = (-GRID_POINTS / 2..GRID_POINTS / 2).map(|point| f64::from(point) * LOGIT_STEP);
-            let grid = LossGrid::new(target, supervision.training_labels(training), &order.rows, margins.collect());
+            let grid = LossGrid::new(target, supervision.training_labels(training), &by_rank.rows, margins.collect());
             let unit = LOGIT_STEP / STEP_UNITS;
             let first_scores = grid.start.margins.iter().map(|margin| (margin / unit).round() as i32).collect();
 
             let table = Some(Table::new(grid, limits, weights.heaviest));
-            return Self { amounts: Vec::new(), weights, limits, mean_amount: 0.0, table, first_scores, unit, seed };
+            return Self {
+                order,
+                amounts: Vec::new(),
+                weights,
+                limits,
+                mean_amount: 0.0,
+                table,
+                first_scores,
+                unit,
+                seed,
+            };
         }
         let (deviation, mean) = target.margin_scale(None);
 
@@ -207,7 +226,8 @@ impl Gradients {
         let tame = |amount: f64| amount.clamp(low - range, high + range);
         let in_units = |&row: &u32| ((tame(labels.values[row as usize]) - mean) / unit).round() as i32;
         Self {
-            amounts: order.rows.iter().map(in_units).collect(),
+            order,
+            amounts: by_rank.rows.iter().map(in_units).collect(),
             weights,
             limits,
             mean_amount: (labels.prior(training)[0] - mean) / unit,
@@ -243,12 +263,12 @@ impl Gradients {
     /// A row's amount in units of a score, or zero unless the loss is quadratic.
     #[inline]
     pub(super) fn amount(&self, position: usize) -> i32 {
-        if self.table.is_some() { 0 } else { self.amounts[position] }
+        if self.table.is_some() { 0 } else { self.amounts[self.order.rank(position)] }
     }
 
     /// For amounts: how many times a row's squared error counts.
     pub(super) fn count(&self, position: usize) -> u8 {
-        self.weights.whole(position, h_bits(self.limits))
+        self.weights.whole(self.order.rank(position), h_bits(self.limits))
     }
 
     pub(super) fn for_tree(&self, tree: usize) -> Rounding<'_> {

@@ -9,7 +9,7 @@ const LEAST_ROWS: [f64; 2] = [10.0, 4.0];
 /// By level: how many splits a tree has. Each split is taken to send a uniform share of its rows left, so the logarithm of
 /// a node's size falls by a Poisson process.
 pub(super) fn splits(settings: &Trees, setup: &Setup) -> Vec<f64> {
-    let rows = setup.training.len() as f64;
+    let rows = setup.rows.training as f64;
     let floors = settings.parties.iter().filter_map(|party| party.min_leaf);
     let least = LEAST_ROWS[usize::from(setup.loss.is_quadratic)];
     let least = floors

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use table::{Quantized, RowOrder};
+use table::Quantized;
 
 use super::bits::Conditions;
 use super::columns;
@@ -47,7 +47,7 @@ pub(super) struct TreeLearner {
     outputs: usize,
     loss: &'static Loss,
     own: Arc<Quantized>,
-    order: RowOrder,
+    shared_rows: usize,
     validation_rows: usize,
     /// By node: how many columns it has.
     columns: Vec<usize>,
@@ -83,8 +83,8 @@ impl TreeLearner {
         supervision: &Supervision<'_>,
     ) -> Result<Self> {
         let (own, validation) = (setup.quantized(), supervision.validation);
-        let order = RowOrder::new(&setup.training, own.rows);
-        let gradients = Arc::new(Gradients::new(supervision, setup, &order, settings.seed));
+        let order = own.order.clone();
+        let gradients = Arc::new(Gradients::new(supervision, setup, settings.seed));
         if channels.peers().len() > 0 && gradients.is_coarse(supervision, &setup.training) {
             channels.context.warn(
                 "a few labels lie so far from the rest that trees can hardly tell the rest apart. If they are slips, \
@@ -118,13 +118,13 @@ impl TreeLearner {
             considered: settings.columns(columns.iter().sum(), setup),
             period: settings.period(setup) as u32,
             columns,
-            widths: Widths::new(own.training, limits(setup)),
+            widths: Widths::new(setup.rows.training, limits(setup)),
             floors: settings.parties.iter().map(|party| floor(party.min_leaf, setup)).collect(),
             is_mid_round: false,
             outputs: setup.shape.outputs,
             loss: setup.loss,
             own,
-            order,
+            shared_rows: setup.rows.shared,
             validation_rows: validation.len(),
             gradients,
             protection,
@@ -286,13 +286,13 @@ impl Learner for TreeLearner {
     }
 
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>> {
-        let (span, places) = self.order.span(rows);
+        let (span, places) = self.own.order.span(rows);
         let sums = self.protection.open_scores(channels, &self.forest, span).await?;
         Ok(self.to_outputs().of(&sums, places.into_iter(), self.outputs))
     }
 
     fn exposed(&self, protect: Protect) -> Vec<NodeId> {
-        let is_hidden = protect == Protect::Both && !has_thin_leaves(self.depth, self.own.training);
+        let is_hidden = protect == Protect::Both && !has_thin_leaves(self.depth, self.shared_rows);
         NodeId::all(self.columns.len() - 1).skip(1).filter(|&worker| self.columns[worker] > 0 && !is_hidden).collect()
     }
 

@@ -31,7 +31,7 @@ pub(crate) use settings::{DEPTH_LIMIT, KIND, LEARNING_RATE, PARALLEL_LIMIT, Tree
 use table::{Prepared, QuantizerPlan};
 
 use super::protection::check_inputs;
-use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Setup, Supervision};
+use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Seating, Setup, Supervision};
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
@@ -56,13 +56,10 @@ impl Family for Trees {
         ]
     }
 
-    fn inputs(&self, node: NodeId, table: Prepared, training: &[u32], loss: &Loss) -> Inputs {
-        let bins = self.bins(node, loss);
-        Inputs::fit_quantizer(
-            &table,
-            training,
-            QuantizerPlan { bins: Some(bins), least_rows: 1, has_constant: false, is_for_single_precision: true },
-        )
+    fn inputs(&self, node: NodeId, table: Prepared, seating: Seating<'_>, loss: &Loss) -> Inputs {
+        let bins = Some(self.bins(node, loss));
+        let plan = |_| QuantizerPlan { bins, least_rows: 1, has_constant: false, is_for_single_precision: true };
+        Inputs::quantized(seating.quantize(&table, plan))
     }
 
     async fn start_learner(

@@ -10,7 +10,6 @@ pub(super) struct Packing {
     pub(super) width: u32,
     /// If one vector holds both, g is shifted up by so many bits, and h added. Zero if there are too many rows for that.
     pub(super) g_shift: u32,
-    rows: usize,
 }
 
 impl Packing {
@@ -18,7 +17,7 @@ impl Packing {
     pub(super) fn new(rows: usize, limits: Totals) -> Self {
         let Widths { difference, curvature, .. } = Widths::new(rows, limits);
         let g_shift = if difference + curvature <= Scale::MOST_BITS { curvature } else { 0 };
-        Self { width: difference + g_shift, g_shift, rows }
+        Self { width: difference + g_shift, g_shift }
     }
 
     /// The vectors for one node.
@@ -26,9 +25,9 @@ impl Packing {
         if self.g_shift == 0 { 2 } else { 1 }
     }
 
-    /// For products of which so many `bins` of one column are added up, and so many `vectors`.
-    pub(super) fn scale(self, bins: usize, vectors: usize) -> Scale {
-        let load = Load { rows: self.rows, inputs: bins, squares: self.rows as u64, vectors };
+    /// For products over so many `rows`, of which so many `bins` of one column are added up, and so many `vectors`.
+    pub(super) fn scale(self, rows: usize, bins: usize, vectors: usize) -> Scale {
+        let load = Load { rows, inputs: bins, squares: rows as u64, vectors };
         Scale::new(self.width, load).expect("the limits on rows, bins and depth leave room")
     }
 
@@ -69,7 +68,9 @@ mod tests {
             let mut entries = vec![0; packing.lanes()];
             packing.pack(Totals { g, h }, &mut entries);
             let sums = Vec::from_iter(
-                entries.iter().map(|entry| packing.scale(255, 10).signed(entry.wrapping_mul(rows as u64))),
+                entries
+                    .iter()
+                    .map(|entry| packing.scale(rows as usize, 255, 10).signed(entry.wrapping_mul(rows as u64))),
             );
             assert_eq!(packing.unpack(&sums), Totals { g: rows * g, h: rows * h });
         }

@@ -2,6 +2,7 @@
 
 use super::gradients::LOGIT_PLACES;
 use crate::objective::tally::{MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -15,8 +16,9 @@ use super::forest::{Forest, Split};
 use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
 use crate::family::plain::{PlainPart, PlainShard, PlainTrees};
+use crate::family::setup::for_scoring;
 use crate::family::{
-    FamilyKind, Inputs, KeptSession, Participant, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
+    FamilyKind, Inputs, Participant, Protect, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
 };
 use crate::objective::{outputs_from_margins, separate_scores};
 use crate::protocol::channels::Channels;
@@ -110,18 +112,18 @@ impl StoredTrees {
         Ok(self.router.get_or_init(|| router))
     }
 
-    pub(super) fn bit_server(&self) -> BitServer {
-        BitServer { listed: Some(self.conditions.clone()) }
+    pub(super) fn bit_server(&self, setup: &Setup) -> BitServer {
+        BitServer { listed: Some(self.conditions.clone()), route: setup.route.clone() }
     }
 
     /// A worker that has no split has no bit to give away.
-    pub(super) fn needs_shares(&self, setup: &Setup) -> bool {
+    pub(super) fn needs_shares(&self, protect: Protect) -> bool {
         let is_workers = |split: &Split| match split {
             Split::None => false,
-            Split::Own(_) => !setup.node.is_coordinator(),
+            Split::Own(_) => self.description.node > 0,
             Split::Of(owner) => !owner.is_coordinator(),
         };
-        setup.protect.needs_shares(self.forest.splits().filter(is_workers).count())
+        protect.needs_shares(self.forest.splits().filter(is_workers).take(1).count())
     }
 
     /// At the coordinator of a model with so many `scores`.
@@ -153,31 +155,33 @@ impl Scorer for StoredTrees {
     }
 
     fn inputs(&self, table: Prepared) -> Option<Inputs> {
-        Inputs::quantized(&table, self.description.quantizer.clone(), &[])
+        for_scoring(&table, &self.description.quantizer).map(Inputs::quantized)
+    }
+
+    fn begin_scoring(&self, channels: &mut Channels<'_>, protect: Protect, rows: usize) -> Result<()> {
+        if self.needs_shares(protect) {
+            channels.broadcast(&Request::Score { first: 0, count: rows as u32 })?;
+        }
+        channels.flush()
     }
 
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>> {
         let scores = separate_scores(setup.shape.outputs);
         let outputs = self.outputs(scores)?;
         let table = self.table(setup)?;
-        let sums = if self.needs_shares(setup) {
-            channels.broadcast(&Request::Score { first: 0, count: rows as u32 })?;
-            channels.flush()?;
-            setup
-                .session
-                .run(channels, async |it| shared::final_scores(it, &self.forest, &table, scores, 0..rows).await)
-                .await?
+        let sums = if self.needs_shares(setup.protect) {
+            final_scores(channels, setup, &self.forest, &table, 0..rows).await?
         } else {
             let router = self.router(channels).await?;
-            scoring::leaf_sums(channels, router, &table, scores, 0..rows).await?
+            scoring::leaf_sums(channels, router, &setup.route, &table, scores, 0..rows).await?
         };
         Ok(outputs.of(&sums, 0..rows as u32, setup.shape.outputs))
     }
 
-    async fn shared_margins(&self, session: &mut mpc::Session<'_>, setup: &Setup) -> Result<SharedMargins> {
+    async fn shared_margins(&self, channels: &mut Channels<'_>, setup: &Setup) -> Result<SharedMargins> {
         let scores = separate_scores(setup.shape.outputs);
         let table = self.table(setup)?;
-        let sums = shared::forest_sums(session, &self.forest, &table, scores, table.training..table.rows).await?;
+        let sums = shared::forest_sums(channels, setup, &self.forest, &table, setup.scored()).await?;
         // Scores of amounts have about as many places as a margin in shares already.
         let places = if setup.loss.is_quadratic { 0 } else { MARGIN_PLACES - LOGIT_PLACES };
         let mut by_score = Vec::from_iter(sums.into_iter().map(|sums| sums.shift_up(places).narrow(MARGIN_WIDTH)));
@@ -196,9 +200,14 @@ impl Scorer for StoredTrees {
     }
 
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {
-        let (forest, table, scores) = (self.forest.clone(), self.table(setup)?, separate_scores(setup.shape.outputs));
-        let server = (!self.needs_shares(setup)).then(|| self.bit_server());
-        Ok(Box::new(Scoring { forest, table, scores, server, session: setup.session.clone(), scored: 0 }))
+        let server = (!self.needs_shares(setup.protect)).then(|| self.bit_server(setup));
+        Ok(Box::new(Scoring {
+            forest: self.forest.clone(),
+            table: self.table(setup)?,
+            setup: setup.clone(),
+            server,
+            scored: 0,
+        }))
     }
 
     fn plain(&self, node: NodeId, preprocessor: &Preprocessor) -> Result<Option<PlainShard>> {
@@ -212,13 +221,24 @@ impl Scorer for StoredTrees {
     }
 }
 
+/// Both parties call it, and the coordinator gets the sums of leaves, by score and then by row.
+async fn final_scores(
+    channels: &mut Channels<'_>,
+    setup: &Setup,
+    forest: &Forest,
+    table: &Quantized,
+    positions: Range<usize>,
+) -> Result<Vec<Vec<i32>>> {
+    let sums = shared::forest_sums(channels, setup, forest, table, positions).await?;
+    setup.session.run(channels, async |session| shared::reveal_sums(session, &sums).await).await
+}
+
 struct Scoring {
     forest: Arc<Forest>,
     table: Arc<Quantized>,
-    scores: usize,
+    setup: Setup,
     /// None if it scores on shares.
     server: Option<BitServer>,
-    session: KeptSession,
     /// The rows before this have been scored on shares. A second score could be for other columns of the coordinator's.
     scored: usize,
 }
@@ -228,16 +248,15 @@ impl Responder for Scoring {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         let request = channels.receive(NodeId::COORDINATOR, "send the next request").await?;
         if let Some(server) = &mut self.server {
-            return server.answer(channels, &request, &self.forest, &self.table);
+            return server.answer(channels, &request, &self.forest, &self.table).await;
         }
-        let positions = shared::positions_to_score(channels, &request, &self.table)?;
+        let positions = shared::positions_to_score(channels, &request, self.setup.scored())?;
+        if self.setup.route.is_hidden() && positions != self.setup.scored() {
+            return Err(channels.unexpected(NodeId::COORDINATOR, "a request to score every line"));
+        }
         if positions.start < std::mem::replace(&mut self.scored, positions.end) {
             return Err(channels.unexpected(NodeId::COORDINATOR, "rows that have not been scored yet"));
         }
-        let Self { session, forest, table, scores, .. } = self;
-        session
-            .run(channels, async |it| shared::final_scores(it, forest, table, *scores, positions).await)
-            .await
-            .map(drop)
+        final_scores(channels, &self.setup, &self.forest, &self.table, positions).await.map(drop)
     }
 }

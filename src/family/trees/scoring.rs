@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use base::error::Result;
 use base::node::NodeId;
-use base::ranges;
 use rayon::prelude::*;
 use table::Quantized;
 
 use super::bits::{Conditions, words_for};
 use super::forest::{Forest, Split, children};
+use crate::align::Route;
 use crate::protocol::channels::Channels;
-use crate::protocol::encoding::{Bulk, List};
+use crate::protocol::encoding::List;
 use crate::protocol::trees::{Reply, Request};
 
 /// The most bits in one reply, unless that is under a word for each condition.
@@ -50,26 +50,31 @@ impl Router {
     }
 
     /// Cuts some positions into those that one request may name.
-    pub(super) fn stretches(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+    pub(super) fn stretches(
+        &self,
+        route: &Route,
+        positions: Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
         let length = (REPLY_BITS / self.counts.iter().sum::<usize>().max(1)).clamp(64, REQUEST_ROWS) / 64 * 64;
-        ranges::cut(positions, length)
+        route.stretches(positions, length)
     }
 
     /// By party and then by condition: which of a stretch's `rows` go left.
     pub(super) async fn bits(
         &self,
         channels: &mut Channels<'_>,
+        route: &Route,
         own: &Quantized,
         rows: Range<usize>,
     ) -> Result<Vec<Vec<u64>>> {
         let asked = channels.peers().filter(|&worker| self.counts[worker] > 0);
-        let request = Request::Bits { first: rows.start as u32, count: rows.len() as u32 };
+        let request = Request::Bits { first: rows.start as u32, count: route.told(rows.len()) };
         asked.clone().try_for_each(|worker| channels.send(worker, &request))?;
         channels.flush()?;
         let mut bits = vec![Vec::new(); self.counts.len()];
         bits[NodeId::COORDINATOR] = self.own_conditions.bits(own, rows.clone());
         for worker in asked {
-            bits[worker] = receive_bits(channels, worker, self.counts[worker] * words_for(rows.len())).await?;
+            bits[worker] = route.receive_bits(channels, worker, rows.len(), self.counts[worker]).await?;
         }
         Ok(bits)
     }
@@ -79,13 +84,14 @@ impl Router {
 pub(super) async fn leaf_sums(
     channels: &mut Channels<'_>,
     router: &Router,
+    route: &Route,
     own: &Quantized,
     scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
     let mut sums = vec![Vec::with_capacity(positions.len()); scores];
-    for rows in router.stretches(positions) {
-        let bits = router.bits(channels, own, rows.clone()).await?;
+    for rows in router.stretches(route, positions) {
+        let bits = router.bits(channels, route, own, rows.clone()).await?;
         for (score, sums) in sums.iter_mut().enumerate() {
             sums.extend(walk(router.trees.iter().skip(score).step_by(scores), &bits, rows.len()));
         }
@@ -102,13 +108,6 @@ async fn receive_conditions(channels: &mut Channels<'_>, worker: NodeId, forest:
             Ok(numbers)
         }
         _ => Err(channels.unexpected(worker, "a condition for each of its splits")),
-    }
-}
-
-pub(super) async fn receive_bits(channels: &mut Channels<'_>, worker: NodeId, words: usize) -> Result<Vec<u64>> {
-    match channels.receive(worker, "send its splits' bits").await? {
-        Reply::Bits(Bulk(bits)) if bits.len() == words => Ok(bits),
-        _ => Err(channels.unexpected(worker, "a bit for each split and row")),
     }
 }
 
@@ -157,20 +156,22 @@ fn walk<'a>(trees: impl Iterator<Item = &'a Vec<Action>> + Clone + Sync, bits: &
 pub(super) struct BitServer {
     /// Those of a finished forest need not be listed again for each batch of rows.
     pub(super) listed: Option<Arc<Conditions>>,
+    pub(super) route: Route,
 }
 
 impl BitServer {
     /// Answers a request, if it is one about scoring. Every condition of the `forest` fits the `table`.
-    pub(super) fn answer(
+    pub(super) async fn answer(
         &mut self,
         channels: &mut Channels<'_>,
         request: &Request,
         forest: &Forest,
         table: &Quantized,
     ) -> Result<()> {
-        let reply = match (request, &self.listed) {
+        match (request, &self.listed) {
             (Request::ListConditions, _) => {
-                Reply::Conditions(List(self.listed.insert(Conditions::of(forest).into()).of_split.clone()))
+                let listed = self.listed.insert(Conditions::of(forest).into());
+                channels.send(NodeId::COORDINATOR, &Reply::Conditions(List(listed.of_split.clone())))
             }
             (&Request::Bits { first, count }, Some(listed)) => {
                 let positions = first as usize..first as usize + count as usize;
@@ -180,10 +181,9 @@ impl BitServer {
                         channels.unexpected(NodeId::COORDINATOR, "rows among the aligned ones, and not too many")
                     );
                 }
-                Reply::Bits(Bulk(listed.bits(table, positions)))
+                self.route.send_bits(channels, positions, listed.distinct.len(), |rows| listed.bits(table, rows)).await
             }
-            _ => return Err(channels.unexpected(NodeId::COORDINATOR, "a request to score rows")),
-        };
-        channels.send(NodeId::COORDINATOR, &reply)
+            _ => Err(channels.unexpected(NodeId::COORDINATOR, "a request to score rows")),
+        }
     }
 }

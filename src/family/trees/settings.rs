@@ -39,7 +39,7 @@ pub(crate) struct Trees {
 impl Trees {
     /// Amounts are often nearly free of noise, so they repay deeper trees and finer bins than classes do.
     pub(super) fn depth(&self, setup: &Setup) -> usize {
-        self.depth.unwrap_or(match (setup.loss.is_regression(), setup.training.len()) {
+        self.depth.unwrap_or(match (setup.loss.is_regression(), setup.rows.training) {
             (true, 5000..) => 6,
             (true, _) => 5,
             _ => 4,
@@ -65,7 +65,7 @@ impl Trees {
     /// The steps in a round. A run that an earlier release began goes on one tree at a time.
     pub(super) fn parallel_trees(&self, setup: &Setup) -> usize {
         let rate = self.learning_rate.unwrap_or(LEARNING_RATE);
-        let entries = setup.training.len() << (self.depth(setup) - 1);
+        let entries = setup.rows.training << (self.depth(setup) - 1);
         let fits = |&count: &usize| count as f64 * rate <= LONGEST_STEP && count * entries <= MOST_ENTRIES;
         let usual = (1..=MOST_PARALLEL).rfind(fits).filter(|_| !setup.began_earlier);
         self.parallel_trees.or(usual).unwrap_or(1)

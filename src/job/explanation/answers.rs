@@ -74,6 +74,11 @@ pub(in crate::job) fn take_question(
             explained.gave_importance = true;
             model.subject(None)?
         }
+        Question::Rows(List(rows)) if may_explain(&rows) && model.setup.route.is_hidden() => {
+            let subject = model.whole_subject();
+            explained.rows += subject.rows;
+            subject
+        }
         Question::Rows(List(rows)) if may_explain(&rows) => {
             explained.rows += rows.len();
             model.subject(Some(&rows))?

@@ -25,16 +25,29 @@ pub(in crate::job) struct AppliedModel {
     pub(in crate::job) profile: Option<Arc<Profile>>,
     /// None for a party without a table.
     pub(in crate::job) table: Option<Prepared>,
+    /// The rows that importance is measured on, if the table has them in a secret order.
+    pub(in crate::job) in_id_order: Option<Prepared>,
 }
 
 impl AppliedModel {
+    /// At the coordinator: the outputs on its table's first so many `rows`.
+    pub(in crate::job) async fn score(&self, channels: &mut Channels<'_>, rows: usize) -> Result<Vec<f64>> {
+        if rows == 0 { Ok(Vec::new()) } else { self.scorer.score(channels, &self.setup, rows).await }
+    }
+
+    /// Of every row.
+    pub(super) fn whole_subject(&self) -> Subject<'_> {
+        let rows = self.table.as_ref().map_or(0, Prepared::rows);
+        Subject { setup: self.setup.clone(), rows, profile: self.profile.as_deref(), is_sample: false }
+    }
+
     /// Of these rows, or else of a sample.
     pub(super) fn subject(&self, rows: Option<&[u32]>) -> Result<Subject<'_>> {
         let choose = |table: &Prepared| match rows {
             Some(rows) => table.select(rows),
             None => table.sample(&Vec::from_iter(0..table.rows() as u32), SAMPLE_ROWS),
         };
-        let table = self.table.as_ref().map(choose);
+        let table = self.in_id_order.as_ref().filter(|_| rows.is_none()).or(self.table.as_ref()).map(choose);
         let count = table.as_ref().map_or(0, Prepared::rows);
         let inputs =
             table.map_or(Some(Inputs::NoTable), |table| self.scorer.inputs(table)).ok_or_else(family::bad_shard)?;

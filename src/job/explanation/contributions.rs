@@ -1,13 +1,16 @@
 //! The coordinator's side of explaining rows: which model is explained, among which players, and in what unit.
 
+use std::ops::Range;
+
 use base::context::RunContext;
 use base::error::Result;
 use base::node::NodeId;
+use table::Workers;
 
 use super::AppliedModel;
 use crate::family::Protect;
 use crate::family::explanation::{EXPLAINED_VALUES, Players};
-use crate::job::Job;
+use crate::job::{Job, absences};
 use crate::objective::{Target, separate_scores};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
@@ -28,6 +31,8 @@ pub(in crate::job) struct ScoredRows<'a> {
     pub(in crate::job) positive: Option<usize>,
     /// By row of the batch: its place in those tables.
     pub(in crate::job) places: &'a [u32],
+    /// By row of the batch too.
+    pub(in crate::job) lacking: &'a [Workers],
     /// The joint model's, by place.
     pub(in crate::job) outputs: &'a [f64],
 }
@@ -40,6 +45,8 @@ pub(in crate::job) struct Contributions<'a> {
     pub(in crate::job) absent: Option<NodeId>,
     /// Of the players, and then of that partner.
     pub(in crate::job) names: Vec<String>,
+    /// For each worker whose absence is a player: its bit, that player, and its own.
+    absences: Vec<(Workers, usize, Range<usize>)>,
 }
 
 /// A model that cannot share a margin out among columns has a player for each party that has any.
@@ -95,7 +102,13 @@ impl<'a> Contributions<'a> {
         };
         let names =
             names(job, &players).into_iter().chain(absent.map(|partner| whole_party(job.name(partner)))).collect();
-        Ok(Some(Self { rows, players, absent, names }))
+        let absence = |worker: NodeId| {
+            let name = absences::column_name(job.name(worker));
+            let player = players.columns[NodeId::COORDINATOR].as_ref()?.iter().rposition(|column| *column == name)?;
+            Some((worker.bit(), player, players.of(worker)))
+        };
+        let absences = players.nodes().skip(1).filter_map(absence).collect();
+        Ok(Some(Self { rows, players, absent, names, absences }))
     }
 
     /// Shows `visit` each of some `rows` of the batch, the margin that is explained, and its base and contributions.
@@ -107,19 +120,30 @@ impl<'a> Contributions<'a> {
     ) -> Result<()> {
         let (ScoredRows { joint, alone, target, positive, .. }, width) = (&self.rows, 1 + self.names.len());
         let (factor, shift) = target.margin_scale(*positive);
+        let alone = alone.as_ref().filter(|_| self.absent.is_some());
+        let is_hidden = joint.setup.route.is_hidden() && alone.is_none();
+        let of_all = if is_hidden { Some(self.of_every_place(channels).await?) } else { None };
         for in_batch in
             rows.chunks((EXPLAINED_VALUES / width / separate_scores(target.outputs())).clamp(1, QUESTION_ROWS))
         {
             let rows = &Vec::from_iter(in_batch.iter().map(|&row| self.rows.places[row as usize]))[..];
             let margins = Vec::from_iter(rows.iter().map(|&row| self.margin_of(row)));
-            let mut values = match alone.as_ref().filter(|_| self.absent.is_some()) {
-                Some(alone) => self.beside_alone(alone, rows, &margins, &channels.context).await?,
-                None => {
+            let mut values = match (alone, &of_all) {
+                (Some(alone), _) => self.beside_alone(alone, rows, &margins, &channels.context).await?,
+                (_, Some(all)) => rows.iter().flat_map(|&row| &all[row as usize * width..][..width]).copied().collect(),
+                (None, None) => {
                     channels.broadcast(&Control::Explain(Question::Rows(List(rows.into()))))?;
                     joint.scorer.contributions(channels, &joint.subject(Some(rows))?, &self.players, &margins).await?
                 }
             };
             for ((values, &row), margin) in values.chunks_exact_mut(width).zip(in_batch).zip(margins) {
+                // A worker that lacks the row has no cell to give a reason. What the model makes of that is put down to its absence.
+                for (_, absence, own) in
+                    self.absences.iter().filter(|(worker, ..)| self.rows.lacking[row as usize] & worker != 0)
+                {
+                    let moved = values[1..][own.clone()].iter_mut().map(std::mem::take).sum::<f64>();
+                    values[1 + absence] += moved;
+                }
                 // Adding zero turns -0.0 into 0.0.
                 values.iter_mut().for_each(|value| *value = *value * factor + 0.0);
                 values[0] += shift;
@@ -127,6 +151,14 @@ impl<'a> Contributions<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Where ids are hidden, no row can be named, so all are explained at once.
+    async fn of_every_place(&self, channels: &mut Channels<'_>) -> Result<Vec<f64>> {
+        let subject = self.rows.joint.whole_subject();
+        let margins = Vec::from_iter((0..subject.rows as u32).map(|place| self.margin_of(place)));
+        channels.broadcast(&Control::Explain(Question::Rows(List::default())))?;
+        self.rows.joint.scorer.contributions(channels, &subject, &self.players, &margins).await
     }
 
     fn outputs_of(&self, row: u32) -> &[f64] {

@@ -1,17 +1,18 @@
 //! The coordinator's part in scoring a table.
 
 use base::context::RunContext;
-use base::error::Result;
+use base::error::{Error, Result};
 use base::files;
 use base::node::NodeId;
 
-use super::evaluation::{self, Judged};
+use super::answers::Answers;
+use super::evaluation::{self, Judged, RowsToJudge};
 use super::matching::{Intersection, ToMatch};
 use super::reasons::Reasons;
 use super::{Predict, Purpose};
 use crate::job::filing::ReportDraft;
 use crate::job::predictions::{self, Headings, Line};
-use crate::job::scoring::{JointModel, NewRows, ScoredBatch};
+use crate::job::scoring::{JointModel, Matching, NewRows, ScoredBatch};
 use crate::job::summary::{self, Scored};
 use crate::job::terms::Agreement;
 use crate::objective::{Assessment, Labels};
@@ -37,40 +38,46 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     let need = task.begin(agreement, session).await?;
     let path = &job.coordinator.table.path;
     let own = ToMatch { job, path, part: &model.part, new: &rows.new, need, attempt: &agreement.attempt };
-    let mut matching = Intersection::new(own, session);
-    let joint = if agreement.opens_scores {
-        model.score(&rows.new.batch, &mut matching, &Default::default()).await?
+    let mut matching = Intersection::new(own, model.allowed_absences(), session);
+    let batch = &rows.new.batch;
+    let mut joint = if job.scores_alone && job.participants.len() > 1 {
+        matching.begin().await?;
+        model.score_alone(batch, context).await?.ok_or_else(|| no_own_model(task))?.without_workers()
+    } else if agreement.opens_scores {
+        model.score(batch, &mut matching, model.part.hides_ids(job), &Default::default()).await?
     } else {
-        model.match_only(&rows.new.batch, &mut matching).await?
+        model.match_only(batch, &mut matching).await?
     };
-    let warnings = matching.warned;
-
-    let mut judged_rows = Vec::new();
+    let Intersection { warned: warnings, findings, .. } = matching;
+    joint.applied.in_id_order =
+        joint.applied.setup.route.is_hidden().then(|| model.select(batch, &joint.scored_rows(), &joint.lacking));
+    let alone = model.score_alone(batch, context).await?;
+    let answers = Answers { joint: &joint, alone: alone.as_ref() };
+    let mut judged_rows = RowsToJudge::default();
     let mut tallied = None;
     if let Some(labels) = &rows.labels {
-        judged_rows = evaluation::rows_to_judge(job, &joint, &rows.new, context)?;
+        judged_rows = evaluation::rows_to_judge(job, answers, &rows.new, context)?;
         if !agreement.opens_scores {
-            tallied = Some(joint.tally(&mut session.channels, &labels.values, &judged_rows).await?);
+            tallied =
+                Some(joint.tally(&mut session.channels, &labels.values, &judged_rows.rows, answers.fallback()).await?);
         }
     }
-    log_outcome(&joint, tallied.as_ref(), session)?;
+    log_outcome(&joint, tallied.as_ref().map(|tallied| &tallied.first), session)?;
     let mut reasons = None;
     let mut importance = Vec::new();
     match task.purpose {
         Purpose::Score => {}
-        Purpose::Explain => reasons = Some(Reasons::write(task, &joint, &rows.new.ids, &mut session.channels).await?),
+        Purpose::Explain => reasons = Some(Reasons::write(task, answers, &rows.new.ids, &mut session.channels).await?),
         Purpose::Evaluate => importance = joint.applied.importance(job, &mut session.channels).await?,
     }
-    let alone = model.score_alone(&rows.new.batch, context).await?;
+
     session.finish_workers().await?;
     let digest = session.log.digest().hex();
     let terms = agreement.attempt.finish(&digest)?;
 
     let has_scores = tallied.is_none();
-    let write =
-        || has_scores.then(|| write_predictions(task, &rows, &joint, alone.as_ref(), reasons.as_ref(), context));
-    let judge =
-        || rows.labels.as_ref().map(|labels| Judged::new(&joint, tallied, alone.as_ref(), labels, &judged_rows));
+    let write = || has_scores.then(|| write_predictions(task, &rows, answers, reasons.as_ref(), context));
+    let judge = || rows.labels.as_ref().map(|labels| Judged::new(answers, tallied, labels, &judged_rows));
     let (written, judged) = rayon::join(write, judge);
     written.transpose()?;
     let count = |wanted| joint.statuses.iter().filter(|&&status| status == wanted).count();
@@ -78,7 +85,10 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         version: 1,
         digest,
         model: model.part.shard.run.clone(),
+        matching: findings,
         scored: count(Status::Ok),
+        unavailable: count(Status::Unavailable),
+        predicted: answers.rows().len(),
         unmatched: count(Status::Unmatched),
         invalid: count(Status::Invalid),
         over_quota: count(Status::OverQuota),
@@ -89,6 +99,11 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         None => files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)?,
     }
     session.end()
+}
+
+fn no_own_model(task: &Predict<'_>) -> Error {
+    let problem = "--alone needs the label holder's own model, alone.safetensors. Copy it from the run, or train again";
+    Error::input(problem).within(task.model.display())
 }
 
 fn read(task: &Predict<'_>, model: &JointModel, context: &RunContext) -> Result<OwnRows> {
@@ -105,12 +120,14 @@ fn log_outcome(joint: &ScoredBatch<'_>, tallied: Option<&Assessment>, session: &
     session.mark()?;
     let shard = &joint.model.part.shard;
     let figures = tallied.into_iter().flat_map(|tallied| tallied.scores.figures()).flatten();
-    let mut bytes: Vec<u8> = joint.predictions.iter().copied().chain(figures).flat_map(f64::to_le_bytes).collect();
+    let predictions = Vec::from_iter((0..joint.statuses.len()).filter_map(|row| joint.prediction(row)));
+    let mut bytes: Vec<u8> =
+        predictions.iter().copied().flatten().copied().chain(figures).flat_map(f64::to_le_bytes).collect();
     // Workers learn the digest, and could try every score of a row or two against it.
     if shard.scorer.family().can_protect() {
         bytes.extend(shard.secret);
     }
-    let rows = joint.predictions.len() / shard.shape.outputs;
+    let rows = predictions.len();
     session.log.outcome(
         "predict",
         &serde_json::json!({"model": shard.run, "rows": rows, "predictions": files::sha256(&bytes)}),
@@ -120,22 +137,24 @@ fn log_outcome(joint: &ScoredBatch<'_>, tallied: Option<&Assessment>, session: &
 fn write_predictions(
     task: &Predict<'_>,
     rows: &OwnRows,
-    joint: &ScoredBatch<'_>,
-    alone: Option<&ScoredBatch<'_>>,
+    answers @ Answers { joint, alone }: Answers<'_>,
     reasons: Option<&Reasons>,
     context: &RunContext,
 ) -> Result<()> {
     let line = |row: usize| Line {
-        id: rows.new.ids.get(row),
-        values: joint.prediction(row),
+        id: rows.new.ids.written(row),
+        values: answers.prediction(row),
         remark: joint.statuses[row].name(),
         alone: alone.and_then(|alone| alone.prediction(row)),
         reasons: reasons.map_or(&[], |reasons| &reasons.rows[row]),
+        lacking: joint.lacking[row],
         in_table: rows.lines.as_ref().map(|lines| lines[row]),
     };
     let headings = Headings {
         remark: "status",
         has_alone: alone.is_some(),
+        has_status: false,
+        parties: joint.model.falls_back().then_some(&task.job.participants[..]),
         has_lines: rows.lines.is_some(),
         players: reasons.map(|reasons| &reasons.names[..]),
     };

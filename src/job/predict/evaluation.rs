@@ -1,30 +1,45 @@
 //! `evaluate`: holding the scores of new rows against their labels.
 
+use std::collections::BTreeMap;
+
 use base::cause::Cause;
 use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 
 use super::Predict;
+use super::answers::Answers;
 use crate::job::file::Job;
 use crate::job::filing::{Models, ReportContent, ReportDraft};
 use crate::job::roles::JudgedRows;
-use crate::job::scoring::{JointModel, NewRows, ScoredBatch};
-use crate::job::summary::{self, Analysis, Evaluated, PartyImportance, Scored};
+use crate::job::scoring::{JointModel, NewRows};
+use crate::job::summary::{self, Analysis, Evaluated, PartyImportance, Scored, StatusScores};
+use crate::objective::tally::Tallied;
 use crate::objective::{Assessment, Evaluation, Labels};
+use crate::protocol::serving::Status;
 
-/// The rows that were scored and are to be judged. There is at least one.
+#[derive(Default)]
+pub(super) struct RowsToJudge {
+    pub(super) rows: Vec<u32>,
+    /// How many more trained or validated the model.
+    seen: usize,
+}
+
+/// The rows that are `ok` or `unmatched`, have a prediction, and are new. There is at least one.
 pub(super) fn rows_to_judge(
     job: &Job,
-    joint: &ScoredBatch<'_>,
+    answers: Answers<'_>,
     new: &NewRows,
     context: &RunContext,
-) -> Result<Vec<u32>> {
-    let mut rows = joint.scored_rows();
-    if rows.is_empty() {
+) -> Result<RowsToJudge> {
+    let joint = answers.joint;
+    let mut rows = answers.rows();
+    if !joint.statuses.contains(&Status::Ok) {
         let problem = "no row is held and read by every party, so there is nothing to evaluate";
         return Err(Error::new(Cause::NoOverlap, format!("{problem}. Check the ids, and the warnings about cells")));
     }
+    rows.retain(|&row| matches!(joint.statuses[row as usize], Status::Ok | Status::Unmatched));
+    let usable = rows.len();
     match (job.coordinator.evaluate, &joint.model.seen) {
         (JudgedRows::All, _) => {}
         (JudgedRows::New, None) => context.warn(
@@ -40,7 +55,7 @@ pub(super) fn rows_to_judge(
                        a table of other rows, or write `evaluate = \"all\"` under [coordinator]";
         return Err(Error::input(problem).within(job.coordinator.table.path.display()));
     }
-    Ok(rows)
+    Ok(RowsToJudge { seen: usable - rows.len(), rows })
 }
 
 /// The two models on the rows that are judged.
@@ -48,30 +63,40 @@ pub(super) struct Judged<'a> {
     model: &'a JointModel,
     joint: Assessment,
     alone: Option<Assessment>,
+    by_status: BTreeMap<String, StatusScores>,
+    seen: usize,
     from_sums: bool,
 }
 
 impl<'a> Judged<'a> {
     /// The joint model has scored the `rows`, unless it has been `tallied` on them.
     pub(super) fn new(
-        joint: &ScoredBatch<'a>,
-        tallied: Option<Assessment>,
-        alone: Option<&ScoredBatch<'a>>,
+        answers: Answers<'a>,
+        tallied: Option<Tallied>,
         labels: &Labels,
-        rows: &[u32],
+        RowsToJudge { rows, seen }: &RowsToJudge,
     ) -> Self {
-        let model = joint.model;
-        let evaluate = |scored: &ScoredBatch<'_>| {
-            let predictions = rows.iter().filter_map(|&row| scored.prediction(row as usize)).flatten().copied();
+        let model = answers.joint.model;
+        let evaluate = |prediction: &dyn Fn(usize) -> Option<&'a [f64]>| {
+            let predictions = rows.iter().filter_map(|&row| prediction(row as usize)).flatten().copied();
             let labels = rows.iter().map(|&row| labels.values[row as usize]);
-            Evaluation::new(&model.target, predictions.collect(), labels.collect()).about(model.positive).assess()
+            Evaluation::new(&model.target, predictions.collect(), labels.collect()).about(model.positive)
         };
-        Self {
-            model,
-            from_sums: tallied.is_some(),
-            joint: tallied.unwrap_or_else(|| evaluate(joint)),
-            alone: alone.map(evaluate),
-        }
+        let by_status = |all: &Evaluation<'a>| {
+            [false, true].map(|wanted| all.only(|place| (answers.joint.lacking[rows[place] as usize] != 0) == wanted))
+        };
+        let from_sums = tallied.is_some();
+        let (joint, [matched, unmatched]) = match tallied {
+            Some(Tallied { first, matched, unmatched, .. }) => (first, [matched, unmatched]),
+            None => {
+                let all = evaluate(&|row| answers.prediction(row));
+                (all.assess(), by_status(&all).map(|part| part.assess()))
+            }
+        };
+        let alone = answers.alone.map(|alone| evaluate(&|row| alone.prediction(row)));
+        let alone_by_status = alone.as_ref().map(|all| by_status(all).map(|part| part.scores())).unwrap_or_default();
+        let by_status = StatusScores::by_status([&matched, &unmatched], alone_by_status);
+        Self { model, joint, alone: alone.map(|alone| alone.assess()), by_status, seen: *seen, from_sums }
     }
 
     /// Writes the report and `summary.json`.
@@ -84,15 +109,16 @@ impl<'a> Judged<'a> {
         context: &RunContext,
     ) -> Result<()> {
         context.activity.begin("writing its report");
-        let Self { model, joint, alone, from_sums } = self;
+        let Self { model, joint, alone, by_status, seen, from_sums } = self;
         let JointModel { part, reference, reading, target, .. } = model;
         let bands = reference.bands.as_ref().filter(|_| reference.positive == joint.positive);
-        let analysis = Analysis::of(target, &joint, bands, reference.is_reweighted, importance, context);
+        let analysis =
+            Analysis { by_status, ..Analysis::of(target, &joint, bands, reference.is_reweighted, importance, context) };
         if analysis.stability.is_none() {
             tracing::info!("coordinator: the model has no scores of validation rows, so stability is not measured");
         }
         let summary = Evaluated {
-            seen: scoring.scored - joint.rows(),
+            seen,
             scoring,
             kind: part.shard.scorer.kind().into(),
             family: part.shard.scorer.family(),

@@ -1,14 +1,15 @@
-//! Matching whole tables by private set intersection, and holding the matched rows against those of training.
+//! Matching whole tables by private set intersection, and holding the rows against those of training.
 
 use std::path::Path;
 
 use base::error::Result;
-use base::node::NodeId;
+use table::Workers;
 
-use crate::job::Job;
-use crate::job::rows::{self, Need, OwnIds};
-use crate::job::scoring::{Matching, ModelPart, NewRows};
+use crate::align::Partner;
+use crate::job::rows::{self, Book, Need, OwnIds};
+use crate::job::scoring::{Found, Matching, ModelPart, NewRows};
 use crate::job::terms::Attempt;
+use crate::job::{Job, summary};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::serving::Status;
@@ -26,58 +27,72 @@ pub(super) struct ToMatch<'a> {
     pub(super) attempt: &'a Attempt,
 }
 
-/// Gives the rows that every party holds, and whether some column is unlike what it was in training.
-pub(super) async fn match_and_compare(own: ToMatch<'_>, session: &mut Session<'_>) -> Result<(Vec<u32>, bool)> {
-    let ToMatch { job, path, part, new, need, attempt } = own;
-    if let count @ 1.. = new.batch.invalid.iter().filter(|&&is_invalid| is_invalid).count() {
-        session.context().warn(format_args!("{count} of its rows have a cell that cannot be read, and are not scored"));
+impl<'a> ToMatch<'a> {
+    /// Also warns of rows that cannot be read.
+    pub(super) fn ids(self, session: &Session<'_>) -> OwnIds<'a> {
+        let Self { job, path, part, new, need, attempt } = self;
+        if let count @ 1.. = new.batch.invalid.iter().filter(|&&is_invalid| is_invalid).count() {
+            session
+                .context()
+                .warn(format_args!("{count} of its rows have a cell that cannot be read, and are not scored"));
+        }
+        OwnIds { path, ids: &new.ids, columns: part.columns(), need, is_hidden: part.hides_ids(job), attempt }
     }
-    let matched =
-        rows::align(job, OwnIds { path, ids: &new.ids, columns: part.columns() }, need, attempt, session).await?;
-    session.context().activity.begin("scoring");
-    let Some(profile) = part.shard.reading.as_ref().and_then(|reading| reading.profile.as_ref()) else {
-        tracing::info!(
-            "{}: its shard has no profile, so the new rows are not compared with those of training",
-            session.name()
-        );
-        return Ok((matched, false));
-    };
-    // The profile is of matched rows, and a worker's other rows may be of other people altogether.
-    let differences = if matched.is_empty() && session.node().is_coordinator() {
-        profile.differences(&new.batch.values, &Vec::from_iter(0..new.ids.len() as u32))
-    } else {
-        profile.differences(&new.batch.values, &matched)
-    };
-    differences.iter().for_each(|difference| session.context().warn(format_args!("{difference}.")));
-    Ok((matched, !differences.is_empty()))
+
+    /// Says whether some column of these `rows` is unlike what it was in training.
+    pub(super) fn compare(self, rows: &[u32], session: &Session<'_>) -> bool {
+        session.context().activity.begin("scoring");
+        let Some(differences) = self.part.differences(&self.new.batch, rows) else {
+            tracing::info!(
+                "{}: its shard has no profile, so the new rows are not compared with those of training",
+                session.name()
+            );
+            return false;
+        };
+        differences.iter().for_each(|difference| session.context().warn(format_args!("{difference}.")));
+        !differences.is_empty()
+    }
 }
 
 /// The coordinator's side.
 pub(super) struct Intersection<'s, 'a> {
     own: ToMatch<'s>,
+    /// The workers that may lack a row which is scored.
+    allowed: Workers,
     session: &'s mut Session<'a>,
-    /// By matched row.
-    statuses: Vec<Status>,
+    found: Option<Found>,
+    pub(super) findings: summary::Matching,
     /// The parties whose new rows are unlike those of training.
     pub(super) warned: Vec<String>,
 }
 
 impl<'s, 'a> Intersection<'s, 'a> {
-    pub(super) fn new(own: ToMatch<'s>, session: &'s mut Session<'a>) -> Self {
-        Self { own, session, statuses: Vec::new(), warned: Vec::new() }
+    pub(super) fn new(own: ToMatch<'s>, allowed: Workers, session: &'s mut Session<'a>) -> Self {
+        Self { own, allowed, session, found: None, findings: summary::Matching::default(), warned: Vec::new() }
     }
 
-    async fn receive_checks(&mut self, worker: NodeId) -> Result<()> {
-        let channels = &mut self.session.channels;
-        let is_matched = |&place: &u32| (place as usize) < self.statuses.len();
-        let (has_warning, invalid, refused) = match channels.receive(worker, "check its new rows").await? {
-            Control::Checked { has_warning, invalid, refused }
-                if invalid.0.iter().chain(&refused.0).all(is_matched) =>
-            {
-                (has_warning, invalid.0, refused.0)
+    /// `rows` goes by place.
+    async fn receive_checks(&mut self, partner: &Partner, rows: &[u32], found: &mut Found) -> Result<()> {
+        let (channels, worker) = (&mut self.session.channels, partner.peer);
+        let row_at = |&place: &u32| rows.get(place as usize).copied();
+        let rows_at = |places: List<u32>| places.0.iter().map(row_at).collect::<Option<Vec<_>>>();
+        let checks = match channels.receive(worker, "check its new rows").await? {
+            Control::Checked { has_warning, invalid, refused } if !found.route.is_hidden() => {
+                rows_at(invalid).zip(rows_at(refused)).map(|(invalid, refused)| {
+                    invalid.into_iter().for_each(|row| found.note(row as usize, worker, Status::Invalid));
+                    (has_warning, refused)
+                })
             }
-            _ => return Err(channels.unexpected(worker, "word of its checks on the aligned rows")),
+            Control::CheckedAll { has_warning, has_invalid, repeats } if found.route.is_hidden() => {
+                if has_invalid {
+                    found.receive_invalid(channels, worker, rows).await?;
+                }
+                Some((has_warning, self.own.past_repeats(partner, repeats)?))
+            }
+            _ => None,
         };
+        let (has_warning, refused) =
+            checks.ok_or_else(|| channels.unexpected(worker, "word of its checks on the aligned rows"))?;
         let name = self.own.job.name(worker);
         if !refused.is_empty() {
             let count = refused.len();
@@ -85,11 +100,7 @@ impl<'s, 'a> Intersection<'s, 'a> {
                 "{count} rows are `over-quota`: today {name} has scored them as often as its `repeats` allows"
             ));
         }
-        for (places, status) in [(refused, Status::OverQuota), (invalid, Status::Invalid)] {
-            places
-                .into_iter()
-                .for_each(|place| self.statuses[place as usize] = status.max(self.statuses[place as usize]));
-        }
+        refused.into_iter().for_each(|row| found.note(row as usize, worker, Status::OverQuota));
         if has_warning {
             channels
                 .context
@@ -100,29 +111,51 @@ impl<'s, 'a> Intersection<'s, 'a> {
     }
 }
 
+impl ToMatch<'_> {
+    /// At the coordinator, where ids are hidden: counts the rows that a `partner` holds, and gives those that its `repeats` refuses.
+    fn past_repeats(self, partner: &Partner, repeats: u64) -> Result<Vec<u32>> {
+        if !self.need.gives_scores() {
+            return Ok(Vec::new());
+        }
+        let held = |row: usize| Some((row as u32, self.new.ids.of_kind(row, partner.matched_by(row)?)?));
+        let (rows, ids): (Vec<u32>, Vec<&str>) = (0..self.new.ids.len()).filter_map(held).unzip();
+        let mut statuses = vec![Status::Ok; rows.len()];
+        self.attempt.admit_hidden_ids(partner.peer, repeats, &ids, &mut statuses)?;
+        self.attempt.seal_day()?;
+        Ok(rows.into_iter().zip(statuses).filter(|(_, status)| *status != Status::Ok).map(|(row, _)| row).collect())
+    }
+}
+
 impl<'a> Matching<'a> for Intersection<'_, 'a> {
     fn channels(&mut self) -> &mut Channels<'a> {
         &mut self.session.channels
     }
 
-    async fn open(&mut self) -> Result<Vec<u32>> {
-        let (job, shard) = (self.own.job, &self.own.part.shard);
-        let (matched, has_warning) = match_and_compare(self.own, self.session).await?;
+    async fn begin(&mut self) -> Result<Vec<u32>> {
+        let ToMatch { job, part, new, .. } = self.own;
+        let matched = rows::match_at_coordinator(job, self.own.ids(self.session), self.allowed, self.session).await?;
+        let Book { rows, lacking, route, findings, partners, .. } = matched;
+        // The profile is of the kind of rows that trained the model.
+        let all = 0..new.ids.len() as u32;
+        let alike = Vec::from_iter(all.clone().filter(|&row| lacking[row as usize] & !self.allowed == 0));
+        let has_warning = self.own.compare(&if alike.is_empty() { all.collect() } else { alike }, self.session);
         self.warned.extend(has_warning.then(|| self.session.name().into()));
-        self.statuses = vec![Status::Ok; matched.len()];
         self.session.channels.broadcast(&Opening {
-            outputs: shard.shape.outputs as u32,
-            features: shard.shape.coordinator_has_features,
+            outputs: part.shard.shape.outputs as u32,
+            features: part.shard.shape.coordinator_has_features,
             training: List::default(),
-            model: shard.run_hash(),
+            model: part.shard.run_hash(),
         })?;
-        for worker in self.session.channels.peers().filter(|&worker| job.participants[worker].has_table) {
-            self.receive_checks(worker).await?;
+        let mut found = Found { route, lacking, ..Found::all(new.ids.len()) };
+        for partner in &partners {
+            self.receive_checks(partner, &rows, &mut found).await?;
         }
-        Ok(matched)
+        self.found = Some(found);
+        self.findings = findings;
+        Ok(rows)
     }
 
-    async fn close(&mut self) -> Result<Vec<Status>> {
-        Ok(std::mem::take(&mut self.statuses))
+    async fn finish(&mut self) -> Result<Found> {
+        Ok(self.found.take().expect("matching has begun"))
     }
 }

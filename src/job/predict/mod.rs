@@ -1,6 +1,7 @@
 //! Scoring a job's tables with a trained model, as a task for its nodes. It may also explain the rows, or judge the
 //! model on them.
 
+mod answers;
 mod coordinator;
 mod evaluation;
 mod matching;

@@ -2,14 +2,15 @@
 
 use std::io::Write;
 
+use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files::{Access, Draft};
 use table::Ids;
 
 use super::Predict;
+use super::answers::Answers;
 use crate::job::explanation::{UNEXPLAINABLE, strongest};
 use crate::job::predictions::{CONTRIBUTIONS, first_cell, inner_cell};
-use crate::job::scoring::ScoredBatch;
 use crate::protocol::channels::Channels;
 
 pub(super) struct Reasons {
@@ -23,7 +24,7 @@ impl Reasons {
     /// Writes the contributions of every row that was scored.
     pub(super) async fn write(
         task: &Predict<'_>,
-        scored: &ScoredBatch<'_>,
+        answers @ Answers { joint: scored, .. }: Answers<'_>,
         ids: &Ids,
         channels: &mut Channels<'_>,
     ) -> Result<Self> {
@@ -42,24 +43,69 @@ impl Reasons {
         }
         // With two classes, there is only one margin to explain.
         let classes = Some(scored.model.target.classes()).filter(|classes| classes.len() > 2);
+        let mut names = contributions.names.clone();
+        let mut own = of_own_model(task, answers, &mut names, &channels.context).await?.into_iter().peekable();
         let mut file = Draft::begin(&task.out.join(CONTRIBUTIONS), Access::Private, &channels.context.stop)?;
-        let players = String::from_iter(contributions.names.iter().map(|name| format!(",{}", inner_cell(name))));
+        let players = String::from_iter(names.iter().map(|name| format!(",{}", inner_cell(name))));
         file.append(|file| writeln!(file, "id{},base{players}", if classes.is_some() { ",class" } else { "" }))?;
         let mut rows = vec![Vec::new(); ids.len()];
-        let write = |row: u32, margin: usize, values: &[f64]| {
+        let mut write = |row: u32, margin: usize, values: &[f64]| {
             rows[row as usize] = strongest(&values[1..]);
+            let values = values.iter().copied().chain(std::iter::repeat(0.0)).take(1 + names.len());
             file.append(|file| {
-                write_row(file, ids.get(row as usize), classes.map(|classes| &classes[margin][..]), values)
+                write_row(file, ids.written(row as usize), classes.map(|classes| &classes[margin][..]), values)
             })
         };
-        contributions.visit(channels, &scored.scored_rows(), write).await?;
-        file.finish().map(|()| Self { names: contributions.names, rows })
+        let in_turn = |row: u32, margin: usize, values: &[f64]| {
+            while let Some((row, margin, values)) = own.next_if(|earlier| earlier.0 < row) {
+                write(row, margin, &values)?;
+            }
+            write(row, margin, values)
+        };
+        contributions.visit(channels, &scored.scored_rows(), in_turn).await?;
+        own.try_for_each(|(row, margin, values)| write(row, margin, &values))?;
+        file.finish().map(|()| Self { names, rows })
     }
 }
 
-fn write_row(file: &mut dyn Write, id: &str, class: Option<&str>, values: &[f64]) -> std::io::Result<()> {
+/// For each row that the label holder's own model answers for: the row, its margin, and its base and contributions. Those go by
+/// `names`, which gain any player that the joint model lacks.
+async fn of_own_model(
+    task: &Predict<'_>,
+    answers: Answers<'_>,
+    names: &mut Vec<String>,
+    context: &RunContext,
+) -> Result<Vec<(u32, usize, Vec<f64>)>> {
+    let rows = Vec::from_iter(answers.rows().into_iter().filter(|&row| answers.is_own_models(row as usize)));
+    let Some(alone) = answers.fallback().filter(|_| !rows.is_empty()) else { return Ok(Vec::new()) };
+    let channels = &mut Channels::alone(context);
+    let contributions = alone.contributions(task.job, channels).await?.ok_or_else(|| Error::input(UNEXPLAINABLE))?;
+    let place = |name: &String| {
+        names.iter().position(|known| known == name).unwrap_or_else(|| {
+            names.push(name.clone());
+            names.len() - 1
+        })
+    };
+    let places = Vec::from_iter(contributions.names.iter().map(place));
+    let mut all = Vec::new();
+    let keep = |row: u32, margin: usize, own: &[f64]| {
+        let mut values = vec![0.0; 1 + names.len()];
+        values[0] = own[0];
+        places.iter().zip(&own[1..]).for_each(|(&place, &value)| values[1 + place] = value);
+        all.push((row, margin, values));
+        Ok(())
+    };
+    contributions.visit(channels, &rows, keep).await.map(|()| all)
+}
+
+fn write_row(
+    file: &mut dyn Write,
+    id: &str,
+    class: Option<&str>,
+    mut values: impl Iterator<Item = f64>,
+) -> std::io::Result<()> {
     file.write_all(first_cell(id).as_bytes())?;
     class.iter().try_for_each(|class| write!(file, ",{}", inner_cell(class)))?;
-    values.iter().try_for_each(|value| write!(file, ",{value:?}"))?;
+    values.try_for_each(|value| write!(file, ",{value:?}"))?;
     file.write_all(b"\n")
 }

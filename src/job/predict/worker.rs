@@ -6,11 +6,12 @@ use base::node::NodeId;
 use table::Prepared;
 
 use super::Predict;
-use super::matching::{self, ToMatch};
-use crate::family::{self, Judging};
+use super::matching::ToMatch;
+use crate::align::{Route, Told};
+use crate::family;
 use crate::job::explanation::AppliedModel;
 use crate::job::filing::{ReportDraft, WorkerAccount};
-use crate::job::scoring::ModelPart;
+use crate::job::scoring::{ModelPart, send_invalid};
 use crate::job::terms::Agreement;
 use crate::job::{explanation, rows};
 use crate::protocol::encoding::List;
@@ -20,7 +21,10 @@ use crate::runtime::Session;
 /// A worker's rows that are scored.
 struct Admitted {
     table: Prepared,
-    /// The rows of its table, and those that every party holds.
+    route: Route,
+    /// The rows of the coordinator's table.
+    their_rows: usize,
+    /// The rows of its table, and those that are shared, or a bound on them.
     counts: [usize; 2],
     /// What they spent of its terms, as a sentence.
     spent: Option<String>,
@@ -38,13 +42,16 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         }
         None => check_opening(part, session).await.map(|()| None)?,
     };
-    drop(new);
     let (counts, spent) = admitted.as_ref().map(|it| (it.counts, it.spent.clone())).unzip();
+    let (route, their_rows) = admitted.as_ref().map(|it| (it.route.clone(), it.their_rows)).unwrap_or_default();
     let mut model = part.apply(admitted.map(|it| it.table))?;
+    model.in_id_order = new.filter(|_| route.is_hidden()).map(|new| new.batch.values);
+    model.setup.route = route;
     let control = if agreement.opens_scores {
         session.serve_part(&mut *model.scorer.responder(&model.setup)?).await?
     } else {
-        tally(&mut model, agreement, session).await?
+        model.setup.prepare_evaluation(their_rows);
+        tally(&model, agreement, session).await?
     };
     let (digest, explained) = explanation::answer(job, &model, control, session).await?;
     let account = WorkerAccount { rows: counts, ..WorkerAccount::new(job, &model, digest, explained, session) };
@@ -68,20 +75,50 @@ async fn admit(own: ToMatch<'_>, session: &mut Session<'_>) -> Result<Admitted> 
     if need.gives_scores() {
         attempt.keeper.admit_model(&part.for_terms())?;
     }
-    let (mut matched, has_warning) = matching::match_and_compare(own, session).await?;
+    let told = rows::match_at_worker(own.ids(session), session).await?;
+    let (table, spent) = if told.route.is_hidden() {
+        admit_unseen(own, &told, session).await?
+    } else {
+        admit_shared(own, &told, session).await?
+    };
+    Ok(Admitted { table, route: told.route, their_rows: told.their_rows, counts: [new.ids.len(), told.shared], spent })
+}
+
+/// Gives the table to score, and a sentence on what was spent.
+async fn admit_shared(own: ToMatch<'_>, told: &Told, session: &mut Session<'_>) -> Result<(Prepared, Option<String>)> {
+    let ToMatch { part, new, need, attempt, .. } = own;
+    let mut rows = told.rows.clone();
+    // The profile is of matched rows, and the other rows may be of other people altogether.
+    let has_warning =
+        own.compare(&Vec::from_iter(rows.iter().copied().filter(|&row| row != Prepared::ABSENT)), session);
     check_opening(part, session).await?;
-    let invalid =
-        (0..).zip(&matched).filter(|&(_, &row)| new.batch.invalid[row as usize]).map(|(place, _)| place).collect();
-    let ids = || Vec::from_iter(matched.iter().map(|&row| new.ids.get(row as usize)));
+    let is_invalid = |row: u32| row != Prepared::ABSENT && new.batch.invalid[row as usize];
+    let invalid = (0..).zip(&rows).filter(|&(_, &row)| is_invalid(row)).map(|(place, _)| place).collect();
+    let ids =
+        || Vec::from_iter(rows.iter().map(|&row| if row == Prepared::ABSENT { "" } else { new.ids.get(row as usize) }));
     let (refused, spent) = if need.gives_scores() { attempt.admit_matched(&ids())? } else { Default::default() };
-    refused.iter().for_each(|&place| matched[place as usize] = Prepared::ABSENT);
+    refused.iter().for_each(|&place| rows[place as usize] = Prepared::ABSENT);
     session.channels.send(NodeId::COORDINATOR, &Control::Checked { has_warning, invalid, refused: List(refused) })?;
-    Ok(Admitted { table: new.batch.values.select(&matched), counts: [new.ids.len(), matched.len()], spent })
+    Ok((new.batch.values.select(&rows), spent))
+}
+
+/// The same where ids are hidden. It cannot tell which rows are asked for, so it checks them all.
+async fn admit_unseen(own: ToMatch<'_>, told: &Told, session: &mut Session<'_>) -> Result<(Prepared, Option<String>)> {
+    let ToMatch { part, new, need, attempt, .. } = own;
+    let has_warning = own.compare(&Vec::from_iter(0..new.ids.len() as u32), session);
+    check_opening(part, session).await?;
+    let spent = if need.gives_scores() { attempt.admit_unseen(told.their_rows)? } else { None };
+    let has_invalid = new.batch.invalid.contains(&true);
+    let repeats = attempt.keeper.terms().most_repeats();
+    session.channels.send(NodeId::COORDINATOR, &Control::CheckedAll { has_warning, has_invalid, repeats })?;
+    if has_invalid {
+        send_invalid(&mut session.channels, &told.route, &new.batch, &told.rows).await?;
+    }
+    Ok((new.batch.sealed(&told.rows), spent))
 }
 
 /// Gives the control message that follows the tally.
-async fn tally(model: &mut AppliedModel, agreement: &Agreement, session: &mut Session<'_>) -> Result<Control> {
-    model.setup.judging = Judging::Tally { has_second_part: false };
+async fn tally(model: &AppliedModel, agreement: &Agreement, session: &mut Session<'_>) -> Result<Control> {
     let Control::Tally { .. } = session.next_control().await? else {
         return Err(session.channels.unexpected(NodeId::COORDINATOR, "a tally"));
     };

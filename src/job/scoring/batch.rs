@@ -13,6 +13,12 @@ impl Batch {
     pub(in crate::job) fn valid(values: Prepared) -> Self {
         Self { invalid: vec![false; values.rows()], values }
     }
+
+    /// A worker's table where ids are hidden: the `rows` that have seals, and then a blank one. A row that it cannot read is blank too.
+    pub(in crate::job) fn sealed(&self, rows: &[u32]) -> Prepared {
+        let readable = rows.iter().map(|&row| if self.invalid[row as usize] { Prepared::ABSENT } else { row });
+        self.values.select(&Vec::from_iter(readable.chain([Prepared::ABSENT])))
+    }
 }
 
 /// A whole table, in the order of its ids.

@@ -2,8 +2,12 @@
 
 mod batch;
 mod joint;
+mod matching;
 mod part;
+mod scored;
 
 pub(super) use self::batch::{Batch, NewRows};
-pub(super) use self::joint::{JointModel, Matching, ScoredBatch};
+pub(super) use self::joint::JointModel;
+pub(super) use self::matching::{Found, Matching, send_invalid};
 pub(super) use self::part::ModelPart;
+pub(super) use self::scored::ScoredBatch;

@@ -1,6 +1,7 @@
 //! One node's part of a stored model, opened under that node's terms.
 
 use crate::job::terms::ScoredModel;
+use crate::protocol::channels::Channels;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,8 +11,9 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 use table::Prepared;
 
-use super::NewRows;
-use crate::family::{Inputs, Judging, Protect, Setup, Unguarded};
+use super::{Batch, NewRows};
+use crate::align::Route;
+use crate::family::{Inputs, Judging, KnownRows, Protect, Setup, Unguarded};
 use crate::job::Job;
 use crate::job::explanation::AppliedModel;
 use crate::job::shard_file::Shard;
@@ -48,13 +50,18 @@ impl ModelPart {
         let terms = job.terms(node);
         let allowed = terms.check_level(shard.scorer.family(), participants.len() - 1);
         let of_shard = format!("{}: for the model in {}", job.path.display(), shard.path.display());
-        allowed.map_err(|error| error.within(of_shard))?;
+        allowed.and(job.check_ids(shard.scorer.family())).map_err(|error| error.within(of_shard))?;
         Ok(Self { shard, node, protect: terms.protect, job: job.path.clone() })
     }
 
     /// The label holder's own model, which has nobody to hide from.
     pub(super) fn alone(job: &Job, shard: Shard) -> Self {
         Self { shard, node: NodeId::COORDINATOR, protect: Protect::None, job: job.path.clone() }
+    }
+
+    /// Whether the workers are kept from knowing which ids are scored with it.
+    pub(in crate::job) fn hides_ids(&self, job: &Job) -> bool {
+        job.hides_ids(self.shard.scorer.family())
     }
 
     /// How many of its table's columns the model reads.
@@ -77,6 +84,16 @@ impl ModelPart {
         Ok(Some(NewRows::new(table, &reading.preprocessor)))
     }
 
+    /// How some `rows` of a `batch` differ from those of training, in sentences. None if the shard has no profile.
+    pub(in crate::job) fn differences(&self, batch: &Batch, rows: &[u32]) -> Option<Vec<String>> {
+        Some(self.shard.reading.as_ref()?.profile.as_ref()?.differences(&batch.values, rows))
+    }
+
+    /// At the coordinator, before it scores so many `rows`.
+    pub(super) fn begin_scoring(&self, channels: &mut Channels<'_>, rows: usize) -> Result<()> {
+        if rows == 0 { Ok(()) } else { self.shard.scorer.begin_scoring(channels, self.protect, rows) }
+    }
+
     /// Readies it to score and explain the rows of `table`, in their order.
     pub(in crate::job) fn apply(&self, table: Option<Prepared>) -> Result<AppliedModel> {
         let Shard { scorer, shape, reading, .. } = &self.shard;
@@ -89,6 +106,8 @@ impl ModelPart {
             protect: self.protect,
             inputs: inputs.ok_or_else(|| self.shard.incomplete())?,
             training: Arc::default(),
+            rows: KnownRows::default(),
+            route: Route::Aligned,
             is_weighted: false,
             began_earlier: false,
             fingerprint: [0; 32],
@@ -98,6 +117,6 @@ impl ModelPart {
             judging: Judging::Scores,
         };
         let profile = reading.as_ref().and_then(|reading| reading.profile.clone());
-        Ok(AppliedModel { scorer: scorer.clone(), setup, profile, table })
+        Ok(AppliedModel { scorer: scorer.clone(), setup, profile, table, in_id_order: None })
     }
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use base::context::RunContext;
 use base::error::Result;
 use serde_json::{Map, Value};
-use table::{Layout, Prepared, Table, request};
+use table::request::RequestId;
+use table::{Layout, Prepared, Table, Workers, request};
 
-use super::lookup::Lookup;
-use crate::family::KeptSession;
+use super::SentIds;
+use super::lookup::{LinkState, Lookup};
 use crate::job::Job;
+use crate::job::absences;
 use crate::job::explanation::UNEXPLAINABLE;
 use crate::job::scoring::{Batch, JointModel, NewRows, ScoredBatch};
 use crate::objective::{Target, metrics};
@@ -28,7 +30,10 @@ pub(crate) struct ServedModel {
 /// A request's row, as one [`ServedModel`] has read it.
 #[derive(Clone)]
 pub(crate) struct Row {
-    pub(crate) id: String,
+    /// Those that it can be matched by, in the order that they are tried.
+    ids: Vec<String>,
+    /// What to tell the caller of an id that does not fit its form.
+    pub(crate) misfit: Option<String>,
     values: Vec<f64>,
     wants_reasons: bool,
 }
@@ -36,7 +41,8 @@ pub(crate) struct Row {
 #[derive(Clone)]
 pub(crate) struct Answer {
     pub(crate) status: Status,
-    /// Each class's probability, or the amount. Unless the status is `ok`, they are the own model's.
+    pub(crate) lacking: Workers,
+    /// Each class's probability, or the amount. They are the own model's where the joint model has none.
     pub(crate) values: Option<Vec<f64>>,
     pub(crate) explanation: Option<Explanation>,
     pub(crate) error: Option<String>,
@@ -51,24 +57,28 @@ pub(crate) struct Explanation {
 
 impl Answer {
     pub(crate) fn without_score(status: Status) -> Self {
-        Self { status, values: None, explanation: None, error: None }
+        Self { status, lacking: 0, values: None, explanation: None, error: None }
     }
 
     pub(crate) fn invalid(error: String) -> Self {
         Self { error: Some(error), ..Self::without_score(Status::Invalid) }
     }
 
-    fn of(status: Status) -> Self {
-        match status {
-            Status::Invalid => Self::invalid("a partner cannot read its own row of this id".into()),
-            _ => Self::without_score(status),
-        }
+    fn of((&status, &lacking): (&Status, &Workers)) -> Self {
+        let error = (status == Status::Invalid).then(|| "a partner cannot read its own row of this id".into());
+        Self { lacking, error, ..Self::without_score(status) }
     }
 }
 
 impl ServedModel {
     pub(crate) fn load(job: &Job, folder: &Path, context: &RunContext) -> Result<Self> {
-        Self::with_table(JointModel::open(job, folder, context)?, job, context)
+        let model = JointModel::open(job, folder, context)?;
+        if model.part.hides_ids(job) {
+            let remedy =
+                "Remove `other_ids` for serving, or write `ids = \"shared\"` under [privacy] in every party's copy";
+            job.check_buckets(remedy).map_err(|error| error.within(job.path.display()))?;
+        }
+        Self::with_table(model, job, context)
     }
 
     /// The same model, with the table as it is now.
@@ -87,7 +97,7 @@ impl ServedModel {
         let table = NewRows::new(table, preprocessor);
         let served = Self { run: model.part.shard.run_hash(), model, layout: file.layout.clone(), table };
         // A damaged shard should show now, and not at the first request.
-        served.model.part.apply(Some(served.values().select(&[])))?;
+        served.model.apply(&served.table.batch, &[], &[])?;
         served.answer_alone(job, &[&served.blank_row()], &mut [Answer::without_score(Status::Unavailable)], context)?;
         Ok(served)
     }
@@ -114,13 +124,28 @@ impl ServedModel {
         self.model.reading.preprocessor.kinds().collect()
     }
 
+    /// The columns that a request may give so that it can be matched by them.
+    pub(crate) fn other_ids(&self) -> impl Iterator<Item = &str> {
+        self.layout.other_ids.iter().map(|(column, _)| &column[..])
+    }
+
+    /// Whether the workers are told only each id's bucket.
+    pub(crate) fn hides_ids(&self, job: &Job) -> bool {
+        self.model.part.hides_ids(job)
+    }
+
+    /// The names of the workers that lack the row of an `answer`.
+    pub(crate) fn missing_from(&self, answer: &Answer) -> Vec<&str> {
+        absences::members(answer.lacking, self.model.part.shard.scorer.participants()).map(|(_, name)| name).collect()
+    }
+
     fn values(&self) -> &Prepared {
         &self.table.batch.values
     }
 
     /// No worker looks it up or counts it.
     pub(crate) fn blank_row(&self) -> Row {
-        Row { id: String::new(), values: self.values().row(Prepared::ABSENT).into(), wants_reasons: false }
+        Row { ids: Vec::new(), misfit: None, values: self.values().row(Prepared::ABSENT).into(), wants_reasons: false }
     }
 
     /// Without `columns`, the row comes from the table. An error may quote the request.
@@ -130,37 +155,45 @@ impl ServedModel {
         columns: Option<&Map<String, Value>>,
         wants_reasons: bool,
     ) -> std::result::Result<Row, String> {
-        let id = request::read_id(id, &self.layout)?;
+        let RequestId { key, misfit } = request::read_id(id, &self.layout)?;
+        let in_table = self.table.ids.find(&key);
         let values = match columns {
             Some(columns) => {
                 request::read_row(columns, (&self.layout, &self.model.reading.preprocessor), self.values())?
             }
             None if self.values().width() == 0 => Vec::new(),
-            None => match self.table.ids.find(&id) {
+            None => match in_table {
                 Some(row) if !self.table.batch.invalid[row as usize] => self.values().row(row).into(),
                 Some(_) => return Err("the coordinator cannot read its own row of this `id`. Give `columns`.".into()),
                 None => return Err("the coordinator's table does not have this `id`. Give `columns`.".into()),
             },
         };
         self.model.part.shard.scorer.check_row(self.values(), &values)?;
-        Ok(Row { id, values, wants_reasons })
+        let given = request::read_other_ids(columns.unwrap_or(&Map::new()), &self.layout);
+        let other_id = |(kind, given): (usize, Option<String>)| {
+            given.or_else(|| Some(self.table.ids.of_kind(in_table? as usize, kind)?.into()))
+        };
+        let ids = misfit.is_none().then_some(key).into_iter().chain((1..).zip(given).filter_map(other_id)).collect();
+        Ok(Row { ids, misfit, values, wants_reasons })
     }
 
     fn gather<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Batch {
         Batch::valid(self.values().with_rows(rows.map(|row| &row.values[..])))
     }
 
-    /// Scores some rows with the workers. One that is not `ok` gets no score.
+    /// Scores some rows with the workers. One that the joint model cannot score gets none.
     pub(crate) async fn answer(
         &self,
         job: &Job,
         channels: &mut Channels<'_>,
-        session: &KeptSession,
+        (links, sent): (&mut LinkState, &SentIds),
         rows: &[&Row],
     ) -> Result<Vec<Answer>> {
-        let lookup = &mut Lookup { job, model: self.run, ids: rows.iter().map(|row| &row.id[..]).collect(), channels };
-        let scored = self.model.score(&self.gather(rows.iter().copied()), lookup, session).await?;
-        let mut answers = Vec::from_iter(scored.statuses.iter().copied().map(Answer::of));
+        let (is_hidden, session) = (self.hides_ids(job), links.session.clone());
+        let ids = rows.iter().map(|row| &row.ids[..]).collect();
+        let lookup = &mut Lookup { job, model: self.run, is_hidden, ids, sent, links, channels };
+        let scored = self.model.score(&self.gather(rows.iter().copied()), lookup, is_hidden, &session).await?;
+        let mut answers = Vec::from_iter(scored.statuses.iter().zip(&scored.lacking).map(Answer::of));
         fill(job, channels, &scored, rows, &mut answers).await.map(|()| answers)
     }
 

@@ -1,7 +1,9 @@
 //! Scoring rows one request at a time, over any family. `serve/` has the threads, the sockets and HTTP.
 
+mod batch;
 mod coordinator;
 mod current_terms;
+mod held;
 mod lookup;
 mod sent;
 mod usage;
@@ -12,9 +14,11 @@ use std::path::{Path, PathBuf};
 use base::node::NodeId;
 
 pub(crate) use self::coordinator::{Answer, Explanation, Row, ServedModel};
+pub(crate) use self::held::{HeldModels, ServedShard};
+pub(crate) use self::lookup::LinkState;
 pub(crate) use self::sent::SentIds;
 pub(crate) use self::usage::Usage;
-pub(crate) use self::worker::{HeldModels, ServedShard, answer_requests};
+pub(crate) use self::worker::answer_requests;
 pub(crate) use super::explanation::strongest;
 use super::names::ALONE;
 use super::{Job, shard_file};

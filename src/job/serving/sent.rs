@@ -1,5 +1,6 @@
 //! A serving coordinator's terms, and its count of the ids that it sends to its workers.
 
+use crate::protocol::serving::Status;
 use std::sync::Mutex;
 
 use base::context::RunContext;
@@ -28,6 +29,7 @@ struct State {
     /// The ledgers have counted so many ids of that day that are not sent yet.
     ahead: u64,
     is_unsealed: bool,
+    is_failing: bool,
 }
 
 impl SentIds {
@@ -70,6 +72,26 @@ impl SentIds {
         }
         state.ahead -= ids;
         Ok(())
+    }
+
+    /// Where ids are hidden: holds the `ids` that a `worker` holds to its `repeats`. None is served unless its count is stored.
+    pub(super) fn admit_hidden(&self, worker: NodeId, repeats: u64, ids: &[&str], statuses: &mut [Status]) {
+        if ids.iter().all(|id| id.is_empty()) {
+            return;
+        }
+        let counted = self.attempt.admit_hidden_ids(worker, repeats, ids, statuses);
+        let mut state = lock(&self.state);
+        state.is_unsealed = true;
+        let was_failing = std::mem::replace(&mut state.is_failing, counted.is_err());
+        if let Err(error) = counted {
+            statuses.fill(Status::Unavailable);
+            if !was_failing {
+                self.attempt
+                    .keeper
+                    .context
+                    .warn(format_args!("rows are `unavailable` until their count can be stored: {error}"));
+            }
+        }
     }
 
     /// Makes the counts so far outlast a power cut. Rows are served meanwhile.

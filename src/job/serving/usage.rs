@@ -14,10 +14,27 @@ use base::sync::lock;
 use jiff::civil::Date;
 
 use super::current_terms;
-use crate::job::terms::{Attempt, ScoredModel, admit_ids};
+use crate::job::terms::{Attempt, ScoredModel, admit_buckets, admit_ids};
 use crate::job::{Job, Site};
 use crate::ledger::{Billing, DayEntry, Work, date_of};
 use crate::protocol::serving::Status;
+
+/// What a batch names for each row. A blank row has an empty name.
+#[derive(Clone, Copy)]
+pub(super) enum Asked<'a> {
+    Ids(&'a [&'a str]),
+    /// Each with the number of its rows.
+    Buckets(&'a [(String, usize)]),
+}
+
+impl Asked<'_> {
+    fn is_blank(self) -> bool {
+        match self {
+            Self::Ids(ids) => ids.iter().all(|id| id.is_empty()),
+            Self::Buckets(buckets) => buckets.iter().all(|(name, _)| name.is_empty()),
+        }
+    }
+}
 
 pub(crate) struct Usage {
     attempt: Attempt,
@@ -78,23 +95,27 @@ impl Usage {
         self.attempt.keeper.terms().explain
     }
 
+    pub(super) fn most_repeats(&self) -> u64 {
+        self.attempt.keeper.terms().most_repeats()
+    }
+
     pub(super) fn admit_model(&self, model: &ScoredModel<'_>) -> Result<()> {
         self.attempt.keeper.admit_model(model)
     }
 
-    /// Counts the `ids` that could be served with a `model` from so many `rows`, and refuses those that may not be. None is
+    /// Counts what is `asked` and could be served with a `model` from so many `rows`, and refuses those that may not be. None is
     /// served unless its count is stored. Gives the term that refused any.
     pub(super) fn admit(
         &mut self,
         model: &ScoredModel<'_>,
         rows: usize,
-        ids: &[&str],
+        asked: Asked<'_>,
         lookups: &mut [Status],
     ) -> Option<Term> {
-        if ids.iter().all(|id| id.is_empty()) {
+        if asked.is_blank() {
             return None;
         }
-        let counted = self.count(model, rows, ids, lookups);
+        let counted = self.count(model, rows, asked, lookups);
         let was_failing = std::mem::replace(&mut self.is_failing, counted.is_err());
         self.is_saved = false;
         counted.unwrap_or_else(|error| {
@@ -132,18 +153,21 @@ impl Usage {
         &mut self,
         model: &ScoredModel<'_>,
         rows: usize,
-        ids: &[&str],
+        asked: Asked<'_>,
         lookups: &mut [Status],
     ) -> Result<Option<Term>> {
         if let Some(term) = self.verdict_on(model)? {
             lookups.fill(Status::OverQuota);
-            self.unwritten_refusals += ids.len() as u64;
+            self.unwritten_refusals += lookups.len() as u64;
             return Ok(Some(term));
         }
         let keeper = &self.attempt.keeper;
         let terms = keeper.terms();
         let refusing = keeper.ledgers()[0].count(|day, _| {
-            let (mut entry, refusing) = admit_ids(&terms, day, ids, lookups);
+            let (mut entry, refusing) = match asked {
+                Asked::Ids(ids) => admit_ids(&terms, day, ids, lookups),
+                Asked::Buckets(buckets) => admit_buckets(&terms, day, buckets, lookups),
+            };
             self.unwritten_refusals += std::mem::take(&mut entry.refused);
             (entry, refusing)
         })?;

@@ -6,4 +6,4 @@ mod privacy;
 
 pub(super) use choice::Choice;
 pub(super) use keys::{BINS, ModelTable, TrainTable, usable_bins};
-pub(super) use privacy::PrivacyTable;
+pub(super) use privacy::{IdPrivacy, PrivacyTable};

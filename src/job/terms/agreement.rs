@@ -68,7 +68,7 @@ impl Agreement {
         }
         self.nonces = greetings.iter().map(|greeting| greeting.nonce).collect();
         // Only the one worker of `both` can ask for a tally.
-        self.opens_scores &= greetings.len() > 1 || greetings[0].opens_scores || !session.node().is_coordinator();
+        self.opens_scores &= greetings.len() != 1 || greetings[0].opens_scores || !session.node().is_coordinator();
         Ok(greetings)
     }
 

@@ -11,6 +11,7 @@ use base::secret;
 use indicatif::HumanCount;
 
 use super::keeper::Keeper;
+use super::limits::Overlap;
 use super::site::Site;
 use crate::family::Protect;
 use crate::job::Job;
@@ -55,12 +56,19 @@ impl Attempt {
         self.keeper.check(|terms| terms.check_ids(ids as u64, rows as u64))
     }
 
-    /// Of its table's `rows`, each with so many `columns`, so many are `shared`. Work that `opens_sums` needs many.
-    pub(in crate::job) fn admit_rows(&self, [shared, rows, columns]: [usize; 3], opens_sums: bool) -> Result<()> {
+    /// Its table has so many `rows`, each with so many `columns`. Work that `opens_sums` needs a large `overlap`.
+    pub(in crate::job) fn admit_rows(
+        &self,
+        [rows, columns]: [usize; 2],
+        overlap: Overlap,
+        is_hidden: bool,
+        opens_sums: bool,
+    ) -> Result<()> {
+        let (Overlap::Known(shared) | Overlap::Hidden { most: shared, .. }) = overlap;
         let [shared, rows, cells] = [shared, rows, rows * columns].map(|count| count as u64);
         self.cells.store(cells, Relaxed);
-        self.keeper.record(&Event::Matched { attempt: self.name.clone(), rows, cells, shared })?;
-        self.keeper.check(|terms| terms.check_overlap(shared, rows, opens_sums))
+        self.keeper.record(&Event::Matched { attempt: self.name.clone(), rows, cells, shared, is_hidden })?;
+        self.keeper.check(|terms| terms.check_overlap(overlap, rows, opens_sums))
     }
 
     fn end(&self, digest: Option<&str>) -> Result<()> {
@@ -89,7 +97,7 @@ impl Attempt {
     /// Records the end of the run with this `digest`. Gives what it spent and what is left, in sentences.
     pub(in crate::job) fn finish(&self, digest: &str) -> Result<Vec<String>> {
         self.end(Some(digest))?;
-        if !self.keeper.binds() {
+        if !self.keeper.binds() || self.keeper.ledgers().is_empty() {
             let notes = self
                 .keeper
                 .notes()

@@ -54,7 +54,7 @@ impl Terms {
     /// Refuses a model that cannot have this node's level with so many `workers`. No level is ever lowered unasked.
     pub(in crate::job) fn check_level(&self, family: FamilyKind, workers: usize) -> Result<()> {
         let (level, exposure) = (self.protect.name(), family.exposure());
-        let problem = if !family.can_protect() && self.protect != Protect::None {
+        let problem = if !family.can_protect() && self.protect != Protect::None && workers > 0 {
             format!(
                 "this model is a network, and a network cannot run with `protect = \"{level}\"`. Train another kind, or write \
                  `protect = \"none\"` under [privacy]. Workers can then read the labels, and the coordinator {exposure}."
@@ -75,7 +75,7 @@ impl Terms {
         if self.protect == Protect::None {
             let advice = if family.can_protect() { "Remove `protect`" } else { "See `label_epsilon`, or use trees" };
             context.warn(format_args!(
-                "the labels are not protected: workers can read them from their cotangents. {advice}."
+                "the labels are not protected: workers can read them from their cotangents, and see which rows have one. {advice}."
             ));
         }
     }

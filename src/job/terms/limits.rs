@@ -26,6 +26,17 @@ pub(in crate::job) struct Refusal {
     pub(in crate::job) message: String,
 }
 
+/// What a node knows of the rows that it shares.
+#[derive(Clone, Copy)]
+pub(in crate::job) enum Overlap {
+    Known(usize),
+    /// A worker whose ids are hidden has a bound, and the coordinator's word on its `min_overlap`.
+    Hidden {
+        most: usize,
+        is_enough: bool,
+    },
+}
+
 pub(in crate::job) type Verdict = Result<(), Refusal>;
 
 /// So many out of a `whole`, as a share that is never more than all.
@@ -89,16 +100,24 @@ impl Terms {
         Err(self.refusal(Term::MaxInputs, problem, rounded_up(all), risk))
     }
 
-    /// For so many `shared` rows out of its own `rows`. Only if the work `opens_sums` is there a default.
-    pub(super) fn check_overlap(&self, shared: u64, rows: u64, opens_sums: bool) -> Verdict {
-        let usual = if opens_sums && self.protect == Protect::Both { MIN_OVERLAP } else { 0 };
-        let least = self.min_overlap.unwrap_or(usual);
-        if shared >= least {
-            return Ok(());
-        }
-        let problem = format!("only {shared} of its {rows} rows are shared, and its `min_overlap` is {least}");
+    /// Only if the work `opens_sums` is there a default.
+    pub(in crate::job) fn least_overlap(&self, opens_sums: bool) -> u64 {
+        self.min_overlap.unwrap_or(if opens_sums && self.protect == Protect::Both { MIN_OVERLAP } else { 0 })
+    }
+
+    /// For an `overlap` with its own `rows`.
+    pub(super) fn check_overlap(&self, overlap: Overlap, rows: u64, opens_sums: bool) -> Verdict {
+        let least = self.least_overlap(opens_sums);
+        let (count, shared, enough) = match overlap {
+            Overlap::Known(shared) if (shared as u64) < least => {
+                (format!("only {shared}"), shared as u64, shared as u64)
+            }
+            Overlap::Hidden { is_enough: false, .. } => (format!("fewer than {least}"), least, 1),
+            _ => return Ok(()),
+        };
+        let problem = format!("{count} of its {rows} rows are shared, and its `min_overlap` is {least}");
         let risk = format!("could give away those rows, which are {} of its table", share(shared, rows));
-        Err(self.refusal(Term::MinOverlap, problem, shared, risk))
+        Err(self.refusal(Term::MinOverlap, problem, enough, risk))
     }
 
     pub(super) fn most_runs(&self) -> u64 {
@@ -172,7 +191,7 @@ impl Terms {
         Err(self.refusal(Term::Quota, problem, rounded_up(all), risk))
     }
 
-    pub(super) fn most_repeats(&self) -> u64 {
+    pub(in crate::job) fn most_repeats(&self) -> u64 {
         self.repeats.unwrap_or(REPEATS)
     }
 

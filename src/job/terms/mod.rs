@@ -16,5 +16,6 @@ pub(super) use self::attempt::Attempt;
 
 pub(super) use self::keeper::Keeper;
 pub(super) use self::keys::Terms;
-pub(super) use self::scoring::{ScoredModel, admit_ids};
+pub(super) use self::limits::Overlap;
+pub(super) use self::scoring::{ScoredModel, admit_buckets, admit_ids};
 pub(crate) use self::site::Site;

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use base::cause::{Cause, Term};
 use base::error::{Error, Result};
+use base::node::NodeId;
 use indicatif::HumanCount;
 
 use super::attempt::Attempt;
 use super::keeper::Keeper;
 use super::keys::Terms;
-use crate::ledger::{Day, DayEntry, Event, date_of};
+use crate::ledger::{Day, DayEntry, Event, Ledger, date_of};
 use crate::protocol::serving::Status;
 
 /// The most ids in one entry of the ledger.
@@ -74,7 +75,72 @@ pub(in crate::job) fn admit_ids(
     (entry, refusing)
 }
 
+/// A bucket counts as if it had at least so many rows, since most ids that are asked of a small table may be others'.
+const LEAST_BUCKET_ROWS: u64 = 256;
+
+/// The same where ids are hidden, for requests that name only `buckets`, each with so many rows. A bucket may be asked for as often
+/// as `repeats` allows all its rows together.
+pub(in crate::job) fn admit_buckets(
+    terms: &Terms,
+    day: &Day,
+    buckets: &[(String, usize)],
+    statuses: &mut [Status],
+) -> (DayEntry, Option<Term>) {
+    let mut entry = DayEntry::default();
+    let mut refusing = None;
+    let mut in_batch = HashMap::<&str, u64>::new();
+    for ((bucket, rows), status) in buckets.iter().zip(statuses).filter(|((bucket, _), _)| !bucket.is_empty()) {
+        let is_over_quota = terms.quota.is_some_and(|quota| asked(day) + entry.buckets.len() as u64 >= quota);
+        let times = in_batch.entry(bucket).or_default();
+        if is_over_quota
+            || day.times_of_bucket(bucket) + *times
+                >= terms.most_repeats().saturating_mul(LEAST_BUCKET_ROWS.max(*rows as u64))
+        {
+            *status = Status::OverQuota;
+            entry.refused += 1;
+            refusing = Some(if is_over_quota { Term::Quota } else { Term::Repeats });
+        } else {
+            *times += 1;
+            entry.buckets.push(bucket.clone());
+        }
+    }
+    (entry, refusing)
+}
+
+/// Counts some `ids` in a `ledger`, and refuses those that have been scored as often as these `terms` allow. So many were `found`
+/// of those that it had counted as unmatched.
+fn count_repeats(
+    ledger: &mut Ledger,
+    terms: &Terms,
+    ids: &[&str],
+    statuses: &mut [Status],
+    mut found: u64,
+) -> Result<()> {
+    ids.chunks(ENTRY_IDS).zip(statuses.chunks_mut(ENTRY_IDS)).try_for_each(|(ids, statuses)| {
+        ledger.count(|day, _| {
+            let mut entry = admit_ids(&Terms { quota: None, ..*terms }, day, ids, statuses).0;
+            entry.found = std::mem::take(&mut found);
+            (entry, ())
+        })
+    })
+}
+
 impl Attempt {
+    /// At the coordinator, where ids are hidden: holds the `ids` that a `worker` holds to its `repeats`, since it cannot do so itself.
+    pub(in crate::job) fn admit_hidden_ids(
+        &self,
+        worker: NodeId,
+        repeats: u64,
+        ids: &[&str],
+        statuses: &mut [Status],
+    ) -> Result<()> {
+        let terms = Terms { repeats: Some(repeats), ..self.keeper.terms() };
+        self.keeper
+            .ledgers()
+            .get_mut(worker.index() - 1)
+            .map_or(Ok(()), |ledger| count_repeats(ledger, &terms, ids, statuses, 0))
+    }
+
     /// Before a table of so many `ids` is matched with this worker's `rows`. Matching tells of every id whether it is held, so
     /// all must fit in the `quota`.
     pub(in crate::job) fn admit_table(&self, ids: usize, rows: usize) -> Result<()> {
@@ -102,30 +168,25 @@ impl Attempt {
         self.seal_day()
     }
 
-    fn seal_day(&self) -> Result<()> {
+    pub(in crate::job) fn seal_day(&self) -> Result<()> {
         self.keeper.ledgers().iter().try_for_each(|ledger| ledger.day_sealer()())
     }
 
-    /// Counts the `ids` of that table which matched. Gives the places of those that `repeats` refuses, and a sentence on what
+    /// Counts the `ids` of that table which matched, among which a blank row has an empty one. Gives the places of those that `repeats` refuses, and a sentence on what
     /// was spent.
     pub(in crate::job) fn admit_matched(&self, ids: &[&str]) -> Result<(Vec<u32>, Option<String>)> {
         let terms = self.keeper.terms();
         let mut statuses = vec![Status::Ok; ids.len()];
+        let held = ids.iter().filter(|id| !id.is_empty()).count() as u64;
         let mut today = 0;
         if let Some(ledger) = self.keeper.ledgers().first_mut() {
-            for (ids, statuses) in ids.chunks(ENTRY_IDS).zip(statuses.chunks_mut(ENTRY_IDS)) {
-                ledger.count(|day, _| {
-                    let mut entry = admit_ids(&Terms { quota: None, ..terms }, day, ids, statuses).0;
-                    entry.found = ids.len() as u64;
-                    (entry, ())
-                })?;
-            }
+            count_repeats(ledger, &terms, ids, &mut statuses, held)?;
             today = ledger.count(|day, _| (DayEntry::default(), asked(day)))?;
         }
         self.seal_day()?;
         let refused =
             Vec::from_iter((0..).zip(statuses).filter(|(_, status)| *status != Status::Ok).map(|(place, _)| place));
-        let rows = (ids.len() - refused.len()) as u64;
+        let rows = held - refused.len() as u64;
         self.keeper.record(&Event::Scoring { attempt: self.name.clone(), rows })?;
         if !refused.is_empty() {
             let refusal = terms.past_repeats(refused.len() as u64);
@@ -135,13 +196,32 @@ impl Attempt {
             }
             self.keeper.context.warn(format_args!("some rows are not scored: {}", refusal.message));
         }
-        let left = terms.quota.map_or("It sets no `quota`".into(), |quota| {
+        Ok((refused, self.given(&HumanCount(rows), today)))
+    }
+
+    /// The same where ids are hidden. Any of that table's `ids` may then have been scored.
+    pub(in crate::job) fn admit_unseen(&self, ids: usize) -> Result<Option<String>> {
+        let ids = ids as u64;
+        let count = |day: &Day, _| {
+            let mut entry = DayEntry::default();
+            (entry.found, entry.hidden) = (ids, ids);
+            (entry, asked(day))
+        };
+        let today = self.keeper.ledgers().first_mut().map(|ledger| ledger.count(count)).transpose()?;
+        self.seal_day()?;
+        self.keeper.record(&Event::Scoring { attempt: self.name.clone(), rows: ids })?;
+        Ok(self.given(&format_args!("up to {}", HumanCount(ids)), today.unwrap_or(0)))
+    }
+
+    /// A sentence on having scored so many `rows`, which makes so many ids `today`.
+    fn given(&self, rows: &dyn std::fmt::Display, today: u64) -> Option<String> {
+        let left = self.keeper.terms().quota.map_or("It sets no `quota`".into(), |quota| {
             format!(
                 "Of today's `quota` of {}, {} ids are left",
                 HumanCount(quota),
                 HumanCount(quota.saturating_sub(today))
             )
         });
-        Ok((refused, self.keeper.binds().then(|| format!("It gave a score for {} rows. {left}.", HumanCount(rows)))))
+        self.keeper.binds().then(|| format!("It gave a score for {rows} rows. {left}."))
     }
 }

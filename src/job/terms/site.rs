@@ -37,7 +37,7 @@ impl Site {
         Self { stance: Stance::Together, root: None, mirror: None }
     }
 
-    /// For a worker that serves beside its coordinator. It still holds callers to `quota` and `repeats`.
+    /// For a party that serves beside the others. It still holds callers to `quota` and `repeats`.
     pub(crate) fn together_with_counts(out: &Path) -> Self {
         Self { root: Some(out.join("counts")), ..Self::together() }
     }
@@ -53,8 +53,7 @@ impl Site {
 
     /// A `node`'s ledger for each of its peers, if it keeps any.
     pub(crate) fn ledgers(&self, job: &Job, node: NodeId, stop: &Stop) -> Result<Vec<Ledger>> {
-        let peers =
-            NodeId::all(job.participants.len() - 1).filter(|peer| peer.is_coordinator() != node.is_coordinator());
+        let peers = job.scoring_roster().ids().filter(|peer| peer.is_coordinator() != node.is_coordinator());
         let open = |(root, peer): (&PathBuf, NodeId)| {
             let key = job.links.keys.get(peer.index()).map(|key| key.public.to_string());
             let mut ledger =

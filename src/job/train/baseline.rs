@@ -7,10 +7,9 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 use base::stop::Stop;
 
-use super::columns;
 use super::fit::fit;
 use super::labelled::{self, LabelledRows};
-use crate::family::{Prior, Protect, Setup, StoredShard, Supervision};
+use crate::family::{Inputs, KnownRows, Prior, Protect, Setup, StoredShard, Supervision};
 use crate::job::names::ALONE;
 use crate::job::split::Parts;
 use crate::job::{Job, shard_file};
@@ -29,14 +28,17 @@ pub(super) async fn evaluate<'a>(
     digest: &str,
     context: &RunContext,
 ) -> Option<(Evaluation<'a>, Vec<Scores>)> {
+    // Without workers, the model that was trained is its own.
+    job.participants.get(1)?;
     context.activity.begin("training the label holder's own model, for comparison");
     let all = async {
-        let (setup, mut folds) = (rows.setup(job, Protect::None), Vec::new());
-        for parts in rows.folds.iter().map(|fold| fold.parts()) {
-            let setup = columns::fold_setup(job, &setup, Some(&rows.columns), &parts.train);
-            folds.push(rows.evaluation(train(job, rows, &setup, &parts, context).await?.0, &parts.test).scores());
+        let whole = setup(job, rows, rows.columns.own_inputs.clone(), &rows.own.parts);
+        let mut folds = Vec::new();
+        for parts in &rows.own.folds {
+            let fold = setup(job, rows, rows.columns.own_fold_inputs(job, whole.loss, &parts.train), parts);
+            folds.push(rows.evaluation(train(job, rows, &fold, parts, context).await?.0, &parts.test).scores());
         }
-        Ok((train(job, rows, &setup, &rows.parts, context).await?, folds))
+        Ok((train(job, rows, &whole, &rows.own.parts, context).await?, folds))
     };
     let ((predictions, shard), folds) = once_or_twice(out, &context.stop, all)
         .await
@@ -70,6 +72,17 @@ async fn once_or_twice<T>(out: &Path, stop: &Stop, work: impl Future<Output = Re
     result
 }
 
+fn setup(job: &Job, rows: &LabelledRows, inputs: Inputs, parts: &Parts) -> Setup {
+    let count = parts.train.len();
+    Setup {
+        inputs,
+        training: parts.train[..].into(),
+        rows: KnownRows { training: count, shared: count, judged: None, spare: 0 },
+        is_weighted: !rows.own.truth.row_weights.is_empty(),
+        ..rows.setup(job, Protect::None)
+    }
+}
+
 /// Gives its predictions for the test rows, and the model.
 async fn train(
     job: &Job,
@@ -78,8 +91,8 @@ async fn train(
     parts: &Parts,
     context: &RunContext,
 ) -> Result<(Vec<f64>, StoredShard)> {
-    let LabelledRows { truth, target, .. } = rows;
-    if !rows.columns.has_features() || !job.keeps_own_model() && parts.test.is_empty() {
+    let (truth, target) = (&rows.own.truth, &rows.target);
+    if rows.columns.preprocessor.width() == 0 || !job.keeps_own_model() && parts.test.is_empty() {
         let prior = truth.prior(&parts.train);
         return Ok((prior.repeat(parts.test.len()), Prior::shard(&prior, target)));
     }

@@ -5,14 +5,16 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 use rayon::prelude::*;
 use std::sync::Arc;
-use table::{Ids, Prepared, Preprocessor, Profile};
+use table::{Ids, Prepared, Preprocessor, Profile, Workers};
 
 use super::inputs::OwnTable;
-use crate::family::{self, Inputs, Judging, ModelShape, Protect, Setup, StoredShard, Unguarded};
+use crate::align::Route;
+use crate::family::{self, Inputs, Judging, KnownRows, ModelShape, Protect, Seating, Setup, StoredShard, Unguarded};
 use crate::job::Job;
+use crate::job::absences::Absences;
 use crate::job::description::Description;
 use crate::job::explanation::{AppliedModel, SAMPLE_ROWS};
-use crate::objective::LabelTask;
+use crate::objective::{LabelTask, Loss};
 use crate::runtime::Session;
 use crate::runtime::checkpoint::{Checkpoints, Input};
 
@@ -21,28 +23,46 @@ pub(super) struct Columns {
     pub(super) ids: Ids,
     /// By id, if the predictions list them.
     pub(super) lines: Option<Vec<u64>>,
-    /// Each aligned row's place among the ids.
+    /// Each aligned row's place among the ids. A worker may lack some.
     pub(super) aligned: Vec<u32>,
+    /// Where ids are hidden, by slot: the aligned row, or none.
+    pub(super) slots: Option<Vec<u32>>,
+    pub(super) absences: Absences,
+    /// At the coordinator: those of its own model.
+    pub(super) own_inputs: Inputs,
     pub(super) preprocessor: Preprocessor,
     profile: Profile,
     /// Some training rows, for the importance of columns.
     sample: Prepared,
     inputs: Inputs,
-    /// Every aligned row, if folds will need them.
-    for_folds: Option<Prepared>,
-    /// At the coordinator, by aligned row: what it is known again by.
+    /// If folds will need them: the joint model's rows, and those of the coordinator's own.
+    for_folds: Option<[Prepared; 2]>,
+    /// At the coordinator, by row of its own model: what it is known again by.
     pub(super) row_hashes: Vec<u64>,
     /// A hash of the training rows' values.
     fingerprint: [u8; 32],
 }
 
+/// The rows of a party's table that a run takes.
+#[derive(Default)]
+pub(super) struct Taken<'a> {
+    /// Their places in the table. The first so many are `aligned`, and any others are for the coordinator's own model.
+    pub(super) rows: Vec<u32>,
+    pub(super) aligned: usize,
+    pub(super) slots: Option<Vec<u32>>,
+    /// The rest are the coordinator's. `lacking` goes by aligned row.
+    pub(super) absences: Absences,
+    pub(super) lacking: &'a [Workers],
+    pub(super) own_training: Option<&'a [u32]>,
+}
+
 impl Columns {
-    /// Fits the columns' preprocessor on the `training` ones among the `aligned` rows, and says how each column was read.
+    /// Fits the columns' preprocessor on the `training` ones among the aligned rows, and says how each column was read.
     /// They then go to the job's family, for a model with so many `outputs`.
     pub(super) fn prepare(
         job: &Job,
         OwnTable { path, table, .. }: OwnTable<'_>,
-        aligned: Vec<u32>,
+        Taken { rows: mut aligned, aligned: count, slots, absences, lacking, own_training }: Taken<'_>,
         training: &[u32],
         outputs: usize,
         session: &Session<'_>,
@@ -50,7 +70,9 @@ impl Columns {
     ) -> Result<Self> {
         session.context().activity.begin("preparing its columns");
         let name = session.name();
-        let training_in_table: Vec<u32> = training.iter().map(|&row| aligned[row as usize]).collect();
+        let held = Vec::from_iter(training.iter().copied().filter(|&row| aligned[row as usize] != Prepared::ABSENT));
+        let training_in_table = Vec::from_iter(held.iter().map(|&row| aligned[row as usize]));
+
         let preprocessor = Preprocessor::fit(&table, &training_in_table)?;
         let described = preprocessor.describe();
         if !described.is_empty() {
@@ -61,16 +83,17 @@ impl Columns {
             );
         }
         preprocessor.warnings().iter().for_each(|warning| session.context().warn(warning));
-        if preprocessor.width() == 0 && !session.node().is_coordinator() {
+        if preprocessor.width() == 0 && (!session.node().is_coordinator() || job.participants.len() == 1) {
             return Err(
                 Error::new(Cause::NoUsableColumn, "it has no usable column beside its id").within(path.display())
             );
         }
 
         let lines = job.lists_lines.then(|| table.lines());
-        let (ids, prepared) = table.prepare(&aligned, &preprocessor);
-        let profile = Profile::of(&prepared, training);
-        let mut everything = prepared.fingerprint(&Vec::from_iter(0..aligned.len() as u32));
+        let (ids, all) = table.prepare(&aligned, &preprocessor);
+        let prepared = absences.add_to(all.select(&Vec::from_iter(0..count as u32)), lacking.into());
+        let profile = Profile::of(&prepared, &held);
+        let mut everything = prepared.fingerprint(&Vec::from_iter(0..count as u32));
         let party = job.settings(session.node());
         if party.bins.is_some() || !party.monotone.is_empty() {
             let own = serde_json::json!([party.bins, party.monotone]).to_string();
@@ -80,19 +103,47 @@ impl Columns {
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
         let hashed = if session.node().is_coordinator() { &aligned[..] } else { &[] };
-        let row_hashes = hashed
-            .par_iter()
-            .enumerate()
-            .map(|(at, &row)| prepared.row_hash(ids.get(row as usize), at as u32))
-            .collect();
-        let for_folds = job.folds.map(|_| prepared.clone());
-        let inputs = job.model.inputs(session.node(), prepared, training, job.loss_for(LabelTask::of_outputs(outputs)));
+        let row_hashes =
+            hashed.par_iter().enumerate().map(|(at, &row)| all.row_hash(ids.get(row as usize), at as u32)).collect();
+        let for_folds = job.folds.map(|_| [prepared.clone(), all.clone()]);
+        let loss = job.loss_for(LabelTask::of_outputs(outputs));
+        let inputs = job.model.inputs(session.node(), prepared, Seating { training, slots: slots.as_deref() }, loss);
         inputs.warnings().iter().for_each(|warning| session.context().warn(warning));
-        Ok(Self { ids, lines, aligned, preprocessor, profile, sample, fingerprint, inputs, for_folds, row_hashes })
+        let own_inputs = match own_training {
+            Some(training) if slots.is_some() || absences.workers() != 0 || count < aligned.len() => {
+                job.model.inputs(session.node(), all, Seating { training, slots: None }, loss)
+            }
+            _ => inputs.clone(),
+        };
+        aligned.truncate(count);
+        Ok(Self {
+            ids,
+            lines,
+            aligned,
+            slots,
+            absences,
+            own_inputs,
+            preprocessor,
+            profile,
+            sample,
+            fingerprint,
+            inputs,
+            for_folds,
+            row_hashes,
+        })
     }
 
+    /// Whether the joint model has any inputs of this party's.
     pub(super) fn has_features(&self) -> bool {
-        self.preprocessor.width() > 0
+        self.preprocessor.width() > 0 || self.absences.workers() != 0
+    }
+
+    /// The coordinator's inputs for its own model, in a fold with these `training` rows.
+    pub(super) fn own_fold_inputs(&self, job: &Job, loss: &Loss, training: &[u32]) -> Inputs {
+        let inputs = |[_, own]: &[Prepared; 2]| {
+            job.model.inputs(NodeId::COORDINATOR, own.clone(), Seating { training, slots: None }, loss)
+        };
+        self.for_folds.as_ref().map(inputs).unwrap_or_default()
     }
 }
 
@@ -114,13 +165,20 @@ pub(super) fn description(
         target: None,
         decision_weights: Vec::new(),
         reference: None,
+        absences: None,
     }
 }
 
 /// A model that has just been trained, applied to a sample of its rows.
 pub(super) fn apply_to_sample(shard: StoredShard, setup: Setup, columns: Option<&Columns>) -> Result<AppliedModel> {
     let scorer = family::scorer(shard).map_err(|_| family::bad_shard())?.into();
-    Ok(AppliedModel { scorer, setup, profile: None, table: columns.map(|columns| columns.sample.clone()) })
+    Ok(AppliedModel {
+        scorer,
+        setup,
+        profile: None,
+        table: columns.map(|columns| columns.sample.clone()),
+        in_id_order: None,
+    })
 }
 
 /// What a node brings to the model. A worker without a table has no `columns`.
@@ -139,6 +197,8 @@ pub(super) fn setup(
         protect,
         inputs: columns.map(|columns| columns.inputs.clone()).unwrap_or_default(),
         training: training.into(),
+        rows: KnownRows::default(),
+        route: Route::Aligned,
         is_weighted: false,
         began_earlier: false,
         fingerprint: columns.map_or([0; 32], |columns| columns.fingerprint),
@@ -151,7 +211,8 @@ pub(super) fn setup(
 
 /// The same for a fold with these `training` rows. Bins are cut afresh, and the preprocessor stays.
 pub(super) fn fold_setup(job: &Job, whole: &Setup, columns: Option<&Columns>, training: &[u32]) -> Setup {
-    let inputs = |table: &Prepared| job.model.inputs(whole.node, table.clone(), training, whole.loss);
+    let seating = Seating { training, slots: columns.and_then(|columns| columns.slots.as_deref()) };
+    let inputs = |[table, _]: &[Prepared; 2]| job.model.inputs(whole.node, table.clone(), seating, whole.loss);
     let inputs = columns.and_then(|columns| columns.for_folds.as_ref()).map(inputs).unwrap_or_default();
     Setup { inputs, training: training.into(), ..whole.clone() }
 }

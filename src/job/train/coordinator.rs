@@ -57,7 +57,7 @@ pub(super) async fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) ->
             let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
             let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
             own.check_unchanged(fingerprint)?;
-            let aligned = Aligned::Stored(trained.aligned.0.clone());
+            let aligned = Aligned::Stored(trained.aligned.0.clone(), trained.lacking()?);
             let rows = LabelledRows::prepare(task.job, own, aligned, noise_plan, session, checkpoints).await?;
             session.note_resumed(trained.steps()?)?;
             conclude(task, &rows, &trained, report, fingerprint, session, checkpoints).await?;
@@ -104,10 +104,10 @@ async fn train(
     let [exposed, label_readers] = [learner.exposed(task.reported_protect), learner.label_readers()]
         .map(|nodes| nodes.into_iter().map(|node| job.name(node).to_owned()).collect());
     let (predictions, tallied) = if agreement.opens_scores {
-        (predict(task, rows, &mut *learner, &mut session.channels).await?, Vec::new())
+        (predict(task, rows, &mut *learner, &mut session.channels).await?, None)
     } else {
         let fitted = Fitted { learner, setup: &setup, history: &history, parts: &rows.parts };
-        (Vec::new(), judging::at_coordinator(task, rows, fitted, agreement, session).await?)
+        (Vec::new(), Some(judging::at_coordinator(task, rows, fitted, agreement, session).await?))
     };
     log_outcome(job, rows, &shard, &predictions, history.step, session)?;
     let importance = model.importance(job, &mut session.channels).await?;
@@ -115,7 +115,8 @@ async fn train(
     session.finish_workers().await?;
 
     let digest = session.log.digest().hex();
-    let validation = tallied.get(1).cloned().unwrap_or_else(|| rows.assess(&predictions, &rows.parts.validation));
+    let validation =
+        tallied.as_ref().map_or_else(|| rows.assess(&predictions, &rows.parts.validation), |it| it.second.clone());
     let reference = Some(reference(rows, &validation, settings.clone()));
     let description = Description { reference, ..rows.description(&digest, session.name(), &shard) };
     rows.seen().store(&mut shard.tensors);
@@ -125,9 +126,24 @@ async fn train(
         .conclude(session.channels.worker_names(), rows.kept(job))
         .filter(|_| task.reported_protect == Protect::None);
     let mut terms = agreement.attempt.finish(&digest)?;
-    terms.splice(1..1, agreement.budget.spent_of_worker(job.name(NodeId::worker(0))));
-    let account =
-        Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings, tallied, terms };
+    terms.splice(1..1, job.participants.get(1).and_then(|worker| agreement.budget.spent_of_worker(&worker.name)));
+    let lacking = rows.lacking.iter().copied().filter(|_| rows.columns.absences.workers() != 0).collect();
+    let matching = rows.matching.clone();
+    let account = Account {
+        lacking,
+        matching,
+        digest,
+        history,
+        leak,
+        exposed,
+        label_readers,
+        traffic,
+        folds,
+        importance,
+        settings,
+        tallied,
+        terms,
+    };
     Ok(Trained::new(rows.columns.aligned.clone(), predictions, &account))
 }
 

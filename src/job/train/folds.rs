@@ -4,10 +4,10 @@ use base::error::Result;
 use base::node::NodeId;
 use serde_json::json;
 
+use super::Train;
 use super::fit::fit;
 use super::judging::{self, Fitted};
 use super::labelled::LabelledRows;
-use super::{Train, columns};
 use crate::job::terms::Agreement;
 use crate::objective::{Evaluation, Scores};
 use crate::privacy::Attack;
@@ -54,8 +54,7 @@ async fn train(
     let parts = &rows.folds[number].parts();
     session.channels.broadcast(&Control::Fold)?;
     session.channels.broadcast(&rows.opening(&rows.folds[number]))?;
-    let whole = rows.setup(job, task.protect(NodeId::COORDINATOR));
-    let setup = columns::fold_setup(job, &whole, Some(&rows.columns), &parts.train);
+    let setup = rows.fold_setup(job, task.protect(NodeId::COORDINATOR), &parts.train);
     let setup = &judging::under_terms(setup, rows.folds.len() - number, agreement);
     let supervision = rows.supervision(job, &parts.validation);
     let mut learner = job.model.start_learner(&mut session.channels, setup, &supervision).await?;
@@ -72,7 +71,9 @@ async fn train(
         }
         rows.evaluation(predictions, &parts.test).scores()
     } else {
-        judging::at_coordinator(task, rows, Fitted { learner, setup, history, parts }, agreement, session).await?[0]
+        judging::at_coordinator(task, rows, Fitted { learner, setup, history, parts }, agreement, session)
+            .await?
+            .first
             .scores
     };
     session.mark()?;

@@ -1,6 +1,6 @@
 //! A party's table as it is read for training, and holding it to what it was when the run began.
 
-use crate::job::rows::{self, Need, OwnIds};
+use crate::job::rows::{Need, OwnIds};
 use crate::job::terms::Agreement;
 use std::path::Path;
 
@@ -50,18 +50,23 @@ impl<'a> OwnTable<'a> {
         Ok(own)
     }
 
-    /// Meets the peers, holds them to the terms, and gives this party's rows that all hold.
-    pub(super) async fn align(
-        &self,
+    /// Meets the peers, and gives what is to be matched with them.
+    pub(super) async fn meet<'s>(
+        &'s self,
         job: &Job,
-        agreement: &mut Agreement,
+        agreement: &'s mut Agreement,
         checkpoints: &Checkpoints<'_>,
         session: &mut Session<'_>,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<OwnIds<'s>> {
         agreement.begin_training(job, checkpoints, session).await?;
-        let columns = self.table.feature_columns() + usize::from(session.node().is_coordinator());
-        let own = OwnIds { path: self.path, ids: self.table.ids(), columns };
-        rows::align(job, own, Need::Training, &agreement.attempt, session).await
+        Ok(OwnIds {
+            path: self.path,
+            ids: self.table.ids(),
+            columns: self.table.feature_columns() + usize::from(session.node().is_coordinator()),
+            need: Need::Training,
+            is_hidden: hides_ids(job, session),
+            attempt: &agreement.attempt,
+        })
     }
 
     pub(super) fn check_unchanged(&self, fingerprint: [u8; 32]) -> Result<()> {
@@ -70,6 +75,15 @@ impl<'a> OwnTable<'a> {
         }
         Err(checkpoint::changed(format_args!("{}: a value, or how a column is read, has", self.path.display())))
     }
+}
+
+/// Whether a release before 0.3.0 began the run, which then goes on as that did.
+pub(super) fn began_earlier(session: &Session<'_>) -> bool {
+    session.log.identity_of_unnamed_release().is_some()
+}
+
+pub(super) fn hides_ids(job: &Job, session: &Session<'_>) -> bool {
+    job.hides_ids(job.model.family()) && !began_earlier(session)
 }
 
 /// Refuses to pass off a finished run's model as one of a table that has changed since. `fingerprint` is the table's at

@@ -6,11 +6,10 @@ use base::node::NodeId;
 use super::Train;
 use super::fit::History;
 use super::labelled::LabelledRows;
-use crate::family::{self, Judging, Learner, Party, Protect, Scorer, Setup, StoredShard};
+use crate::family::{self, Judged, Judging, Learner, Party, Protect, Scorer, Setup, StoredShard};
 use crate::job::split::Parts;
 use crate::job::terms::Agreement;
-use crate::objective::Assessment;
-use crate::objective::tally::JudgedLabels;
+use crate::objective::tally::{JudgedLabels, Tallied};
 use crate::protocol::session::Control;
 use crate::runtime::Session;
 
@@ -41,14 +40,14 @@ pub(super) struct Fitted<'a> {
     pub(super) parts: &'a Parts,
 }
 
-/// Gives what is known of the test rows and then, for the model that is kept, of the validation rows.
+/// The first part is the test rows. For the model that is kept, the second is the validation rows.
 pub(super) async fn at_coordinator(
     task: &Train<'_>,
     rows: &LabelledRows,
     Fitted { learner, setup, history, parts }: Fitted<'_>,
     agreement: &Agreement,
     session: &mut Session<'_>,
-) -> Result<Vec<Assessment>> {
+) -> Result<Tallied> {
     let reached = agreement.budget.reached().filter(|_| !history.is_done(learner.stopping()));
     let scorer = scorer(learner.shard())?;
     // That frees its session for the tally.
@@ -59,14 +58,16 @@ pub(super) async fn at_coordinator(
     let held_out = (0..rows.truth.values.len() as u32).filter(|row| parts.train.binary_search(row).is_err());
     let judged = &[&parts.test, &parts.validation][..1 + usize::from(setup.tally_shape().has_second_part)];
     let part = |row: u32| judged.iter().position(|part| part.binary_search(&row).is_ok()).map(|part| part as u8);
-    let known = JudgedLabels {
+    let labels = JudgedLabels {
         target: &rows.target,
         positive: rows.positive,
         labels: held_out.clone().map(|row| rows.truth.values[row as usize]).collect(),
-        parts: held_out.map(part).collect(),
+        parts: held_out.clone().map(part).collect(),
+        is_unmatched: held_out.clone().map(|row| rows.lacking[row as usize] != 0).collect(),
     };
+    let known = Judged { labels, places: setup.scored_places(&Vec::from_iter(held_out)), spare_margins: Vec::new() };
     agreement.budget.open_tally()?;
-    family::tally(&*scorer, &mut session.channels, setup, Some(&known)).await
+    family::tally(&*scorer, &mut session.channels, setup, Some(known)).await
 }
 
 /// A worker's side, once the coordinator has ended a model's training with this `control` message. Gives the next one.

@@ -6,16 +6,19 @@ use std::path::Path;
 use base::context::RunContext;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use table::{Table, Times};
+use table::{Table, Times, Workers};
 
-use super::columns::{self, Columns};
-use super::inputs::OwnTable;
+use super::columns::{self, Columns, Taken};
+use super::inputs::{self, OwnTable};
+use super::own_rows::{OwnRows, WholeTable};
 use super::weights;
-use crate::family::{ModelShape, Protect, Setup, StoredShard, Supervision};
+use crate::family::{KnownRows, ModelShape, Protect, Setup, StoredShard, Supervision};
+use crate::job::absences::Absences;
 use crate::job::description::Description;
 use crate::job::seen::SeenRows;
-use crate::job::split::{Parts, Split};
-use crate::job::{Job, filing};
+use crate::job::split::{self, Parts, Split};
+use crate::job::summary::Matching;
+use crate::job::{Job, filing, rows};
 use crate::objective::{Assessment, Evaluation, LabelTask, Labels, Target, row_weights};
 use crate::privacy::NoisePlan;
 use crate::protocol::encoding::List;
@@ -43,12 +46,18 @@ pub(super) struct LabelledRows {
     pub(super) times: Option<Times>,
     /// Those of the cross-validation, if there is one.
     pub(super) folds: Vec<Split>,
+    pub(super) own: OwnRows,
+    /// By aligned row: the workers that lack it.
+    pub(super) lacking: Vec<Workers>,
+    /// Where ids are hidden and only matched rows train: what the workers are told of their number is a multiple of this.
+    padding: Option<usize>,
+    pub(super) matching: Matching,
 }
 
-/// The coordinator's rows that every party holds.
+/// The coordinator's rows that the joint model takes.
 pub(super) enum Aligned<'a> {
-    /// An earlier attempt has left them.
-    Stored(Vec<u32>),
+    /// An earlier attempt has left them, with the workers that lack each.
+    Stored(Vec<u32>, Vec<Workers>),
     NotYet(&'a mut Agreement),
 }
 
@@ -102,26 +111,37 @@ impl LabelledRows {
         let weights = party.weight.as_ref().map(|column| row_weights::read(table, column)).transpose()?;
         let times = party.time.as_ref().map(|column| table.times(column)).transpose()?;
         table.forget_text();
-        let aligned = match aligned {
-            Aligned::Stored(aligned) => aligned,
-            Aligned::NotYet(agreement) => own.align(job, agreement, checkpoints, session).await?,
+        let whole = WholeTable { truth, given_split, weights, times };
+
+        let began_earlier = inputs::began_earlier(session);
+        let has_all_rows = job.trains_all_rows() && !began_earlier;
+        let (aligned, lacking, slots, padding, matching) = match aligned {
+            Aligned::Stored(aligned, lacking) => (aligned, lacking, None, None, Matching::default()),
+            Aligned::NotYet(agreement) => {
+                let own = own.meet(job, agreement, checkpoints, session).await?;
+                let book =
+                    rows::match_at_coordinator(job, own, if has_all_rows { Workers::MAX } else { 0 }, session).await?;
+                let lacking = book.rows.iter().map(|&row| book.lacking[row as usize]).collect();
+                (book.rows, lacking, book.slots, Some(book.padding).filter(|_| !has_all_rows), book.findings)
+            }
         };
         let table = &own.table;
-
-        let (mut truth, times) = (truth.select(&aligned), times.map(|times| times.select(&aligned)));
+        let mut truth = whole.truth.select(&aligned);
+        let times = whole.times.as_ref().map(|times| times.select(&aligned));
         let ids = aligned.iter().map(|&row| table.ids().get(row as usize));
         let mut labels = match &job.label_noise {
             Some(noise) => noise.randomize(&truth, label, ids, noise_plan, context)?,
             None => truth.clone(),
         };
         let in_table = |problem: &str| Error::input(problem).within(path.display());
-        let split = choose_split(job, given_split.map(|split| split.select(&aligned)), times.as_ref(), &labels)
-            .map_err(in_table)?;
+        let split =
+            choose_split(job, whole.given_split.as_ref().map(|split| split.select(&aligned)), times.as_ref(), &labels)
+                .map_err(in_table)?;
         let parts = split.parts();
         if parts.train.is_empty() {
             return Err(in_table("no matched row is marked train in its `split` column"));
         }
-        if let Some(weights) = weights {
+        if let Some(weights) = &whole.weights {
             let weights = Vec::from_iter(aligned.iter().map(|&row| weights[row as usize]));
             apply_weights(&weights, &parts, &mut truth, context).map_err(|problem| in_table(&problem))?;
             labels.row_weights.clone_from(&truth.row_weights);
@@ -134,7 +154,7 @@ impl LabelledRows {
 
         let refuse = |problem| Error::input(format!("the label {label:?} {problem}")).within(path.display());
         let mut target = Target::fit(job.loss_for(labels.task()), &labels, &parts.train).map_err(refuse)?;
-        let began_earlier = session.log.identity_of_unnamed_release().is_some();
+
         let of_job = class_weights(job, &labels, &parts.train)?;
         let are_unequal = of_job.iter().any(|&weight| weight != of_job[0]);
         if are_unequal && !began_earlier {
@@ -148,7 +168,18 @@ impl LabelledRows {
         if is_reweighted {
             filing::warn_of_reweighting(context);
         }
-        let columns = Columns::prepare(job, own, aligned, &parts.train, target.outputs(), session, checkpoints)?;
+        let all_rows = with_left_out(&aligned, if began_earlier { 0 } else { table.ids().len() });
+        let own_rows = OwnRows::new(whole, &all_rows, aligned.len(), &parts, &folds);
+        let absences = Absences::of(lacking.iter().fold(0, |all, lacking| all | lacking), &job.participants);
+        let taken = Taken {
+            rows: all_rows,
+            aligned: aligned.len(),
+            slots,
+            absences,
+            lacking: &lacking,
+            own_training: Some(&own_rows.parts.train),
+        };
+        let columns = Columns::prepare(job, own, taken, &parts.train, target.outputs(), session, checkpoints)?;
         Ok(Self {
             columns,
             truth,
@@ -162,6 +193,10 @@ impl LabelledRows {
             began_earlier,
             times,
             folds,
+            own: own_rows,
+            lacking,
+            padding,
+            matching,
         })
     }
 
@@ -194,9 +229,14 @@ impl LabelledRows {
         Evaluation::of(&self.target, predictions, &self.truth.values, part).about(self.positive).assess()
     }
 
+    /// Those of some `rows` that every worker holds, and then the others.
+    pub(super) fn by_status(&self, rows: &[u32]) -> [Vec<u32>; 2] {
+        rows.iter().partition::<Vec<u32>, _>(|&&row| self.lacking[row as usize] == 0).into()
+    }
+
     /// The rows that train or validate.
     pub(super) fn seen(&self) -> SeenRows {
-        let rows = self.parts.train.iter().chain(&self.parts.validation);
+        let rows = self.own.parts.train.iter().chain(&self.parts.validation);
         SeenRows::new(rows.map(|&row| self.columns.row_hashes[row as usize]))
     }
 
@@ -208,30 +248,60 @@ impl LabelledRows {
     pub(super) fn description(&self, digest: &str, party: &str, shard: &StoredShard) -> Description {
         let description = columns::description(digest, party, self.shape(), shard, Some(&self.columns));
         let decision_weights = self.target.decision_weights().into();
-        Description { target: Some(self.target.clone()), decision_weights, ..description }
+        let absences = Some(self.columns.absences.places());
+        Description { target: Some(self.target.clone()), decision_weights, absences, ..description }
     }
 
-    /// What the workers are told of a model on this `split` of the rows.
+    /// What every party knows of the numbers of rows, if these are in `training`.
+    fn known_rows(&self, training: &[u32]) -> KnownRows {
+        let shared = training.iter().filter(|&&row| self.lacking[row as usize] == 0).count();
+        let Some(slots) = &self.columns.slots else {
+            return KnownRows { training: training.len(), shared, judged: None, spare: 0 };
+        };
+        let told =
+            |count: usize| self.padding.map_or(count, |padding| (count + 1).next_multiple_of(padding).min(slots.len()));
+        let [training, others] = [training.len(), self.lacking.len() - training.len()].map(told);
+        KnownRows {
+            training,
+            shared,
+            judged: Some(split::judged_rows(training, (training + others).div_ceil(8), slots.len())),
+            spare: 0,
+        }
+    }
+
+    /// What the workers are told of a model on this `split` of the rows. Where ids are hidden, that is only its sizes.
     pub(super) fn opening(&self, split: &Split) -> Opening {
         let ModelShape { outputs, coordinator_has_features } = self.shape();
-        Opening {
-            outputs: outputs as u32,
-            features: coordinator_has_features,
-            training: List(split.training_bits()),
-            model: [0; 32],
-        }
+        let known = self.known_rows(&split.parts().train);
+        let sizes = known.judged.map(|judged| Split::of_counts(known.training, judged));
+        let training = List(sizes.as_ref().unwrap_or(split).training_bits());
+        Opening { outputs: outputs as u32, features: coordinator_has_features, training, model: [0; 32] }
     }
 
     pub(super) fn setup(&self, job: &Job, protect: Protect) -> Setup {
         let setup =
             columns::setup(job, protect, NodeId::COORDINATOR, self.shape(), Some(&self.columns), &self.parts.train);
-        Setup { is_weighted: self.is_weighted(), began_earlier: self.began_earlier, ..setup }
+        let rows = self.known_rows(&self.parts.train);
+        Setup { is_weighted: self.is_weighted(), began_earlier: self.began_earlier, rows, ..setup }
+    }
+
+    /// The same for a fold with these `training` rows.
+    pub(super) fn fold_setup(&self, job: &Job, protect: Protect, training: &[u32]) -> Setup {
+        let setup = columns::fold_setup(job, &self.setup(job, protect), Some(&self.columns), training);
+        Setup { rows: self.known_rows(training), ..setup }
     }
 
     /// The chance that each label which steers training is the true one.
     pub(super) fn kept(&self, job: &Job) -> f64 {
         job.label_noise.as_ref().map_or(1.0, |noise| noise.kept(self.target.outputs()))
     }
+}
+
+/// The `aligned` rows, and then the others among the first so many `rows` of the table.
+fn with_left_out(aligned: &[u32], rows: usize) -> Vec<u32> {
+    let mut is_left_out = vec![true; rows];
+    aligned.iter().for_each(|&row| is_left_out.get_mut(row as usize).into_iter().for_each(|it| *it = false));
+    aligned.iter().copied().chain((0..rows as u32).filter(|&row| is_left_out[row as usize])).collect()
 }
 
 /// Weighing the rows of a class would take the probabilities away from its true share, so `class_weights` act on the

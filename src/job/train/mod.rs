@@ -8,8 +8,10 @@ mod folds;
 mod inputs;
 mod judging;
 mod labelled;
+mod own_rows;
 mod results;
 mod task;
+mod view;
 mod weights;
 mod worker;
 
@@ -31,7 +33,7 @@ impl Task for Train<'_> {
     }
 
     fn current_identity(&self, stored: Value) -> Value {
-        earlier::identity(stored)
+        earlier::identity(stored, &self.roster().definition)
     }
 
     async fn resume_alone(&self, session: &mut Session<'_>) -> Result<bool> {

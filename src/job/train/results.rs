@@ -15,13 +15,15 @@ use super::{Train, baseline};
 use crate::job::filing::{Models, ReportContent, ReportDraft};
 use crate::job::predictions::Headings;
 use crate::job::split::PART_NAMES;
-use crate::job::summary::{Analysis, CrossValidation, PartyImportance, Spread, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Matching, PartyImportance, Spread, StatusScores, Summary};
 use crate::job::{predictions, summary};
-use crate::objective::{Assessment, Bands, Scores};
+use crate::objective::tally::Tallied;
+use crate::objective::{Bands, Scores};
 use crate::privacy::Leak;
 use crate::protocol::encoding::List;
 use crate::protocol::traffic::Traffic;
 use crate::runtime::Snapshot;
+use table::Workers;
 
 /// All that the results need from the workers. It is stored until they are written.
 #[derive(Encode, Decode)]
@@ -51,9 +53,13 @@ pub(super) struct Account {
     pub(super) importance: Vec<PartyImportance>,
     #[serde(default)]
     pub(super) settings: BTreeMap<String, String>,
-    /// Of the test and the validation rows, if the model was judged by a tally.
     #[serde(default)]
-    pub(super) tallied: Vec<Assessment>,
+    pub(super) tallied: Option<Tallied>,
+    /// By aligned row, if a worker lacks any.
+    #[serde(default)]
+    pub(super) lacking: Vec<Workers>,
+    #[serde(default)]
+    pub(super) matching: Matching,
     /// What the run spent of the terms, in sentences.
     #[serde(default)]
     pub(super) terms: Vec<String>,
@@ -69,6 +75,13 @@ impl Trained {
         Ok(self.account()?.history.step.into())
     }
 
+    /// By aligned row: the workers that lack it.
+    pub(super) fn lacking(&self) -> Result<Vec<Workers>> {
+        let mut lacking = self.account()?.lacking;
+        lacking.resize(self.aligned.0.len(), 0);
+        Ok(lacking)
+    }
+
     fn account(&self) -> Result<Account> {
         serde_json::from_slice(&self.account.0).map_err(|_| Snapshot::mismatch())
     }
@@ -82,16 +95,38 @@ pub(super) async fn write(
     context: &RunContext,
 ) -> Result<()> {
     let (job, predictions) = (task.job, &trained.predictions.0);
-    let Account { digest, history, leak, exposed, label_readers, traffic, folds, importance, settings, tallied, terms } =
-        trained.account()?;
-    let from_sums = !tallied.is_empty();
+    let Account {
+        digest,
+        history,
+        leak,
+        exposed,
+        label_readers,
+        traffic,
+        folds,
+        importance,
+        settings,
+        tallied,
+        terms,
+        matching,
+        ..
+    } = trained.account()?;
+    let from_sums = tallied.is_some();
     if !from_sums {
         write_predictions(task, rows, predictions, context)?;
     }
     let (alone, folds_alone) = baseline::evaluate(job, rows, &task.out, &digest, context).await.unzip();
+    let statuses = rows.by_status(&rows.parts.test);
+    let alone_by_status = [false, true].map(|is_unmatched| {
+        let is_wanted = |place: usize| (rows.lacking[rows.parts.test[place] as usize] != 0) == is_unmatched;
+        alone.as_ref().map(|alone| alone.only(is_wanted).scores()).unwrap_or_default()
+    });
     let alone = alone.map(|alone| alone.assess());
-    let [test, validation] = <[Assessment; 2]>::try_from(tallied)
-        .unwrap_or_else(|_| [&rows.parts.test, &rows.parts.validation].map(|part| rows.assess(predictions, part)));
+    let Tallied { first: test, second: validation, matched, unmatched } = tallied.unwrap_or_else(|| {
+        let parts = [&rows.parts.test, &rows.parts.validation, &statuses[0], &statuses[1]];
+        let [first, second, matched, unmatched] = parts.map(|part| rows.assess(predictions, part));
+        Tallied { first, second, matched, unmatched }
+    });
+    let by_status = StatusScores::by_status([&matched, &unmatched], alone_by_status);
     let bands = Bands::of(&validation.ranking);
     let parts = [&rows.parts.train, &rows.parts.validation, &rows.parts.test];
     let summary = Summary {
@@ -115,7 +150,11 @@ pub(super) async fn write(
         exposed,
         label_readers,
         curve: history.curve,
-        analysis: Analysis::of(&rows.target, &test, bands.as_ref(), rows.is_reweighted, importance, context),
+        analysis: Analysis {
+            by_status,
+            ..Analysis::of(&rows.target, &test, bands.as_ref(), rows.is_reweighted, importance, context)
+        },
+        matching,
         periods: rows.times.as_ref().map(|times| parts.map(|part| times.span(part))),
         folds: job.folds.map(|_| CrossValidation { joint: Spread::of(folds), alone: folds_alone.map(Spread::of) }),
     };
@@ -130,15 +169,20 @@ pub(super) async fn write(
 fn write_predictions(task: &Train<'_>, rows: &LabelledRows, predictions: &[f64], context: &RunContext) -> Result<()> {
     context.activity.begin("writing its predictions");
     let Columns { ids, lines, aligned, .. } = &rows.columns;
-    let scored = aligned.iter().zip(predictions.chunks_exact(rows.target.outputs())).zip(&rows.split.0);
-    let scored = scored.map(|((&row, values), &part)| predictions::Line {
-        id: ids.get(row as usize),
-        values: Some(values).filter(|values| !values[0].is_nan()),
-        remark: PART_NAMES[usize::from(part)],
+    let outputs = rows.target.outputs();
+    let mut in_id_order = Vec::from_iter(0..aligned.len());
+    in_id_order.sort_by_key(|&at| aligned[at]);
+    let scored = in_id_order.into_iter().map(|at| predictions::Line {
+        id: ids.written(aligned[at] as usize),
+        values: predictions.get(at * outputs..(at + 1) * outputs).filter(|values| !values[0].is_nan()),
+        remark: PART_NAMES[usize::from(rows.split.0[at])],
         alone: None,
         reasons: &[],
-        in_table: lines.as_ref().map(|lines| lines[row as usize]),
+        lacking: rows.lacking[at],
+        in_table: lines.as_ref().map(|lines| lines[aligned[at] as usize]),
     });
-    let headings = Headings { remark: "split", has_lines: lines.is_some(), ..Headings::default() };
+    let parties = Some(&task.job.participants[..]);
+    let headings =
+        Headings { remark: "split", has_status: true, parties, has_lines: lines.is_some(), ..Headings::default() };
     predictions::write(&task.out, &context.stop, &rows.target, headings, scored)
 }

@@ -87,7 +87,7 @@ impl<'a> Train<'a> {
     /// Tells a node's user what this level of protection gives away of that node's own.
     pub(super) fn warn_of_exposure(&self, session: &Session<'_>) {
         let (node, family) = (session.node(), self.job.model.family());
-        if node.is_coordinator() && self.job.label_noise.is_none() {
+        if node.is_coordinator() && self.job.label_noise.is_none() && self.job.participants.len() > 1 {
             self.job.terms(node).warn_of_labels(family, session.context());
         } else if !node.is_coordinator() && self.job.participants[node].has_table {
             self.job.terms(node).warn_of_training(family, session.context());
@@ -96,7 +96,7 @@ impl<'a> Train<'a> {
 
     /// Whether the rows of a part of the split get predictions. A training row's would tell of the worker's columns.
     pub(super) fn scores(&self, part: u8) -> bool {
-        self.reported_protect != Protect::Both || part != TRAIN
+        self.reported_protect != Protect::Both || part != TRAIN || self.job.participants.len() == 1
     }
 
     pub(super) fn checkpoints(&self, session: &Session<'_>) -> Checkpoints<'a> {

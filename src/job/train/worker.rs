@@ -5,12 +5,13 @@ use base::node::NodeId;
 
 use super::columns::{self, Columns};
 use super::inputs::{self, OwnTable};
+use super::view::View;
 use super::{Train, judging};
-use crate::family::{ModelShape, Setup};
+use crate::family::Setup;
 use crate::job::filing::{ReportDraft, WorkerAccount};
 use crate::job::terms::Agreement;
-use crate::job::{Job, explanation, rows, shard_file, split};
-use crate::objective::{CLASS_LIMIT, LabelTask};
+use crate::job::{Job, explanation, rows, shard_file};
+use crate::objective::LabelTask;
 use crate::protocol::session::Control;
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
@@ -25,32 +26,33 @@ pub(super) async fn run(
     let report = ReportDraft::begin(job, node, task.report, session.context());
     let own = job.table(node).map(|file| OwnTable::read(file, Vec::new(), checkpoints, session)).transpose()?;
     let fingerprint = own.as_ref().map_or([0; 32], |own| own.fingerprint);
-    let aligned = match &own {
-        Some(own) => Some(own.align(job, agreement, checkpoints, session).await?),
+    let told = match &own {
+        Some(own) => Some(rows::match_at_worker(own.meet(job, agreement, checkpoints, session).await?, session).await?),
         None => agreement.begin_training(job, checkpoints, session).await.map(|()| None)?,
     };
+    let (view, taken) = View::of(told, inputs::hides_ids(job, session));
     let is_weighted = is_weighted(job, session).await?;
-    let (shape, training) = receive_opening(session, aligned.as_ref().map(Vec::len)).await?;
+    let (shape, training, known) = view.receive_opening(session).await?;
     let agreed = job.coordinator.task.or(job.loss.map(|loss| loss.task));
     if agreed.is_some_and(|task| task != LabelTask::of_outputs(shape.outputs)) {
         return Err(session
             .channels
             .unexpected(NodeId::COORDINATOR, "a number of outputs that fits the job's `task` and `loss`"));
     }
-    let columns = own
-        .zip(aligned)
-        .map(|(own, aligned)| Columns::prepare(job, own, aligned, &training, shape.outputs, session, checkpoints));
-    let columns = columns.transpose()?;
+
+    let columns =
+        own.map(|own| Columns::prepare(job, own, taken, &training, shape.outputs, session, checkpoints)).transpose()?;
     agreement.offer(checkpoints.all_inputs(), session)?;
     agreement.take_offers(session).await?;
 
-    let began_earlier = session.log.identity_of_unnamed_release().is_some();
+    let began_earlier = inputs::began_earlier(session);
     let setup = Setup {
         is_weighted,
         began_earlier,
+        rows: known,
         ..columns::setup(job, task.protect(node), node, shape, columns.as_ref(), &training)
     };
-    serve_folds(task, &setup, columns.as_ref(), session, checkpoints, agreement).await?;
+    serve_folds(task, (&setup, &view), columns.as_ref(), session, checkpoints, agreement).await?;
     let setup = judging::under_terms(setup, 0, agreement);
     let mut party = job.model.start_party(&mut session.channels, &setup).await?;
     agreement.pin(session)?;
@@ -62,8 +64,9 @@ pub(super) async fn run(
     let (digest, explained) = explanation::answer(job, &model, control, session).await?;
 
     let account = WorkerAccount {
-        rows: columns.as_ref().map(|columns| [columns.ids.len(), columns.aligned.len()]),
-        training_rows: Some(training.len()),
+        rows: columns.as_ref().map(|columns| [columns.ids.len(), view.shared]),
+        hides_ids: view.is_hidden,
+        training_rows: Some(known.training),
         folds: job.folds.unwrap_or(0),
         ..WorkerAccount::new(job, &model, digest, explained, session)
     };
@@ -91,7 +94,7 @@ async fn is_weighted(job: &Job, session: &mut Session<'_>) -> Result<bool> {
 /// Trains its part in each fold that is still to do. `whole` is for the model that is kept.
 async fn serve_folds(
     task: &Train<'_>,
-    whole: &Setup,
+    (whole, view): (&Setup, &View),
     columns: Option<&Columns>,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
@@ -101,8 +104,9 @@ async fn serve_folds(
     session.list_checkpoints(checkpoints)?;
     let mut control = session.channels.receive(NodeId::COORDINATOR, "begin a fold").await?;
     while control == Control::Fold && left > 0 {
-        let (_, training) = receive_opening(session, columns.map(|columns| columns.aligned.len())).await?;
-        let setup = judging::under_terms(columns::fold_setup(task.job, whole, columns, &training), left, agreement);
+        let (_, training, rows) = view.receive_opening(session).await?;
+        let setup = Setup { rows, ..columns::fold_setup(task.job, whole, columns, &training) };
+        let setup = judging::under_terms(setup, left, agreement);
         let mut party = task.job.model.start_party(&mut session.channels, &setup).await?;
         agreement.pin(session)?;
         control = session.serve_with_checkpoints(checkpoints, &mut *party).await?;
@@ -130,19 +134,4 @@ pub(super) fn resume_alone(task: &Train<'_>, session: &mut Session<'_>) -> Resul
     finished.iter().for_each(|finished| finished.restore(session, checkpoints));
     inputs::check_finished(task, session, checkpoints, finished.as_ref().map(|finished| finished.table))?;
     Ok(finished.is_some_and(|finished| finished.pending.is_none()))
-}
-
-/// The model's shape, and the training rows.
-async fn receive_opening(session: &mut Session<'_>, aligned: Option<usize>) -> Result<(ModelShape, Vec<u32>)> {
-    let opening = rows::receive_opening(session).await?;
-    let shape = ModelShape { outputs: opening.outputs as usize, coordinator_has_features: opening.features };
-    if !(1..=CLASS_LIMIT).contains(&shape.outputs) {
-        return Err(session.channels.unexpected(NodeId::COORDINATOR, "a number of classes within the limit"));
-    }
-    let training = split::training_rows(&opening.training.0);
-    let is_aligned = |last: &u32| aligned.is_none_or(|rows| (*last as usize) < rows);
-    if !training.last().is_some_and(is_aligned) {
-        return Err(session.channels.unexpected(NodeId::COORDINATOR, "training rows among the aligned ones"));
-    }
-    Ok((shape, training))
 }

@@ -7,7 +7,7 @@ use mpc::{BitShares, Shares, Side, Variants, unsigned_worths};
 use super::counting::{self, Band};
 use super::keys::{KEY_BITS, keys_of};
 use super::opening::Tally;
-use super::plan::{DECILES, JudgedLabels, MARGIN_PLACES, SUM_WIDTH, SharedMargins};
+use super::plan::{DECILES, JudgedLabels, MARGIN_PLACES, SETS, SUM_WIDTH, SharedMargins};
 use crate::objective::metrics::{self, Estimate, Headline};
 use crate::objective::ranking::{Ranking, Tie};
 use crate::objective::{Assessment, Scores};
@@ -119,7 +119,7 @@ impl Tally<'_, '_> {
         let sums = self.sums(&errors, true).await?;
 
         let Some(known) = self.known else { return Ok(Vec::new()) };
-        let (of_parts, of_groups) = sums.split_at(2 * self.shape.parts());
+        let (of_parts, of_groups) = sums.split_at(2 * SETS);
         let of_part = |(part, (bands, &sums)): (usize, (&Vec<Band>, &[i64; 2]))| {
             let labels = Vec::from_iter(known.rows_of(part).map(|row| known.labels[row]));
             let mean = |sum: i64, power: usize| {
@@ -129,7 +129,9 @@ impl Tally<'_, '_> {
             let scores =
                 Scores::of_errors(mean(sums[0], 2) * units.size * units.size, mean(sums[1], 1) * units.size, &labels);
             let has_total = labels.iter().all(|&label| label >= 0.0);
-            Assessment::new(None, scores, counting::ranking(bands, |number| units.amount(number)), has_total)
+            let mut ranking = counting::ranking(bands, |number| units.amount(number));
+            ranking.outcomes = labels.iter().sum();
+            Assessment::new(None, scores, ranking, has_total)
         };
         let mut parts = Vec::from_iter(bands.iter().zip(of_parts.as_chunks().0).enumerate().map(of_part));
         parts[0].take_deciles_from(&by_decile(known, &deciles, &below, units));

@@ -10,7 +10,7 @@ use super::curve::BANDS;
 use super::keys::{FINE_BITS, KEY_BITS, lower_end};
 use super::narrowing::{self, Counts, Cut};
 use super::opening::{IMPOSSIBLE_COUNTS, Tally};
-use super::plan::BAND_BITS;
+use super::plan::{BAND_BITS, JudgedLabels, UNMATCHED};
 use crate::objective::ranking::{Ranking, Tie};
 use crate::protocol::shares::Purpose;
 
@@ -92,6 +92,29 @@ fn narrow_bands(band: usize, counts: Counts, cut: Cut, narrow: &[Counts]) -> Opt
     ([0, 1].map(|outcome| bands.iter().map(|band| band.counts[outcome]).sum::<u64>()) == counts).then_some(bands)
 }
 
+/// Divides some narrow `bands` between the rows that are matched and those that are not. The last are known only by broad band,
+/// as `unmatched` out of `all`, and are taken to lie in each as the others do.
+fn apportion(bands: &[Band], all: &[Counts], unmatched: &[Counts]) -> [Vec<Band>; 2] {
+    let mut sets = [Vec::new(), Vec::new()];
+    let mut passed = [[0; 2]; BANDS];
+    for band in bands {
+        let broad = band.keys.start >> FINE_BITS;
+        let share = |outcome: usize, rows: u64| {
+            (rows * unmatched[broad][outcome] + all[broad][outcome] / 2) / all[broad][outcome].max(1)
+        };
+        let taken = [0, 1].map(|outcome| {
+            let before = passed[broad][outcome];
+            passed[broad][outcome] += band.counts[outcome];
+            share(outcome, passed[broad][outcome]) - share(outcome, before)
+        });
+        let left = [0, 1].map(|outcome| band.counts[outcome] - taken[outcome]);
+        for (set, counts) in sets.iter_mut().zip([left, taken]).filter(|(_, counts)| *counts != [0; 2]) {
+            set.push(Band { counts, ..band.clone() });
+        }
+    }
+    sets
+}
+
 impl Tally<'_, '_> {
     /// Puts each row's outcome below the number of its band.
     fn cells(&self, bands: Shares, outcomes: Option<&Shares>, width: u32) -> Shares {
@@ -104,13 +127,20 @@ impl Tally<'_, '_> {
         counts.chunks(1 << self.shape.outcome_bits()).map(|it| [it[0], it.get(1).copied().unwrap_or(0)]).collect()
     }
 
-    /// By part: its bands that have rows, ascending. The `outcomes` of classes are 0 or 1. The worker gets none.
+    /// By set: its bands that have rows, ascending. The `outcomes` of classes are 0 or 1. The worker gets none.
     pub(super) async fn count_bands(&mut self, keys: &BitShares, outcomes: Option<&Shares>) -> Result<Vec<Vec<Band>>> {
-        let width = BAND_BITS + u32::from(self.shape.has_second_part);
+        // The first part's unmatched rows are counted apart, after the last part.
+        let parts = self.shape.parts();
+        let width = BAND_BITS + parts as u32;
+        let part_of = |known: &JudgedLabels<'_>, row| {
+            if known.is_in(UNMATCHED, row) { parts as i64 } else { known.parts[row].unwrap_or(0).into() }
+        };
         let mut bands = self.session.b2a(&keys.field(FINE_BITS..KEY_BITS), &unsigned_worths(BAND_BITS), width).await?;
-        bands += &self.own(self.shape.rows, width, |known, row| i64::from(known.parts[row].unwrap_or(0)) << BAND_BITS);
+        bands += &self.own(self.shape.rows, width, |known, row| part_of(known, row) << BAND_BITS);
         let broad = self.count(&self.cells(bands, outcomes, width), self.shape.parts()).await?;
-        let broad = self.by_outcome(broad);
+        let mut broad = self.by_outcome(broad);
+        let unmatched = Vec::from_iter(broad.drain(broad.len().min(parts * BANDS)..).take(BANDS));
+        broad.iter_mut().zip(&unmatched).for_each(|(all, more)| *all = [all[0] + more[0], all[1] + more[1]]);
 
         let width = self.shape.narrow_bits();
         let cuts = narrowing::cuts(&broad, 1 << width);
@@ -120,12 +150,15 @@ impl Tally<'_, '_> {
 
         let Some(known) = self.known else { return Ok(Vec::new()) };
         let of_part = |part: usize| {
-            let places = (0..BANDS).map(|band| (band, part * BANDS + band));
+            let places = (0..BANDS).map(|band| (band, part * BANDS + band)).filter(|_| part < parts);
             let bands = places.map(|(band, at)| narrow_bands(band, broad[at], cuts[at], &narrow));
             let bands = bands.collect::<Option<Vec<_>>>()?.concat();
             (bands.iter().map(Band::rows).sum::<u64>() == known.rows_of(part).count() as u64).then_some(bands)
         };
-        (0..self.shape.parts()).map(of_part).collect::<Option<_>>().ok_or_else(|| self.session.blame(IMPOSSIBLE_COUNTS))
+        let [first, second] = [0, 1].map(of_part);
+        let (first, second) = first.zip(second).ok_or_else(|| self.session.blame(IMPOSSIBLE_COUNTS))?;
+        let [matched, unmatched] = apportion(&first, &broad, &unmatched);
+        Ok(vec![first, second, matched, unmatched])
     }
 
     /// By row: the number of its narrow band. Its broad band picks the first number, and which of its fine bits count.

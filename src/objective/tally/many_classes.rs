@@ -10,7 +10,7 @@ use super::counting::{self, Band};
 use super::curve::{self, Curve, LARGE_PLACES, SMALL_PLACES};
 use super::keys::{KEY_BITS, keys_of};
 use super::opening::Tally;
-use super::plan::{JudgedLabels, MARGIN_PLACES, MARGIN_WIDTH, SUM_WIDTH};
+use super::plan::{JudgedLabels, MARGIN_PLACES, MARGIN_WIDTH, SETS, SUM_WIDTH};
 use crate::objective::margins::softplus;
 use crate::objective::metrics::{Estimate, Headline};
 use crate::objective::{Assessment, Scores};
@@ -145,7 +145,7 @@ impl Tally<'_, '_> {
             };
             Assessment::new(known.positive, scores, ranking, known.positive.is_some())
         };
-        let (of_parts, of_groups) = sums.split_at(3 * self.shape.parts());
+        let (of_parts, of_groups) = sums.split_at(3 * SETS);
         let mut parts = Vec::from_iter(bands.iter().zip(of_parts.as_chunks().0).map(of_part));
         let groups = self.shape.group_of_rows();
         let groups = Vec::from_iter(known.rows_of(0).map(|row| groups[row]));

@@ -16,24 +16,36 @@ mod two_classes;
 
 use base::error::Result;
 use mpc::Session;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::amounts::AMOUNT_LIMIT;
 use self::opening::Tally;
 pub(crate) use self::plan::{JudgedLabels, MARGIN_PLACES, MARGIN_WIDTH, SharedMargins, TallyShape};
 use super::Assessment;
 
-/// Both parties call it, and the coordinator gives what is `known`. That gets an assessment of each part.
+/// What the coordinator learns. The last two are of the first part's rows.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tallied {
+    pub(crate) first: Assessment,
+    pub(crate) second: Assessment,
+    pub(crate) matched: Assessment,
+    pub(crate) unmatched: Assessment,
+}
+
+/// Both parties call it, and the coordinator gives what is `known`.
 pub(crate) async fn tally(
     session: &mut Session<'_>,
     shape: TallyShape,
     margins: &SharedMargins,
     known: Option<&JudgedLabels<'_>>,
-) -> Result<Vec<Assessment>> {
+) -> Result<Tallied> {
     let mut tally = Tally { session, shape, known };
-    match shape.outputs {
-        _ if shape.rows == 0 => Ok(vec![Assessment::default(); shape.parts()]),
-        1 => tally.amounts(margins).await,
-        2 => tally.two_classes(&margins.by_score[0]).await,
-        _ => tally.many_classes(&margins.by_score).await,
-    }
+    let sets = match shape.outputs {
+        _ if shape.rows == 0 => Vec::new(),
+        1 => tally.amounts(margins).await?,
+        2 => tally.two_classes(&margins.by_score[0]).await?,
+        _ => tally.many_classes(&margins.by_score).await?,
+    };
+    let [first, second, matched, unmatched] = sets.try_into().unwrap_or_default();
+    Ok(Tallied { first, second, matched, unmatched })
 }

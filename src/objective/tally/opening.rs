@@ -3,7 +3,7 @@
 use base::error::Result;
 use mpc::{Selection, Session, Shares, Side, To};
 
-use super::plan::{JudgedLabels, TallyShape};
+use super::plan::{JudgedLabels, MATCHED, SETS, TallyShape, UNMATCHED};
 use crate::protocol::shares::Purpose;
 
 pub(super) const IMPOSSIBLE_COUNTS: &str = "a share was wrong, and gives counts that the rows could not have";
@@ -47,19 +47,27 @@ impl Tally<'_, '_> {
         Ok(counts)
     }
 
-    /// By part and then by figure: its sum over the part's rows. After those come the sums of the first figure in each
+    /// By set and then by figure: its sum over the set's rows. After those come the sums of the first figure in each
     /// group of the first part, if it `is_grouped`. `figures` go by row.
     pub(super) async fn sums(&mut self, figures: &[Shares], is_grouped: bool) -> Result<Vec<i64>> {
-        let rows = self.shape.rows;
-        let lists = figures.len() * self.shape.parts();
-        let all = Shares::concat(figures.iter().cycle().take(lists).cloned());
-        let kept =
-            self.keep(&all, |known, at| known.parts[at % rows] == Some((at / rows / figures.len()) as u8)).await?;
+        let (rows, count) = (self.shape.rows, figures.len());
+        let sets = self.shape.opened_sets();
+        let all = Shares::concat(figures.iter().cycle().take(count * sets.len()).cloned());
+        let kept = self.keep(&all, |known, at| known.is_in(sets[at / rows / count], at % rows)).await?;
         let mut sums = kept.sums(base::ranges::cut(0..kept.count(), rows));
         if is_grouped {
             sums.append(self.by_group(&kept));
         }
-        self.reveal(&sums).await
+        let opened = self.reveal(&sums).await?;
+
+        let mut by_set = vec![0; SETS * count];
+        sets.iter()
+            .zip(opened.chunks(count))
+            .for_each(|(set, sums)| by_set[set * count..][..count].copy_from_slice(sums));
+        for figure in 0..count {
+            by_set[MATCHED * count + figure] = by_set[figure].wrapping_sub(by_set[UNMATCHED * count + figure]);
+        }
+        Ok(by_set.into_iter().chain(opened.into_iter().skip(count * sets.len())).collect())
     }
 
     /// The sums of some values, which begin with one for each row.

@@ -50,11 +50,23 @@ pub(crate) struct JudgedLabels<'a> {
     pub(crate) labels: Vec<f64>,
     /// By row: 0 for the first part, 1 for the second, and none for a row that does not count.
     pub(crate) parts: Vec<Option<u8>>,
+    /// By row: whether a worker lacks it.
+    pub(crate) is_unmatched: Vec<bool>,
 }
+
+/// Figures are given for four sets of rows: the two parts, and then the matched and the unmatched rows of the first.
+pub(super) const MATCHED: usize = 2;
+pub(super) const UNMATCHED: usize = 3;
+pub(super) const SETS: usize = 4;
 
 impl TallyShape {
     pub(super) fn parts(self) -> usize {
         1 + usize::from(self.has_second_part)
+    }
+
+    /// The sets that are counted and summed on shares. The matched rows follow from those.
+    pub(super) fn opened_sets(self) -> Vec<usize> {
+        (0..self.parts()).chain([UNMATCHED]).collect()
     }
 
     /// Rows of classes are counted by their outcome too.
@@ -64,7 +76,7 @@ impl TallyShape {
 
     /// The bits of a narrow band's number. With many classes, the table of confusion needs the room.
     pub(super) fn narrow_bits(self) -> u32 {
-        if self.outputs > 8 { 7 } else { 8 }
+        if self.outputs > 4 { 7 } else { 8 }
     }
 
     /// The bits of a class in the table of confusion. Its last place stands for all further classes.
@@ -89,13 +101,14 @@ impl TallyShape {
 
     /// How many counts and sums the coordinator learns.
     pub(crate) fn numbers(self) -> u64 {
-        let bands = ((self.parts() << BAND_BITS) + (1 << self.narrow_bits())) << self.outcome_bits();
+        let sets = self.opened_sets().len();
+        let bands = ((sets << BAND_BITS) + (1 << self.narrow_bits())) << self.outcome_bits();
         let confusion = 1 << (2 * self.class_bits());
         let others = match self.outputs {
             _ if self.rows == 0 => return 0,
-            1 => 2 * self.parts() + DECILES - 1,
-            2 => self.parts() + confusion,
-            _ => 3 * self.parts() + confusion,
+            1 => 2 * sets + DECILES - 1,
+            2 => sets + confusion,
+            _ => 3 * sets + confusion,
         };
         (bands + others + self.groups()) as u64
     }
@@ -112,8 +125,26 @@ impl TallyShape {
 }
 
 impl JudgedLabels<'_> {
-    /// The rows of a `part`.
-    pub(super) fn rows_of(&self, part: usize) -> impl Iterator<Item = usize> + Clone {
-        (0..self.parts.len()).filter(move |&row| self.parts[row] == Some(part as u8))
+    /// Puts its rows at some `places` among so many `rows`. The others do not count.
+    pub(crate) fn seated(self, places: impl Iterator<Item = u32>, rows: usize) -> Self {
+        let mut all =
+            Self { labels: vec![0.0; rows], parts: vec![None; rows], is_unmatched: vec![false; rows], ..self };
+        for (row, place) in places.map(|place| place as usize).enumerate() {
+            all.labels[place] = self.labels[row];
+            all.parts[place] = self.parts[row];
+            all.is_unmatched[place] = self.is_unmatched[row];
+        }
+        all
+    }
+
+    pub(super) fn is_in(&self, set: usize, row: usize) -> bool {
+        match set {
+            MATCHED | UNMATCHED => self.parts[row] == Some(0) && self.is_unmatched[row] == (set == UNMATCHED),
+            part => self.parts[row] == Some(part as u8),
+        }
+    }
+
+    pub(super) fn rows_of(&self, set: usize) -> impl Iterator<Item = usize> + Clone {
+        (0..self.parts.len()).filter(move |&row| self.is_in(set, row))
     }
 }

@@ -62,12 +62,29 @@ impl Rows {
         Evaluation::of(&self.target, &predictions, &self.labels, &rows).about(case.positive).assess()
     }
 
+    fn is_unmatched(row: usize) -> bool {
+        row % 7 < 2
+    }
+
+    /// The first part and the second.
     fn tallied(&self, case: Case) -> Vec<Assessment> {
+        let Tallied { first, second, .. } = self.tally(case);
+        vec![first, second]
+    }
+
+    fn tally(&self, case: Case) -> Tallied {
         let shape = TallyShape { outputs: case.outputs, rows: case.rows, has_second_part: true };
         let scores = separate_scores(case.outputs);
         let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
         let parts = (0..case.rows).map(Self::part).collect();
-        let known = JudgedLabels { target: &self.target, positive: case.positive, labels: self.labels.clone(), parts };
+        let is_unmatched = (0..case.rows).map(Self::is_unmatched).collect();
+        let known = JudgedLabels {
+            target: &self.target,
+            positive: case.positive,
+            labels: self.labels.clone(),
+            parts,
+            is_unmatched,
+        };
         let [parts, at_worker] = plain::run(async |session| {
             let of_score = |score: usize| {
                 let values = self.margins[0].iter().skip(score).step_by(scores).map(|it| (it / unit).round() as i64);
@@ -76,7 +93,7 @@ impl Rows {
             let margins = SharedMargins { by_score: (0..scores).map(of_score).collect(), unit };
             tally(session, shape, &margins, Some(&known).filter(|_| session.side() == Side::First)).await
         });
-        assert!(at_worker.is_empty() && shape.numbers() <= 1000);
+        assert!(at_worker.first.rows() + at_worker.second.rows() == 0 && shape.numbers() <= 1000);
         parts
     }
 }
@@ -118,6 +135,25 @@ fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
                     "{name} is {gap} off in part {part} of {case:?}"
                 );
             }
+        }
+    }
+}
+
+#[test]
+fn matched_and_unmatched_rows_have_their_own_figures() {
+    for case in [USUAL, CASES[8], CASES[10]] {
+        let rows = draw(case, 3);
+        let Tallied { matched, unmatched, .. } = rows.tally(case);
+        let predictions = rows.target.predictions(outputs_from_margins(rows.margins[0].clone(), case.outputs));
+        for (is_unmatched, tallied) in [(false, matched), (true, unmatched)] {
+            let is_in =
+                |&row: &u32| Rows::part(row as usize) == Some(0) && Rows::is_unmatched(row as usize) == is_unmatched;
+            let part = Vec::from_iter((0..case.rows as u32).filter(is_in));
+            let exact = Evaluation::of(&rows.target, &predictions, &rows.labels, &part).about(case.positive).assess();
+            assert_eq!(tallied.rows(), exact.rows());
+            let headline = |scores: Scores| scores.auc.or(scores.accuracy).or(scores.rmse).unwrap();
+            assert!((headline(tallied.scores) - headline(exact.scores)).abs() < 0.005, "{case:?}");
+            assert!((tallied.ranking.outcomes / exact.ranking.outcomes - 1.0).abs() < 1e-4, "{case:?}");
         }
     }
 }

@@ -80,6 +80,7 @@ impl Log {
     fn read_earlier(&mut self, file: &File, start: &Record, current: impl Fn(Value) -> Value) -> Result<u64> {
         let (mut reader, mut line, mut whole, mut digest) = (BufReader::new(file), Vec::new(), 0, self.digest());
         let (path, unreadable) = (self.path.display(), |error| Error::reading_failed(&self.path, error));
+        let mut first = None;
         for number in 1.. {
             line.clear();
             reader.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line).map_err(unreadable)?;
@@ -103,7 +104,7 @@ impl Log {
             };
             match &record {
                 Record::Start(stored) => {
-                    check_start(&self.path, stored, current(stored.definition.clone()), start)?;
+                    first = Some(stored.clone());
                     self.first_identity = Some(stored.definition.clone());
                 }
                 Record::Release { version } => {
@@ -120,6 +121,15 @@ impl Log {
                 digest.update(&record);
                 self.earlier.push(Earlier { digest, before });
             }
+        }
+        if let Some(stored) = first {
+            let definition = stored.definition.clone();
+            check_start(
+                &self.path,
+                &stored,
+                if self.names_first_release { definition } else { current(definition) },
+                start,
+            )?;
         }
         Ok(whole)
     }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::verdict::Verdict;
 use crate::job::filing::Report;
-use crate::job::serving::{HeldModels, ServedModel, ServedShard, Usage, answer_requests};
+use crate::job::serving::{HeldModels, SentIds, ServedModel, ServedShard, Usage, answer_requests};
 use crate::job::{Job, Predict, Purpose};
 use crate::protocol::channels::Channels;
 use crate::wiretap::{self, Tap, Tapped};
@@ -100,10 +100,11 @@ async fn ask_twice(job: &Job, model: &Path, channels: &mut Channels<'_>) -> Resu
     let model = ServedModel::load(job, model, &Default::default())?;
     channels.takes_notices = true;
     channels.await_notice(NodeId::worker(0), "name its models").await?;
-    let session = Default::default();
+    let links = &mut Default::default();
+    let sent = &SentIds::open(job, &Site::together(), &Default::default())?;
     for wants_reasons in [false, true] {
         let row = model.read(&"r1".into(), None, wants_reasons).map_err(Error::input)?;
-        model.answer(job, channels, &session, &[&row, &model.blank_row()]).await?;
+        model.answer(job, channels, (links, sent), &[&row, &model.blank_row()]).await?;
     }
     Ok(())
 }

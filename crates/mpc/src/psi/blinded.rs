@@ -11,11 +11,12 @@ use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoPoint};
 use curve25519_dalek::scalar::Scalar;
 use sha2::{Digest, Sha512};
 
-use super::ABSENT;
+use super::{ABSENT, Hashes};
+use crate::block::Block;
 use crate::channel::Malformed;
 use crate::ot::base::{Point, decode};
 
-const DOMAIN: &[u8] = b"cotangent alignment 1 ristretto255 SHA-512\0";
+const DOMAIN: &[u8] = b"cotangent alignment 2 ristretto255 SHA-512\0";
 
 /// 96 bits of an id that both parties have blinded.
 pub type Tag = [u8; 12];
@@ -30,11 +31,13 @@ impl Blinder {
     }
 
     /// Blinds this party's ids.
-    pub fn blind<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Vec<Point> {
-        let hash = |id| {
-            RistrettoPoint::from_uniform_bytes(&Sha512::new_with_prefix(DOMAIN).chain_update(id).finalize().into())
+    pub fn blind(&self, Hashes(ids): &Hashes) -> Vec<Point> {
+        let hash = |id: &Block| {
+            RistrettoPoint::from_uniform_bytes(
+                &Sha512::new_with_prefix(DOMAIN).chain_update(id.to_le_bytes()).finalize().into(),
+            )
         };
-        let points = Vec::from_iter(ids.map(|id| hash(id) * self.0));
+        let points = Vec::from_iter(ids.iter().map(|id| hash(id) * self.0));
         RistrettoPoint::double_and_compress_batch(&points).iter().map(|point| point.0).collect()
     }
 

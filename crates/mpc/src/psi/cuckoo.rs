@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 use super::oprf::BATCH_UNIT;
 use crate::block::{Block, Permutation};
 
-pub(super) const CHOICES: usize = 3;
+/// The bins that an id may take.
+pub const CHOICES: usize = 3;
 const LEAST_BINS: usize = 4096;
 /// In place of a row.
 pub(super) const EMPTY: u32 = u32::MAX;

@@ -7,22 +7,33 @@
 //!
 //! An id's three values travel together, and only the id's position comes out. Naming the value would show which bin it
 //! took, which depends on the receiver's other ids.
+//!
+//! The functions' values also hold keys. Under those a [`Sealer`] can send a record for each of its rows, of which the
+//! receiver opens just those of its own ids. An [`Asker`] gets the same for a single id, among a bucket of the sender's.
 
 mod blinded;
+mod buckets;
 mod cuckoo;
 mod oprf;
 mod receiver;
+mod sealing;
 mod sender;
 
+use std::sync::LazyLock;
+
 pub use blinded::{Blinder, Tag};
+pub use buckets::{Asker, Asking};
 pub use oprf::{Answer, OprfSender};
 use rayon::prelude::*;
 pub use receiver::{Placed, Receiver};
+pub use sealing::{Hit, Opener, Sealer};
 pub use sender::Sender;
 
-use self::cuckoo::{Bins, CHOICES};
+use self::cuckoo::Bins;
+pub use self::cuckoo::CHOICES;
 use crate::block::{Block, block_of};
 pub use crate::ot::base::{Offer, Point};
+use crate::random::SecretRandom;
 use crate::window::{Stretch, stretches};
 
 /// The position of an id that the sender lacks.
@@ -33,14 +44,25 @@ const MESSAGE_ITEMS: usize = 1 << 14;
 const STATISTICAL_BITS: u32 = 40;
 
 /// 126 bits of each id's hash. The lowest two are left for which of its bins it is in.
-pub struct Hashes(Vec<Block>);
+pub struct Hashes(pub Vec<Block>);
+
+static ID_KEY: LazyLock<[u8; 32]> = LazyLock::new(|| blake3::derive_key("cotangent alignment 2 ids", &[]));
+
+fn hash_under(key: &[u8; 32], bytes: &[u8]) -> Block {
+    block_of(blake3::keyed_hash(key, bytes).as_bytes()) & !3
+}
+
+/// Anyone can compute it.
+pub fn hash(id: &str) -> Block {
+    hash_under(&ID_KEY, id.as_bytes())
+}
 
 impl Hashes {
-    /// Those of so many ids, which `id` gives by their positions.
-    pub fn of<'a>(count: usize, id: impl Fn(usize) -> &'a str + Sync) -> Self {
-        let key = blake3::derive_key("cotangent alignment 2 ids", &[]);
-        let hash = |position| block_of(blake3::keyed_hash(&key, id(position).as_bytes()).as_bytes());
-        Self((0..count).into_par_iter().with_min_len(4096).map(|position| hash(position) & !3).collect())
+    /// Those of so many ids, which `id` gives by their positions. A position without one gets a hash that matches nothing.
+    pub fn of<'a>(count: usize, id: impl Fn(usize) -> Option<&'a str> + Sync, random: &mut SecretRandom) -> Self {
+        let secret = random.bytes();
+        let of_position = |at: usize| id(at).map_or_else(|| hash_under(&secret, &(at as u64).to_le_bytes()), hash);
+        Self((0..count).into_par_iter().with_min_len(4096).map(of_position).collect())
     }
 }
 
@@ -59,9 +81,14 @@ impl Sizes {
         (STATISTICAL_BITS + (self.receiver * CHOICES * self.sender).next_power_of_two().ilog2()).div_ceil(8) as usize
     }
 
+    /// How many bins the receiver's ids are placed in.
+    pub fn bins(self) -> usize {
+        Bins::new(self.receiver, 0).count()
+    }
+
     /// The bins in each of the receiver's messages.
     pub fn queries(self) -> impl Iterator<Item = Stretch> {
-        stretches(Bins::new(self.receiver, 0).count(), MESSAGE_ITEMS, oprf::CODE_BITS / 8)
+        stretches(self.bins(), MESSAGE_ITEMS, oprf::CODE_BITS / 8)
     }
 
     /// The ids in each of the sender's messages.

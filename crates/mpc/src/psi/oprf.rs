@@ -38,10 +38,18 @@ impl Code {
     }
 }
 
+/// A function's value. Its tag may be shown, and its key stays secret from whoever cannot evaluate it there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    pub(crate) tag: Block,
+    pub(crate) key: Block,
+}
+
 /// H is BLAKE3 of the row's 60 bytes and the function's number.
-fn hash(number: u32, mut row: [Block; PARTS]) -> Block {
+fn hash(number: u32, mut row: [Block; PARTS]) -> Value {
     row[PARTS - 1] |= Block::from(number) << (CODE_BITS % WIDTH);
-    block::block_of(blake3::hash(block::to_bytes(&row)).as_bytes())
+    let [tag, key] = bytemuck::cast(*blake3::hash(block::to_bytes(&row)).as_bytes());
+    Value { tag, key }
 }
 
 /// The receiver of the functions, once it has answered their sender's [`Offer`].
@@ -57,7 +65,7 @@ impl Answer {
 pub(crate) struct Receiver {
     parts: Vec<ColumnsReceiver>,
     code: Code,
-    next_function: u32,
+    pub(crate) next_function: u32,
 }
 
 impl Receiver {
@@ -92,7 +100,7 @@ pub(crate) struct Values {
 
 impl Values {
     /// The value of the function at `place` in the batch.
-    pub(crate) fn at(&self, place: usize) -> Block {
+    pub(crate) fn at(&self, place: usize) -> Value {
         hash(self.first + place as u32, self.rows.each_ref().map(|rows| rows[place]))
     }
 }
@@ -124,6 +132,9 @@ impl OprfSender {
     /// Takes the receiver's message about the next `count` functions.
     pub(crate) fn functions(&mut self, count: usize, message: &[u8]) -> Result<Functions<'_>, Malformed> {
         assert!(count > 0 && count.is_multiple_of(BATCH_UNIT));
+        self.next_function
+            .checked_add(count as u32)
+            .ok_or(Malformed("queries for more functions than have numbers"))?;
         let masked = block::from_bytes(message, count / WIDTH * CODE_BITS)?;
         let rows = self.parts.iter_mut().zip(masked.chunks(count)).map(|(part, masked)| part.extend(masked)).collect();
         self.next_function += count as u32;
@@ -140,7 +151,7 @@ pub(crate) struct Functions<'a> {
 
 impl Functions<'_> {
     /// Evaluates the function at each of `places` in the batch, on the input that goes with it.
-    pub(crate) fn evaluate(&self, places: &[u32], inputs: &[Block]) -> Vec<Block> {
+    pub(crate) fn evaluate(&self, places: &[u32], inputs: &[Block]) -> Vec<Value> {
         const AT_ONCE: usize = 2048;
         let piece = |(places, inputs): (&[u32], &[Block])| {
             let codewords: [_; PARTS] = std::array::from_fn(|part| self.sender.code.part(part, inputs));
@@ -152,6 +163,9 @@ impl Functions<'_> {
             };
             places.iter().enumerate().map(value).collect::<Vec<_>>()
         };
+        if places.len() <= AT_ONCE {
+            return piece((places, inputs));
+        }
         places.par_chunks(AT_ONCE).zip(inputs.par_chunks(AT_ONCE)).map(piece).collect::<Vec<_>>().concat()
     }
 }

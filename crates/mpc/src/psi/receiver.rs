@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::cuckoo::{Bins, CHOICES, EMPTY};
 use super::oprf::{self, Answer};
-use super::{ABSENT, Hashes, Sizes};
+use super::{ABSENT, Hashes, Hit, Sizes};
 use crate::block::Block;
 use crate::channel::Malformed;
 use crate::random::SecretRandom;
@@ -34,6 +34,11 @@ impl Placed {
         }
     }
 
+    /// By bin: the id that is placed there, or [`ABSENT`].
+    pub fn ids_in_bins(&self) -> &[u32] {
+        &self.rows
+    }
+
     /// What sends ids to bins.
     pub fn seed(&self) -> Block {
         self.bins.seed
@@ -46,23 +51,27 @@ pub struct Receiver<'a> {
     functions: oprf::Receiver,
     value_bytes: usize,
     index: Index,
-    /// For each of its ids: where that stands among the sender's, as far as those have been looked up.
-    pub positions: Vec<u32>,
+    /// For each of its ids: which of the sender's values is its own, as far as those have been looked up.
+    found: Vec<u32>,
+    /// For each of its ids, if they are kept.
+    keys: Vec<Block>,
 }
 
 impl<'a> Receiver<'a> {
-    /// Takes the `columns` and the `seed` that the sender's functions began with.
+    /// Takes the `columns` and the `seed` that the sender's functions began with. It `keeps_keys` if records are to be opened.
     pub fn new(
         placed: &'a Placed,
         sizes: Sizes,
         answer: Answer,
         columns: &[u8],
         seed: Block,
+        keeps_keys: bool,
     ) -> Result<Self, Malformed> {
         let functions = oprf::Receiver::new(answer, columns, seed)?;
         let value_bytes = sizes.value_bytes();
         let index = Index::new(sizes.receiver, value_bytes);
-        Ok(Self { placed, functions, value_bytes, index, positions: vec![ABSENT; sizes.receiver] })
+        let keys = vec![0; if keeps_keys { sizes.receiver } else { 0 }];
+        Ok(Self { placed, functions, value_bytes, index, found: vec![ABSENT; sizes.receiver], keys })
     }
 
     /// Queries the next `bins`. It has the message sent first, and works out their values while the sender works too.
@@ -73,7 +82,11 @@ impl<'a> Receiver<'a> {
         };
         let (message, values) = self.functions.query(&Vec::from_iter(bins.zip(rows).map(input)));
         let sent = send(message).await;
-        self.index.insert_all(rows, &values);
+        let taken = rows.iter().enumerate().filter(|(_, row)| **row != EMPTY);
+        for (value, row) in Vec::from_iter(taken.map(|(place, &row)| (values.at(place), row))) {
+            self.index.insert(value.tag, row);
+            self.keys.get_mut(row as usize).into_iter().for_each(|key| *key = value.key);
+        }
         sent
     }
 
@@ -87,12 +100,22 @@ impl<'a> Receiver<'a> {
         bytes.extend([0; size_of::<Block>()]);
         let value = |at: usize| Block::from_le_bytes(*bytes[at * width..].first_chunk().expect("the end was padded"));
         let all = (0..positions.len() * CHOICES).into_par_iter().with_min_len(8192);
-        for (row, place) in all.filter_map(|at| Some((self.index.row(value(at))?, at / CHOICES))).collect::<Vec<_>>() {
-            if std::mem::replace(&mut self.positions[row as usize], (positions.start + place) as u32) != ABSENT {
+        for (row, place) in all.filter_map(|at| Some((self.index.row(value(at))?, at))).collect::<Vec<_>>() {
+            if std::mem::replace(&mut self.found[row as usize], (positions.start * CHOICES + place) as u32) != ABSENT {
                 return Err(Malformed("the same id's value twice"));
             }
         }
         Ok(())
+    }
+
+    /// Once all values have been looked up. For each of its ids: where that stands among the sender's, or [`ABSENT`].
+    pub fn positions(&self) -> Vec<u32> {
+        self.found.iter().map(|&value| if value == ABSENT { ABSENT } else { value / CHOICES as u32 }).collect()
+    }
+
+    /// For each of its ids: what opens the record of its match, if it has one and the keys were kept.
+    pub fn hits(&self) -> Vec<Hit> {
+        self.found.iter().zip(&self.keys).map(|(&seal, &key)| Hit::new(seal, key)).collect()
     }
 }
 
@@ -120,13 +143,10 @@ impl Index {
         slot
     }
 
-    /// `rows` go by bin, as the `values` do.
-    fn insert_all(&mut self, rows: &[u32], values: &oprf::Values) {
-        let taken = rows.iter().enumerate().filter(|(_, row)| **row != EMPTY);
-        for (value, row) in Vec::from_iter(taken.map(|(place, &row)| (values.at(place), row))) {
-            let slot = self.slot(value);
-            self.slots[slot] = Block::from(row + 1) << Self::ROW_SHIFT | value & self.value_mask;
-        }
+    #[inline]
+    fn insert(&mut self, value: Block, row: u32) {
+        let slot = self.slot(value);
+        self.slots[slot] = Block::from(row + 1) << Self::ROW_SHIFT | value & self.value_mask;
     }
 
     #[inline]

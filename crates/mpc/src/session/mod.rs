@@ -6,6 +6,7 @@ mod benes;
 mod bits;
 mod fields;
 mod histogram;
+mod permute;
 mod products;
 mod reveal;
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cotangent_table::{Layout, Preprocessor, Quantized, QuantizedColumn, Quantizer, QuantizerPlan};
+use cotangent_table::{Layout, Preprocessor, Quantized, QuantizedColumn, Quantizer, QuantizerPlan, RowOrder};
 
 use crate::reader::*;
 
@@ -25,7 +25,9 @@ fn told_apart(cells: &str, probes: &str) -> [usize; 3] {
     let ((trained, training), (new, _)) = (prepare(cells), prepare(probes));
     let quantized = |bins| {
         let plan = QuantizerPlan { bins, least_rows: 10, has_constant: false, is_for_single_precision: false };
-        let table = Quantized::new(&new, Quantizer::fit(&trained, &training, plan), &[]).unwrap();
+        let table =
+            Quantized::new(&new, Quantizer::fit(&trained, &training, plan), RowOrder::new(&[], new.rows()).into())
+                .unwrap();
         let cell = |column: &QuantizedColumn, row: usize| match column {
             QuantizedColumn::Numbers(numbers) => numbers[row],
             QuantizedColumn::Bins { bins, .. } => bins[row].into(),

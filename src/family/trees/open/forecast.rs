@@ -26,8 +26,8 @@ pub(in crate::family::trees) fn forecast(
     let protect = setup.protect.min(Protect::Labels);
     let all = all.unwrap_or(shapes.len() * settings.participants.iter().filter(|party| party.has_table).count());
     let inputs = inputs_in(shapes) * settings.columns(all, setup) / all;
-    let packing = Packing::new(setup.training.len(), limits(setup));
-    let vector = forecast::product(protect, packing.scale(1, 1), setup.training.len(), inputs);
+    let packing = Packing::new(setup.rows.training, limits(setup));
+    let vector = forecast::product(protect, packing.scale(table.training, 1, 1), table.training, inputs);
 
     let level = |(level, splits): (usize, f64)| {
         let own_share = shapes.len() as f64 / all as f64;

@@ -5,6 +5,7 @@ use crate::family::trees::plan::Plan;
 use crate::family::trees::split::{Candidate, SplitRule, Totals, Widths};
 use crate::protocol::trees::ColumnShape;
 use base::node::NodeId;
+use table::BinOrder;
 
 #[derive(Default)]
 pub(super) struct Histograms {
@@ -12,12 +13,17 @@ pub(super) struct Histograms {
     columns: Vec<(u32, ColumnShape)>,
     /// By node of the level: the totals of each of their bins.
     nodes: Vec<Vec<Totals>>,
+    may_lack_rows: bool,
 }
 
 impl Histograms {
     /// Before the root's level.
-    pub(super) fn new(columns: &[u32], shapes: &[ColumnShape]) -> Self {
-        Self { columns: columns.iter().map(|&column| (column, shapes[column as usize])).collect(), nodes: Vec::new() }
+    pub(super) fn new(columns: &[u32], shapes: &[ColumnShape], may_lack_rows: bool) -> Self {
+        Self {
+            columns: columns.iter().map(|&column| (column, shapes[column as usize])).collect(),
+            nodes: Vec::new(),
+            may_lack_rows,
+        }
     }
 
     fn by_column(&self, node: usize) -> impl Iterator<Item = (u32, ColumnShape, &[Totals])> {
@@ -28,7 +34,7 @@ impl Histograms {
     }
 
     /// Moves on to a level of `nodes`, whose vectors gave these `sums`. Says whether they can be true: every column's
-    /// bins must add up to the node's totals, and none may be too large.
+    /// bins must add up to the node's totals, and none may be too large. A row that a worker lacks may be in none of its categories.
     pub(super) fn descend(&mut self, sums: &[i64], packing: Packing, nodes: &[Option<Totals>], widths: Widths) -> bool {
         let (width, parents) = (packing.lanes(), std::mem::take(&mut self.nodes));
         let pairs = nodes.len().div_ceil(2);
@@ -40,10 +46,14 @@ impl Histograms {
             self.nodes.extend([left].into_iter().chain(right));
         }
         let is_possible = |bin: &Totals| widths.can_hold(*bin);
-        let adds_up = |bins: &[Totals], totals| bins.iter().fold(Totals::default(), |sum, &bin| sum + bin) == totals;
+        let adds_up = |shape: ColumnShape, bins: &[Totals], totals| {
+            let rest = bins.iter().fold(totals, |rest: Totals, &bin| rest - bin);
+            rest == Totals::default()
+                || shape.order == BinOrder::Unordered && self.may_lack_rows && widths.can_hold(rest)
+        };
         let mut live = nodes.iter().enumerate().filter_map(|(node, totals)| Some((node, (*totals)?)));
         live.all(|(node, totals)| {
-            self.by_column(node).all(|(.., bins)| bins.iter().all(is_possible) && adds_up(bins, totals))
+            self.by_column(node).all(|(_, shape, bins)| bins.iter().all(is_possible) && adds_up(shape, bins, totals))
         })
     }
 

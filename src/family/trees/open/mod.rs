@@ -28,16 +28,19 @@ use super::packing::Packing;
 use super::protection::{Chosen, OpenNode, Protection};
 use super::scoring;
 use super::split::{Candidate, Totals, Widths};
+use crate::align::Route;
 use crate::family::Setup;
 use crate::family::protection::{TableMatrix, start_holder};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
-use crate::protocol::encoding::List;
-use crate::protocol::trees::{ColumnShape, NodeView, Request};
+use crate::protocol::encoding::{Bulk, List};
+use crate::protocol::trees::{ColumnShape, NodeView, Reply, Request};
 
 pub(super) struct OpenTrees {
     own: Arc<Quantized>,
     training: Arc<[u32]>,
+    /// Whether a worker lacks any of those.
+    lacks_rows: bool,
     /// The validation rows' positions.
     validation: Vec<u32>,
     /// By node.
@@ -77,10 +80,12 @@ impl OpenTrees {
     ) -> Result<Self> {
         let (own, training) = (setup.quantized(), setup.training.clone());
         let inputs: Vec<usize> = shapes[1..].iter().map(|shapes| inputs_in(shapes)).collect();
-        let holder = start_holder(channels, setup.protect, training.len(), &inputs).await?;
-        let packing = Packing::new(training.len(), limits(setup));
+        let holder = start_holder(channels, setup.protect, own.training, &inputs).await?;
+        let packing = Packing::new(setup.rows.training, limits(setup));
         let scores = gradients.first_scores.iter().map(|&first| vec![first; own.rows]).collect();
         Ok(Self {
+            scale: packing.scale(own.training, 1, 1),
+            lacks_rows: setup.rows.shared < training.len(),
             own,
             training,
             validation,
@@ -88,7 +93,6 @@ impl OpenTrees {
             holder,
             gradients,
             packing,
-            scale: packing.scale(1, 1),
             scores,
             of_round: Vec::new(),
             tree: None,
@@ -161,7 +165,10 @@ impl OpenTrees {
             bits::append(&self.own, candidate.condition, 0..self.own.rows, &mut bits[node]);
         }
         for worker in channels.peers().filter(|&worker| owned_by(worker).next().is_some()) {
-            let all = scoring::receive_bits(channels, worker, owned_by(worker).count() * words).await?;
+            let all = match channels.receive(worker, "send its splits' bits").await? {
+                Reply::Bits(Bulk(bits)) if bits.len() == owned_by(worker).count() * words => bits,
+                _ => return Err(channels.unexpected(worker, "a bit for each split and row")),
+            };
             owned_by(worker).zip(all.chunks_exact(words)).for_each(|((node, _), own)| bits[node] = own.to_vec());
         }
         Ok(bits)
@@ -190,9 +197,8 @@ impl Growing {
 #[async_trait(?Send)]
 impl Protection for OpenTrees {
     async fn begin_round(&mut self, _: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Vec<usize>>> {
-        let of_score = |(plan, scores): (&Arc<Plan>, &Vec<i32>)| {
-            self.gradients.of_tree(plan.number, &scores[..self.training.len()])
-        };
+        let of_score =
+            |(plan, scores): (&Arc<Plan>, &Vec<i32>)| self.gradients.of_tree(plan.number, &scores[..self.own.training]);
         self.of_round = plans.iter().zip(&self.scores).map(of_score).collect();
         Ok((0..plans.len()).map(|place| vec![place]).collect())
     }
@@ -200,8 +206,12 @@ impl Protection for OpenTrees {
     async fn begin_trees(&mut self, _: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Totals>> {
         let plan = plans[0].clone();
         let score = plan.number % self.scores.len();
-        let histograms =
-            plan.columns.iter().zip(&self.shapes).map(|(columns, shapes)| Histograms::new(columns, shapes)).collect();
+        let histograms = plan
+            .columns
+            .iter()
+            .zip(&self.shapes)
+            .map(|(columns, shapes)| Histograms::new(columns, shapes, self.lacks_rows))
+            .collect();
         self.tree = Some(Growing { plan, score, histograms, nodes: vec![0; self.own.rows] });
         Ok(vec![
             self.of_round[score]
@@ -264,15 +274,16 @@ impl Protection for OpenTrees {
         positions: Range<usize>,
     ) -> Result<Vec<Vec<i32>>> {
         let router = scoring::Router::start(channels, forest).await?;
-        scoring::leaf_sums(channels, &router, &self.own, self.scores.len(), positions).await
+        scoring::leaf_sums(channels, &router, &Route::Aligned, &self.own, self.scores.len(), positions).await
     }
 
     fn show_gradients(&self, attack: &mut Attack) {
         let first_told = NodeId::all(self.shapes.len() - 1).skip(1).find(|&worker| !self.shapes[worker].is_empty());
         let Some(worker) = first_told.filter(|_| !self.holder.encrypts()) else { return };
-        let rows = attack.rows_wanted().min(self.training.len());
+        let positions = self.own.order.training_positions();
         let vector = |(tree, scores): (usize, &Vec<i32>)| {
-            self.gradients.of_tree(tree, &scores[..rows]).into_iter().map(|(g, _)| g.into()).collect()
+            let gradients = self.gradients.of_tree(tree, &scores[..self.own.training]);
+            positions.iter().take(attack.rows_wanted()).map(|&position| gradients[position as usize].0.into()).collect()
         };
         attack.observe_vectors(&self.training, worker, &Vec::from_iter(self.scores.iter().enumerate().map(vector)));
     }

@@ -39,7 +39,7 @@ impl OpenWorker {
     ) -> Result<Self> {
         let table = setup.quantized();
         let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
-        let scale = Packing::new(setup.training.len(), limits(setup)).scale(1, 1);
+        let scale = Packing::new(setup.rows.training, limits(setup)).scale(table.training.max(1), 1, 1);
         Ok(Self { table, owner, scale, widest_level: 1 << (depth - 1), server: BitServer::default() })
     }
 
@@ -87,7 +87,7 @@ impl WorkerProtection for OpenWorker {
         match request {
             Request::Histograms { columns, vectors } => self.measure(channels, &columns.0, vectors as usize).await,
             Request::Level(level) => self.add_level(channels, &level.0, forest),
-            request => self.server.answer(channels, &request, forest, &self.table),
+            request => self.server.answer(channels, &request, forest, &self.table).await,
         }
     }
 }

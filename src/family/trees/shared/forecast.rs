@@ -91,9 +91,12 @@ impl<'a> Sizes<'a> {
             }
             nodes = 2.0 * parents;
         }
-        let leaves =
-            self.scores.parts().map(|(positions, width)| self.leaves(width).lanes(trees * positions.len() as f64));
-        cost + leaves[0].beside(leaves[1])
+        let leaves = self
+            .scores
+            .lists()
+            .into_iter()
+            .map(|(positions, width)| self.leaves(width).lanes(trees * positions.len() as f64));
+        cost + leaves.fold(Cost::default(), Cost::beside)
     }
 
     fn round(&self, chooser: &mut Chooser, steps: usize) -> Cost {
@@ -108,7 +111,7 @@ impl<'a> Sizes<'a> {
         if steps % parallel > 0 {
             rounds = rounds + self.round(chooser, steps % parallel);
         }
-        let held_out = ((table.rows - table.training) * self.scores.count()) as f64;
+        let held_out = (table.order.held_out().len() * self.scores.count()) as f64;
         let validation =
             in_batches(self.scores.costs()[1], held_out, BATCH_VALUES / LOOKUP_VALUES) + Cost::MESSAGE.times(2.0);
         let validations = if held_out > 0.0 { steps.div_ceil(settings.period(setup)) } else { 0 };

@@ -247,7 +247,7 @@ mod tests {
                         .chunks_mut(packing.lanes())
                         .zip(&lefts)
                         .for_each(|(entries, &left)| packing.pack(left, entries));
-                    let shares = plain::split_noisy(session, bytemuck::cast_slice(&packed), packing.scale(1, 1));
+                    let shares = plain::split_noisy(session, bytemuck::cast_slice(&packed), packing.scale(rows, 1, 1));
                     let contest = |(at, node)| Contest {
                         candidates: candidates.to_vec(),
                         lefts: (0..packing.lanes()).map(|lane| shares.pick([at * packing.lanes() + lane])).collect(),

@@ -2,6 +2,7 @@
 //! run the same steps, the coordinator when its learner calls and the worker when it is asked.
 
 mod choice;
+mod choices;
 mod forecast;
 mod growing;
 mod keys;
@@ -23,7 +24,8 @@ use self::choice::Chooser;
 use self::forecast::Sizes;
 use self::growing::{Ground, Growing};
 use self::keys::Keys;
-pub(super) use self::paths::{final_scores, forest_sums, positions_to_score};
+use self::paths::final_scores;
+pub(super) use self::paths::{forest_sums, positions_to_score, reveal_sums};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
 use super::columns;
@@ -77,7 +79,7 @@ impl SharedTrees {
         let table = setup.quantized();
         let (depth, parallel) = (settings.depth(setup), settings.parallel_trees(setup));
         let limits = limits(setup);
-        let packing = Packing::new(table.training, limits);
+        let packing = Packing::new(setup.rows.training, limits);
         let vectors = (parallel * table.training * packing.lanes() * size_of::<u64>()) << (depth - 1);
         check_memory(vectors, "the shares of a level's vectors", "Lower `depth` or `parallel_trees`")?;
 
@@ -85,20 +87,22 @@ impl SharedTrees {
         let floor = floor(settings.parties[NodeId::worker(0)].min_leaf, setup);
         let most_bins = shapes.iter().flatten().fold(0, |most, shape| shape.bins.max(most));
         // A bin is at most two candidates. A node's histogram is made of the root's, and of a child's in each level.
-        let mut chooser =
-            Chooser::new(Keys::new(Widths::new(table.training, limits), packing, floor), 2 * (inputs[0] + inputs[1]));
+        let mut chooser = Chooser::new(
+            Keys::new(Widths::new(setup.rows.training, limits), packing, floor),
+            2 * (inputs[0] + inputs[1]),
+        );
         let ground = Ground {
             table: table.clone(),
             shapes,
             lanes: packing.lanes(),
-            scale: packing.scale(most_bins.into(), depth),
+            scale: packing.scale(table.training, most_bins.into(), depth),
         };
         let scores = Scores::new(setup, limits, labelled);
         let together = (GROUP_BYTES / vectors).clamp(1, scores.count());
 
         let sizes = Sizes::new(settings, setup, &ground, &scores, together);
         announce(channels, settings.steps, sizes.forecast(settings, setup, &mut chooser));
-        warn_of_few_rows(channels, has_thin_leaves(depth, table.training));
+        warn_of_few_rows(channels, has_thin_leaves(depth, setup.rows.shared));
         let session =
             start_session(channels, &TableMatrix::all(&table), inputs, sizes.most_transfers(parallel), &setup.session)
                 .await?;
@@ -320,7 +324,7 @@ impl WorkerProtection for SharedTrees {
                 Err(channels.unexpected(NodeId::COORDINATOR, "no request for rows' scores"))
             }
             request => {
-                let positions = positions_to_score(channels, &request, &self.ground.table)?;
+                let positions = positions_to_score(channels, &request, self.ground.table.order.held_out())?;
                 final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions)
                     .await
                     .map(drop)

@@ -14,12 +14,21 @@ use base::ranges;
 use mpc::{Selection, Session, Shares, Side, To};
 use table::Quantized;
 
+use super::choices;
+use crate::align::SharedBits;
+use crate::family::Setup;
 use crate::family::protection::{BATCH_VALUES, COORDINATOR_SIDE, WORKER_SIDE, batches};
 use crate::family::trees::bits;
 use crate::family::trees::forest::{Forest, Split, Tree, children};
+use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
 use crate::protocol::shares::Purpose;
 use crate::protocol::trees::Request;
+
+/// Where ids are hidden, the worker's choices are shared for about so many splits and lines at once, but for at least so many
+/// splits. That bounds their memory.
+const SHARED_BITS: usize = 1 << 30;
+const LEAST_SPLITS: usize = 1024;
 
 /// One party's way down some trees, for some rows.
 struct Walk<'a> {
@@ -28,6 +37,8 @@ struct Walk<'a> {
     rows: Range<usize>,
     /// The score whose tree is being visited.
     score: usize,
+    /// How many of the worker's splits it has passed.
+    splits: usize,
     /// For each of the worker's splits: its score, and then for each row the worker's bit and the coordinator's value.
     scores: Vec<usize>,
     choices: Vec<u8>,
@@ -46,6 +57,7 @@ impl<'a> Walk<'a> {
             table,
             rows,
             score: 0,
+            splits: 0,
             scores: Vec::new(),
             choices: Vec::new(),
             values: Vec::new(),
@@ -54,8 +66,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Pushes the node's defaults, which are zero at the worker. The top of `passes` says which rows this party's
-    /// splits let reach it.
+    /// At the coordinator: pushes the node's defaults. The top of `passes` says which rows its own splits let reach it.
     fn visit(&mut self, tree: &Tree, place: usize) {
         let node = tree.0.get(place).copied().unwrap_or_default();
         let count = self.rows.len();
@@ -70,11 +81,7 @@ impl<'a> Walk<'a> {
                     self.visit(tree, child);
                     self.passes.truncate(reaching.end);
                 }
-                if self.side == WORKER_SIDE {
-                    self.scores.push(self.score);
-                    self.choices.extend(self.passes[reaching].iter().zip(&goes_left).map(|(passes, bit)| passes & bit));
-                    self.values.resize(self.values.len() + count, 0);
-                }
+
                 let (lefts, rights) = self.defaults[first..].split_at_mut(count);
                 for ((left, right), bit) in lefts.iter_mut().zip(&*rights).zip(goes_left) {
                     *left = right + (*left - right) * i64::from(bit);
@@ -83,15 +90,41 @@ impl<'a> Walk<'a> {
             Split::Of(_) => {
                 children(place).into_iter().for_each(|child| self.visit(tree, child));
                 let (lefts, rights) = self.defaults[first..].split_at_mut(count);
-                if self.side == COORDINATOR_SIDE {
-                    let rows = lefts.iter().zip(&*rights).zip(&self.passes[reaching]);
-                    self.scores.push(self.score);
-                    self.values.extend(rows.map(|((left, right), &passes)| (left - right) * i64::from(passes)));
-                }
+                let rows = lefts.iter().zip(&*rights).zip(&self.passes[reaching]);
+                self.scores.push(self.score);
+                self.values.extend(rows.map(|((left, right), &passes)| (left - right) * i64::from(passes)));
                 lefts.swap_with_slice(rights);
             }
         }
         self.defaults.truncate(first + count);
+    }
+
+    /// Adds the multiplexers of a `tree`, and leaves the terms that this party has by itself as the `defaults`. Where ids are
+    /// hidden, the worker's choices are `shared`.
+    fn add(&mut self, tree: &Tree, shared: Option<&SharedBits>) {
+        let count = self.rows.len();
+        let splits = self.splits..self.splits + choices::count(tree, self.side);
+        self.splits = splits.end;
+        if self.side == COORDINATOR_SIDE {
+            let first = self.values.len();
+            self.visit(tree, 0);
+            let Some(shared) = shared else { return };
+            let values = self.values[first..].chunks_mut(count);
+            return splits
+                .zip(values)
+                .for_each(|(split, values)| shared.divide(split, self.rows.clone(), values, &mut self.defaults));
+        }
+        self.scores.extend(splits.clone().map(|_| self.score));
+        self.values.resize(self.values.len() + splits.len() * count, 0);
+        match shared {
+            Some(shared) => splits.for_each(|split| self.choices.extend(shared.of(split, self.rows.clone()))),
+            None => {
+                let planes = choices::planes([tree], self.table, self.rows.clone());
+                planes
+                    .chunks(bits::words_for(count))
+                    .for_each(|plane| self.choices.extend(bits::as_bytes(plane, count)));
+            }
+        }
     }
 
     /// Pushes which rows reach the left child or, with a `flip` of 1, the right one.
@@ -145,6 +178,7 @@ pub(super) async fn leaf_sums(
     table: &Quantized,
     trees: &[Vec<&Tree>],
     parts: &[(Range<usize>, u32)],
+    shared: Option<&SharedBits>,
 ) -> Result<Vec<Vec<Shares>>> {
     let numbered = || trees.iter().enumerate().flat_map(|(score, trees)| trees.iter().map(move |&tree| (score, tree)));
     let most_splits = numbered().map(|(_, tree)| tree.0.iter().filter(|node| node.split != Split::None).count()).max();
@@ -161,7 +195,7 @@ pub(super) async fn leaf_sums(
         let mut walk = Walk::new(session.side(), table, rows.clone());
         for (score, tree) in numbered() {
             walk.score = score;
-            walk.visit(tree, 0);
+            walk.add(tree, shared);
             sums[batch][score].add_own(walk.defaults.drain(..));
             if walk.values.len() + pending.iter().map(|it: &Changes| it.values.count()).sum::<usize>() >= BATCH_VALUES {
                 pending.push(walk.take_changes(batch, width));
@@ -179,28 +213,43 @@ pub(super) async fn leaf_sums(
     Ok(all)
 }
 
-/// A forest's sums of leaves at some positions, by score and then by row.
+/// A stored forest's sums of leaves at some `positions`, by score and then by row.
 pub(in crate::family::trees) async fn forest_sums(
-    session: &mut Session<'_>,
+    channels: &mut Channels<'_>,
+    setup: &Setup,
     forest: &Forest,
     table: &Quantized,
-    scores: usize,
     positions: Range<usize>,
 ) -> Result<Vec<Shares>> {
-    let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
-    Ok(leaf_sums(session, table, &trees, &[(positions, i32::BITS)]).await?.swap_remove(0))
+    let scores = separate_scores(setup.shape.outputs);
+    let side = if setup.node.is_coordinator() { COORDINATOR_SIDE } else { WORKER_SIDE };
+    let most_splits =
+        if setup.route.is_hidden() { (SHARED_BITS / positions.len().max(1)).max(LEAST_SPLITS) } else { usize::MAX };
+    let mut all = vec![Shares::zeros(positions.len(), i32::BITS); scores];
+    let mut rest = forest.trees().iter().enumerate().peekable();
+    while rest.peek().is_some() {
+        let mut trees = vec![Vec::new(); scores];
+        let mut splits = 0;
+        while let Some((number, tree)) = rest.next_if(|_| splits < most_splits) {
+            splits += choices::count(tree, side);
+            trees[number % scores].push(tree);
+        }
+        let planes = |rows| choices::planes(trees.iter().flatten().copied(), table, rows);
+        let shared = setup.route.share_bits(channels, positions.len(), splits, planes).await?;
+        let parts = [(positions.clone(), i32::BITS)];
+        let add_up = async |session: &mut Session<'_>| leaf_sums(session, table, &trees, &parts, shared.as_ref()).await;
+        all.iter_mut().zip(&setup.session.run(channels, add_up).await?[0]).for_each(|(all, sums)| *all += sums);
+    }
+    Ok(all)
 }
 
-/// Gives the coordinator a forest's sums of leaves at some positions, by score and then by row.
-pub(in crate::family::trees) async fn final_scores(
+/// Gives the coordinator some such sums.
+pub(in crate::family::trees) async fn reveal_sums(
     session: &mut Session<'_>,
-    forest: &Forest,
-    table: &Quantized,
-    scores: usize,
-    positions: Range<usize>,
+    by_score: &[Shares],
 ) -> Result<Vec<Vec<i32>>> {
-    let mut all = vec![Vec::new(); scores];
-    for (sums, revealed) in forest_sums(session, forest, table, scores, positions).await?.iter().zip(&mut all) {
+    let mut all = vec![Vec::new(); by_score.len()];
+    for (sums, revealed) in by_score.iter().zip(&mut all) {
         for rows in ranges::cut(0..sums.count(), BATCH_VALUES) {
             let sums = session.reveal(Purpose::FinalScores, To::First(&sums.pick(rows))).await?;
             revealed.extend(sums.signed().into_iter().map(|sum| sum as i32));
@@ -209,15 +258,28 @@ pub(in crate::family::trees) async fn final_scores(
     Ok(all)
 }
 
-/// At the worker: the positions that a request to score names. It refuses training rows, and any other request.
+/// The same for a forest in training, which has so many `scores`.
+pub(super) async fn final_scores(
+    session: &mut Session<'_>,
+    forest: &Forest,
+    table: &Quantized,
+    scores: usize,
+    positions: Range<usize>,
+) -> Result<Vec<Vec<i32>>> {
+    let trees = Vec::from_iter((0..scores).map(|score| forest.trees_of(score, scores)));
+    let sums = leaf_sums(session, table, &trees, &[(positions, i32::BITS)], None).await?;
+    reveal_sums(session, &sums[0]).await
+}
+
+/// At the worker: the positions that a request to score names. It refuses any but those that are `allowed`, and any other request.
 pub(in crate::family::trees) fn positions_to_score(
     channels: &Channels<'_>,
     request: &Request,
-    table: &Quantized,
+    allowed: Range<usize>,
 ) -> Result<Range<usize>> {
     match *request {
         Request::Score { first, count }
-            if first as usize >= table.training && first as usize + count as usize <= table.rows =>
+            if first as usize >= allowed.start && first as usize + count as usize <= allowed.end =>
         {
             Ok(first as usize..first as usize + count as usize)
         }

@@ -39,8 +39,8 @@ pub(super) struct Scores {
     labelled: Option<Labelled>,
     /// From a score to its place in a row's table.
     to_index: Variants,
-    /// By score: the training rows', and those of the rows that are held out.
-    shares: Vec<[Shares; 2]>,
+    /// By score and then by list.
+    shares: Vec<Vec<Shares>>,
 }
 
 /// Some scores of the rows of one part, and at the coordinator how each is rounded.
@@ -72,7 +72,7 @@ impl Scores {
         let mut scores = Self {
             outputs: setup.shape.outputs,
             is_quadratic: setup.loss.is_quadratic,
-            packing: Packing::new(table.training, limits),
+            packing: Packing::new(setup.rows.training, limits),
             table,
             limits,
             labelled,
@@ -83,18 +83,33 @@ impl Scores {
         scores
     }
 
-    /// The positions and the width of each list of shares. An amount's error needs as much of the score as a vector
+    /// The positions and the width of each part. An amount's error needs as much of the score as a vector
     /// holds, and its square the whole.
-    pub(super) fn parts(&self) -> [(Range<usize>, u32); 2] {
-        let Quantized { training, rows, .. } = *self.table;
+    fn parts(&self) -> [(Range<usize>, u32); 2] {
         let widths =
             if self.is_quadratic { [self.packing.width - self.packing.g_shift, u64::BITS] } else { [SCORE_BITS; 2] };
-        [(0..training, widths[TRAINING]), (training..rows, widths[HELD_OUT])]
+        [(0..self.table.training, widths[TRAINING]), (self.table.order.held_out(), widths[HELD_OUT])]
+    }
+
+    /// The same for each list of shares that is kept. Any slot may be of either part, so slots have just the wider list.
+    pub(super) fn lists(&self) -> Vec<(Range<usize>, u32)> {
+        self.parts()[usize::from(self.table.order.has_slots())..].into()
+    }
+
+    /// One score of the rows at some `places` of a `part`.
+    fn pick(&self, score: usize, part: usize, places: Range<usize>) -> Shares {
+        let lists = &self.shares[score];
+        lists[part.min(lists.len() - 1)].pick(places).narrow(self.parts()[part].1)
     }
 
     fn reset(&mut self) {
         let first = |score: usize| self.labelled.as_ref().map_or(0, |it| it.gradients.first_scores[score].into());
-        let start = |score| self.parts().map(|(positions, width)| Shares::own(positions.map(|_| first(score)), width));
+        let start = |score| {
+            self.lists()
+                .into_iter()
+                .map(|(positions, width)| Shares::own(positions.map(|_| first(score)), width))
+                .collect()
+        };
         self.shares = (0..self.count()).map(start).collect();
     }
 
@@ -105,7 +120,7 @@ impl Scores {
 
     /// Adds the leaves of some `trees`, which go by score from the `first`.
     pub(super) async fn add(&mut self, session: &mut Session<'_>, first: usize, trees: &[Vec<&Tree>]) -> Result<()> {
-        for (part, sums) in leaf_sums(session, &self.table, trees, &self.parts()).await?.into_iter().enumerate() {
+        for (part, sums) in leaf_sums(session, &self.table, trees, &self.lists(), None).await?.into_iter().enumerate() {
             self.shares[first..].iter_mut().zip(sums).for_each(|(shares, sums)| shares[part] += &sums);
         }
         Ok(())
@@ -132,7 +147,7 @@ impl Scores {
             numbers.start.saturating_sub(place * rows)..rows.min(numbers.end.saturating_sub(place * rows))
         };
         let mut dithered = Shares::concat(
-            cells.scores.clone().enumerate().map(|(place, score)| self.shares[score][cells.part].pick(within(place))),
+            cells.scores.clone().enumerate().map(|(place, score)| self.pick(score, cells.part, within(place))),
         );
         let cell = |number: usize| (&cells.roundings[number / rows], positions.start + number % rows);
         if self.labelled.is_some() {
@@ -171,14 +186,14 @@ impl Scores {
     /// For amounts: each row's score less its label, at some `positions` of a `part`.
     fn errors(&self, part: usize, positions: Range<usize>) -> Shares {
         let first = self.parts()[part].0.start;
-        let mut errors = self.shares[0][part].pick(positions.start - first..positions.end - first);
+        let mut errors = self.pick(0, part, positions.start - first..positions.end - first);
         if let Some(Labelled { gradients, .. }) = &self.labelled {
             errors.add_own(positions.map(|position| -i64::from(gradients.amount(position))));
         }
         errors
     }
 
-    /// By lane and then by row. Without weights, this sends nothing.
+    /// By lane and then by row. Without weights or slots, this sends nothing.
     async fn exact_gradients(
         &self,
         session: &mut Session<'_>,
@@ -189,7 +204,7 @@ impl Scores {
         let values =
             Vec::from_iter(rounding.iter().flat_map(|rounding| rows.clone().map(|row| rounding.count(row).into())));
         let counts = Factors { owner: COORDINATOR_SIDE, values, width: h_bits(self.limits) };
-        if counts.width > 1 {
+        if counts.width > 1 || self.table.order.has_slots() {
             errors = session.multiply(&counts, &errors, 1).await?;
         }
         let mut lanes = errors.shift_up(self.packing.g_shift);
@@ -242,7 +257,7 @@ impl Scores {
     /// The validation rows' summed loss. Every row that is held out takes part, so the worker does not learn which
     /// those are.
     pub(super) async fn loss(&self, session: &mut Session<'_>) -> Result<Shares> {
-        let positions = self.table.training..self.table.rows;
+        let positions = self.table.order.held_out();
         if self.is_quadratic {
             return self.squared_errors(session, positions).await;
         }
@@ -280,7 +295,11 @@ impl Scores {
         let count_bits = h_bits(self.limits);
         if self.is_quadratic {
             return [
-                if count_bits > 1 { Cost::multiply(count_bits, width) } else { Cost::default() },
+                if count_bits > 1 || self.table.order.has_slots() {
+                    Cost::multiply(count_bits, width)
+                } else {
+                    Cost::default()
+                },
                 Cost::square(count_bits),
             ];
         }

@@ -1,7 +1,7 @@
 //! Growing and walking a tree on shares, in the plain twin, against the rows themselves.
 
 use mpc::plain;
-use table::{BinOrder, QuantizedColumn};
+use table::{BinOrder, QuantizedColumn, RowOrder};
 
 use super::*;
 use crate::family::protection::COORDINATOR_SIDE;
@@ -18,7 +18,8 @@ const CONDITIONS: [Condition; 2] =
 fn table(side: usize) -> Arc<Quantized> {
     let bins = (0..ROWS).map(|row| (row / (1 + 4 * side) % 5) as u8).collect();
     let columns = vec![QuantizedColumn::Bins { bins, count: 5, order: ORDERS[side] }];
-    Arc::new(Quantized { columns, rows: ROWS, training: ROWS, ..Quantized::default() })
+    let order = RowOrder::new(&Vec::from_iter(0..ROWS as u32), ROWS).into();
+    Arc::new(Quantized { columns, rows: ROWS, training: ROWS, order, ..Quantized::default() })
 }
 
 fn is_left(side: usize, condition: Condition, row: usize) -> bool {
@@ -35,7 +36,7 @@ fn each_candidate_sends_left_the_sum_of_its_rows_in_each_child() {
     let shapes = ORDERS.map(|order| vec![ColumnShape::plain(5, order)]);
     plain::run(async |session| {
         let side = session.side() as usize;
-        let scale = Packing::new(ROWS, Totals { g: 8192, h: 1 }).scale(5, 2);
+        let scale = Packing::new(ROWS, Totals { g: 8192, h: 1 }).scale(ROWS, 5, 2);
         let ground = Arc::new(Ground { table: table(side), shapes: shapes.clone(), lanes: 1, scale });
         let plans = [vec![vec![], vec![0]], vec![vec![0], vec![0]]]
             .map(|columns| Plan::new(0, 0, columns, Thresholds::All).into());

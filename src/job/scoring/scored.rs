@@ -1,0 +1,138 @@
+//! What a model has made of a batch: each row's status and prediction, and the way to its reasons.
+
+use std::sync::Arc;
+
+use base::error::Result;
+use table::{Prepared, Workers};
+
+use super::{Batch, Found, JointModel};
+use crate::family::{self, Judged};
+use crate::job::Job;
+use crate::job::explanation::{AppliedModel, Contributions, ScoredRows};
+use crate::objective::tally::{JudgedLabels, Tallied};
+use crate::protocol::channels::Channels;
+use crate::protocol::serving::Status;
+use crate::protocol::session::Control;
+
+/// The place of a row that the model has no score for.
+const UNSCORED: u32 = u32::MAX;
+
+/// What one of the two models made of a batch.
+pub(in crate::job) struct ScoredBatch<'a> {
+    pub(in crate::job) model: &'a JointModel,
+    pub(in crate::job) applied: AppliedModel,
+    /// These three go by row.
+    pub(in crate::job) statuses: Vec<Status>,
+    pub(in crate::job) lacking: Vec<Workers>,
+    places: Vec<u32>,
+    /// Both go by place. The second has each class's probability, or the amount.
+    outputs: Vec<f64>,
+    predictions: Vec<f64>,
+}
+
+impl<'a> ScoredBatch<'a> {
+    /// `rows` and `outputs` go by place.
+    pub(super) fn new(
+        model: &'a JointModel,
+        applied: AppliedModel,
+        (batch, rows): (&Batch, &[u32]),
+        Found { lacking, troubles, .. }: Found,
+        outputs: Vec<f64>,
+    ) -> Self {
+        let mut places = vec![UNSCORED; batch.invalid.len()];
+        for (place, row) in
+            (0..).zip(rows).filter(|(_, row)| **row != Prepared::ABSENT).map(|(place, &row)| (place, row as usize))
+        {
+            if !batch.invalid[row] && troubles[row] == Status::Ok && lacking[row] & !model.allowed_absences() == 0 {
+                places[row] = place;
+            }
+        }
+        let status = |row: usize| match (batch.invalid[row], lacking[row]) {
+            (true, _) => Status::Invalid,
+            (false, 0) => troubles[row],
+            (false, _) => Status::Unmatched,
+        };
+        let statuses = (0..places.len()).map(status).collect();
+        let predictions = model.target.predictions(outputs.clone());
+        Self { model, applied, statuses, lacking, places, outputs, predictions }
+    }
+
+    /// The own model's scores, where they stand in for the joint model's since no worker is asked.
+    pub(in crate::job) fn without_workers(mut self) -> Self {
+        self.statuses.iter_mut().for_each(|status| *status = Status::Unavailable.max(*status));
+        self
+    }
+
+    pub(in crate::job) fn is_scored(&self, row: usize) -> bool {
+        self.places[row] != UNSCORED
+    }
+
+    /// The rows that the model has a score for, ascending.
+    pub(in crate::job) fn scored_rows(&self) -> Vec<u32> {
+        (0..self.places.len() as u32).filter(|&row| self.is_scored(row as usize)).collect()
+    }
+
+    fn of_row<'v>(&self, values: &'v [f64], row: usize) -> Option<&'v [f64]> {
+        let width = self.model.target.outputs();
+        values.get(self.places[row] as usize * width..)?.get(..width)
+    }
+
+    /// Each class's probability, or the amount. None beside a tally.
+    pub(in crate::job) fn prediction(&self, row: usize) -> Option<&[f64]> {
+        self.of_row(&self.predictions, row)
+    }
+
+    /// Judges the model on some `rows`. The `labels` go by row. One that this model has no score for is judged by that of the own
+    /// model, `alone`. The worker does not learn which rows count.
+    pub(in crate::job) async fn tally(
+        &self,
+        channels: &mut Channels<'_>,
+        labels: &[f64],
+        rows: &[u32],
+        alone: Option<&Self>,
+    ) -> Result<Tallied> {
+        let scored = self.applied.table.as_ref().map_or(0, Prepared::rows);
+        let mut own_outputs = Vec::new();
+        let mut spare_places = scored as u32..;
+        let mut place = |row: usize| match alone.filter(|_| !self.is_scored(row)) {
+            Some(alone) => {
+                own_outputs.extend_from_slice(alone.of_row(&alone.outputs, row).unwrap_or_default());
+                spare_places.next().expect("the range has no end")
+            }
+            None => self.places[row],
+        };
+        let places = Vec::from_iter(rows.iter().map(|&row| place(row as usize)));
+        let labels = JudgedLabels {
+            target: &self.model.target,
+            positive: self.model.positive,
+            labels: rows.iter().map(|&row| labels[row as usize]).collect(),
+            parts: vec![Some(0); rows.len()],
+            is_unmatched: rows.iter().map(|&row| self.lacking[row as usize] != 0).collect(),
+        };
+        let AppliedModel { scorer, setup, .. } = &self.applied;
+        let known = Judged { labels, places, spare_margins: scorer.margins(own_outputs, setup.shape.outputs) };
+        channels.broadcast(&Control::Tally { reached: None })?;
+        family::tally(&**scorer, channels, setup, Some(known)).await
+    }
+
+    /// Asks the workers on the `channels` that scored the batch what they show. None if it cannot be explained.
+    pub(in crate::job) async fn contributions(
+        &self,
+        job: &Job,
+        channels: &mut Channels<'_>,
+    ) -> Result<Option<Contributions<'_>>> {
+        let JointModel { alone, target, positive, .. } = self.model;
+        let own_table = || self.applied.table.clone().map(|table| table.with_absences(Arc::default(), Vec::new()));
+        let alone = alone.as_ref().filter(|_| channels.peers().len() > 0);
+        let rows = ScoredRows {
+            joint: &self.applied,
+            alone: alone.map(|alone| alone.apply(own_table())).transpose()?,
+            target,
+            positive: *positive,
+            places: &self.places,
+            lacking: &self.lacking,
+            outputs: &self.outputs,
+        };
+        Contributions::start(job, rows, channels).await
+    }
+}
