@@ -40,6 +40,7 @@ def figures(seconds: float, since: int) -> str:
 def ours(folder: Path, shared: int) -> list[str]:
     settings = '[model]\nkind = "linear"\n[train]\noptimizer = "sgd"\nsteps = 1\n[privacy]\nprotect = "none"\n'
     job = write_job(folder, ["partner"], settings)
+    job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nrows = "matched"'))
     shutil.rmtree(folder / "out", ignore_errors=True)
     before, cost = loopback_bytes(), run_nodes(job, ["partner"], folder / "out")
     assert sum(json.loads((folder / "out/summary.json").read_text())["rows"].values()) == shared

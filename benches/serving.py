@@ -27,7 +27,7 @@ from synthetic import arrays, write_tables
 ROWS, COLUMNS, TRAINING_ROWS = 1_000_000, 20, 20_000
 # Requests go through so many ids, which are spread over the partner's table.
 ASKED = 50_000
-CALLERS, SECONDS, SOAK_SECONDS = 64, 15, int(os.environ.get("SOAK_SECONDS", "600"))
+CALLERS, SECONDS, SOAK_SECONDS = 64, int(os.environ.get("LOAD_SECONDS", "15")), int(os.environ.get("SOAK_SECONDS", "600"))
 MODELS = {"trees": "kind = 'trees'\ndepth = 4\n[train]\nsteps = 100", "linear": "kind = 'linear'"}
 
 
@@ -42,11 +42,11 @@ class Load:
     wrong: float
 
 
-def job(folder: Path, kind: str, level: str, seed: int = 0) -> Path:
+def job(folder: Path, kind: str, level: str, seed: int = 0, ids: str = "hidden") -> Path:
     path = write_job(
         folder,
         ["partner"],
-        f"repeats = 1000000\nmax_models = 1000\n[model]\n{MODELS[kind]}\n[privacy]\nprotect = '{level}'\n",
+        f"repeats = 1000000\nmax_models = 1000\n[model]\n{MODELS[kind]}\n[privacy]\nprotect = '{level}'\nids = '{ids}'\n",
     )
     keys = iter(run("keygen", "--show", folder.parent / f"{name}.key").strip() for name in ("coordinator", "partner"))
     text = re.sub('id = "id"\n', lambda _: f'id = "id"\nkey = "{next(keys)}"\n', path.read_text())
@@ -161,8 +161,8 @@ def measure(url: str, bodies: Path) -> list[str]:
     return [*times, f"{many.requests / many.seconds:,.0f}", f"{many.p99_us / 1000:.1f}"]
 
 
-def ours(root: Path, kind: str, level: str, is_far: bool = False) -> list[str]:
-    config, address = job(root / "new", kind, level), f"127.0.0.1:{free_port()}"
+def ours(root: Path, kind: str, level: str, ids: str, is_far: bool = False) -> list[str]:
+    config, address = job(root / "new", kind, level, ids=ids), f"127.0.0.1:{free_port()}"
     url, dial = f"http://{address}", ["--address", delayed_address(config, [])] if is_far else []
     with (
         running(*node(config, root / kind, "coordinator", "--listen", address)),
@@ -175,7 +175,7 @@ def ours(root: Path, kind: str, level: str, is_far: bool = False) -> list[str]:
         ):
             raise SystemExit("some rows were answered without the partner")
         trips = metric(url, "round_trips_total") / metric(url, "batches_total")
-    return [f"{kind}, `{level}`{', 40 ms apart' if is_far else ''}", *figures, f"{trips:.2f}"]
+    return [f"{kind}, `{level}`, {ids} ids{', 40 ms apart' if is_far else ''}", *figures, f"{trips:.2f}"]
 
 
 def mlserver(root: Path, workers: int) -> list[str]:
@@ -205,8 +205,9 @@ def mlserver(root: Path, workers: int) -> list[str]:
 
 
 def speed(root: Path) -> None:
-    cases = [("trees", "both"), ("trees", "labels"), ("trees", "none"), ("linear", "both")]
-    rows = [*(ours(root, *case) for case in cases), ours(root, "trees", "both", is_far=True)]
+    cases = [("trees", "both"), ("trees", "labels"), ("linear", "both")]
+    rows = [ours(root, *case, ids) for ids in ("hidden", "shared") for case in cases]
+    rows += [ours(root, "trees", "both", "hidden", is_far=True)]
     rows += [mlserver(root, workers) for workers in (0, 2) if "MLSERVER" in os.environ]
     heading = [
         "Server",

@@ -35,8 +35,9 @@ PERIOD = 8
 SLOW_BYTES = 100e6 / 8
 
 
-def train(folder: Path, protect: str, settings: str) -> tuple[Cost, Any]:
-    job = write_job(folder, ["partner"], f'{settings}\n[privacy]\nprotect = "{protect}"\n')
+def train(folder: Path, protect: str, settings: str, ids: str = "shared") -> tuple[Cost, Any]:
+    """The peers show a partner which ids are shared, so by default this does too."""
+    job = write_job(folder, ["partner"], f'{settings}\n[privacy]\nprotect = "{protect}"\nids = "{ids}"\n')
     with (folder / "labels.csv").open() as labels:
         if "split" in labels.readline():
             job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nsplit = "split"'))
@@ -142,16 +143,17 @@ def traffic(folder: Path) -> None:
 def default_job(folder: Path, given: Path, kinds: list[str]) -> None:
     shutil.copytree(given.parent, folder, dirs_exist_ok=True)
     job, table = folder / "default.toml", []
-    for level, kind in itertools.product(LEVELS[:2], kinds or ["trees", "linear", "scorecard"]):
+    ways = [("both", "hidden"), ("both", "shared"), ("labels", "hidden")]
+    for (level, ids), kind in itertools.product(ways, kinds or ["trees", "linear", "scorecard"]):
         text = given.read_text().replace("[coordinator]", f'[coordinator]\naddress = "127.0.0.1:{free_port()}"')
-        job.write_text(f'{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\n')
-        workers, out = re.findall(r'^name = "(.+)"', text, re.MULTILINE), folder / f"{kind}-{level}"
+        job.write_text(f'{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\nids = "{ids}"\n')
+        workers, out = re.findall(r'^name = "(.+)"', text, re.MULTILINE), folder / f"{kind}-{level}-{ids}"
         near = run_nodes(job, workers, out).seconds
-        far = run_nodes(job, workers, folder / f"far-{kind}-{level}", dial=delayed_address(job, [], SLOW_BYTES)).seconds
+        far = run_nodes(job, workers, folder / f"far-{out.name}", dial=delayed_address(job, [], SLOW_BYTES)).seconds
         summary = json.loads((out / "summary.json").read_text())
         cost = [f"{summary['traffic']['round_trips']:,}", f"{summary['traffic']['bytes'] / 1e6:.0f}"]
-        table.append([f"`{level}`", kind, summary["steps"], *cost, f"{near:.1f}", f"{far:.1f}"])
-    print_table(["Level", "Kind", "Steps", "Round trips", "MB", "Seconds on loopback", "On the slow link"], table)
+        table.append([f"`{level}`", ids, kind, summary["steps"], *cost, f"{near:.1f}", f"{far:.1f}"])
+    print_table(["Level", "Ids", "Kind", "Steps", "Round trips", "MB", "Seconds on loopback", "On the slow link"], table)
 
 
 def main() -> None:

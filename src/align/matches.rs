@@ -15,8 +15,10 @@ use crate::protocol::alignment::{Alignment, Outcome, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::Bulk;
 
-/// Where ids are hidden, a worker learns the overlap only to within one such part of the coordinator's rows.
-const PADDING_PARTS: usize = 8;
+/// Where ids are hidden, a worker learns the overlap only to within this part of the coordinator's `rows`.
+pub(super) fn padding(rows: usize) -> usize {
+    rows.div_ceil(8)
+}
 
 /// A worker with a table.
 pub(crate) struct Partner {
@@ -125,7 +127,7 @@ impl Matches {
     /// The next multiple of the padding that is above a `count`. Even none is padded: a worker that holds every customer could
     /// otherwise test one by leaving its row out.
     pub(crate) fn padded(&self, count: usize) -> usize {
-        (count + 1).next_multiple_of(self.lacking.len().div_ceil(PADDING_PARTS))
+        (count + 1).next_multiple_of(padding(self.lacking.len()))
     }
 
     /// Tells each worker its row for each of the coordinator's `rows`, and nothing of its other matches.

@@ -199,6 +199,27 @@ fn a_workers_ids_go_in_a_fresh_order_each_run() {
 }
 
 #[test]
+fn a_customers_slot_is_like_any_other_rows() {
+    const RUNS: usize = 60;
+    let tables = [Some(ids(50..130)), Some(ids(0..100))];
+    // By quarter of the slots: the worker's rows there that are the coordinator's too, its other rows, and the empty slots.
+    let mut counts = [[0.0_f64; 3]; 4];
+    for _ in 0..RUNS {
+        let slots = align(&tables, Aim::Slots).pop().unwrap();
+        assert_eq!(slots.len(), 140);
+        for (slot, id) in slots.iter().enumerate() {
+            counts[slot / 35][id.parse().map_or(2, |id: u32| usize::from(id < 50))] += 1.0;
+        }
+    }
+    // A count strays from its mean by about 19, and this is over six times that.
+    let due = [50.0, 50.0, 40.0].map(|rows| rows * RUNS as f64 / 4.0);
+    assert!(
+        counts.iter().all(|counts| counts.iter().zip(due).all(|(count, due)| (count - due).abs() < 125.0)),
+        "{counts:?}"
+    );
+}
+
+#[test]
 fn the_same_ids_give_other_points_each_run() {
     let (first, second) = (two_points(), two_points());
     assert!(first.iter().all(|point| !second.contains(point)));

@@ -7,7 +7,10 @@ use mpc::SecretRandom;
 use mpc::psi::{ABSENT, Blinder, Offer, OprfSender, Sealer, Sender, Sizes};
 
 use super::buckets::Wanted;
-use super::messages::{CHUNK, ID_LIMIT, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch};
+use super::matches::padding;
+use super::messages::{
+    CHUNK, ID_LIMIT, counted, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch,
+};
 use super::protocols::{Aim, IdList, Protocol, hashes};
 use super::route::Route;
 use crate::protocol::alignment::{Alignment, Outcome, Size};
@@ -26,6 +29,8 @@ pub(crate) struct Told {
     pub(crate) their_rows: usize,
     /// How many of its rows are shared. Where ids are hidden, it is only a bound.
     pub(crate) shared: usize,
+    /// Where they are hidden, the bound from below.
+    pub(crate) fewest_shared: usize,
     pub(crate) is_enough: bool,
 }
 
@@ -73,7 +78,9 @@ pub(crate) async fn at_worker(
 
     let their_rows = theirs.rows as usize;
     let (Outcome { shared, is_enough, .. }, rows) = receive_slots(channels, &order, their_rows, aim).await?;
-    let told = Told { rows, route: Route::Aligned, their_rows, shared: shared as usize, is_enough };
+    let shared = shared as usize;
+    let fewest_shared = if aim == Aim::Slots { (shared + 1).saturating_sub(padding(their_rows)) } else { 0 };
+    let told = Told { rows, route: Route::Aligned, their_rows, shared, fewest_shared, is_enough };
     Ok(if aim == Aim::Sealing { Told { rows: order, route: Route::Sealing(sealer.into()), ..told } } else { told })
 }
 
@@ -149,8 +156,10 @@ async fn receive_slots(
     let mut free = Vec::from_iter(order.iter().copied());
     for chunk in ranges::cut(0..outcome.slots as usize, CHUNK) {
         let positions = match channels.receive(COORDINATOR, WHY).await? {
-            Alignment::Positions(Bulk(positions)) if positions.len() == chunk.len() => positions,
-            _ => return Err(channels.unexpected(COORDINATOR, &format!("{} positions", chunk.len()))),
+            Alignment::Positions(Bulk(positions)) => {
+                counted(channels, COORDINATOR, List(positions), chunk.len(), "positions")?
+            }
+            _ => return Err(channels.unexpected(COORDINATOR, "positions")),
         };
         for position in positions {
             rows.push(match free.get_mut(position as usize).map(|row| std::mem::replace(row, ABSENT)) {

@@ -25,6 +25,8 @@ fn outliers_markers_infinities_and_rounding_errors_cost_little() {
         (|folder| scatter(folder, "shop.csv", DEBT, 97, "#DIV/0!"), &["\"debt\"", "infinite"]),
         (
             |folder| {
+                // With hidden ids, the shop would read the test rows too.
+                folder.edit("job.toml", "[privacy]", "[privacy]\nids = 'shared'");
                 add_column(folder, "shop.csv", "rate", |row| {
                     ["0.3", "0.30000000000000004", "0.3", "0.3", "9"][row % 5].into()
                 })

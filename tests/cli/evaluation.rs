@@ -79,7 +79,7 @@ fn rows_that_cannot_be_scored_are_counted_and_labels_that_cannot_be_read_are_ref
     change(&folder, "shop.csv", PAY, |row, pay| if row == 30 { "lots" } else { pay }.into());
     rewrite(&folder, "shop.csv", |rows| rows.truncate(501));
     let found = folder.json(EVALUATE);
-    assert_eq!([&found["rows"], &found["seen"], &found["unmatched"], &found["invalid"]], [100, 399, 100, 1]);
+    assert_eq!([&found["rows"], &found["seen"], &found["unmatched"], &found["invalid"]], [120, 479, 100, 1]);
 
     change(&folder, "bank.csv", 1, |_, _| "no".into());
     let found = folder.json(EVALUATE);

@@ -88,7 +88,7 @@ fn a_workers_own_copy_of_the_job_decides() {
         let nodes = [node(ours, "--role coordinator --explain"), node(theirs, "--role worker-feature --name shop")];
         nodes.into_iter().for_each(|node| drop(node.wait().succeeded()));
         assert_eq!(folder.read(&format!("{out}/contributions.csv")).contains("shop.debt"), shows);
-        assert_eq!(folder.read(&format!("{out}/shop.report.html")).contains("600 explained rows"), shows);
+        assert_eq!(folder.read(&format!("{out}/shop.report.html")).contains("which column the split uses"), shows);
     }
 }
 
@@ -130,16 +130,19 @@ fn each_of_several_partners_has_its_share_of_an_amount() {
 }
 
 #[test]
-fn among_several_classes_the_predicted_one_is_explained_and_unmatched_rows_are_not() {
+fn among_several_classes_the_predicted_one_is_explained_for_unmatched_rows_too() {
     for kind in KINDS {
         let folder = strongest(2, many_classes, &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 30"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "w1.csv", |rows| rows.truncate(301));
         let (_, rows) = explain(&folder, "new");
         let [ours, lines] = ["contributions", "predictions"].map(|name| cells(&folder, &format!("new/{name}.csv")));
-        assert_eq!((rows.len(), &ours[0][1][..]), (300, "class"));
+        assert_eq!((rows.len(), &ours[0][1][..]), (400, "class"));
         assert!(ours.iter().zip(&lines).skip(1).all(|(ours, line)| ours[..2] == line[..2]));
-        assert!(lines[301..].iter().all(|line| line[line.len() - 8..].iter().all(String::is_empty)));
+        let reason = lines[0].iter().position(|heading| heading == "reason_1").unwrap();
+        assert!(
+            lines[301..].iter().all(|line| line[reason].starts_with("coordinator") && line[line.len() - 1] == "w1")
+        );
     }
 }
 

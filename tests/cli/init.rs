@@ -58,7 +58,7 @@ fn init_guesses_only_what_is_clear_and_never_overwrites() {
 fn a_partner_adds_itself_with_only_its_own_table() {
     let (holder, partner) = (job(1, two_classes, ""), Folder::new());
     holder.run("init labels.csv --job new.toml --address 127.0.0.1:7700").succeeded();
-    holder.run("train new.toml").failed(2, &["init --add"]);
+    assert!(holder.run("train new.toml").succeeded().stderr.contains("init --add"));
     holder.edit("new.toml", "# steps = COUNT", "steps = 1");
     let before = holder.read("new.toml") + "# A note without a line end";
     partner.write("job.toml", &before);

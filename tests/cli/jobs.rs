@@ -136,7 +136,7 @@ fn a_job_takes_one_to_sixteen_workers() {
         let folder = job(workers, two_classes, "[model]\nkind = 'linear'\n[train]\nsteps = 150");
         assert!(score(&train_and_predict(&folder), "auc") > 0.9);
     }
-    job(17, two_classes, BRIEF).run(TRAIN).failed(2, &["job.toml", "from 1 to 16"]);
+    job(17, two_classes, BRIEF).run(TRAIN).failed(2, &["job.toml", "up to 16"]);
 }
 
 #[test]
@@ -171,10 +171,10 @@ fn predict_finds_columns_by_name_needs_no_label_and_lists_unmatched_rows() {
     });
     assert_eq!(folder.json(PREDICT)["unmatched"], 1);
     let rows = cells(&folder, "scores/predictions.csv");
-    assert_eq!(
-        [&rows[0][..5], &rows[1][..5]],
-        [["id", "prediction", "p_no", "p_yes", "status"], ["r000", "", "", "", "unmatched"]]
-    );
+    assert_eq!(rows[0][..5], ["id", "prediction", "p_no", "p_yes", "status"]);
+    assert_eq!([&rows[1][0], &rows[1][4], &rows[1][8]], ["r000", "unmatched", "w1"]);
+    // Every row of its training was matched, so the own model answers.
+    assert_eq!(rows[1][1..4], rows[1][5..8]);
     assert_eq!(predictions(&folder, "scores")[2..], predictions(&folder, "run")[2..]);
     folder.edit("w2.csv", "x2", "other");
     folder.run("predict job.toml --model run").failed(2, &["w2.csv:1", "\"x2\"", "\"other\""]);

@@ -10,7 +10,7 @@ const MAIN_FILE: &str = "bank/ledger/bank/coordinator/runs.ledger";
 
 fn trained() -> Sites {
     let sites = Sites::new(300, 2);
-    sites.agree(Lines { rest: "[train]\nsteps = 4", ..Lines::default() });
+    sites.agree(Lines { rest: "[train]\nsteps = 4\n[privacy]\nids = 'shared'", ..Lines::default() });
     sites.succeed("--out @/model");
     sites
 }
@@ -35,6 +35,20 @@ fn it_says_in_words_who_got_what_and_lists_the_ids_that_were_scored() {
     assert!(ids.lines().skip(1).map(|line| line.rsplit(',').next().unwrap()).eq((0..300).map(id)));
     assert_eq!(fs::metadata(sites.folder.path(MAIN_FILE)).unwrap().permissions().mode() & 0o077, 0);
     assert!(sites.folder.run("ledger").succeeded().stdout.contains("no ledger"));
+}
+
+#[test]
+fn with_hidden_ids_it_gives_bounds_and_only_the_label_holder_lists_them() {
+    let sites = Sites::new(300, 2);
+    sites.agree(Lines { rest: "[train]\nsteps = 4", ..Lines::default() });
+    sites.succeed("--out @/model");
+    sites.succeed("--predict @/model --out @/scores");
+    let text = sites.folder.run("ledger --ledger bank/ledger").succeeded().stdout;
+    for part in ["privacy.ids = hidden", "among bank's 300", "a score for up to 300 rows"] {
+        assert!(text.contains(part), "no {part:?} in {text}");
+    }
+    let listed = |site: &str| sites.folder.run(&format!("ledger --ledger {site}/ledger --ids")).succeeded().stdout;
+    assert_eq!([BANK, HOLDER].map(|site| listed(site).matches(",C00").count()), [0, 300]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod awkward;
 mod bins;
+mod book;
 mod defaults;
 mod descent;
 mod evaluation;
@@ -13,6 +14,7 @@ mod finishing;
 mod folds;
 mod formats;
 mod help;
+mod ids;
 mod init;
 mod jobs;
 mod ledger;

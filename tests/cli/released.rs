@@ -4,7 +4,7 @@
 //! job's results have changed. A change that alters one changes users' results, so it must be meant, and be in there too.
 
 use crate::program::Folder;
-use crate::tables::{Rule, add_column, amount, job, many_classes, rewrite, split, two_classes, xor};
+use crate::tables::{Rule, add_column, amount, job, many_classes, released_columns, rewrite, split, two_classes, xor};
 
 const CIRCUIT: &str = r#"
 inputs = [
@@ -327,7 +327,7 @@ fn mix_the_columns(folder: &Folder) {
 
 fn hash_of_files(folder: &Folder) -> String {
     folder.run("predict job.toml --model run --out scores").succeeded();
-    let predictions = ["run", "scores"].map(|run| folder.read(&format!("{run}/predictions.csv")));
+    let predictions = ["run", "scores"].map(|run| released_columns(folder, run));
     blake3::hash(predictions.concat().as_bytes()).to_string()
 }
 
@@ -355,7 +355,10 @@ fn jobs_give_the_released_digests_and_predictions() {
         };
         let folder = job(case.workers, case.rule, case.settings);
         (case.change)(&folder);
-        folder.write("job.toml", "version = 2\n".to_owned() + &folder.read("job.toml"));
+        // These lines are the changelog's for aligning rows as that release did.
+        let text = folder.read("job.toml").replace("[coordinator]", "[coordinator]\nrows = 'matched'");
+        let text = if text.contains("[privacy]") { text } else { text + "\n[privacy]" };
+        folder.write("job.toml", "version = 2\n".to_owned() + &text.replace("[privacy]", "[privacy]\nids = 'shared'"));
         compare("the digest", digest(&folder, "train job.toml --out run"), case.digest);
         compare("the hash of the files", hash_of_files(&folder), case.files);
     }

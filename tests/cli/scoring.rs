@@ -132,7 +132,10 @@ fn a_bad_row_is_marked_and_an_unmatched_one_gets_the_label_holders_own_score() {
         let folder = loans(kind);
         let trained = train(&folder).summary;
         let mut expected = score(&folder, || {}).1;
-        assert_eq!(expected[0].join(","), "id,prediction,p_no,p_yes,status,alone_prediction,alone_p_no,alone_p_yes");
+        assert_eq!(
+            expected[0].join(","),
+            "id,prediction,p_no,p_yes,status,alone_prediction,alone_p_no,alone_p_yes,missing_from"
+        );
         // The stored model is the one that the report compares with.
         let (labels, tests) = (cells(&folder, "bank.csv"), (5..=600).step_by(5));
         let right = tests.filter(|&line| expected[line][5] == labels[line][1]).count();
@@ -145,9 +148,11 @@ fn a_bad_row_is_marked_and_an_unmatched_one_gets_the_label_holders_own_score() {
         });
         expected[2][5..].fill(String::new());
         for (line, status) in [(2, "invalid"), (3, "invalid"), (4, "unmatched")] {
-            expected[line][1..4].fill(String::new());
+            let own = expected[line][5..8].to_vec();
+            expected[line][1..4].clone_from_slice(&own);
             expected[line][4] = status.into();
         }
+        expected[4][8] = "shop".into();
         assert!(rows == expected, "{kind}: {:?}", &rows[..5]);
         let summary = outcome.warning(&["bank.csv:3", "forty"]).warning(&["shop.csv:4", "lots"]).summary;
         assert_eq!([&summary["scored"], &summary["invalid"], &summary["unmatched"]], [597, 2, 1]);
@@ -155,7 +160,7 @@ fn a_bad_row_is_marked_and_an_unmatched_one_gets_the_label_holders_own_score() {
         let (outcome, rows) = score(&folder, || change(&folder, "shop.csv", 0, |_, id| format!("x{id}")));
         outcome.warning(&["coordinator", "no id is shared"]);
         assert!(
-            rows[3..].iter().zip(&expected[3..]).all(|(row, clean)| row[4] == "unmatched" && row[5..] == clean[5..])
+            rows[3..].iter().zip(&expected[3..]).all(|(row, clean)| row[4] == "unmatched" && row[5..8] == clean[5..8])
         );
     }
 }
@@ -169,5 +174,5 @@ fn a_label_holder_without_columns_falls_back_on_its_share_of_each_class() {
     let rows = score(&folder, || {}).1;
     assert!((rows[9][7].parse::<f64>().unwrap() - late as f64 / 360.0).abs() < 1e-12);
     fs::remove_file(folder.path("run/alone.safetensors")).unwrap();
-    assert_eq!(score(&folder, || {}).1[0].len(), 5);
+    assert_eq!(score(&folder, || {}).1[0][4..], ["status", "missing_from"]);
 }

@@ -102,10 +102,13 @@ pub fn expected(folder: &Folder, model: &str) -> Vec<Value> {
     let answer = |row: &Vec<String>| {
         let cell = |name: &str| &row[rows[0].iter().position(|heading| heading == name).unwrap()];
         let number = |name: &str| json!(cell(name).parse::<f64>().unwrap());
-        let prefix = if cell("status") == "ok" { "" } else { "alone_" };
+        let prefix = if cell("prediction").is_empty() { "alone_" } else { "" };
         let mut answer = json!({"id": row[0], "status": cell("status"), "model": digest});
         for class in rows[0].iter().filter_map(|heading| heading.strip_prefix("p_")) {
             answer["probabilities"][class] = number(&format!("{prefix}p_{class}"));
+        }
+        if cell("status") == "unmatched" {
+            answer["missing_from"] = cell("missing_from").split('|').collect();
         }
         let name = format!("{prefix}prediction");
         answer["prediction"] = if answer["probabilities"].is_null() { number(&name) } else { json!(cell(&name)) };

@@ -15,14 +15,14 @@ fn assert_same(answers: &Value, expected: &[Value]) {
     answers.as_array().unwrap().iter().zip(expected).for_each(|(answer, expected)| assert_eq!(answer, expected));
 }
 
-/// Checks every row in one list and some by themselves, and that each batch took one round trip to each worker.
+/// Checks every row in one list and some by themselves, and that each batch took so many `round_trips` in all.
 #[track_caller]
-fn check_against_predict(folder: &Folder, workers: f64) {
+fn check_against_predict(folder: &Folder, round_trips: f64) {
     let (expected, server) = (expected(folder, "run"), Server::local(folder));
     assert_same(&server.score(&by_id(&expected)), &expected);
     expected.iter().step_by(37).for_each(|row| assert_eq!(&server.score(&json!({"id": row["id"]})), row));
     let batches = server.metric("cotangent_batches_total").unwrap();
-    assert_eq!(server.metric("cotangent_round_trips_total"), Some(workers * batches));
+    assert_eq!(server.metric("cotangent_round_trips_total"), Some(round_trips * batches));
     server.stop();
 }
 
@@ -30,12 +30,19 @@ fn check_against_predict(folder: &Folder, workers: f64) {
 fn a_served_score_is_that_of_predict_in_every_family_and_level() {
     for kind in KINDS {
         let folder = loans(kind);
+        // The joint model scores an unmatched row only if it has trained on some.
+        if kind != "linear" {
+            rewrite(&folder, "shop.csv", |rows| rows.truncate(540));
+        }
         train(&folder);
         rewrite(&folder, "shop.csv", |rows| drop(rows.drain(30..80)));
         for level in levels(kind) {
             protect(&folder, level);
-            check_against_predict(&folder, 1.0);
+            check_against_predict(&folder, 2.0);
         }
+        // The first round trip is saved if ids are shared, and the model need not know who lacks a row.
+        folder.edit("job.toml", "[privacy]", "[privacy]\nids = 'shared'");
+        check_against_predict(&folder, if kind == "linear" { 1.0 } else { 2.0 });
     }
 }
 
@@ -46,11 +53,11 @@ fn so_it_is_for_amounts_many_classes_and_several_workers() {
         let folder = strongest(workers, rule, &format!("{settings}\n[train]\nsteps = 5"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "w1.csv", |rows| rows.truncate(380));
-        check_against_predict(&folder, (workers + usize::from(settings == top)) as f64);
+        check_against_predict(&folder, if settings == top { 3.0 } else { 2.0 * workers as f64 });
     }
     let folder = strongest(1, |values| format!("c{}", (values[0] + values[1] + 2.0) as u8), "[train]\nsteps = 2");
     assert_eq!(folder.json("train job.toml --out run")["protect"], "both");
-    check_against_predict(&folder, 1.0);
+    check_against_predict(&folder, 2.0);
 }
 
 #[test]
@@ -132,10 +139,10 @@ fn reasons_are_those_of_predict_with_or_without_the_partner() {
         for (row, answer) in rows[1..].iter().zip(answers.as_array().unwrap()).filter(|(row, _)| row[0] != "L003") {
             let values = Vec::from_iter(row[1..].iter().map(|cell| json!(cell.parse::<f64>().unwrap())));
             assert_eq!(answer["base"], values[0], "{kind} {terms}");
-            assert_eq!(
-                answer["contributions"],
-                Value::from_iter(rows[0][2..].iter().cloned().zip(values[1..].iter().cloned()))
-            );
+            // The own model has no place for the partner, where a table has zeros.
+            let mut expected = Map::from_iter(rows[0][2..].iter().cloned().zip(values[1..].iter().cloned()));
+            expected.retain(|name, value| answer["status"] == "ok" || !name.starts_with("shop") || *value != 0.0);
+            assert_eq!(answer["contributions"], Value::Object(expected));
             assert_eq!(
                 answer["reasons"][0]["effect"],
                 answer["contributions"][answer["reasons"][0]["name"].as_str().unwrap()]

@@ -49,6 +49,7 @@ fn billed(folder: &Folder, what: &str) -> u64 {
 #[test]
 fn quota_and_repeats_hold_across_replicas_and_a_crash() {
     let (folder, addresses) = (trained("quota = 7\nrepeats = 3"), [free_address(), free_address()]);
+    folder.edit("job.toml", "[privacy]", "[privacy]\nids = 'shared'");
     let mut shop = worker(&folder, "run", &addresses.join(","));
     let [first, second] = addresses.clone().map(|address| connected(coordinator(&folder, "run", &address, 10_000)));
     assert_eq!([&first, &second].map(|server| server.status("L001")), ["ok"; 2]);
@@ -74,7 +75,7 @@ fn quota_and_repeats_hold_across_replicas_and_a_crash() {
         Vec::from_iter(listed.lines().map(|line| line.rsplit(',').next().unwrap())),
         ["id", "L001", "L001", "L001", "L002", "L003", "L004"]
     );
-    assert!(folder.run("ledger").succeeded().stdout.contains("Up to 10 ids went to shop"));
+    assert!(folder.run("ledger").succeeded().stdout.contains("Up to 10 requests went to shop"));
 }
 
 #[test]

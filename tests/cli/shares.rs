@@ -103,10 +103,8 @@ fn drawn_jobs_give_the_digest_shards_and_predictions_of_none() {
             assert!(plain == shared, "seed {seed}: {file}");
         }
         let mut expected = cells(&folder, "none/predictions.csv");
-        for row in expected.iter_mut().filter(|row| row[row.len() - 1] == "train") {
-            let last = row.len() - 1;
-            row[1..last].fill(String::new());
-        }
+        let split = expected[0].iter().position(|heading| heading == "split").unwrap();
+        expected.iter_mut().filter(|row| row[split] == "train").for_each(|row| row[1..split].fill(String::new()));
         assert_eq!(cells(&folder, "both/predictions.csv"), expected, "seed {seed}");
         folder.run("verify both none --replay --job job.toml").succeeded();
     }

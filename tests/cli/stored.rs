@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::program::Folder;
 use crate::server::Server;
 use crate::tables::cells;
+use crate::tables::released_columns;
 
 fn fixture() -> Folder {
     fixture_of("1")
@@ -264,7 +265,7 @@ fn a_shards_own_rules_read_its_cells_whatever_the_jobs_version() {
 fn a_run_begun_by_a_job_of_version_1_goes_on_as_it_began_and_names_the_new_release() {
     let folder = fixture();
     folder.run("train versions/trees.toml --out versions/trees --resume").succeeded();
-    let checksum = base::files::sha256(folder.read("versions/trees/predictions.csv").as_bytes());
+    let checksum = base::files::sha256(released_columns(&folder, "versions/trees").as_bytes());
     assert_eq!(checksum, "85ff609ecd0b153fe5b1fb51726a04d4bdd4b82cea471807402a9ae6560cc053");
     let verified = &folder.json("verify versions/trees --replay --job versions/trees.toml")["runs"][0];
     assert_eq!(verified["resumed"], json!([35]));

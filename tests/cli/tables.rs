@@ -132,3 +132,10 @@ pub fn split(folder: &Folder, part: impl Fn(usize) -> &'static str) {
     add_column(folder, "labels.csv", "part", |row| part(row).into());
     folder.edit("job.toml", "label = 'label'", "label = 'label'\nsplit = 'part'");
 }
+
+/// A run's `predictions.csv`, without the columns that release 0.3.0 added at the end of each line.
+pub fn released_columns(folder: &Folder, run: &str) -> String {
+    let text = folder.read(&format!("{run}/predictions.csv"));
+    let added = if text.contains(",split,status,") { 2 } else { 1 };
+    text.lines().map(|line| line.rsplitn(added + 1, ',').last().unwrap().to_owned() + "\n").collect()
+}

@@ -71,7 +71,7 @@ fn folds_open_a_table_each_and_no_score() {
     let exact = sites.folder.json("train holder/job.toml --out local");
     assert_eq!(sites.summary("model")["digest"], exact["digest"]);
     assert_near(&sites.summary("model")["folds"]["mean"], &exact["folds"]["mean"]);
-    assert!(matches!(sites.opened(), [2200..=3000, 0]), "{:?}", sites.opened());
+    assert!(matches!(sites.opened(), [2900..=3500, 0]), "{:?}", sites.opened());
 }
 
 #[test]
@@ -118,9 +118,10 @@ fn each_term_of_training_is_kept_by_its_owners_copy_and_the_line_that_it_gives_l
 fn a_small_table_is_refused_between_two_sites_and_one_machine_only_says_so() {
     let sites = Sites::new(60, 2);
     sites.agree(Lines { own: "min_overlap = 1", ..BRIEF });
-    assert_eq!(sites.refuse("--out @/refused", BANK, "min_overlap"), "min_overlap = 60");
+    // The bank knows the overlap only to within an eighth.
+    assert_eq!(sites.refuse("--out @/refused", BANK, "min_overlap"), "min_overlap = 53");
     let said = sites.folder.run("train holder/job.toml --out local").succeeded().stderr;
-    assert!(said.contains("bank: between two sites") && said.contains("`min_overlap = 60`"), "{said}");
+    assert!(said.contains("bank: between two sites") && said.contains("`min_overlap = 53`"), "{said}");
     // Scoring may have few.
     sites.succeed("--predict local --out @/scores");
     sites.refuse("--evaluate local --out @/judged", BANK, "min_overlap");
@@ -177,9 +178,10 @@ fn a_worker_that_is_to_evaluate_gives_no_scores() {
 #[test]
 fn predict_and_serve_spend_one_quota_and_a_serving_node_takes_changed_terms() {
     let sites = Sites::new(300, 2);
-    sites.agree(BRIEF);
+    let shared = Lines { rest: "[train]\nsteps = 4\n[privacy]\nids = 'shared'", ..BRIEF };
+    sites.agree(shared);
     sites.succeed("--out @/model");
-    let terms = |worker| sites.write_job(BANK, Lines { worker, ..BRIEF });
+    let terms = |worker| sites.write_job(BANK, Lines { worker, ..shared });
     terms("quota = 302\nrepeats = 2");
     let _bank = sites.start(BANK, "--serve @/model --out @/counts");
     let address = format!("--address {}", crate::program::free_address());
@@ -191,7 +193,8 @@ fn predict_and_serve_spend_one_quota_and_a_serving_node_takes_changed_terms() {
     let [holder, _] = sites.succeed(&format!("--predict @/model --out @/scores {address}"));
     assert!(holder.stderr.contains("`repeats`"));
     let scores = cells(&sites.folder, "holder/scores/predictions.csv");
-    assert_eq!([&scores[1][1], &scores[1][4], &scores[2][4]], ["", "over-quota", "ok"]);
+    assert_eq!([&scores[1][4], &scores[2][4]], ["over-quota", "ok"]);
+    assert_eq!(scores[1][1..4], scores[1][5..8], "the own model answers");
     assert_eq!(server.score(&json!({"id": "stranger", "columns": {"a": 1}}))["status"], "unmatched");
     assert_eq!(server.status(&id(5)), "over-quota");
     assert_eq!(sites.refuse(&format!("--predict @/model --out @/more {address}"), BANK, "quota"), "quota = 610");
@@ -202,7 +205,7 @@ fn predict_and_serve_spend_one_quota_and_a_serving_node_takes_changed_terms() {
     eventually(|| server.status(&id(0)) == "over-quota");
     terms("");
     eventually(|| server.status(&id(7)) == "ok");
-    sites.write_job(HOLDER, Lines { own: "until = 2020-01-01", ..BRIEF });
+    sites.write_job(HOLDER, Lines { own: "until = 2020-01-01", ..shared });
     eventually(|| server.status(&id(8)) == "unavailable");
     let said = server.stop().stderr;
     assert!(["`repeats`", "`quota`", "the date is past its `until`"].iter().all(|term| said.contains(term)), "{said}");

@@ -43,8 +43,19 @@ def applicants(seed, rows, shift=0.0):
     return table
 
 
+def with_thin_files(seed, rows):
+    """The bureau lacks some applicants, more of whom are late."""
+    table = applicants(seed, rows)
+    lacks = np.random.default_rng(seed).random(rows) < np.where(table.late == "bad", 0.35, 0.15)
+    table.loc[lacks, OWNERS["bureau"]] = None
+    return table.assign(missing_from_bureau=lacks.astype(int))
+
+
 class Run:
-    """A model of one `label`, trained in a folder of its own. `keys` go under [coordinator], and `make` draws tables."""
+    """A model of one `label`, trained in a folder of its own.
+
+    `keys` go under [coordinator], and `make` draws tables. A party lacks the rows that have 1 in `missing_from_PARTY`.
+    """
 
     def __init__(
         self, kind, label, keys="", settings="", workers=("bureau", "shop"), make=applicants, owners=OWNERS, rows=1500
@@ -73,7 +84,8 @@ class Run:
         self.table = table
         for party, columns in self.owners.items():
             label = [self.label] if party == "coordinator" else []
-            table[["id", *columns, *label]].to_csv(self.folder / f"{party}.csv", index=False)
+            held = table[table.get(f"missing_from_{party}", 0 * table.index) == 0]
+            held[["id", *columns, *label]].to_csv(self.folder / f"{party}.csv", index=False)
 
     def command(self, line):
         command = [os.environ["COTANGENT"], *line.split()]

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from scipy import special
 
-from runs import Run
+from runs import Run, with_thin_files
 
 MANUAL = Path(__file__).parents[2] / "docs/export.md"
 TASKS = [("late", ""), ("late", "positive = 'bad'"), ("grade", ""), ("amount", "")]
@@ -35,6 +35,7 @@ def follow_the_manual(run):
     """Runs its recipe on the run's table, and gives the recipe's variables."""
     recipe = re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL).group(1)
     names = {column: f"{party}.{column}" for party, columns in run.owners.items() for column in columns}
+    names["missing_from_bureau"] = "coordinator.missing_from_bureau"
     run.table.rename(columns=names).to_csv(run.folder / "joined.csv", index=False)
     variables = {}
     with contextlib.chdir(run.folder):
@@ -126,6 +127,14 @@ class Trees(unittest.TestCase):
             self.assertEqual(run.summary["protect"], "both")
             self.assertIn("bureau.region", self.check_trees(run).get_score())
 
+    def test_rows_that_a_partner_lacks(self):
+        with Run("trees", "late", settings="[train]\nsteps = 25", make=with_thin_files) as run:
+            _, rows, _ = export(run)
+            found = follow_the_manual(run)
+            self.assertIn("coordinator.missing_from_bureau", found["booster"].get_score())
+            classes = json.loads(found["booster"].attr("classes"))
+            assert_allclose(found["scores"].reshape(len(rows), -1), predicted(rows, classes), rtol=2e-5)
+
     def test_the_recipe_reads_awkward_cells_as_the_model_does(self):
         owners = {
             "coordinator": ["compact", "source", "plan"],
@@ -153,6 +162,16 @@ class Sums(unittest.TestCase):
                 document = json.loads(path.read_text())
                 ours = predicted(rows, [score["class"] for score in document["scores"] if score["class"]])
                 assert_allclose(links[document["link"]](sums(run, document)), ours, atol=tolerance * ours.max())
+
+    def test_rows_that_a_partner_lacks(self):
+        for kind, settings in [("linear", ""), ("linear", "[train]\noptimizer = 'adam'\nsteps = 90"), ("scorecard", "")]:
+            with self.subTest((kind, settings)), Run(kind, "late", "positive = 'bad'", settings, make=with_thin_files) as run:
+                path, rows, _ = export(run)
+                total = sums(run, json.loads(path.read_text()))[:, 0]
+                if kind == "scorecard":
+                    assert_allclose(total, 600 + 20 * np.log2(rows.p_good / rows.p_bad / 50), atol=0.25)
+                else:
+                    assert_allclose(special.expit(total), rows.p_bad, atol=5e-3)
 
     def test_points_follow_the_odds(self):
         for options, (points, odds, pdo) in [("", (600, 50, 20)), ("--points 500 --odds 20 --pdo 40", (500, 20, 40))]:

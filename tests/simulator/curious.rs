@@ -19,7 +19,8 @@ fn label(row: usize) -> bool {
 
 /// Each vector that the worker received, as a word for each row. A sealed row has at most 64 bits, which lead its word.
 fn recorded(kind: &str, level: &str) -> Vec<Vec<u64>> {
-    let settings = format!("[model]\n{kind}\n[train]\nsteps = 4\n[privacy]\nprotect = '{level}'\n");
+    // With shared ids, a vector is in the order of the rows.
+    let settings = format!("[model]\n{kind}\n[train]\nsteps = 4\n[privacy]\nprotect = '{level}'\nids = 'shared'\n");
     let mut vectors = Vec::new();
     let mut is_rows = [false, true].into_iter().cycle();
     let mut record =

@@ -1,6 +1,7 @@
 //! Runs the real nodes on a virtual clock, under faults drawn from a seed. See docs/testing.md.
 
 mod curious;
+mod customers;
 mod disk;
 mod faults;
 mod jobs;

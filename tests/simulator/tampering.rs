@@ -90,7 +90,8 @@ fn a_reply_out_of_range_is_named() {
             in_part!(Product::Sums(words) => words.0[..2].iter_mut().for_each(|word| *word ^= 1 << bit)),
         );
     }
-    assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0[0] ^= 1));
+    // One slot may hold no row, and its bit then changes nothing.
+    assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0[0] ^= u64::MAX));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0[0] = 9));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Columns(shapes) => shapes.0[0].bins = 0));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::RoundedScores(bytes) => bytes.0[0] = 64));

@@ -19,8 +19,8 @@ const TREES: &str = "kind = 'trees'\ndepth = 2";
 const LINEAR: &str = "kind = 'linear'";
 const CASES: [(Sample, &str); 4] = [(SAMPLE, TREES), (SAMPLE, LINEAR), (AMOUNTS, TREES), (AMOUNTS, LINEAR)];
 const STEPS: usize = 3;
-/// The values that a tally reveals: each row's cell in three shuffled lists, and a sum for each of two groups and two parts.
-const TALLY: usize = 3 * 2 * SAMPLE.held_out + 2 + 2;
+/// The values that a tally reveals: each row's cell in three shuffled lists, and a sum for each of two groups and three sets.
+const TALLY: usize = 3 * 2 * SAMPLE.held_out + 2 + 3;
 
 struct View {
     /// Each protected message, with the node that it went to.
@@ -141,7 +141,7 @@ fn other_data_with_the_same_shapes_changes_no_messages_size() {
 
 /// Whether some bytes pass as uniform: by their count of ones, and by χ² on their values. Either fails by chance less
 /// than once in 10⁹ times.
-fn looks_uniform(bytes: &[u8]) -> bool {
+pub(super) fn looks_uniform(bytes: &[u8]) -> bool {
     let (length, mut counts) = (bytes.len() as f64, [0.0; 256]);
     bytes.iter().for_each(|&byte| counts[usize::from(byte)] += 1.0);
     let ones: f64 = bytes.iter().map(|byte| f64::from(byte.count_ones())).sum();

@@ -25,6 +25,10 @@ fn was_resumed(run: &Run) -> bool {
     run.logs().iter().flat_map(Log::records).any(|record| matches!(record, Record::Resumed { .. }))
 }
 
+fn was_tallied(run: &Run) -> bool {
+    run.coordinator().records().any(|record| matches!(record, Record::Tallied))
+}
+
 /// Gives the check's name, unless the run sent no protected messages.
 pub(crate) fn check(run: &Run) -> Result<Option<&'static str>, Fault> {
     let (coordinator, ours) = (run.coordinator(), records(run.coordinator()));
@@ -49,9 +53,9 @@ pub(crate) fn check(run: &Run) -> Result<Option<&'static str>, Fault> {
     Ok((!ours.is_empty()).then_some(CHECK))
 }
 
-/// Unbroken runs at one level of protection send messages of the same number and size.
+/// Unbroken runs at one level of protection send messages of the same number and size, if they judge their models alike.
 pub(crate) fn compare(ours: &Run, theirs: &Run) -> Result<(), Fault> {
-    if was_resumed(ours) || was_resumed(theirs) {
+    if was_resumed(ours) || was_resumed(theirs) || was_tallied(ours) != was_tallied(theirs) {
         return Ok(());
     }
     let [here, there] = [ours, theirs].map(|run| records(run.coordinator()).into_values());

@@ -27,6 +27,8 @@ pub enum Record {
     },
     /// Connection. The protected messages of the segment just before it.
     Protected(Protected),
+    /// Connection. The coordinator has judged a model by a tally, and not by its rows' scores.
+    Tallied,
     /// Connection. Wall time of a segment, at the coordinator.
     Time {
         /// The segment's index.

@@ -33,7 +33,8 @@ impl PlainColumn {
     /// The column of an [`Absence`](super::Absence), which is 1 where the worker lacks the row and otherwise 0. Each of the two
     /// sets these `inputs`.
     pub fn of_absence(name: &str, inputs: [Vec<usize>; 2]) -> Self {
-        let bins = inputs.into_iter().zip(ranges(&[0.5], 0).expect("the first bin exists")).collect();
+        let edge = single::kept_edge(0.5, &[0.0, 1.0]);
+        let bins = inputs.into_iter().zip(ranges(&[edge], 0).expect("the first bin exists")).collect();
         let (markers, missing) = Default::default();
         Self {
             name: name.into(),

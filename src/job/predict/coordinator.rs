@@ -4,6 +4,7 @@ use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
 use base::node::NodeId;
+use cotangent_verify::record::Record;
 
 use super::answers::Answers;
 use super::evaluation::{self, Judged, RowsToJudge};
@@ -58,6 +59,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     if let Some(labels) = &rows.labels {
         judged_rows = evaluation::rows_to_judge(job, answers, &rows.new, context)?;
         if !agreement.opens_scores {
+            session.log.write(&Record::Tallied)?;
             tallied =
                 Some(joint.tally(&mut session.channels, &labels.values, &judged_rows.rows, answers.fallback()).await?);
         }

@@ -76,6 +76,10 @@ pub(in crate::job) async fn match_at_coordinator(
     if !matches.partners.is_empty() {
         own.admit(Overlap::Known(least_shared), session)?;
         describe(job, own, &matches, book.findings.slots, session);
+    } else if own.need == Need::Training {
+        tracing::info!(
+            "coordinator: the job has no partner's table, so this is its own model. `cotangent init --add TABLE` adds one."
+        );
     }
     Ok(Book { rows, lacking: matches.lacking, partners: matches.partners, ..book })
 }

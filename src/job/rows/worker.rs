@@ -31,7 +31,7 @@ pub(in crate::job) async fn match_at_worker(own: OwnIds<'_>, session: &mut Sessi
     let Told { shared, is_enough, their_rows, .. } = told;
     let (name, total) = (session.name().to_owned(), ids.len());
     if is_hidden {
-        own.admit(Overlap::Hidden { most: shared, is_enough }, session)?;
+        own.admit(Overlap::Hidden { fewest: told.fewest_shared, most: shared, is_enough }, session)?;
         tracing::info!(
             "{name}: ids are hidden, so it does not learn which of its {total} rows are among the coordinator's {their_rows}"
         );

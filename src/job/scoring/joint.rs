@@ -1,4 +1,4 @@
-//! The coordinator's side of scoring a batch: with the workers, or with its own model where they cannot help.
+//! The coordinator's two models: its part of the joint one, and its own for where the workers cannot help.
 
 use std::path::Path;
 
@@ -8,8 +8,7 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 use table::{Prepared, Workers};
 
-use super::{Batch, Found, Matching, ModelPart, ScoredBatch};
-use crate::family::KeptSession;
+use super::{Batch, ModelPart};
 use crate::job::absences::Absences;
 use crate::job::description::{Reading, Reference};
 use crate::job::explanation::AppliedModel;
@@ -18,7 +17,6 @@ use crate::job::seen::SeenRows;
 use crate::job::shard_file::{self, CoordinatorShard, Shard};
 use crate::job::{Job, filing};
 use crate::objective::Target;
-use crate::protocol::channels::Channels;
 
 /// The coordinator's part of the joint model, with its own model beside it.
 #[derive(Clone)]
@@ -98,55 +96,5 @@ impl JointModel {
     pub(in crate::job) fn select(&self, batch: &Batch, rows: &[u32], lacking: &[Workers]) -> Prepared {
         let lacking = rows.iter().map(|&row| lacking.get(row as usize).copied().unwrap_or(0)).collect();
         self.absences.clone().unwrap_or_default().add_to(batch.values.select(rows), lacking)
-    }
-
-    /// Scores a batch with the workers.
-    pub(in crate::job) async fn score(
-        &self,
-        batch: &Batch,
-        matching: &mut impl Matching<'_>,
-        is_hidden: bool,
-        session: &KeptSession,
-    ) -> Result<ScoredBatch<'_>> {
-        let rows = matching.begin().await?;
-        self.part.begin_scoring(matching.channels(), rows.len())?;
-        // A model that needs nothing of the workers' findings saves a round trip by taking them last.
-        let is_needed = is_hidden || self.allowed_absences() != 0;
-        let mut found = if is_needed { matching.finish().await? } else { Found::all(0) };
-        let mut applied = self.apply(batch, &rows, &found.lacking)?;
-        applied.setup.route = found.route.clone();
-        applied.setup.session = session.clone();
-        let outputs = applied.score(matching.channels(), rows.len()).await?;
-        if !is_needed {
-            found = matching.finish().await?;
-        }
-        Ok(ScoredBatch::new(self, applied, (batch, &rows), found, outputs))
-    }
-
-    /// Matches a batch with the workers, and scores no row. The result is for a [tally](ScoredBatch::tally).
-    pub(in crate::job) async fn match_only(
-        &self,
-        batch: &Batch,
-        matching: &mut impl Matching<'_>,
-    ) -> Result<ScoredBatch<'_>> {
-        let rows = matching.begin().await?;
-        let found = matching.finish().await?;
-        let mut applied = self.apply(batch, &rows, &found.lacking)?;
-        applied.setup.route = found.route.clone();
-        applied.setup.prepare_evaluation(batch.invalid.len());
-        Ok(ScoredBatch::new(self, applied, (batch, &rows), found, Vec::new()))
-    }
-
-    /// Scores a batch with the label holder's own model, if that is there.
-    pub(in crate::job) async fn score_alone(
-        &self,
-        batch: &Batch,
-        context: &RunContext,
-    ) -> Result<Option<ScoredBatch<'_>>> {
-        let Some(alone) = &self.alone else { return Ok(None) };
-        let all = Vec::from_iter(0..batch.invalid.len() as u32);
-        let applied = alone.apply(Some(batch.values.select(&all)))?;
-        let outputs = applied.score(&mut Channels::alone(context), all.len()).await?;
-        Ok(Some(ScoredBatch::new(self, applied, (batch, &all), Found::all(all.len()), outputs)))
     }
 }

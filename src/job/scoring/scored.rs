@@ -1,12 +1,13 @@
-//! What a model has made of a batch: each row's status and prediction, and the way to its reasons.
+//! Scoring a batch, and what a model has made of it: each row's status and prediction, and the way to its reasons.
 
 use std::sync::Arc;
 
+use base::context::RunContext;
 use base::error::Result;
 use table::{Prepared, Workers};
 
-use super::{Batch, Found, JointModel};
-use crate::family::{self, Judged};
+use super::{Batch, Found, JointModel, Matching};
+use crate::family::{self, Judged, KeptSession};
 use crate::job::Job;
 use crate::job::explanation::{AppliedModel, Contributions, ScoredRows};
 use crate::objective::tally::{JudgedLabels, Tallied};
@@ -30,9 +31,61 @@ pub(in crate::job) struct ScoredBatch<'a> {
     predictions: Vec<f64>,
 }
 
+impl JointModel {
+    /// Scores a batch with the workers.
+    pub(in crate::job) async fn score(
+        &self,
+        batch: &Batch,
+        matching: &mut impl Matching<'_>,
+        is_hidden: bool,
+        session: &KeptSession,
+    ) -> Result<ScoredBatch<'_>> {
+        let rows = matching.begin().await?;
+        self.part.begin_scoring(matching.channels(), rows.len())?;
+        // A model that needs nothing of the workers' findings saves a round trip by taking them last.
+        let is_needed = is_hidden || self.allowed_absences() != 0;
+        let mut found = if is_needed { matching.finish().await? } else { Found::all(0) };
+        let mut applied = self.apply(batch, &rows, &found.lacking)?;
+        applied.setup.route = found.route.clone();
+        applied.setup.session = session.clone();
+        let outputs = applied.score(matching.channels(), rows.len()).await?;
+        if !is_needed {
+            found = matching.finish().await?;
+        }
+        Ok(ScoredBatch::new(self, applied, (batch, &rows), found, outputs))
+    }
+
+    /// Matches a batch with the workers, and scores no row. The result is for a [tally](ScoredBatch::tally).
+    pub(in crate::job) async fn match_only(
+        &self,
+        batch: &Batch,
+        matching: &mut impl Matching<'_>,
+    ) -> Result<ScoredBatch<'_>> {
+        let rows = matching.begin().await?;
+        let found = matching.finish().await?;
+        let mut applied = self.apply(batch, &rows, &found.lacking)?;
+        applied.setup.route = found.route.clone();
+        applied.setup.prepare_evaluation(batch.invalid.len());
+        Ok(ScoredBatch::new(self, applied, (batch, &rows), found, Vec::new()))
+    }
+
+    /// Scores a batch with the label holder's own model, if that is there.
+    pub(in crate::job) async fn score_alone(
+        &self,
+        batch: &Batch,
+        context: &RunContext,
+    ) -> Result<Option<ScoredBatch<'_>>> {
+        let Some(alone) = &self.alone else { return Ok(None) };
+        let all = Vec::from_iter(0..batch.invalid.len() as u32);
+        let applied = alone.apply(Some(batch.values.select(&all)))?;
+        let outputs = applied.score(&mut Channels::alone(context), all.len()).await?;
+        Ok(Some(ScoredBatch::new(self, applied, (batch, &all), Found::all(all.len()), outputs)))
+    }
+}
+
 impl<'a> ScoredBatch<'a> {
     /// `rows` and `outputs` go by place.
-    pub(super) fn new(
+    fn new(
         model: &'a JointModel,
         applied: AppliedModel,
         (batch, rows): (&Batch, &[u32]),

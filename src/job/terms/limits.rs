@@ -30,8 +30,9 @@ pub(in crate::job) struct Refusal {
 #[derive(Clone, Copy)]
 pub(in crate::job) enum Overlap {
     Known(usize),
-    /// A worker whose ids are hidden has a bound, and the coordinator's word on its `min_overlap`.
+    /// A worker whose ids are hidden has bounds, and the coordinator's word on its `min_overlap`.
     Hidden {
+        fewest: usize,
         most: usize,
         is_enough: bool,
     },
@@ -112,7 +113,9 @@ impl Terms {
             Overlap::Known(shared) if (shared as u64) < least => {
                 (format!("only {shared}"), shared as u64, shared as u64)
             }
-            Overlap::Hidden { is_enough: false, .. } => (format!("fewer than {least}"), least, 1),
+            Overlap::Hidden { fewest, most, is_enough: false } => {
+                (format!("fewer than {least}"), least.min(most as u64), fewest.max(1) as u64)
+            }
             _ => return Ok(()),
         };
         let problem = format!("{count} of its {rows} rows are shared, and its `min_overlap` is {least}");

@@ -2,6 +2,7 @@
 
 use base::error::Result;
 use base::node::NodeId;
+use cotangent_verify::record::Record;
 
 use super::Train;
 use super::fit::History;
@@ -67,6 +68,7 @@ pub(super) async fn at_coordinator(
     };
     let known = Judged { labels, places: setup.scored_places(&Vec::from_iter(held_out)), spare_margins: Vec::new() };
     agreement.budget.open_tally()?;
+    session.log.write(&Record::Tallied)?;
     family::tally(&*scorer, &mut session.channels, setup, Some(known)).await
 }
 
