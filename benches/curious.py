@@ -4,17 +4,13 @@ python3 benches/curious.py [JOB]...     # VIEWS names the built `views` bench; a
 
 The worker tries to rank the training rows by their labels. The coordinator is given the worker's true values for a tenth of
 the rows, learns from those how to read what it received, and guesses each other value's quartile. Then recipes.py has
-each party choose its inputs.
+each party choose its inputs, and customers.py has a worker look for the label holder's customers.
 """
 
-import os
 import shutil
-import struct
-import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,17 +21,18 @@ import xgboost
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 
+import customers
 import public
 import recipes
-from harness import print_table
+from harness import print_table, received
 
 KINDS, LEVELS = ["trees", "linear", "scorecard"], ["none", "labels", "both"]
 KNOWN_SHARE = 0.1
 # So many of the vectors that a party receives are tried.
 VECTORS = 8
 COORDINATOR, WORKER = 0, 1
-# The conversation and the tag of each message that is read here, from docs/protocol.md.
-PLAIN, SEALED, SPLIT_BITS, ROUNDED_SCORES = (0, 4), (0, 5), (1, 1), (2, 2)
+# The kind, the conversation and the tag of each message that is read here, from docs/protocol.md.
+PLAIN, SEALED, SPLIT_BITS, ROUNDED_SCORES = (3, 0, 4), (3, 0, 5), (3, 1, 1), (3, 2, 2)
 BLOCK_ROWS = 4096
 
 
@@ -47,18 +44,6 @@ class Views:
     vectors: list[list[Any]] = field(default_factory=lambda: [[], []])
     # The worker's split bits or partial scores, on the training rows and on the others.
     outputs: list[list[Any]] = field(default_factory=lambda: [[], []])
-
-
-def messages(job: Path, out: Path) -> Iterator[tuple[int, tuple[int, int], bytes]]:
-    """Each protected message's receiver, its kind, and the list that it holds."""
-    with subprocess.Popen([os.environ["VIEWS"], str(job), str(out)], stdout=subprocess.PIPE) as run:
-        while run.stdout and (header := run.stdout.read(5)):
-            node, length = struct.unpack("<BI", header)
-            message = run.stdout.read(length)
-            if message[0] == 3:
-                yield node, (message[1], message[2]), message[10:]
-    if run.returncode:
-        raise SystemExit(f"{job} failed")
 
 
 def sealed_width(length: int, rows: int) -> int:
@@ -74,7 +59,8 @@ def sealed_vector(data: bytes, rows: int, width: int) -> Any:
 
 def record(job: Path, out: Path, training: int, rows: int) -> Views:
     views, words = Views(), -(-rows // 64)
-    for node, kind, data in messages(job, out):
+    for node, message in received(job, out):
+        kind, data = tuple(message[:3]), message[10:]
         if kind == PLAIN and len(data) == 8 * training:
             views.vectors[node].append(np.frombuffer(data, "<i8"))
         elif kind == SEALED and (width := sealed_width(len(data), training)):
@@ -144,7 +130,9 @@ def attack(given: Path, folder: Path) -> None:
     for kind in KINDS:
         for level in LEVELS:
             job, out = folder / "curious.toml", folder / f"{kind}-{level}"
-            job.write_text(f'{given.read_text()}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"')
+            # The worker is given the most that it can be: which rows are shared, and in which order.
+            text = given.read_text().replace("[coordinator]", '[coordinator]\nrows = "matched"')
+            job.write_text(f'{text}\n[model]\nkind = "{kind}"\n[privacy]\nprotect = "{level}"\nids = "shared"')
             out.mkdir()
             views = record(job, out, int(is_training.sum()), len(own))
             if level == "none":
@@ -167,6 +155,7 @@ def main() -> None:
         for number, job in enumerate(jobs or [job for job in public.write_jobs(Path(name)) if "churn" in str(job)]):
             attack(job, Path(name) / f"attack-{number}")
         recipes.play(Path(name) / "recipes")
+        customers.play(Path(name) / "customers")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,11 @@
 
 import os
 import socket
+import struct
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +80,16 @@ def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "") -> C
         if node.returncode:
             raise SystemExit((job.parent / f"{name}.err").read_text())
     return Cost(time.perf_counter() - started, peaks, cpu_seconds)
+
+
+def received(job: Path, out: Path) -> Iterator[tuple[int, bytes]]:
+    """Trains a job, and gives each message that is protected or matches ids, after the number of its receiver."""
+    with subprocess.Popen([os.environ["VIEWS"], str(job), str(out)], stdout=subprocess.PIPE) as run:
+        while run.stdout and (header := run.stdout.read(5)):
+            node, length = struct.unpack("<BI", header)
+            yield node, run.stdout.read(length)
+    if run.returncode:
+        raise SystemExit(f"{job} failed")
 
 
 def print_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

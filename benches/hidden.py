@@ -5,20 +5,21 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import synthetic
-from harness import BINARY, print_table, write_job
+from harness import BINARY, print_table, run_nodes, write_job
 
 COLUMNS = 10
 IDS = ["shared", "hidden"]
 
 
-def run(*arguments: object) -> dict[str, object]:
+def run(*arguments: object) -> Any:
     command = [BINARY, *map(str, arguments), "--json"]
-    return dict(json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def job(folder: Path, kind: str, privacy: str, train: str = "") -> Path:
@@ -27,10 +28,9 @@ def job(folder: Path, kind: str, privacy: str, train: str = "") -> Path:
     return path
 
 
-def train(folder: Path, kind: str, privacy: str, settings: str = "") -> pd.Series:
-    """The summary, by dotted names."""
-    out = tempfile.mkdtemp(dir=folder)
-    return pd.json_normalize(run("train", job(folder, kind, privacy, settings), "--out", out)).iloc[0]
+def test_auc(folder: Path, kind: str, ids: str) -> float:
+    path = job(folder, kind, f'protect = "none"\nids = "{ids}"')
+    return float(run("train", path, "--out", tempfile.mkdtemp(dir=folder))["test"]["auc"])
 
 
 def keep_lines(path: Path, step: int) -> None:
@@ -39,19 +39,22 @@ def keep_lines(path: Path, step: int) -> None:
 
 
 def training(folder: Path) -> None:
-    """Every row trains. A row's cost is the difference between two sizes, which leaves out what does not follow the rows."""
+    """Between separate nodes. A row's cost is the difference between two sizes, so it leaves out what does not follow the rows."""
     table = []
-    for kind, steps in [("trees", "steps = 16"), ("scorecard", "steps = 16\npenalty = 1")]:
+    for kind, steps in [("trees", "steps = 32"), ("scorecard", "steps = 32\npenalty = 1")]:
         for ids in IDS:
             runs = []
             for rows in (10_000, 20_000):
-                synthetic.write_tables(folder, rows, COLUMNS)
-                summary = train(folder, kind, f'ids = "{ids}"', steps)
-                runs.append([summary.get("slots", rows), summary["traffic.bytes"], summary["traffic.round_trips"]])
+                synthetic.write_graded_tables(folder, rows, COLUMNS, classes=2)
+                settings = f'[model]\nkind = "{kind}"\n[train]\n{steps}\n[privacy]\nids = "{ids}"\n'
+                out = Path(tempfile.mkdtemp(dir=folder))
+                run_nodes(write_job(folder, ["partner"], settings), ["partner"], out)
+                summary = json.loads((out / "summary.json").read_text())
+                runs.append([summary.get("slots", summary["rows"]["train"]), *summary["traffic"].values()])
             more_slots, more_bytes, _ = np.subtract(runs[1], runs[0])
             slots, total, trips = runs[0]
             table.append([kind, ids, f"{slots:,}", trips, f"{total / 1e6:.1f}", f"{more_bytes / more_slots:,.0f}"])
-    print_table(["Kind", "Ids", "Rows or slots", "Round trips", "MB", "Bytes for one more"], table)
+    print_table(["Kind", "Ids", "Training rows, or slots", "Round trips", "MB", "Bytes for one more"], table)
 
 
 def scoring(folder: Path) -> None:
@@ -85,8 +88,7 @@ def populations(folder: Path) -> None:
         moved = partner + np.where(is_customer, 0, 289 * shift)[:, None]
         pd.DataFrame(moved).to_csv(folder / "partner.csv", index_label="id")
         cases = [(kind, ids) for kind in ("trees", "scorecard", "linear") for ids in IDS]
-        runs = [train(folder, kind, f'protect = "none"\nids = "{ids}"') for kind, ids in cases]
-        table.append([shift, *(f"{summary['test.auc']:.4f}" for summary in runs)])
+        table.append([shift, *(f"{test_auc(folder, kind, ids):.4f}" for kind, ids in cases)])
     print_table(["Deviations apart", *(f"{kind}, {ids}" for kind, ids in cases)], table)
 
 

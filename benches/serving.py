@@ -27,7 +27,11 @@ from synthetic import arrays, write_tables
 ROWS, COLUMNS, TRAINING_ROWS = 1_000_000, 20, 20_000
 # Requests go through so many ids, which are spread over the partner's table.
 ASKED = 50_000
-CALLERS, SECONDS, SOAK_SECONDS = 64, int(os.environ.get("LOAD_SECONDS", "15")), int(os.environ.get("SOAK_SECONDS", "600"))
+CALLERS, SECONDS, SOAK_SECONDS = (
+    64,
+    int(os.environ.get("LOAD_SECONDS", "15")),
+    int(os.environ.get("SOAK_SECONDS", "600")),
+)
 MODELS = {"trees": "kind = 'trees'\ndepth = 4\n[train]\nsteps = 100", "linear": "kind = 'linear'"}
 
 

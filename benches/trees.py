@@ -153,7 +153,9 @@ def default_job(folder: Path, given: Path, kinds: list[str]) -> None:
         summary = json.loads((out / "summary.json").read_text())
         cost = [f"{summary['traffic']['round_trips']:,}", f"{summary['traffic']['bytes'] / 1e6:.0f}"]
         table.append([f"`{level}`", ids, kind, summary["steps"], *cost, f"{near:.1f}", f"{far:.1f}"])
-    print_table(["Level", "Ids", "Kind", "Steps", "Round trips", "MB", "Seconds on loopback", "On the slow link"], table)
+    print_table(
+        ["Level", "Ids", "Kind", "Steps", "Round trips", "MB", "Seconds on loopback", "On the slow link"], table
+    )
 
 
 def main() -> None:

@@ -20,13 +20,21 @@ class Model:
     job: Path
 
     def predict(
-        self, labels: Table, partners: Mapping[str, Table] | None = None, *, out: PathLike | None = None, quiet: bool = False, alone: bool = False
+        self,
+        labels: Table,
+        partners: Mapping[str, Table] | None = None,
+        *,
+        out: PathLike | None = None,
+        quiet: bool = False,
+        alone: bool = False,
     ) -> Any:
         """A frame with a prediction and a status for each of the label holder's rows, in order. They need no label.
 
         With `alone`, the label holder's own model scores them, and no partner's table is needed.
         """
-        return self._score(["predict", *options(alone=alone)], _tables.by_party(labels, partners or {}), out, quiet).predictions
+        return self._score(
+            ["predict", *options(alone=alone)], _tables.by_party(labels, partners or {}), out, quiet
+        ).predictions
 
     def explain(
         self, labels: Table, partners: Mapping[str, Table], *, out: PathLike | None = None, quiet: bool = False

@@ -62,7 +62,9 @@ def node(
     job, out = absolute(job), absolute(out)
     given = {"predict": predict, "evaluate": evaluate, "key": key, "ledger": ledger}
     paths = {option: absolute(path) for option, path in given.items() if path is not None}
-    chosen = options(config=job, name=name, out=out, explain=explain, alone=alone, resume=resume, address=address, **paths)
+    chosen = options(
+        config=job, name=name, out=out, explain=explain, alone=alone, resume=resume, address=address, **paths
+    )
     with _tables.opened({} if data is None else {name: data}) as tables:
         tables.run(["node", REPORT_DIVERGENCE, *chosen], quiet=quiet)
         return read_run(out, job, tables) if name == COORDINATOR else read_report(out / f"{name}.report.html")

@@ -164,8 +164,15 @@ class Sums(unittest.TestCase):
                 assert_allclose(links[document["link"]](sums(run, document)), ours, atol=tolerance * ours.max())
 
     def test_rows_that_a_partner_lacks(self):
-        for kind, settings in [("linear", ""), ("linear", "[train]\noptimizer = 'adam'\nsteps = 90"), ("scorecard", "")]:
-            with self.subTest((kind, settings)), Run(kind, "late", "positive = 'bad'", settings, make=with_thin_files) as run:
+        for kind, settings in [
+            ("linear", ""),
+            ("linear", "[train]\noptimizer = 'adam'\nsteps = 90"),
+            ("scorecard", ""),
+        ]:
+            with (
+                self.subTest((kind, settings)),
+                Run(kind, "late", "positive = 'bad'", settings, make=with_thin_files) as run,
+            ):
                 path, rows, _ = export(run)
                 total = sums(run, json.loads(path.read_text()))[:, 0]
                 if kind == "scorecard":

@@ -51,6 +51,34 @@ class Calls(InFolder):
             self.train()
         self.assertTrue(Path("mine.ran").exists())
 
+    def test_ids_are_matched_by_their_forms_and_every_row_is_scored(self):
+        def with_ids(table, email, mobile):
+            numbers = table["id"].str[1:].astype(int)
+            return table.assign(id=[email(n) for n in numbers], mobile=[mobile(n) for n in numbers])
+
+        lender = with_ids(LENDER, "C{}@Example.com".format, "07400 1{:05}".format)
+        bureau = with_ids(BUREAU, lambda n: f"{'c' if n % 2 else 'old'}{n}@example.com", "+4474001{:05}".format)
+        keys = {"id_form": "email", "other_ids": {"mobile": "phone:GB"}}
+        run = self.train(lender, bureau, job={"coordinator": keys, "worker": [{"name": "bureau", **keys}]})
+        is_held = LENDER["id"].isin(BUREAU["id"])
+        self.assertTrue(0 < is_held.sum() < len(LENDER))
+        model = cotangent.load("model")
+        explained = model.explain(lender, {"bureau": bureau}, quiet=True)
+        for rows in (run.predictions, explained.predictions):
+            self.assertEqual(list(rows["id"]), list(lender["id"]))
+            self.assertEqual(list(rows["status"] == "ok"), list(is_held))
+            self.assertEqual(list(rows["missing_from"] == "bureau"), list(~is_held))
+            self.assertTrue(rows["p_yes"].notna().all())
+        self.assertEqual(list(explained.contributions["id"]), list(lender["id"]))
+        alone = model.predict(lender, alone=True, quiet=True)
+        self.assertEqual(list(alone["p_yes"]), list(explained.predictions["alone_p_yes"]))
+
+    def test_with_no_partner_it_trains_the_own_model(self):
+        run = cotangent.train(LENDER, {}, id="id", label="defaulted", out="own", job=QUICK, quiet=True)
+        self.assertEqual(
+            list(cotangent.load("own").predict(LENDER, quiet=True)["p_yes"]), list(run.predictions["p_yes"])
+        )
+
     def test_a_partner_may_be_named_like_a_column_of_predictions(self):
         for name in ("line", "status"):
             cotangent.train(LENDER, {name: BUREAU}, id="id", label="defaulted", out=name, job=QUICK, quiet=True)

@@ -125,7 +125,9 @@ impl Desk<'_> {
         if table.has_invalid {
             send_invalid(channels, &route, &table.new.batch, &rows).await?;
         }
-        Ok((table.new.batch.sealed(&rows), route))
+        // A bucket's rows lie far apart. Fetching them all at once is quicker than waiting for each as it is binned.
+        let sealed = table.new.batch.sealed(&rows);
+        Ok((sealed.sample(&Vec::from_iter(0..sealed.rows() as u32), sealed.rows()), route))
     }
 }
 
