@@ -96,6 +96,10 @@ impl Background {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
+        // A busy machine may let some threads go on for a while.
+        let threads = || fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        let states = || threads().flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
+        eventually(|| signal != Signal::STOP || states().all(|stat| stat.contains(") T ") || stat.contains(") Z ")));
     }
 
     /// Waits for the first line that it prints.

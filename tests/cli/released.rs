@@ -54,7 +54,7 @@ const CASES: &[Case] = &[
         settings: "[train]\nsteps = 40",
         change: mix_the_columns,
         digest: "d8c37bb9b4f36a0dccde71d93ca40a314e2e8593888c625b389c0b8f7ce369df",
-        files: "80caeda31decb217a1405ae5e895118f11efebacbc61c5a5ad3fd4817a47c82f",
+        files: "81170d9f083c8f4b972eacd6f8753184a11b3eb13ce1d4151bc374c52dde858a",
     },
     Case {
         name: "linear, stopping early",
@@ -183,7 +183,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: mix_the_columns,
         digest: "67e4b31a17ac14984754e431e0d79575fc58eb59cc8f6b7b1d6a1bb763f4ad46",
-        files: "76755058dac3f41920305ec5a8dfe68df592a6400eec6759e83b8a3a487043dc",
+        files: "d823475d25f333e7ca53ffc7cc129f69e0793a36b37d4dfbbecadcc7e3230b18",
     },
     Case {
         name: "trees: many classes",
@@ -228,7 +228,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'scorecard'\n[train]\nsteps = 6",
         change: mix_the_columns,
         digest: "1a5ad208e2d6b793405ff6bdd11282e2923a93a5c0984ee6b0c35e50a1641c83",
-        files: "98a557b7f44baa0196b8e96ce2d58ef4580e058d54c48b2138c7f0ba6f7fa36e",
+        files: "557a19467457f083e469d0716a49881159b7d30b1f76e321fb43619a417bc953",
     },
     Case {
         name: "linear: two classes, with mixed columns",
@@ -237,7 +237,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: mix_the_columns,
         digest: "e115dd62489767b2470fa97fd76e8f90d8cf7987cbbcbeb25d671c3c02faed70",
-        files: "552487d746404078dbff34a5f6258515fb45f80539eeda7cd0dc562759125f54",
+        files: "8772987cdcff2941a9ef9bf50942915906dd57040ffbe4c08e7751a92f0669ac",
     },
     Case {
         name: "linear: many classes",
