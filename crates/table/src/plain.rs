@@ -35,13 +35,12 @@ impl PlainColumn {
     pub fn of_absence(name: &str, inputs: [Vec<usize>; 2]) -> Self {
         let edge = single::kept_edge(0.5, &[0.0, 1.0]);
         let bins = inputs.into_iter().zip(ranges(&[edge], 0).expect("the first bin exists")).collect();
-        let (markers, missing) = Default::default();
         Self {
             name: name.into(),
             is_date: false,
             is_duration: false,
-            markers,
-            missing,
+            markers: Vec::new(),
+            missing: vec![String::new()],
             number: None,
             bins,
             deviation: None,
