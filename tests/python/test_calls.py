@@ -27,12 +27,13 @@ def scores(folder):
     return polars.read_csv(f"{folder}/predictions.csv")["p_yes"].to_numpy()
 
 
-def write_job(more=""):
+def write_job(more="", protect="labels"):
     LENDER.to_csv("lender.csv", index=False)
     BUREAU.to_csv("bureau.csv", index=False)
     command(f"init lender.csv bureau.csv --label defaulted {more}")
     job = Path("job.toml")
-    job.write_text(job.read_text().replace("# steps = COUNT", "steps = 5").replace("# protect", "protect"))
+    text = job.read_text().replace("# steps = COUNT", "steps = 5")
+    job.write_text(text.replace('# protect = "labels"', f'protect = "{protect}"'))
 
 
 class Calls(InFolder):
@@ -102,14 +103,15 @@ class Calls(InFolder):
             command(f"verify run {name}")
 
     def test_a_model_scores_explains_and_is_judged(self):
-        self.train(job={"worker": [{"name": "bureau", "explain": True}]})
+        run = self.train(job={"worker": [{"name": "bureau", "explain": True}]})
         model, partners = cotangent.load("model"), {"bureau": BUREAU}
         predictions = model.predict(LENDER.drop(columns="defaulted"), partners, quiet=True)
         self.assertEqual(list(predictions["status"] == "ok"), list(LENDER["id"].isin(BUREAU["id"])))
         scored = predictions.dropna(subset="prediction").merge(LENDER)
 
         review = model.evaluate(LENDER, partners, quiet=True)
-        self.assertEqual(review.summary["scores"]["accuracy"], (scored["prediction"] == scored["defaulted"]).mean())
+        new = scored[run.predictions["split"] == "test"]
+        self.assertEqual(review.summary["scores"]["accuracy"], (new["prediction"] == new["defaulted"]).mean())
         self.assertIn("coordinator.parquet", review.report.html)
 
         explained = model.explain(LENDER, partners, out="reasons", quiet=True)
@@ -137,7 +139,7 @@ class Calls(InFolder):
 
     def test_two_nodes_train_and_score(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
-            write_job(f"--address 127.0.0.1:{free.getsockname()[1]}")
+            write_job(f"--address 127.0.0.1:{free.getsockname()[1]}", protect="both")
         for name in ("lender.csv", "bureau.csv"):
             Path(name).unlink()
 

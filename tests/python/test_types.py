@@ -34,12 +34,10 @@ class Types(InFolder):
         ids, partners = ["branch", "account"], {"bureau": keyed(BUREAU)}
         lender = keyed(LENDER).sample(frac=1, random_state=0).rename(index=lambda number: f"row {number // 2}")
         run = self.train(lender, keyed(BUREAU), {"worker": [{"name": "bureau", "explain": True}]}, id=ids)
-        matched = lender[lender["account"].isin(partners["bureau"]["account"])]
         model = cotangent.load("model")
         explained = model.explain(lender, partners, quiet=True)
-        for result, expected in (run.predictions, matched), (explained.predictions, lender):
-            pandas.testing.assert_frame_equal(result[ids], expected[ids])
-        pandas.testing.assert_frame_equal(explained.contributions[ids], matched[ids])
+        for result in run.predictions, explained.predictions, explained.contributions:
+            pandas.testing.assert_frame_equal(result[ids], lender[ids])
         self.assertEqual(list(explained.predictions["p_yes"].dropna()), list(run.predictions["p_yes"]))
 
         indexed = model.predict(lender.set_index(ids), partners, quiet=True)
@@ -58,7 +56,9 @@ class Types(InFolder):
         awkward = ["007", "7", "NA", "=1+1", "-a", 'x,"y"', "a\nb", "a;'=b", "é"]
         ids = dict(zip(LENDER["id"], awkward, strict=False))
         lender, bureau = LENDER.replace({"id": ids}), BUREAU.replace({"id": ids})
-        self.assertEqual(set(self.train(lender, bureau).predictions["id"]), set(lender["id"]) & set(bureau["id"]))
+        rows = self.train(lender, bureau).predictions
+        self.assertEqual(list(rows["id"]), list(lender["id"]))
+        self.assertEqual(set(rows["id"][rows["status"] == "ok"]), set(lender["id"]) & set(bureau["id"]))
 
     def test_a_category_of_numbers_is_not_an_amount(self):
         def scores(name, bureau, job=None):
