@@ -64,7 +64,9 @@ def train(job: Path, settings: str, scratch: Path) -> Any:
     """The summary of a job with the defaults. Every level of protection gives the same model, so it takes the quickest."""
     shutil.rmtree(scratch, ignore_errors=True)
     shutil.copytree(job.parent, scratch)
-    (scratch / "run.toml").write_text(f'{job.read_text()}\n[privacy]\nprotect = "none"\n{settings}')
+    # The peers have only the rows that every party holds.
+    text = job.read_text().replace("[coordinator]", '[coordinator]\nrows = "matched"')
+    (scratch / "run.toml").write_text(f'{text}\n[privacy]\nprotect = "none"\n{settings}')
     command = [BINARY, "train", "run.toml", "--json"]
     return json.loads(subprocess.run(command, cwd=scratch, check=True, capture_output=True).stdout)
 

@@ -3,8 +3,8 @@
 python3 benches/curious.py [JOB]...     # VIEWS names the built `views` bench; a job has only its parties, and two classes
 
 The worker tries to rank the training rows by their labels. The coordinator is given the worker's true values for a tenth of
-the rows, learns from those how to read what it received, and guesses each other value's quartile. Then recipes.py has
-each party choose its inputs, and customers.py has a worker look for the label holder's customers.
+the rows, learns from those how to read what it received, and guesses each other value's quartile. Then decoding.py uses
+a scorecard's weights for that, recipes.py and partner_recipes.py have each party choose its inputs, and customers.py has a worker look for the label holder's customers.
 """
 
 import shutil
@@ -22,6 +22,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 
 import customers
+import decoding
+import partner_recipes
 import public
 import recipes
 from harness import print_table, received
@@ -32,7 +34,7 @@ KNOWN_SHARE = 0.1
 VECTORS = 8
 COORDINATOR, WORKER = 0, 1
 # The kind, the conversation and the tag of each message that is read here, from docs/protocol.md.
-PLAIN, SEALED, SPLIT_BITS, ROUNDED_SCORES = (3, 0, 4), (3, 0, 5), (3, 1, 1), (3, 2, 2)
+PLAIN, SEALED, SPLIT_BITS = (3, 0, 4), (3, 0, 5), (3, 1, 1)
 BLOCK_ROWS = 4096
 
 
@@ -42,7 +44,7 @@ class Views:
 
     # By node: vectors over the training rows, plain or sealed.
     vectors: list[list[Any]] = field(default_factory=lambda: [[], []])
-    # The worker's split bits or partial scores, on the training rows and on the others.
+    # The worker's split bits, on the training rows and on the others.
     outputs: list[list[Any]] = field(default_factory=lambda: [[], []])
 
 
@@ -69,8 +71,6 @@ def record(job: Path, out: Path, training: int, rows: int) -> Views:
             bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").reshape(-1, 64 * words)
             views.outputs[0].extend(bits[:, :training])
             views.outputs[1].extend(bits[:, training:rows])
-        elif kind == ROUNDED_SCORES and node == COORDINATOR:
-            views.outputs[len(data) != training].append(np.frombuffer(data, np.int8))
     return views
 
 
@@ -80,10 +80,8 @@ def ranking(labels: Any, scores: Any) -> float:
     return max(auc, 1 - auc)
 
 
-def own_model_score(kind: str, outputs: list[Any]) -> Any:
-    """What a worker makes of its own part: the first principal component of its splits' bits, or its partial score."""
-    if kind != "trees":
-        return outputs[-1]
+def own_model_score(outputs: list[Any]) -> Any:
+    """What a worker makes of its own splits: the first principal component of their bits."""
     bits = np.array(outputs, float).T
     return np.linalg.svd(bits - bits.mean(axis=0), full_matrices=False)[0][:, 0]
 
@@ -139,12 +137,18 @@ def attack(given: Path, folder: Path) -> None:
                 # Every level gives the same model and scores.
                 chances = pd.read_csv(out / "predictions.csv").iloc[:, 2].to_numpy()
                 finals = [[np.log(chances[part] / (1 - chances[part]))] for part in parts]
-                by_model = ranking(labels[is_training], own_model_score(kind, views.outputs[0]))
+                # A worker is given no weight of a linear model.
+                by_model = (
+                    f"{ranking(labels[is_training], own_model_score(views.outputs[0])):.2f}" if kind == "trees" else ""
+                )
                 table.append([kind, "Scores from `predict`", "", "", "", guessed(1, finals[1])])
             by_vectors = max(ranking(labels[is_training], vector) for vector in views.vectors[WORKER][:VECTORS])
             of_training = views.outputs[0] + views.vectors[COORDINATOR][:VECTORS] + finals[0] * (level != "both")
             cells = [guessed(0, of_training), guessed(1, views.outputs[1] + finals[1] * (level != "both"))]
-            table.append([kind, f"`{level}`", f"{by_vectors:.2f}", f"{by_model:.2f}", *cells])
+            if kind != "trees" and level != "both":
+                # Below `both` a worker sends its bins or its rounded numbers.
+                cells = ["All", "All"]
+            table.append([kind, f"`{level}`", f"{by_vectors:.2f}", by_model, *cells])
     heading = ["Worker's AUC from vectors", "From its own model", "Coordinator's guesses, training rows", "Other rows"]
     print_table([given.parent.name, "View", *heading], table)
 
@@ -154,7 +158,9 @@ def main() -> None:
         jobs = list(map(Path, sys.argv[1:]))
         for number, job in enumerate(jobs or [job for job in public.write_jobs(Path(name)) if "churn" in str(job)]):
             attack(job, Path(name) / f"attack-{number}")
+            decoding.play(job, Path(name) / f"decoding-{number}")
         recipes.play(Path(name) / "recipes")
+        partner_recipes.play(Path(name) / "partner")
         customers.play(Path(name) / "customers")
 
 

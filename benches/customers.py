@@ -44,7 +44,8 @@ def train(folder: Path, table: Any, privacy: str, seed: int) -> Run:
     positions = [np.frombuffer(it[9:], "<u4") for it in messages if tuple(it[:2]) == POSITIONS]
     named = int(sum((part != ABSENT).sum() for part in positions))
     assert named == json.loads((out / "summary.json").read_text())["partners"]["partner"].get("in_buckets", named)
-    weights = load_file(out / "partner.safetensors")["weights"].ravel()[:COLUMNS]
+    # A real worker is not given its weights.
+    weights = load_file(out / "coordinator.safetensors")["workers.0.weights"].ravel()[:COLUMNS]
     return Run(
         [(message[:3], len(message)) for message in messages],
         named,

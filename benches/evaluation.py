@@ -1,4 +1,4 @@
-"""What `evaluate` and `--explain` add to `predict`, on a million rows of 20 columns a party."""
+"""What `evaluate` adds to `predict`, on a million rows of 20 columns a party."""
 
 import shutil
 import statistics
@@ -19,7 +19,7 @@ def make(folder: Path, rows: int, kind: str) -> Path:
         folder.mkdir()
         write_tables(folder, rows, 20)
     level = "none" if kind == "mlp" else "labels"
-    settings = f"explain = true\n[model]\nkind = '{kind}'\n[train]\n{KINDS[kind]}\n[privacy]\nprotect = '{level}'\n"
+    settings = f"explain = true\n[model]\nkind = '{kind}'\n[train]\n{KINDS[kind]}\n[privacy]\nprotect = '{level}'\nids = 'shared'\n"
     job = write_job(folder, ["partner"], settings)
     job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nignore = ["split"]'))
     return job
@@ -41,8 +41,8 @@ def main() -> None:
             job = [str(make(new, 1_000_000, kind)), "--model", str(model)]
             pairs = [[seconds([command, *job], out) for command in ("predict", "evaluate")] for _ in range(REPEATS)]
             medians = [statistics.median(times) for times in zip(*pairs, strict=True)]
-            results.append([kind, *(f"{it:.1f}" for it in [*medians, seconds(["predict", "--explain", *job], out)])])
-    print_table(["Model", "`predict`", "`evaluate`", "`predict --explain`"], results)
+            results.append([kind, *(f"{it:.1f}" for it in medians)])
+    print_table(["Model", "`predict`", "`evaluate`"], results)
 
 
 if __name__ == "__main__":

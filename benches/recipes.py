@@ -1,4 +1,4 @@
-"""Plays a party that chooses its table and its own copy of the job, against a peer with the default terms.
+"""Plays a label holder that chooses its table and its own copy of the job, against a peer with the default terms.
 
 python3 benches/recipes.py
 
@@ -68,14 +68,15 @@ class Sites:
         ]
         return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
-    def run(self, *options: str) -> str:
-        """The setting by which the bank refuses, or nothing."""
-        with self.start(HOLDER, *options) as holder, self.start(BANK, *options) as bank:
-            said = bank.communicate()[1]
-            if bank.returncode:
-                holder.kill()
+    def run(self, *options: str, refuser: str = BANK) -> str:
+        """The setting by which that party refuses, or nothing."""
+        peer = HOLDER if refuser == BANK else BANK
+        with self.start(peer, *options) as other, self.start(refuser, *options) as own:
+            said = own.communicate()[1]
+            if own.returncode:
+                other.kill()
                 return str(re.findall(r"error: .*?`([a-z_.]+)`", said)[0])
-            holder.communicate()
+            other.communicate()
         return ""
 
     def tensor(self, shard: str, name: str) -> Any:

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 # By file. Any other column holds floats, since one of contributions may be named after a party.
 CLASS_COLUMNS = {"predictions": "(alone_)?prediction", "contributions": "class"}
-TEXT_COLUMNS = {"predictions": r"id|split|status|missing_from|reason_\d", "contributions": "id"}
+TEXT_COLUMNS = {"predictions": r"id|split|status|missing_from|reason_\d|reasons_from", "contributions": "id"}
 # The program puts an apostrophe before text that a spreadsheet would run.
 ID_GUARD = "^()'([-=+@\t\r].)"
 GUARD = "(^|[;\t\n\r])'([-=+@\"].|$)"

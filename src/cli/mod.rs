@@ -1,5 +1,6 @@
 //! The command line, one file a subcommand.
 
+mod compare;
 mod completions;
 mod evaluate;
 mod export;
@@ -48,9 +49,11 @@ enum Command {
     Predict(predict::Arguments),
     /// Judge a trained model on new labelled rows
     Evaluate(evaluate::Arguments),
+    /// Judge two trained models on the same labelled rows
+    Compare(compare::Arguments),
     /// Score rows one request at a time, over HTTP
     Serve(serve::Arguments),
-    /// Write a whole model as JSON, for a validator
+    /// Write a model as JSON or CSV, for a validator
     Export(export::Arguments),
     /// Make a party's key for encrypted links
     Keygen(keygen::Arguments),
@@ -118,6 +121,7 @@ fn run(command: Command, context: &RunContext) -> Result<()> {
         Command::Train(arguments) => train::run(arguments, context),
         Command::Predict(arguments) => predict::run(arguments, context),
         Command::Evaluate(arguments) => evaluate::run(arguments, context),
+        Command::Compare(arguments) => compare::run(arguments, context),
         Command::Serve(arguments) => serve::run(arguments, context),
         Command::Export(arguments) => export::run(arguments, context),
         Command::Keygen(arguments) => keygen::run(arguments),

@@ -1,5 +1,6 @@
 //! What every export has.
 
+use crate::objective::Target;
 use table::PlainColumn;
 
 use crate::job::WholeModel;
@@ -16,12 +17,16 @@ impl WholeModel {
             .flat_map(|(party, shard)| shard.columns.iter().map(move |it| (format!("{party}.{}", it.name), it)))
     }
 
-    /// By margin: the class whose logit it is. An amount has none.
     pub(super) fn margin_classes(&self) -> Vec<Option<&str>> {
-        match self.target.classes() {
-            [] => vec![None],
-            classes @ [_, _] => vec![Some(&classes[self.positive.unwrap_or(1)])],
-            classes => classes.iter().map(|class| Some(&class[..])).collect(),
-        }
+        margin_classes(&self.target, self.positive)
+    }
+}
+
+/// By margin: the class whose logit it is. An amount has none.
+pub(super) fn margin_classes(target: &Target, positive: Option<usize>) -> Vec<Option<&str>> {
+    match target.classes() {
+        [] => vec![None],
+        classes @ [_, _] => vec![Some(&classes[positive.unwrap_or(1)])],
+        classes => classes.iter().map(|class| Some(&class[..])).collect(),
     }
 }

@@ -1,4 +1,4 @@
-//! A linear model as coefficients, and a scorecard as points.
+//! A linear model as coefficients, and a scorecard as points or relativities.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -6,36 +6,12 @@ use table::{Bin, PlainColumn, Scaling};
 
 use super::format::{VERSION, VERSION_KEY};
 use crate::family::FamilyKind;
-use crate::family::plain::{PlainPart, WeightedSum};
+use crate::family::plain::{PlainPart, PlainShard, WeightedSum};
 use crate::job::WholeModel;
-
-/// A row has `points` when the odds against the positive class are `odds` to 1, and `pdo` more when they are double
-/// that.
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct PointScale {
-    pub(crate) points: f64,
-    pub(crate) odds: f64,
-    pub(crate) pdo: f64,
-}
-
-/// How a margin is written: `factor` times it, plus `shift`.
-#[derive(Clone, Copy)]
-struct Unit {
-    factor: f64,
-    shift: f64,
-    is_points: bool,
-}
-
-impl Unit {
-    fn in_points(self, scale: PointScale) -> Self {
-        let each_logit = scale.pdo / std::f64::consts::LN_2;
-        let shift = scale.points - each_logit * libm::log(scale.odds);
-        Self { factor: -each_logit * self.factor, shift, is_points: true }
-    }
-}
+use crate::objective::{PointScale, Shown, Target, WeightUnit};
 
 #[derive(Serialize)]
-struct Column<'a> {
+pub(super) struct Column<'a> {
     name: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     date: bool,
@@ -53,72 +29,100 @@ struct Column<'a> {
 
 #[derive(Serialize)]
 struct Coefficient<'a> {
-    coefficient: f64,
+    #[serde(flatten)]
+    worth: Value,
     #[serde(flatten)]
     scaling: &'a Scaling,
 }
 
+/// How a model of this `kind` shows its weights. It adds the `scale` to the `document`, if that is used.
+pub(super) fn unit(
+    document: &mut Value,
+    kind: &str,
+    (target, positive): (&Target, Option<usize>),
+    scale: PointScale,
+) -> WeightUnit {
+    let unit = WeightUnit::new(target, positive, (kind == "scorecard").then_some(scale));
+    if unit.shown == Shown::Points {
+        document["scale"] = json!(scale);
+    }
+    unit
+}
+
 /// None if the shards do not fit together.
-pub(super) fn document(model: &WholeModel, scale: PointScale) -> Option<Value> {
-    let (factor, shift) = model.target.margin_scale(model.positive);
-    let (mut unit, classes) = (Unit { factor, shift, is_points: false }, model.margin_classes());
+pub(super) fn document(model: &WholeModel, scale: PointScale, has_labels: bool) -> Option<Value> {
     let link = match model.family {
         _ if model.target.outputs() <= 2 => model.target.loss().link,
         FamilyKind::Network => "softmax",
         FamilyKind::Trees | FamilyKind::Linear => "normalised-logistic",
     };
     let mut document = json!({VERSION_KEY: VERSION, "kind": model.kind, "model": model.run, "link": link});
-    if model.kind == "scorecard" && classes[0].is_some() {
-        unit = unit.in_points(scale);
-        document["scale"] = json!(scale);
-    }
-    let scores = classes.iter().enumerate().map(|(margin, class)| score(model, margin, *class, unit));
+    let unit = unit(&mut document, &model.kind, (&model.target, model.positive), scale);
+    let parties = || model.parties.iter().map(|(name, shard)| (&name[..], shard));
+    let scores = model
+        .margin_classes()
+        .into_iter()
+        .enumerate()
+        .map(|(margin, class)| score(parties(), (margin, class), unit, has_labels));
     document["scores"] = scores.collect::<Option<_>>()?;
     Some(document)
 }
 
-fn score(model: &WholeModel, margin: usize, class: Option<&str>, unit: Unit) -> Option<Value> {
-    let (mut intercept, mut columns, mut names) = (unit.shift, Vec::new(), model.columns().map(|(name, _)| name));
-    for (_, shard) in &model.parties {
+/// What some `parties`, which hold their weights, add to one `margin`.
+pub(super) fn score<'a>(
+    parties: impl Iterator<Item = (&'a str, &'a PlainShard)>,
+    (margin, class): (usize, Option<&str>),
+    unit: WeightUnit,
+    has_labels: bool,
+) -> Option<Value> {
+    let (mut intercept, mut columns) = (unit.shift, Vec::new());
+    for (party, shard) in parties {
         let PlainPart::Sums(sums) = &shard.part else { return None };
         // A party that only computes has no part in the sum.
         if sums.is_empty() && shard.columns.is_empty() {
             continue;
         }
         let WeightedSum { offset, weights, .. } = sums.get(margin)?;
+        let scaled = |input: usize| weights.get(input).map(|weight| unit.factor * weight + 0.0);
         intercept += unit.factor * offset;
         for plain in &shard.columns {
-            let column = column(names.next()?, plain, weights, unit)?;
-            intercept -= column.number.as_ref().map_or(0.0, |number| number.coefficient * number.scaling.mean);
-            columns.push(column);
+            let coefficient = match &plain.number {
+                Some((input, scaling)) => scaled(*input)? / scaling.deviation,
+                None => 0.0,
+            };
+            intercept -= plain.number.as_ref().map_or(0.0, |(_, scaling)| coefficient * scaling.mean);
+            let worth = |inputs: &[usize]| {
+                let sum = inputs.iter().map(|&input| scaled(input)).sum::<Option<f64>>()?;
+                Some((unit.names()[0], json!(unit.finish(sum))))
+            };
+            columns.push(column((party, plain), has_labels, json!({"coefficient": coefficient}), worth)?);
         }
     }
-    Some(
-        json!({"class": class, if unit.is_points { "base_points" } else { "intercept" }: intercept, "columns": columns}),
-    )
+    Some(json!({"class": class, unit.names()[1]: unit.finish(intercept), "columns": columns}))
 }
 
-fn column<'a>(name: String, plain: &'a PlainColumn, weights: &[f64], unit: Unit) -> Option<Column<'a>> {
-    // Adding zero turns -0.0 into 0.0.
-    let weight = |input: usize| weights.get(input).map(|weight| unit.factor * weight + 0.0);
+/// Its number, if it has one, is given the fields in `of_number`. Each bin is given the field that `of_bin` makes of its inputs, and itself in words if it `has_labels`.
+pub(super) fn column<'a>(
+    (party, plain): (&str, &'a PlainColumn),
+    has_labels: bool,
+    of_number: Value,
+    of_bin: impl Fn(&[usize]) -> Option<(&'static str, Value)>,
+) -> Option<Column<'a>> {
     let bin = |(inputs, bin): &(Vec<usize>, Bin)| {
-        let mut written = json!(bin);
-        written[if unit.is_points { "points" } else { "weight" }] =
-            json!(inputs.iter().map(|&input| weight(input)).sum::<Option<f64>>()?);
+        let (mut written, (key, value)) = (json!(bin), of_bin(inputs)?);
+        written[key] = value;
+        if has_labels {
+            written["label"] = bin.describe(plain.is_date).into();
+        }
         Some(written)
     };
-    let number = match &plain.number {
-        Some((input, scaling)) => Some(Coefficient { coefficient: weight(*input)? / scaling.deviation, scaling }),
-        None => None,
-    };
-    let bins = plain.bins.iter().map(bin).collect::<Option<_>>()?;
     Some(Column {
-        name,
+        name: format!("{party}.{}", plain.name),
         date: plain.is_date,
         duration: plain.is_duration,
         missing: &plain.missing,
         markers: &plain.markers,
-        number,
-        bins,
+        number: plain.number.as_ref().map(|(_, scaling)| Coefficient { worth: of_number, scaling }),
+        bins: plain.bins.iter().map(bin).collect::<Option<_>>()?,
     })
 }

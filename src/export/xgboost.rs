@@ -58,7 +58,7 @@ fn categories(column: &PlainColumn) -> Vec<(&str, Option<usize>)> {
 }
 
 /// By bin of a column: whether one of these `inputs` sends it left.
-fn bins_to_left(column: &PlainColumn, inputs: &[usize]) -> Vec<bool> {
+pub(super) fn bins_to_left(column: &PlainColumn, inputs: &[usize]) -> Vec<bool> {
     column.bins.iter().map(|(own, _)| own.iter().any(|input| inputs.contains(input))).collect()
 }
 
@@ -229,7 +229,14 @@ pub(super) fn document(model: &WholeModel) -> Option<Value> {
     let scale = |id: usize| (factor, first_margins.get(id).map_or(0.0, |first| factor * first + shift));
     let count = trees.len().max(1).next_multiple_of(margins);
     let trees = (0..count).map(|id| forests.tree(id, scale(id))).collect::<Option<Vec<_>>>()?;
-    let [objective, base] = model.target.loss().in_xgboost;
+    let [name, base] = model.target.loss().in_xgboost;
+    let objective = match (name, model.target.power()) {
+        ("count:poisson", _) => json!({"name": name, "poisson_regression_param": {"max_delta_step": "0.7"}}),
+        ("reg:tweedie", Some(power)) => {
+            json!({"name": name, "tweedie_regression_param": {"tweedie_variance_power": power.to_string()}})
+        }
+        _ => json!({"name": name, "reg_loss_param": {"scale_pos_weight": "1"}}),
+    };
     let kind = |(_, column): (String, &PlainColumn)| if categories(column).is_empty() { "float" } else { "c" };
     Some(json!({"version": [3, 2, 0], "learner": {
         "attributes": attributes(model),
@@ -250,7 +257,7 @@ pub(super) fn document(model: &WholeModel) -> Option<Value> {
             "num_feature": forests.features.to_string(),
             "num_target": margins.to_string(),
         },
-        "objective": {"name": objective, "reg_loss_param": {"scale_pos_weight": "1"}},
+        "objective": objective,
     }}))
 }
 

@@ -70,6 +70,12 @@ pub(crate) trait Explainer {
         true
     }
 
+    /// Whether the joint model is explained even if its one partner does not show its columns. Otherwise the label holder's own
+    /// model is, where there is one.
+    fn explains_hidden_partner(&self) -> bool {
+        false
+    }
+
     /// Whether contributions can be measured from the training rows' means, which older shards lack.
     fn knows_means(&self, _: Option<&Profile>) -> bool {
         true

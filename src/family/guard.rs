@@ -44,6 +44,11 @@ pub(crate) trait Guard: Send + Sync {
         Ok(())
     }
 
+    /// At a worker: whether the coordinator may be told of each of its columns.
+    fn shows_columns(&self) -> bool {
+        true
+    }
+
     /// At the coordinator: whether both parties' terms leave the model room to open so much more.
     fn has_room(&self, _most: Opened) -> bool {
         true

@@ -13,6 +13,7 @@ pub(crate) mod plain;
 mod prior;
 mod protection;
 mod setup;
+mod shapes;
 mod stored;
 mod training;
 pub(crate) mod trees;

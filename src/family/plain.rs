@@ -53,3 +53,26 @@ pub(crate) struct PlainSplit {
     /// At its owner: the column, and the inputs that send a row left.
     pub(crate) condition: Option<(usize, Vec<usize>)>,
 }
+
+/// What the training rows in one bin add up to.
+#[derive(Clone, Copy)]
+pub(crate) struct BinTotals {
+    pub(crate) rows: f64,
+    /// Their weights times their exposures.
+    pub(crate) weight: f64,
+    /// The weighted sum of their amounts, or the weight of the positive ones.
+    pub(crate) outcomes: f64,
+}
+
+impl From<[f64; 3]> for BinTotals {
+    fn from([rows, weight, outcomes]: [f64; 3]) -> Self {
+        Self { rows, weight, outcomes }
+    }
+}
+
+/// The weights that the coordinator holds for a worker.
+pub(crate) struct HeldWeights {
+    pub(crate) sums: Vec<WeightedSum>,
+    /// By column of the worker's table: its inputs.
+    pub(crate) columns: Vec<std::ops::Range<usize>>,
+}

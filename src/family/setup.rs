@@ -32,6 +32,8 @@ pub(crate) struct PartySettings {
     pub(crate) bins: Option<usize>,
     /// By column: 1 if the score may only rise with it, or -1 if it may only fall.
     pub(crate) monotone: BTreeMap<String, i8>,
+    /// By column: its cuts, ascending.
+    pub(crate) edges: BTreeMap<String, Vec<f64>>,
     pub(crate) hidden: Option<Vec<usize>>,
 }
 
@@ -75,7 +77,7 @@ pub(crate) struct Seating<'a> {
 
 impl Seating<'_> {
     /// `plan` is given the number of training rows that the party holds.
-    pub(super) fn quantize(self, table: &Prepared, plan: impl FnOnce(usize) -> QuantizerPlan) -> Quantized {
+    pub(super) fn quantize<'p>(self, table: &Prepared, plan: impl FnOnce(usize) -> QuantizerPlan<'p>) -> Quantized {
         let held = Vec::from_iter(self.training.iter().copied().filter(|&row| !table.is_absent(row)));
         let quantizer = Quantizer::fit(table, &held, plan(held.len()));
         let order = RowOrder::new(self.training, table.rows()).in_slots(self.slots);
@@ -149,6 +151,8 @@ impl Setup {
         TallyShape {
             outputs: self.shape.outputs,
             rows,
+            is_weighted: self.is_weighted,
+            has_log_link: self.loss.has_log_link(),
             has_second_part: self.judging == Judging::Tally { has_second_part: true },
         }
     }
@@ -199,6 +203,8 @@ pub(crate) struct Supervision<'a> {
     /// The class that `monotone` speaks of, if there are two.
     pub(crate) positive: usize,
     pub(crate) validation: &'a [u32],
+    /// Whether it is the model whose report has a table of points.
+    pub(crate) is_reported: bool,
 }
 
 impl<'a> Supervision<'a> {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use table::{Prepared, Preprocessor};
 
 use super::explanation::Explainer;
-use super::plain::PlainShard;
+use super::plain::{HeldWeights, PlainShard};
 use super::{FamilyKind, Inputs, Participant, Protect, Setup};
 use crate::protocol::channels::Channels;
 use crate::runtime::Responder;
@@ -59,9 +59,9 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
         Ok(())
     }
 
-    /// Whether, below `both`, scoring tells the coordinator more than a worker's part of each score.
-    fn has_split_bits(&self) -> bool {
-        false
+    /// At a worker: what scoring below `both` tells the coordinator of a row, if that is more than its part of the score.
+    fn bits_of_rows(&self) -> Option<&'static str> {
+        None
     }
 
     /// At a worker: what answers that.
@@ -70,6 +70,11 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
     /// The shard of `node` in plain numbers. None if the model is neither trees nor a weighted sum.
     fn plain(&self, _node: NodeId, _: &Preprocessor) -> Result<Option<PlainShard>> {
         Ok(None)
+    }
+
+    /// At the coordinator: a `worker`'s part in plain numbers, if this shard holds it.
+    fn plain_for(&self, _worker: NodeId) -> Option<HeldWeights> {
+        None
     }
 }
 

@@ -1,5 +1,6 @@
 //! The seams through which a model of any family is trained.
 
+use super::plain::BinTotals;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
@@ -106,8 +107,8 @@ pub(crate) trait Learner: Resumable {
     /// The nodes whose features others could approximate from what they send, at a level of protection.
     fn exposed(&self, protect: Protect) -> Vec<NodeId>;
 
-    /// The workers whose own part of the model may give the labels away, at any level of protection.
-    fn label_readers(&self) -> Vec<NodeId> {
+    /// For a scorecard that is reported, by node and then by input. A worker's are empty unless its terms allow them.
+    fn bins(&self) -> Vec<Vec<BinTotals>> {
         Vec::new()
     }
 

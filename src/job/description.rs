@@ -35,6 +35,12 @@ pub(super) struct Description {
     /// The workers, by their places, whose absence the model has an input for. Releases before 0.3.0 had no such list.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) absences: Option<Vec<u8>>,
+    /// The column that held each training row's exposure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) exposure: Option<String>,
+    /// The salted digest that the workers' shards have as their `run`, if they were sent one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) known_as: Option<String>,
 }
 
 /// How a party's columns were read in training, and what they were like.

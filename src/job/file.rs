@@ -54,6 +54,7 @@ pub(crate) struct Job {
     pub(super) model: Box<dyn Family + Send + Sync>,
     /// If the job names one.
     pub(super) loss: Option<&'static Loss>,
+    pub(super) power: Option<f64>,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) folds: Option<usize>,
     pub(super) label_noise: Option<LabelNoise>,
@@ -109,12 +110,8 @@ impl Job {
         }
         check_participants(&participants)?;
 
-        let loss = model
-            .loss
-            .as_deref()
-            .map(Loss::named)
-            .transpose()
-            .map_err(|problem| Error::input(problem).within("[model]"))?;
+        let loss = model.loss().map_err(|problem| Error::input(problem).within("[model]"))?;
+        let power = model.power;
         if let Some(loss) = loss.filter(|loss| coordinator.task.is_some_and(|task| task != loss.task)) {
             return Err(Error::input(format!("`loss = {:?}` does not fit the `task`. Remove one.", loss.name)));
         }
@@ -136,6 +133,7 @@ impl Job {
             participants,
             model,
             loss,
+            power,
             class_weights: train.class_weights(),
             folds: train.folds,
             label_noise: privacy.label_noise(folder)?,
@@ -143,7 +141,23 @@ impl Job {
             lists_lines: false,
             scores_alone: false,
         };
+        job.check_log_link()?;
         job.check_matching().map(|()| job)
+    }
+
+    fn check_log_link(&self) -> Result<()> {
+        let loss = self.loss.filter(|loss| loss.has_log_link());
+        if let Some(loss) = loss.filter(|_| self.model.family() == FamilyKind::Network) {
+            return Err(Error::input(format!(
+                "[model]: `loss = {:?}` is for trees, scorecards and linear models, and not for a network",
+                loss.name
+            )));
+        }
+        let has_exposure = self.coordinator.exposure.is_some();
+        refuse_idle(
+            &[("exposure", has_exposure && loss.is_none())],
+            "unless `loss` under [model] is \"poisson\", \"gamma\" or \"tweedie\"",
+        )
     }
 
     fn check_matching(&self) -> Result<()> {

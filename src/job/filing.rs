@@ -207,6 +207,7 @@ pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, 
         "crowd": job.crowd, "label": own.label, "split": own.split,
         "time": own.time,
         "weight": own.weight,
+        "exposure": own.exposure,
         "class_weights": job.class_weights.as_ref().map(|weights| weights.text()),
     });
     [&identity::of_training(job), learner, &keys]
@@ -221,7 +222,10 @@ pub(super) fn training_settings(job: &Job, learner: &Value) -> BTreeMap<String, 
 fn party_settings(job: &Job, node: NodeId) -> BTreeMap<String, String> {
     let (mut settings, party) = (BTreeMap::new(), job.settings(node));
     let monotone = Some(&party.monotone).filter(|monotone| !monotone.is_empty());
-    let keys = serde_json::json!({"bins": party.bins, "hidden": party.hidden, "min_leaf": party.min_leaf, "monotone": monotone});
+    let edges = Some(&party.edges).filter(|edges| !edges.is_empty());
+    let keys = serde_json::json!({
+        "bins": party.bins, "edges": edges, "hidden": party.hidden, "min_leaf": party.min_leaf, "monotone": monotone,
+    });
     add_settings(&mut settings, &format!("{}: ", job.name(node)), &keys);
     settings
 }

@@ -49,6 +49,7 @@ impl Job {
 pub(super) fn of_training(job: &Job) -> Value {
     let [mut model, mut train] = job.model.identity();
     model["loss"] = job.loss.map(|loss| loss.name).into();
+    model["power"] = job.power.into();
     train["folds"] = job.folds.into();
     without_unset(json!({
             "version": FORM,
@@ -72,6 +73,7 @@ fn consent(job: &Job) -> Value {
     let task = own.task.map(|task| if task == LabelTask::Regression { "regression" } else { "classification" });
     without_unset(json!({"coordinator": {
         "label": own.label, "task": task, "weight": given(&own.weight), "split": given(&own.split), "time": given(&own.time),
+        "exposure": given(&own.exposure),
     }}))
 }
 

@@ -23,6 +23,7 @@ const ID_WORDS: [&str; 4] = ["id", "uuid", "guid", "key"];
 const SETTINGS: &str = r#"
 [model]
 # kind = "scorecard"           # or "trees" (the default), "linear", "mlp", "rbf", or "circuit" with a `file`
+# loss = "poisson"             # for counts; or "gamma" or "tweedie", for amounts that are never negative
 # depth = LEVELS               # of a tree
 # thresholds = COUNT           # cuts tried in each column at each node of a tree, or "all"
 # bins = COUNT                 # for each column, in trees and scorecards
@@ -141,7 +142,8 @@ pub(crate) fn create(
     });
     text += "# time = \"COLUMN\"              # in place of `split`: the latest rows validate and test\n\
              # positive = \"CLASS\"           # the class that scores and reasons speak of\n\
-             # weight = \"COLUMN\"            # how much each row counts in training\n\
+             # weight = \"COLUMN\"            # how much each row counts, in training and in the figures\n\
+             # exposure = \"COLUMN\"          # how long each row was exposed, for a `loss` such as \"poisson\"\n\
              # task = \"regression\"          # or \"classification\"; inferred where the label is clear\n\
              # rows = \"matched\"             # trains only on the rows that every party holds\n\
          # ignore = [\"COLUMN\"]          # any party may have this and the next two, and `categorical` or `numeric`\n\

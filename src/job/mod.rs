@@ -32,7 +32,7 @@ mod whole_model;
 
 pub(crate) use file::Job;
 pub(crate) use party_files::PartyFiles;
-pub(crate) use predict::{Predict, Purpose};
+pub(crate) use predict::{Predict, Purpose, compare};
 pub(crate) use terms::Site;
 pub(crate) use train::Train;
-pub(crate) use whole_model::WholeModel;
+pub(crate) use whole_model::{OwnPart, WholeModel};

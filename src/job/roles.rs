@@ -36,9 +36,10 @@ pub(super) struct Coordinator {
     pub(super) label: String,
     pub(super) task: Option<LabelTask>,
     pub(super) positive: Option<String>,
-    /// These three name columns.
+    /// These four name columns.
     pub(super) split: Option<String>,
     pub(super) weight: Option<String>,
+    pub(super) exposure: Option<String>,
     pub(super) time: Option<String>,
     pub(super) evaluate: JudgedRows,
     pub(super) rows: Option<TrainedRows>,
@@ -49,7 +50,7 @@ pub(super) struct Coordinator {
 impl Coordinator {
     /// The columns that training reads, but not as features.
     pub(super) fn special_columns(&self) -> Vec<String> {
-        let optional = [&self.split, &self.weight, &self.time].into_iter().flatten();
+        let optional = [&self.split, &self.weight, &self.exposure, &self.time].into_iter().flatten();
         [&self.label].into_iter().chain(optional).cloned().collect()
     }
 }
@@ -70,15 +71,21 @@ pub(super) struct TableFile {
 }
 
 impl TableFile {
-    /// The `verbatim` columns are not features. For a `stored` model, its own rules read the cells.
-    pub(super) fn read(
+    /// The `verbatim` columns are not features.
+    pub(super) fn read(&self, verbatim: Vec<String>, context: &RunContext) -> Result<Table> {
+        context.activity.begin("reading its table");
+        Table::read(&self.path, &Layout { verbatim, ..self.layout.clone() }, None, context)
+    }
+
+    /// Reads it by the rules of a `stored` model. It may lack the `optional` columns, which are not features either.
+    pub(super) fn read_for(
         &self,
-        verbatim: Vec<String>,
-        stored: Option<&Preprocessor>,
+        stored: &Preprocessor,
+        [verbatim, optional]: [Vec<String>; 2],
         context: &RunContext,
     ) -> Result<Table> {
         context.activity.begin("reading its table");
-        Table::read(&self.path, &Layout { verbatim, ..self.layout.clone() }, stored, context)
+        Table::read(&self.path, &Layout { verbatim, optional, ..self.layout.clone() }, Some(stored), context)
     }
 
     /// The new table may be of another format, which has no use for some settings.

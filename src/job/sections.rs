@@ -13,11 +13,14 @@ use super::idle::{first_given, refuse_idle};
 use super::names::check_name;
 use super::roles::{Coordinator, JudgedRows, TableFile, TrainedRows, Worker};
 use super::settings::{BINS, usable_bins};
-use super::table_keys::{ClassName, IdColumns, LastDay, Marker, NamedCharset, OtherIds};
+use super::table_keys::{ClassName, Edge, IdColumns, LastDay, Marker, NamedCharset, OtherIds};
 use super::terms::Terms;
 use crate::family::{Participant, PartySettings, Protect};
 use crate::objective::LabelTask;
 use crate::runtime::COORDINATOR_NAME;
+
+/// A byte holds their bins, that of missing values, and its code for none.
+const EDGE_LIMIT: usize = 253;
 
 /// One section, with the keys of either role, so that a misplaced key can be named as such.
 #[derive(Deserialize)]
@@ -39,6 +42,7 @@ pub(super) struct Section {
     split: Option<String>,
     positive: Option<ClassName>,
     weight: Option<String>,
+    exposure: Option<String>,
     time: Option<String>,
     evaluate: Option<JudgedRows>,
     #[serde(default)]
@@ -57,6 +61,8 @@ pub(super) struct Section {
     bins: Option<usize>,
     #[serde(default)]
     monotone: BTreeMap<String, i8>,
+    #[serde(default)]
+    edges: BTreeMap<String, Vec<Edge>>,
     hidden: Option<Vec<usize>>,
     min_leaf: Option<f64>,
 
@@ -79,7 +85,7 @@ fn required<T>(key: &str, value: Option<T>) -> Result<T> {
 }
 
 impl Section {
-    fn coordinator_keys(&self) -> [(&str, bool); 9] {
+    fn coordinator_keys(&self) -> [(&str, bool); 10] {
         [
             ("rows", self.rows.is_some()),
             ("address", self.address.is_some()),
@@ -88,6 +94,7 @@ impl Section {
             ("split", self.split.is_some()),
             ("positive", self.positive.is_some()),
             ("weight", self.weight.is_some()),
+            ("exposure", self.exposure.is_some()),
             ("time", self.time.is_some()),
             ("evaluate", self.evaluate.is_some()),
         ]
@@ -106,7 +113,7 @@ impl Section {
         ]
     }
 
-    fn table_keys(&self) -> [(&str, bool); 17] {
+    fn table_keys(&self) -> [(&str, bool); 18] {
         [
             ("id", self.id.is_some()),
             ("id_form", self.id_form.is_some()),
@@ -122,6 +129,7 @@ impl Section {
             ("missing", !self.missing.is_empty()),
             ("bins", self.bins.is_some()),
             ("monotone", !self.monotone.is_empty()),
+            ("edges", !self.edges.is_empty()),
             ("min_overlap", self.min_overlap.is_some()),
             ("sums", self.sums.is_some()),
             ("max_inputs", self.max_inputs.is_some()),
@@ -161,17 +169,29 @@ impl Section {
     }
 
     fn settings(&self) -> Result<PartySettings> {
+        let of_column =
+            |(name, edges): (&String, &Vec<Edge>)| (name.clone(), Vec::from_iter(edges.iter().map(|edge| edge.0)));
+        let edges = BTreeMap::from_iter(self.edges.iter().map(of_column));
+        let are_usable = |edges: &[f64]| (1..=EDGE_LIMIT).contains(&edges.len()) && edges.is_sorted_by(|a, b| a < b);
         let problem = if let Some(bins) = self.bins.filter(|bins| !BINS.contains(bins)) {
             format!("`bins` is {bins}; it must be from {} to {}", BINS.start(), BINS.end())
         } else if let Some((name, direction)) =
             self.monotone.iter().find(|(_, direction)| !(-1..=1).contains(*direction))
         {
             format!("`monotone` has {name:?} = {direction}; give 1 for rising, or -1 for falling")
+        } else if let Some((name, _)) = edges.iter().find(|(_, edges)| !are_usable(edges)) {
+            format!("the `edges` of {name:?} must be from 1 to {EDGE_LIMIT} values, each above the one before")
         } else if let Some(floor) = self.min_leaf.filter(|floor| !(0.0..=1e9).contains(floor)) {
             format!("`min_leaf` is {floor}; it must be from 0 to 1e9")
         } else {
             let (monotone, hidden) = (self.monotone.clone(), self.hidden.clone());
-            return Ok(PartySettings { min_leaf: self.min_leaf, bins: self.bins.map(usable_bins), monotone, hidden });
+            return Ok(PartySettings {
+                min_leaf: self.min_leaf,
+                bins: self.bins.map(usable_bins),
+                monotone,
+                edges,
+                hidden,
+            });
         };
         Err(Error::input(problem))
     }
@@ -206,6 +226,7 @@ impl Section {
             positive: self.positive.as_ref().map(ClassName::text),
             split: self.split.clone(),
             weight: self.weight.clone(),
+            exposure: self.exposure.clone(),
             time: self.time.clone(),
             evaluate: self.evaluate.unwrap_or_default(),
             rows: self.rows,
@@ -222,7 +243,7 @@ impl Section {
         } else if self.time.is_some() && self.split.is_some() {
             "`time` and `split` both decide which rows are held out. Keep one".into()
         } else if BTreeSet::from_iter(&named).len() < named.len() {
-            "`id`, `label` and `split` must be different columns, as must `weight` and `time`".into()
+            "`id`, `label` and `split` must be different columns, as must `weight`, `exposure` and `time`".into()
         } else {
             return Ok((
                 Participant { name: COORDINATOR_NAME.into(), role: Role::Coordinator, has_table: true },

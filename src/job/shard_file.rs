@@ -86,6 +86,8 @@ pub(super) struct Shard {
     pub(super) path: PathBuf,
     /// The digest of the run that trained it.
     pub(super) run: String,
+    /// That digest as the workers know it.
+    known_as: String,
     pub(super) shape: ModelShape,
     pub(super) scorer: Arc<dyn Scorer>,
     /// None for a party without a table.
@@ -104,6 +106,8 @@ pub(super) struct CoordinatorShard {
     pub(super) seen: Option<SeenRows>,
     /// None for a model of an earlier release.
     pub(super) absences: Option<Absences>,
+    /// The column that held each training row's exposure.
+    pub(super) exposure: Option<String>,
 }
 
 /// What a shard has only if it is the coordinator's.
@@ -112,6 +116,7 @@ struct OfLabels {
     reference: Option<Reference>,
     seen: Option<SeenRows>,
     absences: Option<Vec<u8>>,
+    exposure: Option<String>,
 }
 
 impl Shard {
@@ -137,6 +142,8 @@ impl Shard {
             decision_weights,
             reference,
             absences,
+            exposure,
+            known_as,
             ..
         } = description;
         target.iter_mut().for_each(|target| target.weigh_decisions(&decision_weights));
@@ -145,14 +152,27 @@ impl Shard {
         let reading = preprocessor.map(|preprocessor| earlier::reading(preprocessor, profile));
         let secret = blake3::derive_key("cotangent secret of a shard 1", &bytes);
         Ok((
-            Self { path, run, shape, scorer: scorer.into(), reading, secret },
-            OfLabels { target, reference, seen, absences },
+            Self {
+                path,
+                known_as: known_as.unwrap_or_else(|| run.clone()),
+                run,
+                shape,
+                scorer: scorer.into(),
+                reading,
+                secret,
+            },
+            OfLabels { target, reference, seen, absences, exposure },
         ))
     }
 
     /// What the parties compare, to see that their shards come from one run.
     pub(super) fn run_hash(&self) -> RunHash {
-        blake3::hash(self.run.as_bytes()).into()
+        blake3::hash(self.known_as.as_bytes()).into()
+    }
+
+    /// The same shard, for rows that the `joint` model's has read.
+    pub(super) fn reading_as(self, joint: &Self) -> Self {
+        Self { shape: joint.shape, reading: joint.reading.clone(), ..self }
     }
 
     /// The error for a shard that lacks something which its role needs.
@@ -164,7 +184,7 @@ impl Shard {
 impl CoordinatorShard {
     /// The earliest shards do not say whether they were trained with class weights, so the caller does.
     pub(super) fn load(folder: &Path, has_class_weights: bool) -> Result<Self> {
-        let (shard, OfLabels { target, reference, seen, absences }) =
+        let (shard, OfLabels { target, reference, seen, absences, exposure }) =
             Shard::load_with_labels(folder, COORDINATOR_NAME)?;
         let (reading, target) = shard.reading.clone().zip(target).ok_or_else(|| shard.incomplete())?;
         let mut reference = earlier::reference(reference, has_class_weights);
@@ -173,7 +193,7 @@ impl CoordinatorShard {
             Absences::of_places(&places, shard.scorer.participants()).ok_or_else(|| shard.incomplete())
         };
         let absences = absences.map(of_places).transpose()?;
-        Ok(Self { shard, reading, target, reference, seen, absences })
+        Ok(Self { shard, reading, target, reference, seen, absences, exposure })
     }
 }
 

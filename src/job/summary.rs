@@ -53,13 +53,14 @@ pub(crate) struct Summary {
     pub(crate) leak: Option<Leak>,
     /// The parties whose features can be approximated from what they send.
     pub(crate) exposed: Vec<String>,
-    /// The workers that have so many inputs that their own gradients may give the labels away.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) label_readers: Vec<String>,
+
     pub(crate) curve: Vec<Point>,
     /// Of the test rows.
     #[serde(flatten)]
     pub(crate) analysis: Analysis,
+    /// Of a scorecard with one score.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) points: Vec<ColumnPoints>,
     /// With `time`: that of the training, the validation and the test rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) periods: Option<[Option<String>; 3]>,
@@ -104,13 +105,13 @@ impl StatusScores {
     pub(super) fn by_status(joint: [&Assessment; 2], alone: [Scores; 2]) -> BTreeMap<String, Self> {
         let of_status = |(model, alone): (&Assessment, Scores)| {
             let rows = model.rows();
-            let total = model.ranking.ties.iter().map(|tie| tie.score * tie.rows as f64).sum::<f64>();
+            let total = model.ranking.ties.iter().map(|tie| tie.score * tie.weight).sum::<f64>();
             Self {
                 rows,
                 scores: model.scores,
                 alone,
-                predicted: total / rows as f64,
-                observed: model.ranking.outcomes / rows as f64,
+                predicted: total / (model.ranking.weight + f64::MIN_POSITIVE),
+                observed: model.ranking.outcomes / (model.ranking.weight + f64::MIN_POSITIVE),
             }
         };
         let names = [Status::Ok, Status::Unmatched].map(|status| status.name().to_owned());
@@ -229,6 +230,27 @@ pub(crate) struct PartyImportance {
 pub(crate) struct ColumnImportance {
     pub(crate) column: String,
     pub(crate) share: f64,
+}
+
+/// One column of a scorecard, on the training rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ColumnPoints {
+    /// As `PARTY.COLUMN`.
+    pub(crate) column: String,
+    pub(crate) information_value: Option<f64>,
+    pub(crate) bins: Vec<BinPoints>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BinPoints {
+    /// In words. A worker's is known only by its number.
+    pub(crate) bin: String,
+    pub(crate) count: u64,
+    /// The share of the positive class, or the mean amount for an exposure of 1.
+    pub(crate) rate: Option<f64>,
+    pub(crate) weight_of_evidence: Option<f64>,
+    /// For an amount, they are its relativity under a log link, and otherwise its weight.
+    pub(crate) points: f64,
 }
 
 /// The scores of the joint model in each fold, and of the label holder's own if it could be trained.

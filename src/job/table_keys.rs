@@ -112,3 +112,26 @@ impl TryFrom<toml::Table> for OtherIds {
         table.into_iter().map(read).collect::<Result<_, String>>().map(Self)
     }
 }
+
+/// One of a column's `edges`: a number, or a date as its days since 1970.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct Edge(pub(super) f64);
+
+impl TryFrom<toml::Value> for Edge {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let days = |text: &str| {
+            Some(text.parse::<jiff::civil::Date>().ok()?.since(jiff::civil::date(1970, 1, 1)).ok()?.get_days().into())
+        };
+        let edge = match value {
+            toml::Value::Integer(number) => Some(number as f64),
+            toml::Value::Float(number) => Some(number).filter(|number| number.abs() < 1e30),
+            toml::Value::Datetime(date) => days(&date.to_string()),
+            toml::Value::String(text) => days(&text),
+            _ => None,
+        };
+        edge.map(Self).ok_or("expected a finite number, or a date such as 2024-01-31")
+    }
+}

@@ -1,4 +1,4 @@
-//! Every shard of one run, opened together.
+//! A run's shards in plain numbers: all of them together, or one party's.
 
 use std::path::Path;
 
@@ -6,11 +6,11 @@ use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 
-use table::PlainColumn;
+use table::{PlainColumn, listed};
 
 use super::absences;
 use super::shard_file::{self, CoordinatorShard, Shard};
-use crate::family::plain::{PlainPart, PlainShard};
+use crate::family::plain::{HeldWeights, PlainPart, PlainShard};
 use crate::family::{FamilyKind, Participant};
 use crate::objective::Target;
 use crate::runtime::COORDINATOR_NAME;
@@ -22,6 +22,8 @@ pub(crate) struct WholeModel {
     pub(crate) family: FamilyKind,
     pub(crate) target: Target,
     pub(crate) positive: Option<usize>,
+    /// The column that held each training row's exposure.
+    pub(crate) exposure: Option<String>,
     /// Whether it has a column for a worker that lacks a row.
     pub(crate) has_absences: bool,
     /// By node: its name, and its shard.
@@ -31,19 +33,20 @@ pub(crate) struct WholeModel {
 impl WholeModel {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
         check_present(folder, COORDINATOR_NAME)?;
-        let CoordinatorShard { shard: Shard { run, scorer, .. }, target, reference, reading, absences, .. } =
+        let CoordinatorShard { shard: own, target, reference, reading, absences, exposure, .. } =
             CoordinatorShard::load(folder, false)?;
+        let scorer = &own.scorer;
         let party = |(node, Participant { name, .. }): (usize, &Participant)| {
             check_present(folder, name)?;
             let shard = Shard::load(folder, name)?;
-            let within = |error: Error| error.within(shard.path.display());
-            if shard.run != run {
+
+            if shard.run_hash() != own.run_hash() {
                 let problem = "it is from another run than the coordinator's shard. Use the shards of one run.";
-                return Err(within(Error::new(Cause::ShardOfOtherRun, problem)));
+                return Err(Error::new(Cause::ShardOfOtherRun, problem).within(shard.path.display()));
             }
-            let preprocessor = shard.reading.as_ref().map(|reading| reading.preprocessor.clone()).unwrap_or_default();
-            let plain = shard.scorer.plain(NodeId::at(node), &preprocessor).map_err(within)?;
-            Ok((name.clone(), plain.ok_or_else(|| has_no_plain_form(folder))?))
+            let PlainShard { columns, part } = plain(&shard, NodeId::at(node), folder)?;
+            let held = (node > 0).then(|| scorer.plain_for(NodeId::at(node))).flatten();
+            Ok((name.clone(), PlainShard { columns, part: held.map_or(part, |held| PlainPart::Sums(held.sums)) }))
         };
         let mut parties = scorer.participants().iter().enumerate().map(party).collect::<Result<Vec<_>>>()?;
         let absences = absences.unwrap_or_default();
@@ -59,7 +62,8 @@ impl WholeModel {
         }
         Ok(Self {
             has_absences: absences.workers() != 0,
-            run,
+            run: own.run.clone(),
+            exposure,
             kind: scorer.kind().into(),
             family: scorer.family(),
             target,
@@ -67,6 +71,53 @@ impl WholeModel {
             parties,
         })
     }
+}
+
+/// What one party's shard holds of a model.
+pub(crate) struct OwnPart {
+    /// The run's digest, as this party knows it.
+    pub(crate) run: String,
+    pub(crate) kind: String,
+    pub(crate) node: NodeId,
+    /// By node.
+    pub(crate) names: Vec<String>,
+    pub(crate) shard: PlainShard,
+    /// At the coordinator: what the model predicts, and its positive class.
+    pub(crate) meaning: Option<(Target, Option<usize>)>,
+    /// The weights that it holds for workers, by their names.
+    pub(crate) held: Vec<(String, HeldWeights)>,
+}
+
+impl OwnPart {
+    pub(crate) fn open(folder: &Path, party: &str) -> Result<Self> {
+        let (shard, meaning) = if party == COORDINATOR_NAME {
+            let CoordinatorShard { shard, target, reference, .. } = CoordinatorShard::load(folder, false)?;
+            (shard, Some((target, reference.positive)))
+        } else {
+            (Shard::load(folder, party)?, None)
+        };
+        let names = Vec::from_iter(shard.scorer.participants().iter().map(|party| party.name.clone()));
+        let not_a_party =
+            || Error::input(format!("--party must be one of {}", listed(names.iter().map(String::as_str))));
+        let node = NodeId::at(names.iter().position(|name| name == party).ok_or_else(not_a_party)?);
+        let held = |(node, name): (usize, &String)| Some((name.clone(), shard.scorer.plain_for(NodeId::at(node))?));
+        let held = names.iter().enumerate().skip(1).filter_map(held).collect();
+        Ok(Self {
+            shard: plain(&shard, node, folder)?,
+            run: shard.run,
+            kind: shard.scorer.kind().into(),
+            node,
+            names,
+            meaning,
+            held,
+        })
+    }
+}
+
+fn plain(shard: &Shard, node: NodeId, folder: &Path) -> Result<PlainShard> {
+    let preprocessor = shard.reading.as_ref().map(|reading| reading.preprocessor.clone()).unwrap_or_default();
+    let plain = shard.scorer.plain(node, &preprocessor).map_err(|error| error.within(shard.path.display()))?;
+    plain.ok_or_else(|| has_no_plain_form(folder))
 }
 
 /// A reader gives missing cells for a row that a `worker` lacks. In a weighted sum, what those add is taken back in the weight of
@@ -83,7 +134,8 @@ fn weigh_absence(own: &mut PlainShard, name: &str, worker: &PlainShard) {
 
 fn check_present(folder: &Path, party: &str) -> Result<()> {
     let path = shard_file::path(folder, party);
-    let problem = "there is no such file. An export needs every party's shard in this folder.";
+    let problem =
+        "there is no such file. An export needs every party's shard in this folder, unless --party names one.";
     if path.exists() { Ok(()) } else { Err(Error::input(problem).within(path.display())) }
 }
 

@@ -9,7 +9,7 @@ use super::{Ranking, Scores};
 /// How much better the joint model is on the test rows, with a 95% interval. Above zero is better, for RMSE too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Gain {
-    /// `auc`, `accuracy` or `rmse`.
+    /// `auc`, `accuracy`, `deviance` or `rmse`.
     pub(crate) metric: String,
     pub(crate) value: f64,
     pub(crate) low: f64,

@@ -22,6 +22,9 @@ pub(crate) struct Decile {
     /// 1 has the highest scores.
     pub(crate) decile: usize,
     pub(crate) rows: usize,
+    /// Of all rows' weights, times their exposures. A stored summary may lack it.
+    #[serde(default)]
+    pub(crate) share: Option<f64>,
     pub(crate) lowest: f64,
     pub(crate) highest: f64,
     /// The mean score and the mean outcome, which agree if the model is calibrated.
@@ -50,6 +53,10 @@ fn ratio(part: f64, whole: f64) -> Option<f64> {
 
 fn rows_in(ties: &[Tie]) -> usize {
     ties.iter().map(|tie| tie.rows).sum()
+}
+
+fn weight_in(ties: &[Tie]) -> f64 {
+    ties.iter().map(|tie| tie.weight).sum()
 }
 
 fn outcomes_in(ties: &[Tie]) -> f64 {
@@ -101,16 +108,26 @@ pub(super) fn deciles(ranking: &Ranking, has_total: bool) -> Vec<Decile> {
 /// The same for ties that are already cut into `bands`, from the lowest. Shares of the total are given only if there
 /// `has_total`: they mean nothing where amounts can be negative.
 pub(super) fn deciles_of(bands: &[&[Tie]], has_total: bool) -> Vec<Decile> {
-    let all_rows = bands.iter().map(|ties| rows_in(ties)).sum::<usize>();
+    let all_weight = bands.iter().map(|ties| weight_in(ties)).sum::<f64>();
     let total = if has_total { bands.iter().copied().flatten().map(|tie| tie.outcomes).sum() } else { 0.0 };
     let mut gained = 0.0;
     let decile = |(ties, decile): (&&[Tie], usize)| {
         let (lowest, highest, rows) = (ties.first()?.score, ties.last()?.score, rows_in(ties));
-        let predicted = ties.iter().map(|tie| tie.score * tie.rows as f64).sum::<f64>() / rows as f64;
-        let observed = outcomes_in(ties) / rows as f64;
+        let predicted = ratio(ties.iter().map(|tie| tie.score * tie.weight).sum(), weight_in(ties))?;
+        let observed = outcomes_in(ties) / weight_in(ties);
         gained += outcomes_in(ties);
-        let lift = ratio(observed * all_rows as f64, total);
-        Some(Decile { decile, rows, lowest, highest, predicted, observed, lift, gain: ratio(gained, total) })
+        let lift = ratio(observed * all_weight, total);
+        Some(Decile {
+            decile,
+            rows,
+            share: ratio(weight_in(ties), all_weight),
+            lowest,
+            highest,
+            predicted,
+            observed,
+            lift,
+            gain: ratio(gained, total),
+        })
     };
     bands.iter().rev().zip(1..).filter_map(decile).collect()
 }
@@ -123,11 +140,11 @@ pub(super) fn thresholds(ranking: &Ranking) -> Vec<Threshold> {
     thresholds.dedup();
     let describe = |threshold: f64| {
         let (approved, flagged) = ranking.ties.split_at(ranking.ties.partition_point(|tie| tie.score < threshold));
-        let (approvals, caught) = (rows_in(approved) as f64, outcomes_in(flagged));
+        let (approvals, caught) = (weight_in(approved), outcomes_in(flagged));
         Threshold {
             threshold,
-            approval_rate: approvals / ranking.rows() as f64,
-            precision: ratio(caught, ranking.rows() as f64 - approvals),
+            approval_rate: approvals / ranking.weight,
+            precision: ratio(caught, weight_in(flagged)),
             recall: ratio(caught, ranking.outcomes),
             approved_positive_rate: ratio(ranking.outcomes - caught, approvals),
         }

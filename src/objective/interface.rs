@@ -16,8 +16,14 @@ pub(crate) struct Loss {
     pub(crate) task: LabelTask,
     /// Whether the gradient is the error itself, which is then computed exactly. Any other loss is looked up on a grid.
     pub(crate) is_quadratic: bool,
+    /// Under a log link: the variance of an amount grows as this power of its mean. A job may set another for `tweedie`.
+    pub(crate) power: Option<f64>,
     /// The Hessian of one row in one margin, at its usual largest.
     pub(crate) hessian_bound: f64,
+    /// Unless it is quadratic: the bits that a linear model's gradient takes in a row's table, with its sign.
+    pub(crate) gradient_bits: u32,
+    /// The most that a leaf moves a margin, before the learning rate.
+    pub(crate) longest_move: f64,
     /// What exports call the link.
     pub(crate) link: &'static str,
     /// XGBoost's name for the loss, and its `base_score` for a margin of zero.
@@ -28,15 +34,21 @@ impl Loss {
     pub(crate) fn is_regression(&self) -> bool {
         self.task == LabelTask::Regression
     }
+
+    pub(crate) fn has_log_link(&self) -> bool {
+        self.power.is_some()
+    }
 }
 
 /// A row's loss at one margin, before its weight.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LossPoint {
     pub(crate) loss: f64,
     pub(crate) gradient: f64,
     /// The expected second derivative, which is never negative.
     pub(crate) hessian: f64,
+    /// Under a log link, the predicted amount as a share of the mean one.
+    pub(crate) amount: f64,
 }
 
 /// The labels that steer training.
@@ -64,6 +76,8 @@ pub(crate) struct Predicted<'a> {
     /// Row by row: each class's probability, or the amount.
     pub(crate) predictions: &'a [f64],
     pub(crate) labels: &'a [f64],
+    /// Their mean is 1. Empty if every row counts the same.
+    pub(crate) weights: &'a [f64],
     /// By the positive class's probability, if there is such a class.
     pub(crate) ranking: Option<&'a RankedRows>,
 }
@@ -71,7 +85,7 @@ pub(crate) struct Predicted<'a> {
 /// One loss, fitted to the training labels. The provided methods suit regression.
 pub(crate) trait Objective {
     /// The training rows show more than one value. A refusal completes "the label ...".
-    fn fit(labels: &Labels, training: &[u32]) -> Result<Self, String>
+    fn fit(labels: &Labels, training: &[u32], power: Option<f64>) -> Result<Self, String>
     where
         Self: Sized;
 
@@ -113,25 +127,56 @@ pub(crate) trait Objective {
     /// with chance `kept`.
     fn at(&self, label: f64, margin: f64, kept: f64) -> LossPoint;
 
+    /// For amounts on a grid, where `at` is a straight line in the label: what it gives as the loss of a perfect prediction.
+    fn least_loss(&self, _label: f64) -> f64 {
+        0.0
+    }
+
+    /// What a row's rate counts for, given its `exposure`.
+    fn weight_of_exposure(&self, _exposure: f64) -> f64 {
+        1.0
+    }
+
+    fn power(&self) -> Option<f64> {
+        None
+    }
+
+    /// That of one row, if the loss is one.
+    fn deviance(&self, _label: f64, _amount: f64) -> Option<f64> {
+        None
+    }
+
     /// The loss as a circuit, if networks can be trained with it.
     fn for_network(&self, _: TrainingLabels<'_>, _: Precision) -> Option<BatchLoss> {
         None
     }
 
     fn scores(&self, rows: &Predicted<'_>) -> Scores {
-        let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / rows.labels.len() as f64;
-        let squared_error = mean(&mut rows.errors().map(|error| error * error));
-        Scores::of_errors(squared_error, mean(&mut rows.errors().map(f64::abs)), rows.labels)
+        rows.scores_of_errors()
     }
 
     fn headline(&self, rows: &Predicted<'_>) -> Option<Headline> {
-        let squares = Estimate::mean(rows.errors().map(|error| error * error));
+        let squares = rows.mean(|amount, label| (amount - label) * (amount - label));
         Some(Headline { name: "rmse".into(), estimate: metrics::root(squares), is_error: true })
     }
 }
 
 impl Predicted<'_> {
-    fn errors(&self) -> impl Iterator<Item = f64> {
-        self.predictions.iter().zip(self.labels).map(|(amount, label)| amount - label)
+    /// For amounts: the mean of a `figure` of each row's prediction and label.
+    pub(super) fn mean(&self, figure: impl Fn(f64, f64) -> f64) -> Estimate {
+        Estimate::mean(
+            self.predictions.iter().zip(self.labels).map(|(&amount, &label)| figure(amount, label)),
+            self.weights,
+        )
+    }
+
+    pub(super) fn scores_of_errors(&self) -> Scores {
+        let squares = self.mean(|amount, label| (amount - label) * (amount - label));
+        Scores::of_errors(
+            squares.value,
+            self.mean(|amount, label| (amount - label).abs()).value,
+            self.labels,
+            self.weights,
+        )
     }
 }

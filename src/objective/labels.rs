@@ -55,8 +55,12 @@ pub(crate) struct Labels {
     pub(crate) classes: Option<Vec<String>>,
     /// The amount, or the class's place in `classes`.
     pub(crate) values: Vec<f64>,
-    /// Empty if every row counts the same.
+    /// In training. Empty if every row counts the same.
     pub(crate) row_weights: Vec<f64>,
+    /// The same as the table gives them, by which models are judged.
+    pub(crate) given_weights: Vec<f64>,
+    /// Empty if each is 1.
+    pub(crate) exposures: Vec<f64>,
 }
 
 fn as_number(text: &str) -> Option<f64> {
@@ -104,7 +108,7 @@ fn check_present(table: &Table, column: &str, context: &RunContext) -> Result<()
 
 impl Labels {
     pub(crate) fn new(classes: Option<Vec<String>>, values: Vec<f64>) -> Self {
-        Self { classes, values, row_weights: Vec::new() }
+        Self { classes, values, row_weights: Vec::new(), given_weights: Vec::new(), exposures: Vec::new() }
     }
 
     /// Reads every row's label.
@@ -163,15 +167,27 @@ impl Labels {
         if self.classes.is_some() { LabelTask::Classification } else { LabelTask::Regression }
     }
 
-    /// It comes before the rows are weighed.
+    /// The same with every row counting the same.
+    pub(crate) fn unweighted(&self) -> Self {
+        Self { row_weights: Vec::new(), given_weights: Vec::new(), ..self.clone() }
+    }
+
+    /// They must then be weighed again for training.
     pub(crate) fn select(&self, rows: &[u32]) -> Self {
-        Self::new(self.classes.clone(), rows.iter().map(|&row| self.values[row as usize]).collect())
+        let pick = |all: &Vec<f64>| Vec::from_iter(rows.iter().map_while(|&row| all.get(row as usize).copied()));
+        let [values, given_weights, exposures] = [&self.values, &self.given_weights, &self.exposures].map(pick);
+        Self { given_weights, exposures, ..Self::new(self.classes.clone(), values) }
     }
 
     /// A hash of the labels, their weights, and each row's part in a split.
     pub(crate) fn fingerprint(&self, parts: &[u8]) -> [u8; 32] {
-        let values: Vec<u8> =
-            self.values.iter().chain(&self.row_weights).flat_map(|value| value.to_le_bytes()).collect();
+        let values: Vec<u8> = self
+            .values
+            .iter()
+            .chain(&self.row_weights)
+            .chain(&self.exposures)
+            .flat_map(|value| value.to_le_bytes())
+            .collect();
         let classes = serde_json::json!(self.classes).to_string();
         blake3::Hasher::new().update(classes.as_bytes()).update(&values).update(parts).finalize().into()
     }
@@ -193,9 +209,9 @@ impl Labels {
         Ok(())
     }
 
-    /// The prediction of a model without features: each class's share of the training rows, or their mean.
+    /// The prediction of a model without features: each class's share of the training rows, or their mean rate.
     pub(crate) fn prior(&self, training: &[u32]) -> Vec<f64> {
-        let all: f64 = training.iter().map(|&row| self.row_weight(row)).sum();
+        let all: f64 = training.iter().map(|&row| self.row_weight(row) * self.exposure(row)).sum();
         self.totals(training).into_iter().map(|total| total / all).collect()
     }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::row_weights::weight_of;
+
 /// The position of the largest score; the first, on a tie.
 pub(crate) fn best(scores: &[f64]) -> usize {
     (1..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best })
@@ -59,16 +61,22 @@ impl Estimate {
         Self { value, influences, groups, doubt }
     }
 
-    pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Self {
+    /// `weights` has one for each of the `values`, or none.
+    pub(crate) fn mean(values: impl Iterator<Item = f64>, weights: &[f64]) -> Self {
         let values: Vec<f64> = values.collect();
-        let value = values.iter().sum::<f64>() / values.len() as f64;
-        Self::of_rows(value, values.into_iter().map(|own| own - value).collect())
+        let weighted = || values.iter().enumerate().map(|(row, &own)| (own, weight_of(weights, row)));
+        let total = weighted().map(|(_, weight)| weight).sum::<f64>();
+        let value = weighted().map(|(own, weight)| own * weight).sum::<f64>() / total;
+        Self::of_rows(
+            value,
+            weighted().map(|(own, weight)| (own - value) * weight * (values.len() as f64 / total)).collect(),
+        )
     }
 
-    /// From the `sums` of some rows' values in each of their `groups`. None without rows.
-    pub(super) fn mean_of_groups(mut sums: Vec<f64>, groups: Vec<u8>) -> Option<Self> {
+    /// From the `sums` of some rows' values in each of their `groups`, where those count by `weights` whose mean is 1. None without rows.
+    pub(super) fn mean_of_groups(mut sums: Vec<f64>, groups: Vec<u8>, weights: &[f64]) -> Option<Self> {
         let value = sums.iter().sum::<f64>() / groups.len() as f64;
-        groups.iter().for_each(|&group| sums[usize::from(group)] -= value);
+        groups.iter().enumerate().for_each(|(row, &group)| sums[usize::from(group)] -= value * weight_of(weights, row));
         (!groups.is_empty()).then(|| Self::of_groups(value, sums, groups, 0.0))
     }
 

@@ -5,19 +5,22 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::metrics::Estimate;
+use super::row_weights::weight_of;
 
 /// Rows that have one score.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Tie {
     pub(crate) score: f64,
     pub(crate) rows: usize,
-    /// The sum of their outcomes. For a class, that is how many have it.
+    /// The sum of their weights. Those have a mean of about 1.
+    pub(crate) weight: f64,
+    /// The weighted sum of their outcomes. For a class, that is how many have it.
     pub(crate) outcomes: f64,
 }
 
 impl Tie {
     fn negatives(&self) -> f64 {
-        self.rows as f64 - self.outcomes
+        self.weight - self.outcomes
     }
 }
 
@@ -27,7 +30,8 @@ pub(crate) struct Ranking {
     /// From the lowest score.
     pub(crate) ties: Vec<Tie>,
     rows: usize,
-    /// The sum of all outcomes.
+    /// The sums of all weights and of all outcomes.
+    pub(crate) weight: f64,
     pub(crate) outcomes: f64,
 }
 
@@ -36,30 +40,34 @@ pub(crate) struct RankedRows {
     pub(crate) ranking: Ranking,
     /// Each row's score, outcome and number, in the ranking's order.
     sorted: Vec<(f64, f64, u32)>,
+    /// By row. Empty if each is 1.
+    weights: Vec<f64>,
 }
 
 impl RankedRows {
     /// Of each row's score and outcome.
-    pub(super) fn new(rows: impl Iterator<Item = (f64, f64)>) -> Self {
+    pub(super) fn new(rows: impl Iterator<Item = (f64, f64)>, weights: Vec<f64>) -> Self {
         let mut sorted = Vec::from_iter(rows.zip(0..).map(|((score, outcome), row)| (score, outcome, row)));
         sorted.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.2.cmp(&b.2)));
         let tie = |rows: &[(f64, f64, u32)]| Tie {
             score: rows[0].0,
             rows: rows.len(),
-            outcomes: rows.iter().map(|row| row.1).sum(),
+            weight: rows.iter().map(|row| weight_of(&weights, row.2 as usize)).sum(),
+            outcomes: rows.iter().map(|row| row.1 * weight_of(&weights, row.2 as usize)).sum(),
         };
-        Self { ranking: Ranking::of_ties(sorted.chunk_by(|a, b| a.0 == b.0).map(tie).collect()), sorted }
+        Self { ranking: Ranking::of_ties(sorted.chunk_by(|a, b| a.0 == b.0).map(tie).collect()), sorted, weights }
     }
 
     /// The area under the ROC curve, with DeLong's influences.
     pub(super) fn auc(&self) -> Option<Estimate> {
-        let Self { ranking, sorted } = self;
+        let Self { ranking, sorted, weights } = self;
         let (value, counts) = ranking.auc().zip(ranking.counts())?;
         let mut influences = vec![0.0; sorted.len()];
         let wins = ranking.wins(counts).flat_map(|(tie, wins)| std::iter::repeat_n(wins, tie.rows));
         for (wins, &(_, outcome, row)) in wins.zip(sorted) {
             influences[row as usize] =
-                (wins[outcome as usize] - value) * sorted.len() as f64 / counts[outcome as usize];
+                (wins[outcome as usize] - value) * ranking.weight * weight_of(weights, row as usize)
+                    / counts[outcome as usize];
         }
         Some(Estimate::of_rows(value, influences))
     }
@@ -67,7 +75,13 @@ impl RankedRows {
 
 impl Ranking {
     pub(super) fn of_ties(ties: Vec<Tie>) -> Self {
-        Self { rows: ties.iter().map(|tie| tie.rows).sum(), outcomes: ties.iter().map(|tie| tie.outcomes).sum(), ties }
+        let weight = ties.iter().map(|tie| tie.weight).sum();
+        Self {
+            rows: ties.iter().map(|tie| tie.rows).sum(),
+            weight,
+            outcomes: ties.iter().map(|tie| tie.outcomes).sum(),
+            ties,
+        }
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -76,6 +90,14 @@ impl Ranking {
 
     /// The score that so many percent of the rows lie below, between two rows if need be. There are rows.
     pub(super) fn percentile(&self, percent: usize) -> f64 {
+        if self.ties.iter().any(|tie| tie.weight != tie.rows as f64) {
+            let mut left = self.weight * percent as f64 / 100.0;
+            let is_reached = |tie: &&Tie| {
+                left -= tie.weight;
+                left <= 0.0
+            };
+            return self.ties.iter().find(is_reached).unwrap_or(&self.ties[self.ties.len() - 1]).score;
+        }
         let place = (self.rows - 1) * percent;
         let score_at = |mut rank: usize| {
             let holds = |tie: &&Tie| rank.checked_sub(tie.rows).map(|rest| rank = rest).is_none();
@@ -87,7 +109,8 @@ impl Ranking {
 
     /// The numbers of negative and of positive rows. None unless both occur.
     pub(crate) fn counts(&self) -> Option<[f64; 2]> {
-        Some([self.rows as f64 - self.outcomes, self.outcomes]).filter(|counts| counts.iter().all(|&count| count > 0.5))
+        Some([self.weight - self.outcomes, self.outcomes])
+            .filter(|counts| counts.iter().all(|&count| count > 1e-9 * self.weight))
     }
 
     /// By tie: the share of the other class that a negative row loses to, and that a positive one beats. A tie counts half.
@@ -121,7 +144,7 @@ impl Ranking {
     pub(super) fn scores_of_two_classes(&self) -> Scores {
         let mean = |loss: fn(f64) -> f64| {
             let of_tie = |tie: &Tie| tie.outcomes * loss(tie.score) + tie.negatives() * loss(1.0 - tie.score);
-            Some(self.ties.iter().map(of_tie).sum::<f64>() / self.rows as f64)
+            Some(self.ties.iter().map(of_tie).sum::<f64>() / self.weight)
         };
         let nll = mean(|chance| -libm::log(chance + f64::MIN_POSITIVE));
         Scores { nll, brier: mean(|chance| (1.0 - chance) * (1.0 - chance)), ..self.scores_of_order() }
@@ -145,6 +168,9 @@ impl Ranking {
     fn average_precision(&self) -> Option<f64> {
         let [_, positives] = self.counts()?;
         let steps = self.ties.iter().rev().zip(self.flagged());
-        Some(steps.map(|(tie, [wrong, right])| tie.outcomes * right / (right + wrong)).sum::<f64>() / positives)
+        Some(
+            steps.map(|(tie, [wrong, right])| tie.outcomes * right / (right + wrong + f64::MIN_POSITIVE)).sum::<f64>()
+                / positives,
+        )
     }
 }

@@ -1,4 +1,4 @@
-//! How much each row counts in training, from a job's `weight` column.
+//! How much each row counts, from a job's `weight` column.
 
 use base::error::{Error, Result};
 use base::random::Dither;
@@ -18,6 +18,22 @@ pub(crate) fn read(table: &Table, column: &str) -> Result<Vec<f64>> {
     }
 }
 
+/// The same `weights` with a mean of 1. Empty if they are all the same, or none counts.
+pub(crate) fn normalised(mut weights: Vec<f64>) -> Vec<f64> {
+    let mean = weights.iter().sum::<f64>() / weights.len() as f64;
+    if !mean.is_normal() || weights.iter().all(|&weight| weight == weights[0]) {
+        return Vec::new();
+    }
+    weights.iter_mut().for_each(|weight| *weight /= mean);
+    weights
+}
+
+/// One of some `weights`, of which there may be none.
+#[inline]
+pub(super) fn weight_of(weights: &[f64], row: usize) -> f64 {
+    weights.get(row).copied().unwrap_or(1.0)
+}
+
 impl Labels {
     /// Gives the rows these weights, scaled to a mean of 1 on the `training` rows so that their unit does not matter.
     /// Weights that are all the same are none. No row counts for more than the heaviest training row, since whole
@@ -29,6 +45,7 @@ impl Labels {
             of_training().max_by(f64::total_cmp).filter(|_| mean.is_normal()).ok_or("is 0 in every training row")?;
         if weights.iter().any(|&weight| weight != weights[0]) {
             self.row_weights = weights.iter().map(|weight| weight.clamp(0.0, heaviest) / mean).collect();
+            self.given_weights = weights.into();
         }
         Ok(())
     }

@@ -1,43 +1,46 @@
-//! The messages that fit a linear model by L-BFGS, and score rows with it.
+//! The messages that fit a linear model and score rows with it.
 
 use bincode::{Decode, Encode};
 
-use super::encoding::{Bulk, List};
+use super::encoding::List;
+use super::trees::ColumnShape;
 use super::{Message, conversation, kind};
 
+/// A number, or some bins.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct InputColumn {
+    pub(crate) shape: ColumnShape,
+    /// Whether it comes from the same column of the table as the one before.
+    pub(crate) continues: bool,
+}
+
+/// The products and the steps on shares that follow a request are given in docs/linear.md.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Request {
-    /// Start again from here with this penalty. Answered by `InnerProducts`.
-    Penalty(f64),
-    /// Move by these multiples of the stored vectors. Answered by the training rows' `RoundedScores`, then the product
-    /// that gives the worker its gradient, then `InnerProducts`.
-    Move(List<f64>),
-    /// Answered by the other rows' `RoundedScores`.
-    Validate,
-    /// Remember the weights, or go back to those.
-    Keep,
-    ReturnToKept,
-    /// Answered by the partial scores at these positions, as the bits of `f64`s.
-    Score {
-        first: u32,
-        count: u32,
-    },
-    /// Under `both`, as training begins: how many inputs the coordinator has. `Move` and `Validate` then work on
-    /// shares.
+    /// Under `both`, as training begins: how many inputs the coordinator has.
     Inputs(u32),
+    /// Take part in a gradient.
+    Step,
+    /// Take part in a sum over the rows that train, or over the others.
+    Sum { of_training: bool },
+    /// For the table of points: take part in a product with a vector that the coordinator knows.
+    Totals,
+    /// Training is over.
+    Done,
+    /// Give the coordinator this worker's part of the scores at these positions.
+    Score { first: u32, count: u32 },
+    /// After a checkpoint of release 0.2.0. Answered by `Weights`.
+    HandOver,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Reply {
-    /// As training begins.
-    Inputs(u32),
-    /// The worker's part of the inner product of each stored vector with itself and with each before it.
-    InnerProducts(List<f64>),
-    /// The next rows' partial scores on the grid, as signed numbers of one byte for classes and four for amounts.
-    RoundedScores(Bulk<u8>),
-
-    /// For an amount, the answer to `ReturnToKept`: what rounding its terms takes off the mean training row.
-    RoundingLoss(f64),
+    /// As training begins. They `are_shown` if the worker has set `explain`.
+    Columns { columns: List<InputColumn>, are_shown: bool },
+    /// After those, if it has any: each bin's share of its rows, and then the mean products of its numbers.
+    Moments(List<f64>),
+    /// Those that it had reached, and then those that it had kept.
+    Weights(List<f64>),
 }
 
 impl Message for Request {

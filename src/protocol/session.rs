@@ -102,6 +102,11 @@ pub(crate) enum Control {
     Tally {
         reached: Option<NodeId>,
     },
+    /// The tally of a stored model follows. It has the loss with this number.
+    Evaluate {
+        loss: u8,
+        is_weighted: bool,
+    },
 }
 
 impl Message for Mark {

@@ -22,11 +22,11 @@ pub(crate) enum Purpose {
     Split,
     /// To the coordinator: G and H of a split node's left child.
     ChildTotals,
-    /// To each party: a linear model's Xᵀd for its own inputs.
-    OwnGradient,
+    /// To the coordinator: a linear model's Xᵀd, for both parties' inputs.
+    Gradient,
     /// To the coordinator: the sum over the validation rows.
     ValidationLoss,
-    /// To the coordinator: the finished trees' scores of the rows that are scored.
+    /// To the coordinator: for each row that is scored, the trees' score or the worker's part of a linear one.
     FinalScores,
     /// To the coordinator: the counts and sums by which a finished model is judged.
     Tally,
@@ -39,7 +39,7 @@ impl mpc::Purpose for Purpose {
 
     /// The coordinator is the first side.
     fn may_go_to(self, side: Side) -> bool {
-        side == Side::First || matches!(self, Self::Split | Self::OwnGradient)
+        side == Side::First || matches!(self, Self::Split)
     }
 }
 

@@ -7,9 +7,10 @@ use table::BinOrder;
 use super::encoding::{Bulk, List};
 use super::{Message, conversation, kind};
 
-/// A column, as far as the choice of a split depends on it.
+/// A column, as far as the choice of a split or of its weights depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) struct ColumnShape {
+    /// Zero for a linear model's number.
     pub(crate) bins: u8,
     pub(crate) order: BinOrder,
     /// If the bins are ordered: how many of the first, and of the last before that of missing values, hold special codes.
@@ -63,6 +64,14 @@ impl Thresholds {
     }
 }
 
+/// What the coordinator may learn of many rows together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(crate) enum Sum {
+    ValidationLoss,
+    /// Under a log link, once training is over: the predicted amounts.
+    TrainingAmount,
+}
+
 /// What a worker is told of a node of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) enum NodeView {
@@ -98,7 +107,7 @@ pub(crate) enum Request {
         trees: List<[List<u32>; 2]>,
         thresholds: Thresholds,
     },
-    Validate,
+    Sum(Sum),
     /// Take every row's score again from the trees.
     Rescore,
     /// Give the coordinator the final scores of these positions.

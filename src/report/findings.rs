@@ -38,13 +38,20 @@ pub(super) fn each_fold(folds: &CrossValidation) -> Html {
 pub(super) fn scores_in_bands(analysis: &Analysis, models: Models<'_>) -> Html {
     let score = match (&analysis.positive, models.target.outputs()) {
         (Some(class), _) => format!("the probability of {class}"),
+        (None, 1) if models.target.loss().has_log_link() => "its predicted amount for an exposure of 1".into(),
         (None, 1) => "its predicted amount".into(),
         (None, _) => "the probability of its predicted class, and its outcome is whether that is right".into(),
     };
     let note = format!("A row's score is {score}. Decile 1 has the highest scores, and equal scores stay together.");
     let has_gains = analysis.deciles.iter().all(|decile| decile.gain.is_some());
-    let mut cards = vec![card("Deciles", deciles(&analysis.deciles)), card("Calibration", calibration(analysis))];
-    cards.extend(has_gains.then(|| card("Gains", gains(models))));
+    let mut cards = vec![card("Deciles", deciles(&analysis.deciles))];
+    if models.target.loss().has_log_link() {
+        cards.push(card("Actual against expected", actual_and_expected(&analysis.deciles)));
+        cards.extend(has_gains.then(|| card("Lorenz curve", lorenz(models))));
+    } else {
+        cards.push(card("Calibration", calibration(analysis)));
+        cards.extend(has_gains.then(|| card("Gains", gains(models))));
+    }
     cards.extend((!analysis.thresholds.is_empty()).then(|| card("Thresholds", thresholds(&analysis.thresholds))));
     cards.extend(
         models.bands.zip(analysis.stability).map(|(bands, index)| card("Stability", stability(bands, index, models))),
@@ -72,15 +79,39 @@ fn calibration(analysis: &Analysis) -> Html {
     }
 }
 
-fn gains(models: Models<'_>) -> Html {
+fn actual_and_expected(deciles: &[Decile]) -> Html {
+    let line = |name, style, of: fn(&Decile) -> f64| Series {
+        name,
+        style,
+        points: deciles.iter().map(|it| (it.decile as f64, of(it))).collect(),
+    };
+    chart::lines_with_legend(
+        "decile",
+        "rate",
+        &[line("actual", 0, |it| it.observed), line("expected", GUIDE, |it| it.predicted)],
+    )
+}
+
+/// From the highest score, the shares of the rows' weight and of their outcomes that each decile completes.
+fn shares_reached(model: &Assessment) -> Vec<(f64, f64)> {
+    let reached = model.deciles.iter().scan(0.0, |share, decile| {
+        *share += decile.share.unwrap_or(decile.rows as f64 / model.rows() as f64);
+        Some((*share, decile.gain?))
+    });
+    [(0.0, 0.0)].into_iter().chain(reached).collect()
+}
+
+fn lorenz(models: Models<'_>) -> Html {
     let points = |model: &Assessment| {
-        let reached = model.deciles.iter().scan(0, |rows, decile| {
-            *rows += decile.rows;
-            Some((*rows as f64 / model.rows() as f64, decile.gain?))
-        });
-        [(0.0, 0.0)].into_iter().chain(reached).collect()
+        shares_reached(model).into_iter().rev().map(|(rows, gain)| (1.0 - rows, 1.0 - gain)).collect()
     };
     let mut series = of_both(models, points);
+    series.push(Series { name: "by chance", style: GUIDE, points: vec![(0.0, 0.0), (1.0, 1.0)] });
+    chart::lines_with_legend("share of exposure, from the lowest rate", "share of outcomes", &series)
+}
+
+fn gains(models: Models<'_>) -> Html {
+    let mut series = of_both(models, shares_reached);
     series.push(Series { name: "by chance", style: GUIDE, points: vec![(0.0, 0.0), (1.0, 1.0)] });
     chart::lines_with_legend("share of rows, from the highest score", "share of outcomes", &series)
 }

@@ -3,6 +3,7 @@
 use super::figures::{figure, optional, percent, score_rows};
 use super::learned::disclosures;
 use super::table::aligned;
+use crate::job::compare::Comparison;
 use crate::job::summary::{Analysis, CrossValidation, Evaluated, RowCounts, Scored, Spread, StatusScores, Summary};
 use crate::objective::{Gain, Scores};
 use crate::protocol::serving::Status;
@@ -39,14 +40,32 @@ pub(super) fn status_comparison(analysis: &Analysis) -> Option<Vec<Vec<String>>>
 }
 
 /// Whether the partners' data helps, as a sentence.
-pub(super) fn verdict(Gain { metric, value, low, high }: &Gain, rows: &str) -> String {
+pub(super) fn verdict(gain: &Gain, rows: &str) -> String {
     let unclear = format!("The {rows} do not show that the partners' columns help");
+    finding(gain, ["The partners' columns help", "The joint model is worse", &unclear])
+}
+
+pub(crate) fn comparison_text(Comparison { rows, seen, models, difference, .. }: &Comparison) -> String {
+    let names = models.each_ref().map(|model| format!("{} ({})", model.folder, model.kind));
+    let mut table = comparison(&format!("on {rows} rows"), models[0].scores, models[1].scores);
+    table[0][1..].clone_from_slice(&names);
+    let mut text = aligned(&table) + "\n";
+    if *seen > 0 {
+        text += &format!("{seen} rows trained or validated one of the models, and are left out.\n");
+    }
+    let findings =
+        ["The second model is better", "The second model is worse", "The rows do not show which model is better"];
+    let unknown = "The rows are too few, or too alike, to compare the models.";
+    text + &difference.as_ref().map_or(unknown.into(), |gain| finding(gain, findings)) + "\n"
+}
+
+fn finding(Gain { metric, value, low, high }: &Gain, [better, worse, unclear]: [&str; 3]) -> String {
     let finding = match () {
-        () if *low > 0.0 => "The partners' columns help",
-        () if *high < 0.0 => "The joint model is worse",
-        () => &unclear,
+        () if *low > 0.0 => better,
+        () if *high < 0.0 => worse,
+        () => unclear,
     };
-    let metric = if metric == "accuracy" { metric.clone() } else { metric.to_uppercase() };
+    let metric = if ["accuracy", "deviance"].contains(&&metric[..]) { metric.clone() } else { metric.to_uppercase() };
     let (verb, figures) =
         if *value < 0.0 { ("worsens", [-value, -high, -low]) } else { ("improves", [*value, *low, *high]) };
     let [value, low, high] = figures.map(figure);

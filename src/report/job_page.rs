@@ -1,5 +1,6 @@
 //! A job's `report.html`, of training or of an evaluation.
 
+use super::points;
 use maud::html;
 
 use super::chart::{self, Series};
@@ -71,6 +72,7 @@ fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html 
         }
         @if let Some(folds) = &summary.folds { (fold_section(folds, summary.periods.is_some())) }
         (findings::importance(&summary.analysis, summary.family()))
+        (points::section_of(&summary.points, models.target))
         (training_section(summary))
         (disclosure_section(note, disclosures(summary)))
         (provenance::sections(filing))
@@ -101,7 +103,7 @@ fn evaluation(filing: &Filing<'_>, summary: &Evaluated, models: Models<'_>) -> H
 fn comparison_section(scores: Vec<Vec<String>>, models: Models<'_>, from_sums: bool) -> Html {
     let cards = [card("Scores", score_table(&scores))].into_iter().chain(model_charts::errors(models));
     let note = "The same kind of model, trained the same way on all the label holder's training rows. The interval covers the choice of \
-                these rows, not the chances of training. Every row counts the same.";
+                these rows, not the chances of training. Each row counts by its `weight`, if the job has one.";
     let source = if from_sums {
         " No row's score was opened, so the joint model's figures come from counts and sums in bands of score."
     } else {

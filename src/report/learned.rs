@@ -38,7 +38,7 @@ pub(super) fn of_scoring(summary: &Evaluated) -> Vec<String> {
     }
     let given = given_in_scoring(summary.family, summary.protect == "both");
     let given = if summary.from_sums {
-        "The label holder got one table of at most 1,000 counts and sums over the judged rows, and no row's score."
+        "The label holder got one table of at most 1,000 counts and sums (2,000 with weights) over the judged rows, and no row's score."
             .into()
     } else {
         format!("For each matched row, each partner gave {given}.")
@@ -88,13 +88,12 @@ fn of_one_model(summary: &Summary) -> Vec<String> {
         )
     } else {
         (
-            "their own weights and gradients, and so the sum of the labels over each of their categories or bins, and weighted by each of their numbers",
-            "each worker's partial score for every row at every step",
+            "how many steps training took, and under `none` their own weights",
+            "every weight, and each worker's part of the score for every row at every step",
             "the standardised columns",
         )
     };
     sentences.push(format!("The workers learned {workers}."));
-    sentences.extend(label_readers(summary));
     sentences.push(format!("The label holder learned {coordinator}."));
     sentences.extend(
         summary
@@ -105,19 +104,13 @@ fn of_one_model(summary: &Summary) -> Vec<String> {
     sentences
 }
 
-fn label_readers(summary: &Summary) -> impl Iterator<Item = String> {
-    summary.label_readers.iter().map(|worker| {
-        format!(
-            "Warning: {worker} has so many inputs for these rows that it may work out the labels from its gradients."
-        )
-    })
-}
-
 fn on_shares(summary: &Summary) -> Vec<String> {
     let (Summary { steps, rows, .. }, worker) = (summary, summary.workers.join(", "));
     let (of_worker, of_coordinator, decodable) = if summary.family() == FamilyKind::Trees {
         (
-            format!("the shapes of the trees of {steps} steps, and its own splits in them, which hint at the labels"),
+            format!(
+                "the shapes of the trees of {steps} steps, which step was kept, and its own splits, which hint at the labels"
+            ),
             format!(
                 "the same shapes, its own splits, and each node's totals, but none of {worker}'s conditions and no row's path. A very small node's totals can show which rows it holds"
             ),
@@ -125,10 +118,10 @@ fn on_shares(summary: &Summary) -> Vec<String> {
         )
     } else {
         (
+            format!("no weight and no gradient, but only that there were {steps} steps"),
             format!(
-                "its own weights and {steps} gradients, and so the sum of the labels over each of its categories or bins, and weighted by each of its numbers"
+                "every weight and gradient, with {worker}'s by their numbers, and how {worker}'s inputs vary over its rows"
             ),
-            format!("its own weights and gradients, and the lengths and angles of {worker}'s"),
             "it has few columns",
         )
     };
@@ -136,7 +129,7 @@ fn on_shares(summary: &Summary) -> Vec<String> {
         (summary.curve.iter().filter(|point| point.validation.is_some()).count(), rows.validation + rows.test);
     let of_held_out = if summary.from_sums {
         format!(
-            "one table of at most 1,000 counts and sums over the {scored} validation and test rows, but no row's score"
+            "one table of at most 1,000 counts and sums (2,000 with weights) over the {scored} validation and test rows, but no row's score"
         )
     } else {
         format!(
@@ -147,18 +140,17 @@ fn on_shares(summary: &Summary) -> Vec<String> {
         Some(slots) => format!("the tables' sizes, that the rows take {slots} slots, about how many train"),
         None => format!("which {} rows train", rows.train),
     };
-    let has_warning = !summary.label_readers.is_empty() || !summary.exposed.is_empty();
+    let has_warning = !summary.exposed.is_empty();
     let verdict = if has_warning { "Both sides were hidden only in part" } else { "Both sides were protected" };
     let mut sentences = vec![
         format!(
             "{verdict}: whatever was computed from both sides' columns of a training row stayed in two random shares."
         ),
         format!("Both learned {of_rows}, and how many bins or inputs the other has."),
-        format!("{worker} learned {of_worker}. It also learned when training stopped, and which step was kept."),
+        format!("{worker} learned {of_worker}."),
         format!("The label holder learned {of_coordinator}."),
         format!("It also learned the validation loss at {losses} of the steps, and {of_held_out}."),
     ];
-    sentences.extend(label_readers(summary));
     sentences.extend(summary.exposed.iter().map(|party| {
         format!("Warning: the training rows are too few to hide in this model's sums, so the label holder may work out some of {party}'s table.")
     }));
@@ -168,9 +160,7 @@ fn on_shares(summary: &Summary) -> Vec<String> {
 
 fn labels(summary: &Summary) -> String {
     let Some(Leak { worker, recovered, margin, chance, bound, .. }) = &summary.leak else {
-        return if summary.protect == "labels" && !summary.label_readers.is_empty() {
-            "Workers were sent cotangents only in sealed form, but the rows were too few to hide the labels.".into()
-        } else if summary.protect == "labels" {
+        return if summary.protect == "labels" {
             "The labels were protected: workers were sent cotangents only in sealed form.".into()
         } else {
             "Label leak: not measured, as workers got too few cotangents or none.".into()

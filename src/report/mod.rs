@@ -9,6 +9,7 @@ pub(crate) mod job_page;
 mod learned;
 pub(crate) mod ledger;
 mod model_charts;
+mod points;
 mod provenance;
 pub(crate) mod study;
 pub(crate) mod study_page;

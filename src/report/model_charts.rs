@@ -25,7 +25,7 @@ pub(super) fn of_both(models: Models<'_>, points: impl Fn(&Assessment) -> Vec<(f
 /// A point for each threshold, from the shares of the negative and of the positive rows that it flags, and its
 /// precision.
 fn curve(ranking: &Ranking, point: fn([f64; 3]) -> (f64, f64)) -> impl Iterator<Item = (f64, f64)> {
-    let (positives, negatives) = (ranking.outcomes, ranking.rows() as f64 - ranking.outcomes);
+    let (positives, negatives) = (ranking.outcomes, ranking.weight - ranking.outcomes);
     ranking.flagged().map(move |[wrong, right]| point([wrong / negatives, right / positives, right / (right + wrong)]))
 }
 

@@ -48,7 +48,7 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
     });
     if account.was_tallied {
         items.push(
-            "One table of at most 1,000 counts and sums by which the model is judged, and no row's score.".into(),
+            "One table of at most 1,000 counts and sums (2,000 with weights) by which the model is judged, and no row's score.".into(),
         );
     } else if is_shared && account.training_rows.is_some() {
         items.push("The scores of the rows that did not train, since every party ran on one machine.".into());
@@ -69,10 +69,10 @@ fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
             "Its columns' numbers of bins and `monotone` directions, which splits are its own, and each node's totals. It gave no condition and no row's path."
         }
         (FamilyKind::Linear, false) => {
-            "Its partial score for every row at every step. Assume that its standardised columns can be rebuilt."
+            "Its gradients, and its part of the score for every row at every step. Assume that its standardised columns can be rebuilt."
         }
         (FamilyKind::Linear, true) => {
-            "Its number of inputs, the lengths and angles of its gradients, and at each step a sum for each of the label holder's inputs."
+            "Its columns' numbers of bins and `monotone` directions, each bin's share of its rows, and the correlations of its numbers. At each step, a sum for each input of either party. The label holder keeps the weights."
         }
     }
 }

@@ -99,13 +99,20 @@ impl Session<'_> {
 
     /// Has every worker store its results and end its log. Nothing may have been asked since the last mark.
     pub(crate) async fn finish_workers(&mut self) -> Result<()> {
-        self.channels.broadcast(&Control::Finish { digest: self.log.digest().0 })?;
+        self.finish_workers_with(None).await.map(drop)
+    }
+
+    /// The same, where a `salt` may hide the digest from them. Gives it as they then know it.
+    pub(crate) async fn finish_workers_with(&mut self, salt: Option<String>) -> Result<Option<String>> {
+        let salted = salt.as_ref().map(|salt| self.log.digest().salted(salt));
+        salt.into_iter().try_for_each(|salt| self.log.write(&Record::Salt { salt }))?;
+        self.channels.broadcast(&Control::Finish { digest: salted.unwrap_or(self.log.digest()).0 })?;
         for worker in self.channels.peers() {
             if self.channels.receive::<Control>(worker, "finish").await? != Control::Finished {
                 return Err(self.channels.unexpected(worker, "the end of the run"));
             }
         }
-        Ok(())
+        Ok(salted.map(|digest| digest.hex()))
     }
 
     /// Tells the workers that this node can finish without them. One that does not hear it only waits a while longer.

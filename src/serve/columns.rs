@@ -15,7 +15,13 @@ pub(super) struct UsedColumns<'a> {
 impl<'a> UsedColumns<'a> {
     pub(super) fn of(model: &'a ServedModel) -> Self {
         Self {
-            names: model.columns().into_iter().map(|(name, _)| name).chain(model.other_ids()).collect(),
+            names: model
+                .columns()
+                .into_iter()
+                .map(|(name, _)| name)
+                .chain(model.other_ids())
+                .chain(model.exposure())
+                .collect(),
             folded: OnceCell::new(),
         }
     }

@@ -29,6 +29,9 @@ fn outputs(model: &ServedModel) -> Vec<Output> {
     let (status, error) = (("status", "BYTES", None), ("error", "BYTES", None));
     let missing = ("missing_from", "BYTES", None);
     match model.target().classes().len() {
+        0 if model.exposure().is_some() => {
+            vec![status, ("prediction", "FP64", None), ("rate", "FP64", None), error, missing]
+        }
         0 => vec![status, ("prediction", "FP64", None), error, missing],
         classes => {
             vec![status, ("prediction", "BYTES", None), ("probabilities", "FP64", Some(classes)), error, missing]
@@ -45,6 +48,7 @@ pub(super) fn model(model: &ServedModel) -> Value {
     let inputs = [("id", false)]
         .into_iter()
         .chain(model.columns().into_iter().map(|(name, it)| (if name == "id" { "_id" } else { name }, it)))
+        .chain(model.exposure().map(|name| (name, true)))
         .chain(model.other_ids().map(|name| (name, false)));
     let inputs = inputs.map(|(name, is_number)| tensor(name, if is_number { "FP64" } else { "BYTES" }, -1, None));
     let outputs = outputs(model).into_iter().map(|(name, datatype, width)| tensor(name, datatype, -1, width));
@@ -67,7 +71,7 @@ fn values(model: &ServedModel, output: &str, answer: &Answer) -> Vec<Value> {
         ("prediction", None) => vec![if classes > 0 { "" } else { NO_NUMBER }.into()],
         ("prediction", _) => vec![prediction(model.target(), answer)],
         (_, Some(values)) => values.iter().map(|&value| value.into()).collect(),
-        (_, None) => vec![NO_NUMBER.into(); classes],
+        (_, None) => vec![NO_NUMBER.into(); classes.max(1)],
     }
 }
 

@@ -9,7 +9,7 @@ use super::columns::{UsedColumns, quoted};
 use super::json::{Fields, Json};
 use super::response::{Refusal, Response, json_response};
 use super::service::{REQUEST_ROWS, Service, check_count};
-use crate::job::serving::{Answer, Explanation, Row, ServedModel, strongest};
+use crate::job::serving::{Answer, Explanation, Row, ServedModel, source_of_reasons, strongest};
 use crate::objective::Target;
 
 const FIELDS: [&str; 3] = ["id", "columns", "explain"];
@@ -30,6 +30,8 @@ struct Scored<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     missing_from: Vec<&'a str>,
     prediction: Value,
+    #[serde(flatten)]
+    rate: Option<Rate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     probabilities: Option<Named<'a>>,
     #[serde(flatten)]
@@ -39,9 +41,17 @@ struct Scored<'a> {
     model: &'a str,
 }
 
+/// The prediction is their product.
+#[derive(Serialize)]
+struct Rate {
+    rate: f64,
+    exposure: f64,
+}
+
 #[derive(Serialize)]
 struct Reasons<'a> {
     reasons: Vec<Reason<'a>>,
+    reasons_from: &'static str,
     base: f64,
     contributions: Named<'a>,
 }
@@ -55,7 +65,10 @@ struct Reason<'a> {
 /// The predicted class, or the amount.
 pub(super) fn prediction(target: &Target, answer: &Answer) -> Value {
     let predicted = |values: &Vec<f64>| {
-        target.classes().get(target.decide(values)).map_or(values[0].into(), |it| it.as_str().into())
+        target
+            .classes()
+            .get(target.decide(values))
+            .map_or((values[0] * answer.exposure).into(), |it| it.as_str().into())
     };
     answer.values.as_ref().map_or(Value::Null, predicted)
 }
@@ -95,8 +108,12 @@ fn read_all<'a>(model: &ServedModel, requests: Vec<Json<'a>>) -> (Vec<Option<Jso
 }
 
 fn scored<'a>(model: &'a ServedModel, id: Option<Json<'a>>, answer: &'a Answer) -> Scored<'a> {
-    let reasons = |Explanation { names, values }: &'a Explanation| Reasons {
-        reasons: strongest(&values[1..]).into_iter().map(|(at, effect)| Reason { name: &names[at], effect }).collect(),
+    let reasons = |Explanation { names, values, is_own_models }: &'a Explanation| Reasons {
+        reasons: strongest(&values[1..], model.positive())
+            .into_iter()
+            .map(|(at, effect)| Reason { name: &names[at], effect })
+            .collect(),
+        reasons_from: source_of_reasons(*is_own_models),
         base: values[0],
         contributions: Named(names, &values[1..]),
     };
@@ -106,6 +123,10 @@ fn scored<'a>(model: &'a ServedModel, id: Option<Json<'a>>, answer: &'a Answer) 
         status: answer.status.name(),
         missing_from: model.missing_from(answer),
         prediction: prediction(model.target(), answer),
+        rate: model
+            .exposure()
+            .and(answer.values.as_ref())
+            .map(|values| Rate { rate: values[0], exposure: answer.exposure }),
         probabilities: answer.values.as_ref().filter(|_| !classes.is_empty()).map(|values| Named(classes, values)),
         reasons: answer.explanation.as_ref().map(reasons),
         error: answer.error.as_deref(),

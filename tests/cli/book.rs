@@ -116,8 +116,10 @@ fn every_row_gets_a_prediction_and_reasons_with_one_digest_at_every_level() {
         for (at, row) in rows[1..].iter().enumerate() {
             let due = if at < 500 { ["ok", ""] } else { ["unmatched", "shop"] };
             assert_eq!([&row[place("status")], &row[place("missing_from")]], due);
+            // Only what counts against a row is a reason.
+            let is_risky = row[place("p_yes")].parse::<f64>().unwrap() > 0.7;
             assert!(
-                !row[place("reason_1")].is_empty() && row[place("p_yes")] != row[place("alone_p_yes")],
+                (!row[place("reason_1")].is_empty() || !is_risky) && row[place("p_yes")] != row[place("alone_p_yes")],
                 "{kind}: {row:?}"
             );
         }
@@ -164,6 +166,7 @@ fn a_job_with_no_worker_is_verified_judged_exported_and_served() {
         folder.run(line).succeeded();
     }
     let answer = Server::local(&folder).score(&json!({"id": "L004", "explain": true}));
-    assert_eq!([&answer["status"], &answer["reasons"][0]["name"]], ["ok", "coordinator.years"]);
+    assert_eq!([&answer["status"], &answer["reasons_from"]], ["ok", "joint"]);
+    assert!(answer["contributions"]["coordinator.years"].as_f64().unwrap() < 0.0);
     assert_eq!(answer["probabilities"]["yes"], predicted(&folder, "run", "p_yes")[4]);
 }

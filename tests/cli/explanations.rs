@@ -49,8 +49,12 @@ fn contributions_add_up_to_the_logit_and_are_the_same_at_every_level() {
         let lines = cells(&folder, "first/predictions.csv");
         let first = lines[0].iter().position(|name| name == "reason_1").unwrap();
         for (line, row) in lines[1..].iter().zip(&rows) {
-            let strongest = (1..row.len()).max_by(|&a, &b| row[a].abs().total_cmp(&row[b].abs())).unwrap();
-            assert_eq!((&line[first], line[first + 4].parse().unwrap()), (&names[strongest], row[strongest]));
+            let mut against = Vec::from_iter((1..row.len()).filter(|&player| row[player] > 0.0));
+            against.sort_by(|&a, &b| row[b].total_cmp(&row[a]));
+            let due =
+                (0..4).map(|at| against.get(at).map_or(("", None), |&player| (&names[player][..], Some(row[player]))));
+            assert!((0..4).map(|at| (&line[first + at][..], line[first + 4 + at].parse().ok())).eq(due), "{line:?}");
+            assert_eq!(line[first + 8], "joint");
         }
         for level in &levels(kind)[1..] {
             protect(&folder, level);
@@ -67,7 +71,11 @@ fn without_explain_the_partner_is_one_number_and_no_column_of_its_is_named() {
         assert!(train(&folder).summary["importance"][1]["columns"].is_null());
         let (names, rows) = explain(&folder, "new");
         assert_eq!(names, ["base", if kind == "mlp" { "coordinator" } else { COLUMNS[0] }, "shop"]);
-        assert_sums(&rows, 2, &logits(&folder, "new", "alone_"));
+        let is_joint = ["linear", "scorecard"].contains(&kind);
+        assert_eq!(cells(&folder, "new/predictions.csv")[1][16], if is_joint { "joint" } else { "alone" });
+        if !is_joint {
+            assert_sums(&rows, 2, &logits(&folder, "new", "alone_"));
+        }
         assert_sums(&rows, 3, &logits(&folder, "new", ""));
         for file in ["run/summary.json", "run/report.html", "new/predictions.csv", "new/coordinator.log"] {
             assert!(!folder.read(file).contains("debt"), "{kind}: {file}");
@@ -161,5 +169,5 @@ fn a_columns_name_stays_text() {
     rewrite(&folder, "w1.csv", |rows| rows[0][1] = "a,\"b\";=1+x".into());
     folder.run("train job.toml --out run").succeeded();
     assert_eq!(explain(&folder, "new").0[2], "w1.a,\"b\";'=1+x");
-    assert!(cells(&folder, "new/predictions.csv")[1].contains(&"w1.a,\"b\";'=1+x".into()));
+    assert!(cells(&folder, "new/predictions.csv").concat().contains(&"w1.a,\"b\";'=1+x".into()));
 }

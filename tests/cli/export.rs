@@ -28,8 +28,12 @@ fn it_is_private_and_replaces_only_an_export() {
         folder.run(EXPORT).succeeded();
     }
     assert_eq!(folder.path("model.json").metadata().unwrap().permissions().mode() & 0o077, 0);
-    folder.write("check.py", "assert model['cotangent_export'] == 1");
-    for kept in ["check.py", "run/summary.json", "run/shop.safetensors", "run"] {
+    folder.write("check.csv", "assert model['cotangent_export'] == 1");
+    std::fs::create_dir(folder.path("folder.json")).unwrap();
+    for other in ["model.xlsx", "run/shop.safetensors", "run"] {
+        folder.run(&format!("export run --to {other}")).failed(2, &[other, "must end in .json or .csv"]);
+    }
+    for kept in ["check.csv", "run/summary.json", "folder.json"] {
         folder.run(&format!("export run --to {kept}")).failed(2, &[kept, "not an export"]);
     }
     folder.run(&format!("{EXPORT} --pdo 0")).failed(2, &["--pdo", "above 0"]);

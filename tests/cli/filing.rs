@@ -57,7 +57,7 @@ fn a_workers_bins_and_layers_are_its_own() {
     set(&folder, "bins = 2");
     train(&folder);
     let inputs =
-        ["shop", "coordinator"].map(|party| tensor(&folder, &format!("run/{party}.safetensors"), "weights").len());
+        ["workers.0.weights", "weights"].map(|name| tensor(&folder, "run/coordinator.safetensors", name).len());
     assert_eq!(inputs, [3 * 2 + 3, 12 + 1], "the three tiers keep their bins");
 
     let folder = loans("mlp");
@@ -74,7 +74,8 @@ fn a_term_that_the_model_has_no_use_for_is_refused() {
     for (kind, line, key) in [
         ("trees", "hidden = [3]", "`hidden`"),
         ("mlp", "bins = 4", "`bins`"),
-        ("linear", "monotone = { pay = 1 }", "`monotone`"),
+        ("mlp", "monotone = { pay = 1 }", "`monotone`"),
+        ("linear", "edges = { pay = [1] }", "`edges`"),
     ] {
         let folder = loans(kind);
         set(&folder, line);

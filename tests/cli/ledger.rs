@@ -20,7 +20,7 @@ fn it_says_in_words_who_got_what_and_lists_the_ids_that_were_scored() {
     let sites = trained();
     sites.succeed("--predict @/model --out @/scores");
     let text = sites.folder.run("ledger --ledger bank/ledger").succeeded().stdout;
-    let digest = sites.summary("model")["digest"].as_str().unwrap().to_owned();
+    let digest = sites.digest_at_bank("model");
     for part in [
         "What bank has opened to coordinator",
         "of the 10,000 that its `sums` allowed",

@@ -36,10 +36,10 @@ fn the_weights_are_the_optimum_of_the_summed_loss_and_the_penalty() {
         let residuals =
             Vec::from_iter(predicted(&folder, "run", output).iter().zip(labels).map(|(p, y)| (p - y) / unit));
         assert!((mean(&residuals) * ROWS as f64).abs() < tolerance, "{output}: the intercept has no penalty");
-        for (table, party) in [("labels.csv", "coordinator"), ("w1.csv", "w1")] {
+        for (table, party) in [("labels.csv", "weights"), ("w1.csv", "workers.0.weights")] {
             let slope: f64 =
                 standardised(&column(&folder, table, 1)).0.iter().zip(&residuals).map(|(x, r)| x * r).sum();
-            let pull = 40.0 * tensor(&folder, &format!("run/{party}.safetensors"), "weights")[0];
+            let pull = 40.0 * tensor(&folder, "run/coordinator.safetensors", party)[0];
             assert!(pull > 8.0 && (slope + pull).abs() < tolerance, "{output}, {party}: {slope} against {pull}");
         }
     }
@@ -56,7 +56,7 @@ fn a_scorecard_bends_where_a_line_cannot() {
     assert!(auc("scorecard") > 0.97 && auc("linear") < 0.7);
 }
 
-/// A worker learns each input's sum of cotangents, which for a few rows would be their labels.
+/// The coordinator learns each input's sum of cotangents, which for a few rows could tell it who those are.
 #[test]
 fn no_input_singles_out_a_few_rows() {
     for (kind, inputs) in [("kind = 'linear'", 3), ("kind = 'scorecard'\nbins = 4", 6)] {
@@ -66,6 +66,6 @@ fn no_input_singles_out_a_few_rows() {
         add_column(&folder, "w1.csv", "gap", |row| if row < 9 { "" } else { "1" }.into());
         add_column(&folder, "w1.csv", "city", |row| if row < 6 { "Lima" } else { ["Oslo", "Pune"][row % 2] }.into());
         folder.run("train job.toml --out run").succeeded();
-        assert_eq!(tensor(&folder, "run/w1.safetensors", "weights").len(), inputs, "{kind}");
+        assert_eq!(tensor(&folder, "run/coordinator.safetensors", "workers.0.weights").len(), inputs, "{kind}");
     }
 }

@@ -3,6 +3,8 @@
 mod awkward;
 mod bins;
 mod book;
+mod claims;
+mod compare;
 mod defaults;
 mod descent;
 mod evaluation;
@@ -38,6 +40,7 @@ mod released;
 mod replay;
 mod report;
 mod saving;
+mod scorecards;
 mod scoring;
 mod server;
 mod serving;

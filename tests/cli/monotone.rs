@@ -1,8 +1,8 @@
-//! `monotone` for trees.
+//! `monotone` for trees, scorecards and linear models.
 
 use crate::loans::{loans, set};
 use crate::program::Folder;
-use crate::tables::{amount, many_classes, predicted, rewrite, strongest};
+use crate::tables::{amount, many_classes, predicted, rewrite, strongest, tensor};
 
 /// It rises with the first column and falls with the second, but in waves.
 fn waves(values: &[f64]) -> f64 {
@@ -28,10 +28,14 @@ fn the_score_keeps_each_partys_direction_at_every_level() {
         (|values| amount(&[waves(values)]), "prediction", ""),
         (|values| if waves(values) > 0.0 { "bad" } else { "good" }.into(), "p_bad", "positive = 'bad'"),
     ];
-    for (rule, column, positive) in rules {
+    for ((rule, column, positive), kind) in rules.into_iter().flat_map(|rule| [(rule, "trees"), (rule, "scorecard")]) {
         let mut digests = Vec::new();
         for (level, is_held) in [("none", false), ("none", true), ("labels", true), ("both", true)] {
-            let folder = strongest(1, rule, &format!("[train]\nsteps = 10\n[privacy]\nprotect = '{level}'"));
+            let folder = strongest(
+                1,
+                rule,
+                &format!("[model]\nkind = '{kind}'\n[train]\nsteps = 10\n[privacy]\nprotect = '{level}'"),
+            );
             if is_held {
                 folder.edit(
                     "job.toml",
@@ -41,7 +45,7 @@ fn the_score_keeps_each_partys_direction_at_every_level() {
                 folder.edit("job.toml", "name = 'w1'", "name = 'w1'\nmonotone = { x1 = -1 }");
             }
             digests.push(folder.json("train job.toml --out run")["digest"].clone());
-            assert_eq!(directions(&folder, column), [is_held; 2], "{column} {level}");
+            assert_eq!(directions(&folder, column), [is_held; 2], "{kind} {column} {level}");
         }
         assert!(digests[1] == digests[2] && digests[2] == digests[3]);
     }
@@ -55,4 +59,13 @@ fn a_direction_without_a_meaning_is_refused() {
         folder.run("train job.toml").failed(2, &["`monotone`", cause]);
     }
     strongest(2, many_classes, "monotone = { x2 = 1 }").run("train job.toml").failed(2, &["two classes or an amount"]);
+}
+
+#[test]
+fn a_linear_weight_that_would_point_the_wrong_way_is_zero() {
+    let folder = loans("linear");
+    set(&folder, "monotone = { pay = 1, debt = 1 }");
+    folder.run("train job.toml --out run").succeeded();
+    let weights = tensor(&folder, "run/coordinator.safetensors", "workers.0.weights");
+    assert!(weights[0] > 0.3 && weights.iter().filter(|&&weight| weight == 0.0).count() == 1, "{weights:?}");
 }

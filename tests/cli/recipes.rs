@@ -1,10 +1,11 @@
-//! Ways in which a label holder has read a partner's table by choosing its inputs. The partner has the default terms.
+//! Ways in which one side has read the other's table by choosing its inputs. That other has the default terms.
 //! docs/security.md describes each under its letter.
 
 use rustix::process::Signal;
+use std::collections::BTreeMap;
 
 use crate::sites::{BANK, HOLDER, Lines, Sites, normal};
-use crate::tables::cells;
+use crate::tables::{cells, rewrite};
 
 /// The label holder lifts its own terms.
 const LIFTED: &str = "split = 'part'\nmax_inputs = 1000000\nsums = 1000000";
@@ -176,4 +177,65 @@ fn i_reads_at_most_a_rank_for_each_split() {
     };
     let read = roots.filter(is_read).count() as u64;
     assert!(read > 20 && sites.opened() == [80, 0], "{read} of {:?}", sites.opened());
+}
+
+/// Gives the bank so many more columns, with these `cells` for each row.
+fn add_to_bank(sites: &Sites, columns: usize, mut cell: impl FnMut(usize, usize) -> String) {
+    rewrite(&sites.folder, "bank/bank.csv", |rows| {
+        rows[0].extend((0..columns).map(|column| format!("z{column:03}")));
+        rows[1..]
+            .iter_mut()
+            .enumerate()
+            .for_each(|(row, cells)| cells.extend((0..columns).map(|column| cell(row, column))));
+    });
+}
+
+/// The bank's columns are zero but for chosen ids, so its weights would be sums of those rows' residuals.
+#[test]
+fn f_gives_a_partner_that_aims_its_columns_nothing_that_follows_the_labels() {
+    let stored = [false, true].map(|is_flipped| {
+        let (sites, mut draws) = (Sites::new(1000, 2), fastrand::Rng::with_seed(5));
+        add_to_bank(&sites, 28, |row, _| format!("{:.3}", if row < 25 { normal(&mut draws) } else { 0.0 }));
+        sites.labels("y", |row, _| (draws.bool() != (is_flipped && row < 25)).to_string());
+        sites.agree(Lines { rest: "[model]\nkind = 'linear'\n[train]\nsteps = 8\npenalty = 0.01", ..Lines::default() });
+        sites.succeed("--out @/model");
+        assert_eq!(sites.ledger(HOLDER)["sums"], 0);
+        let bytes = std::fs::read(sites.folder.path("bank/model/bank.safetensors")).unwrap();
+        let tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensors();
+        BTreeMap::from_iter(tensors.into_iter().map(|(name, view)| (name, view.data().to_vec())))
+    });
+    assert_eq!(stored[0], stored[1]);
+}
+
+/// Columns of random categories let the bank count each row's hits in its own splits.
+#[test]
+fn g_is_refused_by_the_label_holders_default_terms() {
+    let (sites, mut draws) = (Sites::new(2000, 1), fastrand::Rng::with_seed(6));
+    add_to_bank(&sites, 60, |_, _| format!("k{}", draws.usize(..60)));
+    assert!(sites.refuse("--out @/model", HOLDER, "max_inputs").starts_with("max_inputs = "));
+    assert_eq!(sites.ledger(HOLDER)["sums"], 0);
+}
+
+/// With the label holder's table guessed in full, the bank could train the same model and compare the digests.
+#[test]
+fn the_digest_that_a_partner_is_sent_confirms_no_guess_at_the_labels() {
+    let runs = [(); 2].map(|()| {
+        let sites = Sites::new(300, 2);
+        sites.agree(Lines { rest: "[train]\nsteps = 2", ..Lines::default() });
+        sites.succeed("--out @/model");
+        sites
+    });
+    let (sites, digest) = (&runs[0], runs[0].summary("model")["digest"].clone());
+    assert_eq!(sites.folder.json("train holder/job.toml --out guess")["digest"], digest);
+    assert!(
+        sites.digest_at_bank("model") != runs[1].digest_at_bank("model")
+            && digest == runs[1].summary("model")["digest"]
+    );
+    for file in ["bank.log", "bank.safetensors", "bank.report.html"] {
+        let bytes = std::fs::read(sites.folder.path(&format!("bank/model/{file}"))).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(digest.as_str().unwrap()), "{file}");
+        sites.folder.write(&format!("holder/model/{file}"), bytes);
+    }
+    sites.folder.run("verify holder/model guess").succeeded();
+    sites.folder.run("export holder/model --to model.json").succeeded();
 }

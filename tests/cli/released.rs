@@ -227,8 +227,8 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'scorecard'\n[train]\nsteps = 6",
         change: mix_the_columns,
-        digest: "1a5ad208e2d6b793405ff6bdd11282e2923a93a5c0984ee6b0c35e50a1641c83",
-        files: "557a19467457f083e469d0716a49881159b7d30b1f76e321fb43619a417bc953",
+        digest: "cc0cc7b2415e49c7d475842651780115cd3c859e6b22ac1ea667868295168483",
+        files: "2c6fe02694cf2f587d45cacb6b85b2985c62f1531e3a95b9caa8486165ac7234",
     },
     Case {
         name: "linear: two classes, with mixed columns",
@@ -236,8 +236,8 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: mix_the_columns,
-        digest: "e115dd62489767b2470fa97fd76e8f90d8cf7987cbbcbeb25d671c3c02faed70",
-        files: "8772987cdcff2941a9ef9bf50942915906dd57040ffbe4c08e7751a92f0669ac",
+        digest: "ace97343f56ce75075e402c2c9ecef82d87140832b3bf3701c33786f85435f69",
+        files: "5b4eb70b7889175d87dbe59662fc000a9e43f20cc8019e51d240c601cd07b4d8",
     },
     Case {
         name: "linear: many classes",
@@ -245,8 +245,8 @@ const CASES: &[Case] = &[
         rule: many_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: unchanged,
-        digest: "ba5007a6e39b963cccc9cfe9f172a8b3545b637f73ed51492379d64b1b5af6c3",
-        files: "bc982db271881effd06391c313a0f7066814897cf7eeb5c6b2fb1a58f3232465",
+        digest: "0deb7ce916124a11bf283c0211a51d3b817a4ce098eed1a34b0951763ccf2e75",
+        files: "f635fa7f7bb381587167b3ccb5c2be59215fde5f3e693655284b731198555978",
     },
     Case {
         name: "linear: amount, with weights",
@@ -254,8 +254,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: add_weights,
-        digest: "9ae9123647b9b0c0b2e61f2b716288badb1b53e47338023a37b8f7a5d3fd6930",
-        files: "4966bb39314e42013707b795084b20bd6f2fde14765ee1830e413e172617ca0c",
+        digest: "5e1c14cc723c6b3a91000f88fe57ffd3d8121855c2d1e646bdb0bfa7a7593b34",
+        files: "0d20bf1cc1c7955875228856657ad3380e107ca1f0e149d54e23688e69756752",
     },
     Case {
         name: "linear: amount",
@@ -263,8 +263,8 @@ const CASES: &[Case] = &[
         rule: amount,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: unchanged,
-        digest: "31d774b6aba79ff7e9c80236e341e231863feb73d44a092724a3e869593c419e",
-        files: "95d333f9fb9248c795a254a7e8c9228315add4e92f0d8fb89c49a79c43f90087",
+        digest: "2a64b142ec4838bb9a360eddbbb8585d87d9fbaaca7c3c13acd412370dfdcf65",
+        files: "ccc5a0574c164ff5e89a04cbec11c1a60b8f967ca402045b7ddcba2adf362dec",
     },
     Case {
         name: "linear: two classes, with weights",
@@ -272,8 +272,8 @@ const CASES: &[Case] = &[
         rule: two_classes,
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: add_weights,
-        digest: "3bb7a3bb2c4751e5b35bc66e73439edc57c672c7008d899bd53c35e55bf9d2d5",
-        files: "390d0bf00619c15ba46ebed55c02e6484e8b97ed9e61f80af922f98406213a1a",
+        digest: "4ce23b07444a326e764bf93a34c6103d67a26dcb239dce28d6f6e776db42f0fa",
+        files: "726b25aeaf46a157cdd4e638dfee27ddb0a313f945a285db9237b1d48e4f0705",
     },
 ];
 

@@ -22,7 +22,12 @@ fn check_against_predict(folder: &Folder, round_trips: f64) {
     assert_same(&server.score(&by_id(&expected)), &expected);
     expected.iter().step_by(37).for_each(|row| assert_eq!(&server.score(&json!({"id": row["id"]})), row));
     let batches = server.metric("cotangent_batches_total").unwrap();
-    assert_eq!(server.metric("cotangent_round_trips_total"), Some(round_trips * batches));
+    assert_eq!(
+        server.metric("cotangent_round_trips_total"),
+        Some(round_trips * batches),
+        "{}",
+        folder.read("job.toml")
+    );
     server.stop();
 }
 
@@ -38,7 +43,9 @@ fn a_served_score_is_that_of_predict_in_every_family_and_level() {
         rewrite(&folder, "shop.csv", |rows| drop(rows.drain(30..80)));
         for level in levels(kind) {
             protect(&folder, level);
-            check_against_predict(&folder, 2.0);
+            // Below `both`, a row's bins come with the answer to its look-up.
+            let is_direct = ["linear", "scorecard"].contains(&kind) && *level != "both";
+            check_against_predict(&folder, if is_direct { 1.0 } else { 2.0 });
         }
         // The first round trip is saved if ids are shared, and the model need not know who lacks a row.
         folder.edit("job.toml", "[privacy]", "[privacy]\nids = 'shared'");
@@ -143,13 +150,12 @@ fn reasons_are_those_of_predict_with_or_without_the_partner() {
             let mut expected = Map::from_iter(rows[0][2..].iter().cloned().zip(values[1..].iter().cloned()));
             expected.retain(|name, value| answer["status"] == "ok" || !name.starts_with("shop") || *value != 0.0);
             assert_eq!(answer["contributions"], Value::Object(expected));
-            assert_eq!(
-                answer["reasons"][0]["effect"],
-                answer["contributions"][answer["reasons"][0]["name"].as_str().unwrap()]
-            );
+            let reasons = answer["reasons"].as_array().unwrap();
+            assert_eq!(reasons.len(), values[1..].iter().filter(|value| value.as_f64().unwrap() > 0.0).count().min(4));
+            assert!(reasons.iter().all(|it| it["effect"] == answer["contributions"][it["name"].as_str().unwrap()]));
         }
         assert_eq!(answers[21]["status"], "unmatched");
-        assert!(answers[21]["reasons"][0]["name"].as_str().unwrap().starts_with("coordinator"));
+        assert_eq!(answers[21]["reasons_from"], "alone");
     }
 }
 

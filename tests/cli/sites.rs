@@ -118,6 +118,12 @@ impl Sites {
         [ledger["sums"].as_u64().unwrap(), scored.sum()]
     }
 
+    /// The digest of the run in a folder, as the bank was sent it.
+    pub fn digest_at_bank(&self, out: &str) -> String {
+        let log = self.folder.read(&format!("bank/{out}/bank.log"));
+        log.rsplit_once("\"digest\":\"").unwrap().1[..64].into()
+    }
+
     pub fn summary(&self, out: &str) -> Value {
         self.folder.read(&format!("holder/{out}/summary.json")).parse().unwrap()
     }

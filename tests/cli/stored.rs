@@ -231,7 +231,12 @@ fn stored_protected_checkpoints_resume_to_their_stored_exports() {
         let stored = folder.read(&export);
         // Only a file that is known for an export is replaced.
         folder.run(&format!("export protected/{kind} --to {export}")).succeeded();
-        assert_eq!(learned(&folder.read(&export)), learned(&stored), "{kind}");
+        let [mut resumed, mut stored] = [folder.read(&export), stored].map(|export| learned(&export));
+        // A scorecard goes on by today's optimizer, and each stops within its tolerance of the one optimum. A loss
+        // of 0.02 above it allows a weight with a penalty of 1 to be off by 0.2, which is 6 points.
+        let points = [&mut resumed, &mut stored].map(take_points);
+        assert!(points[0].iter().zip(&points[1]).all(|(a, b)| (a - b).abs() < 6.0), "{points:?}");
+        assert_eq!(resumed, stored, "{kind}");
     }
 }
 
@@ -321,5 +326,17 @@ fn shards_of_version_2_give_their_stored_scores() {
     for kind in ["trees", "linear", "scorecard"] {
         folder.run(&format!("predict {kind}.toml --model {kind} --out again-{kind}")).succeeded();
         assert_eq!(scores(&folder, &format!("again-{kind}")), scores(&folder, &format!("{kind}-scored.csv")));
+    }
+}
+
+/// Takes every number of points out of an export.
+fn take_points(value: &mut serde_json::Value) -> Vec<f64> {
+    match value {
+        serde_json::Value::Array(items) => items.iter_mut().flat_map(take_points).collect(),
+        serde_json::Value::Object(fields) => {
+            let own = ["points", "base_points"].map(|key| fields.remove(key).and_then(|points| points.as_f64()));
+            own.into_iter().flatten().chain(fields.values_mut().flat_map(take_points)).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -1,7 +1,7 @@
 //! Tables on which a model does less well, or protects less, than its user would expect.
 
 use crate::program::Folder;
-use crate::tables::{add_column, amount, rewrite, split, strongest, two_classes};
+use crate::tables::{add_column, amount, rewrite, split, strongest};
 
 const LINEAR: &str = "[model]\nkind = 'linear'\n";
 
@@ -12,21 +12,6 @@ fn warnings(folder: &Folder) -> String {
 
 fn set_label(folder: &Folder, row: usize, label: &str) {
     rewrite(folder, "labels.csv", |rows| rows[1 + row][2] = label.into());
-}
-
-#[test]
-fn a_worker_with_many_inputs_for_its_rows_is_said_to_read_the_labels() {
-    let folder = strongest(1, two_classes, LINEAR);
-    assert!(folder.run("train job.toml --out narrow").succeeded().stdout.contains("Both sides were protected"));
-    for column in 0..70 {
-        add_column(&folder, "w1.csv", &format!("n{column}"), |row| {
-            fastrand::Rng::with_seed(1000 * column + row as u64).f64().to_string()
-        });
-    }
-    let ended = folder.run("train job.toml --out wide").succeeded();
-    assert!(ended.stderr.contains("w1 has 71 inputs"), "{}", ended.stderr);
-    assert!(ended.stdout.contains("may work out the labels") && !ended.stdout.contains("were protected"));
-    assert_eq!(folder.json("verify wide --replay --job job.toml")["runs"].as_array().unwrap().len(), 1);
 }
 
 #[test]

@@ -4,8 +4,6 @@ use crate::loans::{KINDS, levels, loans, protect, set_own, train};
 use crate::program::Folder;
 use crate::tables::{add_column, amount, cells, predicted, rewrite, strongest, two_classes};
 
-const UNCALIBRATED: [&str; 1] = ["not calibrated"];
-
 fn weigh(folder: &Folder, weight: impl Fn(usize) -> f64) {
     add_column(folder, "bank.csv", "exposure", |row| weight(row).to_string());
     set_own(folder, "weight = 'exposure'");
@@ -79,16 +77,40 @@ fn equal_weights_are_no_weights() {
 }
 
 #[test]
-fn weights_of_rows_that_move_the_probabilities_are_named_whenever_the_model_is_used() {
+fn figures_count_each_row_as_often_as_its_weight_says() {
     let folder = loans("linear");
-    assert!(!train(&folder).warns(&UNCALIBRATED));
-    let (job, rows) = (folder.read("job.toml"), cells(&folder, "bank.csv"));
-    weigh(&folder, |row| if rows[row + 1][1] == "yes" { 5.0 } else { 1.0 });
-    assert_eq!(train(&folder).warning(&UNCALIBRATED).summary["reweighted"], true);
-    folder.write("job.toml", job);
-    assert!(folder.run("predict job.toml --model run").succeeded().stderr.contains(UNCALIBRATED[0]));
-    folder.run("evaluate job.toml --model run --out new").succeeded();
-    assert!(folder.read("new/report.html").contains(UNCALIBRATED[0]));
+    let rows = cells(&folder, "bank.csv");
+    let weight = |row: usize| if rows[row + 1][1] == "yes" { 1 } else { 4 + row % 2 };
+    weigh(&folder, |row| weight(row) as f64);
+    let trained = train(&folder);
+    assert!(!trained.warns(&["calibrated"]) && trained.summary["reweighted"] == false);
+    let weighted = folder.json("evaluate job.toml --model run");
+    assert!(
+        (weighted["scores"]["nll"].as_f64().unwrap() - trained.summary["test"]["nll"].as_f64().unwrap()).abs() < 1e-12
+    );
+
+    for table in ["bank.csv", "shop.csv"] {
+        rewrite(&folder, table, |rows| {
+            let copies = |row: usize| (0..weight(row)).map(move |copy| (row, copy));
+            let copy = |(row, copy): (usize, usize)| [&[format!("{row}-{copy}")], &rows[row + 1][1..]].concat();
+            let test_rows = Vec::from_iter((4..600).step_by(5).flat_map(copies).map(copy));
+            rows.splice(1.., test_rows);
+        });
+    }
+    folder.edit("job.toml", "weight = 'exposure'", "");
+    let repeated = folder.json("evaluate job.toml --model run");
+    let scores = ["auc", "ks", "average_precision", "accuracy", "nll", "brier"].map(|name| format!("/scores/{name}"));
+    let others = [
+        "/deciles/2/observed",
+        "/deciles/2/gain",
+        "/thresholds/6/approval_rate",
+        "/thresholds/6/approved_positive_rate",
+    ];
+    for figure in scores.iter().map(String::as_str).chain(others) {
+        let [weighted, repeated] =
+            [&weighted, &repeated].map(|summary| summary.pointer(figure).unwrap().as_f64().unwrap());
+        assert!((weighted - repeated).abs() < 1e-9, "{figure}: {weighted}, not {repeated}");
+    }
 }
 
 #[test]

@@ -122,6 +122,11 @@ class Trees(unittest.TestCase):
                 booster = self.check_trees(run)
                 self.assertEqual(len(booster.get_score()), 8, "every column is tested")
 
+    def test_xgboost_gives_the_rates_of_a_log_link(self):
+        for loss in ("'poisson'", "'gamma'", "'tweedie'\npower = 1.3"):
+            with self.subTest(loss), Run("trees", "amount", settings=f"loss = {loss}\n[train]\nsteps = 25") as run:
+                self.check_trees(run)
+
     def test_trees_that_were_trained_on_shares(self):
         with Run("trees", "late", settings="[train]\nsteps = 4", workers=["bureau"]) as run:
             self.assertEqual(run.summary["protect"], "both")

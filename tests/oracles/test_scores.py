@@ -65,6 +65,32 @@ class Scores(unittest.TestCase):
             assert_allclose(row["precision"] or 0, precision, rtol=1e-9)
             assert_allclose(row["recall"], metrics.recall_score(is_positive, is_flagged), rtol=1e-9)
 
+    def test_deviances_with_weights_and_exposures(self):
+        def policies(seed, rows):
+            table = applicants(seed, rows)
+            return table.assign(years=(1 + table.index % 7) / 7, share=1 + table.index % 3)
+
+        owners = {"coordinator": ["age", "years", "share"], "bureau": ["debt", "region"]}
+        keys = "exposure = 'years'\nweight = 'share'"
+        for loss, power in [("'poisson'", 1), ("'gamma'", 2), ("'tweedie'\npower = 1.3", 1.3)]:
+            with (
+                self.subTest(loss),
+                Run("linear", "amount", keys, f"loss = {loss}", ["bureau"], policies, owners) as run,
+            ):
+                run.use(policies(2, 900))
+                scores = json.loads(run.command("evaluate job.toml --model model --out new --json"))["scores"]
+                table, found = run.table, run.csv("new/predictions.csv").prediction
+                theirs = {
+                    "deviance": metrics.mean_tweedie_deviance(
+                        table.amount, found, sample_weight=table.share, power=power
+                    ),
+                    "balance": (table.share @ found) / (table.share @ table.amount),
+                    "rmse": metrics.root_mean_squared_error(table.amount, found, sample_weight=table.share),
+                    "mae": metrics.mean_absolute_error(table.amount, found, sample_weight=table.share),
+                    "r2": metrics.r2_score(table.amount, found, sample_weight=table.share),
+                }
+                self.assert_same(scores, theirs)
+
     def test_classes(self):
         cases = [
             ("trees", "late", "bad", FEW_TREES),

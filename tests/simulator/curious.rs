@@ -1,5 +1,6 @@
 //! A curious worker: it records the vectors that it is sent, and tries to read the labels from them.
 
+use crate::protocol::linear;
 use base::node::NodeId;
 
 use super::disk;
@@ -23,8 +24,14 @@ fn recorded(kind: &str, level: &str) -> Vec<Vec<u64>> {
     let settings = format!("[model]\n{kind}\n[train]\nsteps = 4\n[privacy]\nprotect = '{level}'\nids = 'shared'\n");
     let mut vectors = Vec::new();
     let mut is_rows = [false, true].into_iter().cycle();
-    let mut record =
-        |to: NodeId, message: &mut Vec<u8>| match encoding::decode(message).ok().filter(|_| !to.is_coordinator()) {
+    // A linear model's weights come before each vector, in a message of their own.
+    let mut are_weights = false;
+    let mut record = |to: NodeId, message: &mut Vec<u8>| {
+        are_weights |=
+            matches!(encoding::decode(message), Ok((linear::Request::Step | linear::Request::Sum { .. }, _)))
+                && !kind.contains("trees");
+        match encoding::decode(message).ok().filter(|_| !to.is_coordinator()) {
+            Some((Product::Plain(_) | Product::Encrypted(_), _)) if std::mem::take(&mut are_weights) => {}
             Some((Product::Plain(words), _)) => vectors.push(words.0),
             // b₀ and the rows come in turn.
             Some((Product::Encrypted(bytes), _)) if is_rows.next() == Some(true) => {
@@ -34,7 +41,8 @@ fn recorded(kind: &str, level: &str) -> Vec<Vec<u64>> {
                 vectors.push((0..ROWS).map(word).collect());
             }
             _ => {}
-        };
+        }
+    };
     Sample::of(ROWS).train(disk::folder().path(), &settings, &mut record).unwrap();
     assert!(vectors.len() >= 3 && vectors.iter().all(|vector| vector.len() == ROWS));
     vectors

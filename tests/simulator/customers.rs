@@ -86,7 +86,7 @@ const TREES: &str = "[model]\ndepth = 1\n[train]\nsteps = 3\n";
 fn in_training_they_differ_only_in_the_workers_own_part_of_the_model() {
     // `Finish` has the digest.
     assert_eq!(differences(TREES, None), "Finish");
-    assert_eq!(differences("[model]\nkind = 'linear'\n[train]\nsteps = 3\npenalty = 1", None), "Finish Move");
+    assert_eq!(differences("[model]\nkind = 'linear'\n[train]\nsteps = 3\npenalty = 1", None), "Finish");
     assert_eq!(differences(&format!("{TREES}[privacy]\nids = 'shared'"), None), "Finish Outcome");
     assert_eq!(differences(&format!("{TREES}[privacy]\ncrowd = 2"), None), "the size of Positions");
 }

@@ -18,13 +18,15 @@ const SPACING: usize = 16;
 pub(super) struct Secrets {
     seen: HashSet<[u8; 16]>,
     repeats: usize,
-    /// With the planted fault: by node, its first part of a seed.
-    kept: Option<HashMap<usize, Vec<u8>>>,
+    /// With the planted fault: the first attempt's parts of seeds, by node and by their order in an attempt.
+    kept: Option<HashMap<(usize, usize), Vec<u8>>>,
+    /// By node: how many parts it has sent in this attempt.
+    parts: HashMap<usize, usize>,
 }
 
 impl Secrets {
     pub(super) fn new(keeps_keys: bool) -> Self {
-        Self { seen: HashSet::new(), repeats: 0, kept: keeps_keys.then(HashMap::new) }
+        Self { seen: HashSet::new(), repeats: 0, kept: keeps_keys.then(HashMap::new), parts: HashMap::new() }
     }
 
     pub(super) fn watch(&mut self, node: usize, peer: usize, mut packet: &mut [u8]) {
@@ -32,8 +34,12 @@ impl Secrets {
         // Several workers are sent the same seed and vectors, so only the first one's are watched.
         while let (0, Ok(length)) = (peer, message_length(packet, to)) {
             let message = packet.split_off_mut(..length).expect("it was just read");
+            if let Ok((Product::Attempt(_), _)) = decode(message) {
+                self.parts.clear();
+            }
             if let (Some(kept), Ok((Product::Contribution(_), _))) = (&mut self.kept, decode(message)) {
-                message.copy_from_slice(kept.entry(node).or_insert_with(|| message.to_vec()));
+                let number = *self.parts.entry(node).and_modify(|sent| *sent += 1).or_default();
+                message.copy_from_slice(kept.entry((node, number)).or_insert_with(|| message.to_vec()));
             }
             let uniform = match (decode(message), decode(message)) {
                 (Ok((Product::Contribution(bytes), _)), _) => bytes.to_vec(),

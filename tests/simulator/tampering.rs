@@ -67,15 +67,9 @@ fn a_short_or_long_vector_is_named() {
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(Product::Sums(words) => words.0.pop()));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0.pop()));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0.pop()));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::RoundedScores(bytes) => bytes.0.pop()));
     assert_named("linear", OPEN_LEVELS, WORKER, in_part!(Records(words) => words.0.pop()));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::InnerProducts(values) => values.0.push(0.0)));
-    assert_named(
-        "linear",
-        OPEN_LEVELS,
-        COORDINATOR,
-        in_part!(linear::Request::Move(multiples) => multiples.0.push(0.0)),
-    );
+    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Moments(values) => values.0.push(0.0)));
+    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(Product::Sums(words) => words.0.pop()));
 }
 
 #[test]
@@ -94,11 +88,14 @@ fn a_reply_out_of_range_is_named() {
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Bits(words) => words.0[0] ^= u64::MAX));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Conditions(numbers) => numbers.0[0] = 9));
     assert_named("trees", OPEN_LEVELS, WORKER, in_part!(trees::Reply::Columns(shapes) => shapes.0[0].bins = 0));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::RoundedScores(bytes) => bytes.0[0] = 64));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(Records(words) => words.0[0] = u64::MAX));
-    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Inputs(count) => *count = u32::MAX));
-    assert_named("linear", OPEN_LEVELS, COORDINATOR, in_part!(linear::Request::Penalty(penalty) => *penalty = -1.0));
-    assert_named("scorecard", &["labels"], COORDINATOR, in_part!(Product::Sums(words) => words.0[0] ^= 1));
+    assert_named("linear", OPEN_LEVELS, WORKER, in_part!(linear::Reply::Moments(values) => values.0[0] = f64::NAN));
+    assert_named(
+        "linear",
+        OPEN_LEVELS,
+        WORKER,
+        in_part!(linear::Reply::Columns { columns, .. } => columns.0[0].shape.bins = 1),
+    );
+    assert_named("linear", SHARES, COORDINATOR, in_part!(linear::Request::Inputs(count) => *count = u32::MAX));
 }
 
 #[test]
@@ -136,7 +133,7 @@ const SHARES: &[&str] = &["both"];
 
 #[test]
 fn shares_of_the_wrong_length_purpose_or_value_are_named() {
-    for (kind, sender) in [("trees", WORKER), ("linear", COORDINATOR)] {
+    for (kind, sender) in [("trees", WORKER), ("linear", WORKER)] {
         assert_named(kind, SHARES, sender, in_part!(Shares::Revealed { shares, .. } => shares.0.pop()));
         assert_named(kind, SHARES, sender, in_part!(Shares::Revealed { shares, .. } => shares.0[0] = u64::MAX));
         assert_named(
@@ -194,15 +191,19 @@ fn on_shares_a_worker_refuses_to_score_any_row_or_to_give_its_sums_and_bits() {
     // The first is a training row, and the other is held out.
     for first in [0, 90] {
         assert_named("linear", SHARES, COORDINATOR, |message| {
-            (*message == linear::Request::Validate).then(|| *message = linear::Request::Score { first, count: 1 })
+            (*message == linear::Request::Done).then(|| *message = linear::Request::Score { first, count: 1 })
         });
     }
+    // Its `explain` does not allow that.
+    assert_named("scorecard", SHARES, COORDINATOR, |message| {
+        (*message == linear::Request::Step).then(|| *message = linear::Request::Totals)
+    });
     assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Grow { trees, .. } => trees.0[0][1].0.push(3)));
     let histograms = trees::Request::Histograms { columns: encoding::List(vec![0]), vectors: 1 };
     let scores = [0, 90].map(|first| trees::Request::Score { first, count: 1 });
     for request in [histograms, trees::Request::ListConditions].into_iter().chain(scores) {
         assert_named("trees", SHARES, COORDINATOR, |message| {
-            (*message == trees::Request::Validate).then(|| *message = request.clone())
+            (matches!(message, trees::Request::Sum { .. })).then(|| *message = request.clone())
         });
     }
 }

@@ -92,7 +92,7 @@ fn trees_open_just_what_the_security_page_lists() {
     ];
     assert_eq!(view.opened(), expected.into());
     assert_eq!(view.kinds::<trees::Reply>(COORDINATOR), "Columns");
-    assert_eq!(view.kinds::<trees::Request>(WORKER), "Columns Grow Truncate Validate");
+    assert_eq!(view.kinds::<trees::Request>(WORKER), "Columns Grow Sum Truncate");
 }
 
 #[test]
@@ -111,19 +111,19 @@ fn both_parties_learn_whose_each_split_is() {
 fn a_linear_model_opens_just_what_the_security_page_lists() {
     let view = view(SAMPLE, LINEAR, "both");
     let replies = Vec::from_iter(view.each(&[COORDINATOR]).into_iter().map(|(_, reply)| reply));
-    let [linear::Reply::Inputs(inputs), ..] = &replies[..] else { panic!("{replies:?}") };
+    let [linear::Reply::Columns { columns, .. }, ..] = &replies[..] else { panic!("{replies:?}") };
+    let inputs: usize = columns.0.iter().map(|column| usize::from(column.shape.bins.max(1))).sum();
     let expected = [
-        // Its one input is the constant.
-        ((Purpose::OwnGradient as u32, COORDINATOR), STEPS),
-        ((Purpose::OwnGradient as u32, WORKER), STEPS * *inputs as usize),
+        // The coordinator's one input is the constant. Nothing is opened to the worker.
+        ((Purpose::Gradient as u32, COORDINATOR), STEPS * (1 + inputs)),
         ((Purpose::ValidationLoss as u32, COORDINATOR), 1),
         ((Purpose::Tally as u32, COORDINATOR), TALLY),
     ];
     assert_eq!(view.opened(), expected.into());
 
     assert!(self::view(AMOUNTS, LINEAR, "both").opened().keys().eq(view.opened().keys()));
-    assert_eq!(view.kinds::<linear::Reply>(COORDINATOR), "InnerProducts Inputs");
-    assert_eq!(view.kinds::<linear::Request>(WORKER), "Inputs Keep Move Penalty ReturnToKept Validate");
+    assert_eq!(view.kinds::<linear::Reply>(COORDINATOR), "Columns Moments");
+    assert_eq!(view.kinds::<linear::Request>(WORKER), "Done Inputs Step Sum");
 }
 
 #[test]

@@ -65,8 +65,8 @@ fn any_task(run: &Run) -> Result<Report, Fault> {
         tapes(worker)?;
         workers.insert(worker.node().to_owned(), totals(worker)?);
     }
-    digest(&coordinator)?;
-    accounts.iter().try_for_each(|worker| same_end(worker, &coordinator))?;
+    let known = digest_at_workers(&coordinator, digest(&coordinator)?);
+    accounts.iter().try_for_each(|worker| same_end(worker, &coordinator, &known))?;
     Ok(Report {
         task: run.coordinator().start().task.clone(),
         digest: coordinator.end.digest.clone(),
@@ -183,8 +183,14 @@ fn same_link(worker: &Account, coordinator: &Account) -> Result<(), Fault> {
     Ok(())
 }
 
-fn same_end(worker: &Account, coordinator: &Account) -> Result<(), Fault> {
-    Difference::between(worker.end, coordinator.end).map_or(Ok(()), |found| {
+fn digest_at_workers(coordinator: &Account, digest: RunDigest) -> String {
+    let salt = |record: &Record| if let Record::Salt { salt } = record { Some(digest.salted(salt)) } else { None };
+    coordinator.log.records().filter_map(salt).last().unwrap_or(digest).hex()
+}
+
+fn same_end(worker: &Account, coordinator: &Account, digest: &str) -> Result<(), Fault> {
+    let due = End { digest: digest.into(), ..*coordinator.end };
+    Difference::between(worker.end, &due).map_or(Ok(()), |found| {
         let place = coordinator.log.place(coordinator.end_line);
         Err(worker.log.fault(worker.end_line, format!("{found} at {place}. {MIXED}")))
     })
@@ -208,12 +214,12 @@ fn totals(worker: &Account) -> Result<Totals, Fault> {
     Ok(totals)
 }
 
-fn digest(coordinator: &Account) -> Result<(), Fault> {
+fn digest(coordinator: &Account) -> Result<RunDigest, Fault> {
     let mut digest = RunDigest::default();
     coordinator.log.records().for_each(|record| digest.update(record));
     let (logged, computed) = (&coordinator.end.digest, digest.hex());
     if *logged == computed {
-        return Ok(());
+        return Ok(digest);
     }
     let message = format!("the digest is {logged}, but the records before it give {computed}");
     Err(coordinator.log.fault(coordinator.end_line, message))

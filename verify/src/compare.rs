@@ -2,9 +2,10 @@
 
 use crate::difference::Difference;
 use crate::fault::Fault;
-use crate::log::Log;
+use crate::log::{Entry, Log};
 use crate::protected;
-use crate::run::Run;
+use crate::record::Record;
+use crate::run::{COORDINATOR, Run};
 
 impl Run {
     /// Checks that two runs agree on every computation record of every node. It does not [`check`](Self::check) either.
@@ -36,6 +37,9 @@ fn logs(ours: &Log, theirs: &Log) -> Result<(), Fault> {
             (None, None) => return Ok(()),
             (Some(entry), None) => return Err(unmatched(ours, entry.line, theirs)),
             (None, Some(entry)) => return Err(unmatched(theirs, entry.line, ours)),
+            // A worker's digest may be salted. The coordinators' have been compared.
+            (Some(Entry { record: Record::End(_), .. }), Some(Entry { record: Record::End(_), .. }))
+                if ours.start().node != COORDINATOR => {}
             (Some(here), Some(there)) => {
                 if let Some(found) = Difference::between(&here.record, &there.record) {
                     let place = theirs.place(there.line);

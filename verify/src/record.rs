@@ -29,6 +29,11 @@ pub enum Record {
     Protected(Protected),
     /// Connection. The coordinator has judged a model by a tally, and not by its rows' scores.
     Tallied,
+    /// Connection. At the coordinator: workers are sent the digest only as [salted](RunDigest::salted) with this.
+    Salt {
+        /// Hexadecimal. No worker is sent it.
+        salt: String,
+    },
     /// Connection. Wall time of a segment, at the coordinator.
     Time {
         /// The segment's index.
@@ -181,7 +186,7 @@ pub struct Outcome {
 pub struct End {
     /// How many segments it had.
     pub segments: u32,
-    /// The [`RunDigest`], which the coordinator computes and every node logs.
+    /// The [`RunDigest`], which the coordinator computes and every node logs. A worker may have it salted.
     pub digest: String,
 }
 
@@ -203,6 +208,12 @@ impl RunDigest {
             let json = serde_json::to_vec(record).expect("a record has only string keys");
             self.0 = *blake3::Hasher::new().update(&self.0).update(&json).finalize().as_bytes();
         }
+    }
+
+    /// What a worker is sent in its place, so that it cannot try guesses at the labels against it.
+    #[must_use]
+    pub fn salted(&self, salt: &str) -> Self {
+        Self(*blake3::Hasher::new().update(salt.as_bytes()).update(&self.0).finalize().as_bytes())
     }
 
     /// The digest as it is logged.

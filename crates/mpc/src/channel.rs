@@ -31,7 +31,7 @@ pub enum Message {
     Encrypted(Vec<u8>),
     /// The owner has taken in enough rows for more to be sent.
     More,
-    /// From the owner, its sums or its padded shares of them. From the holder, the masked results.
+    /// The owner's sums, or its padded shares of them.
     Sums(Vec<u64>),
 }
 

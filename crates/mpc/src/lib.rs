@@ -30,8 +30,8 @@ pub use engine::{Selection, Tables};
 pub use ot::silent::measure as measure_silent_ots;
 pub use random::SecretRandom;
 pub use session::{
-    Factors, Field, NoisyShares, Promised, Purpose, Revealed, Session, SessionState, To, Tournament, signed_worths,
-    unsigned_worths,
+    Factors, Field, NoisyShares, Promised, Purpose, Revealed, Session, SessionState, To, Tournament, Truncation,
+    signed_worths, unsigned_worths,
 };
 pub use shares::{BitShares, Shares, Side};
 pub use window::Stretch;

@@ -15,6 +15,8 @@ pub struct Layout {
     pub other_ids: Vec<(String, IdForm)>,
     /// Required, kept as text, and never features: the label and the split.
     pub verbatim: Vec<String>,
+    /// The same, but a table may lack them.
+    pub optional: Vec<String>,
     pub ignore: Vec<String>,
     pub categorical: Vec<String>,
     pub numeric: Vec<String>,

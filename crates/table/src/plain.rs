@@ -1,5 +1,6 @@
 //! A model's inputs in the table's own units and names, for a reader who has only the table.
 
+use super::date;
 use base::order;
 use serde::Serialize;
 
@@ -97,7 +98,7 @@ pub struct Bin {
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Range {
-    above: Option<f64>,
+    pub above: Option<f64>,
     pub up_to: Option<f64>,
 }
 
@@ -135,6 +136,23 @@ impl Scaling {
 }
 
 impl Bin {
+    /// In words, for a column whose values may be dates.
+    pub fn describe(&self, is_date: bool) -> String {
+        // An edge is often the mean of two short decimals, with noise in its last digits.
+        let short = |value: f64| format!("{value:.13e}").parse().unwrap_or(value);
+        let value = |value: f64| if is_date { date::exact_text(value) } else { short(value).to_string() };
+        let range = self.range.map(|range| match (range.above.map(value), range.up_to.map(value)) {
+            (Some(above), Some(up_to)) => format!("above {above}, up to {up_to}"),
+            (Some(above), None) => format!("above {above}"),
+            (None, Some(up_to)) => format!("up to {up_to}"),
+            (None, None) => "any value".into(),
+        });
+        let others =
+            [(self.other, "(other)"), (self.missing, "(missing)")].into_iter().filter(|(is_there, _)| *is_there);
+        Vec::from_iter(range.into_iter().chain(self.categories.clone()).chain(others.map(|(_, word)| word.into())))
+            .join(" | ")
+    }
+
     fn between(above: Option<f64>, up_to: Option<f64>) -> Self {
         Self { range: Some(Range { above, up_to }), ..Self::default() }
     }
@@ -190,6 +208,11 @@ impl Preprocessor {
     /// The columns of numbers, and those of categories.
     fn by_kind(&self) -> (Vec<&Fitted>, Vec<&Fitted>) {
         self.used().partition(|column| matches!(column.inputs, Inputs::Scaled { .. }))
+    }
+
+    /// The names of the columns whose values have an order.
+    pub fn ordered_columns(&self) -> impl Iterator<Item = &str> {
+        self.by_kind().0.into_iter().map(|column| &column.name[..])
     }
 
     fn plain_column(&self, column: &Fitted) -> PlainColumn {

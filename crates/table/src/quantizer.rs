@@ -2,8 +2,10 @@
 //!
 //! A quantizer is fitted on the training rows and stored with the shard. Its edges and names stay with the party.
 
+use super::cell::{find_name, fold_name};
 use base::order;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use super::binning::{self, Outer};
 use super::prepared::Scaled;
@@ -19,7 +21,7 @@ const SAMPLE_ROWS: usize = 200_000;
 
 /// What a model asks of a quantizer.
 #[derive(Clone, Copy, Debug)]
-pub struct QuantizerPlan {
+pub struct QuantizerPlan<'a> {
     /// The most bins for a column's usual numbers and its missing ones, up to 255. Without it, numbers are standardised.
     pub bins: Option<usize>,
     /// The fewest training rows in a bin, or away from a number's usual value.
@@ -28,6 +30,8 @@ pub struct QuantizerPlan {
     pub has_constant: bool,
     /// Whether its edges should hold in single precision, as those of exported trees must.
     pub is_for_single_precision: bool,
+    /// By column: the cuts that its user has chosen, ascending.
+    pub edges: &'a BTreeMap<String, Vec<f64>>,
 }
 
 /// How the bins of a column relate.
@@ -164,7 +168,7 @@ impl Quantizer {
     }
 
     /// A column that would have one bin is left out.
-    pub fn fit(table: &Prepared, training: &[u32], plan: QuantizerPlan) -> Self {
+    pub fn fit(table: &Prepared, training: &[u32], plan: QuantizerPlan<'_>) -> Self {
         let sample: Vec<&[f64]> = evenly(training.iter(), SAMPLE_ROWS).map(|&row| table.row(row)).collect();
         let mut rules = Vec::new();
         for (source, column) in table.scaled.iter().enumerate() {
@@ -196,7 +200,7 @@ fn fit_number(
     table: &Prepared,
     (source, group): (usize, Option<usize>),
     sample: &[&[f64]],
-    plan: QuantizerPlan,
+    plan: QuantizerPlan<'_>,
 ) -> Option<Rule> {
     let column = table.number(source, group).filter(|_| plan.bins.is_none())?;
     let largest = sample.iter().map(|values| column.standardised(values).abs()).fold(0.0, order::larger);
@@ -208,21 +212,24 @@ fn fit_number(
     varies_enough.then(|| Rule::Number { name: column.name.clone(), source, group, shrink })
 }
 
-fn fit_ranges(table: &Prepared, source: usize, sample: &[&[f64]], plan: QuantizerPlan) -> Rule {
+fn fit_ranges(table: &Prepared, source: usize, sample: &[&[f64]], plan: QuantizerPlan<'_>) -> Rule {
     let column = &table.scaled[source];
     let mut present = Vec::from_iter(sample.iter().map(|values| values[column.column]).filter(|value| !value.is_nan()));
     let has_missing_bin = (sample.len() - present.len()).min(present.len()) >= plan.least_rows;
     present.sort_unstable_by(f64::total_cmp);
+    let given = find_name(plan.edges.keys().map(|name| (name, fold_name(name))), &column.name);
+    let given = given.and_then(|place| plan.edges.values().nth(place));
     let single_bins = plan.bins.filter(|_| plan.is_for_single_precision && !table.rules.quantizes_coarsely());
-    single_bins.into_iter().for_each(|bins| single::merge_if_harmless(&mut present, bins));
+    single_bins.into_iter().filter(|_| given.is_none()).for_each(|bins| single::merge_if_harmless(&mut present, bins));
 
-    let Outer { below, above, inner } =
-        binning::outer_edges(&present, column.outer_edges(plan.bins.is_some()), plan.least_rows);
+    let wanted = if given.is_some() { Default::default() } else { column.outer_edges(plan.bins.is_some()) };
+    let Outer { below, above, inner } = binning::outer_edges(&present, wanted, plan.least_rows);
     let codes = [below.len() as u8, above.len() as u8].map(|count| count * u8::from(plan.bins.is_some()));
     let most = plan
         .bins
         .map_or(1, |bins| bins.min(usize::from(u8::MAX) - below.len() - above.len()) - usize::from(has_missing_bin));
-    let mut edges = [below, binning::edges(inner, most, plan.least_rows), above].concat();
+    let mut edges =
+        given.cloned().unwrap_or_else(|| [below, binning::edges(inner, most, plan.least_rows), above].concat());
     if single_bins.is_some() {
         edges.iter_mut().for_each(|edge| *edge = single::kept_edge(*edge, &present));
     }

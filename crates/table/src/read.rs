@@ -108,6 +108,8 @@ impl Table {
         let source = &*source::open(path, &Layout { rules, ..layout.clone() }, model.charset(), context)?;
         let heading = source.heading();
         let header = Header::new(path, heading)?;
+        let present = layout.optional.iter().filter(|name| header.column(name).is_ok());
+        let layout = &Layout { verbatim: layout.verbatim.iter().chain(present).cloned().collect(), ..layout.clone() };
         let other_ids = layout.other_ids.iter().map(|(name, _)| name);
         let reserved = layout.id.iter().chain(other_ids).chain(&layout.verbatim).map(|name| header.column(name));
         let reserved = reserved.collect::<Result<Vec<_>>>()?;
@@ -224,6 +226,11 @@ impl Table {
     /// A cell of one of the layout's verbatim columns.
     pub fn text(&self, verbatim_column: &str, row: usize) -> &str {
         self.verbatim(verbatim_column).text(self.order[row] as usize)
+    }
+
+    /// Whether it has one of the layout's optional columns.
+    pub fn has(&self, optional_column: &str) -> bool {
+        self.verbatim.iter().any(|column| column.name == optional_column)
     }
 
     /// Whether the file itself says that a verbatim column holds categories.

@@ -163,3 +163,13 @@ fn amount(cell: Cell, fitted: &Fitted, markers: &Markers, layout: &Layout, rules
     };
     Ok(if fitted.found_markers().contains(&value) { f64::NAN } else { value })
 }
+
+/// The number in one of a request's `columns` that is no feature. None if there is no such column.
+pub fn read_number(columns: &Map<String, Value>, name: &str, layout: &Layout) -> Result<Option<f64>> {
+    let Some(given) = find_name(columns.keys().map(|key| (key, fold_name(key))), name) else { return Ok(None) };
+    let reading = Reading::Number { decimal: layout.decimal, unit: String::new(), spells_zero: false };
+    let cell = columns.values().nth(given).and_then(spell);
+    let number =
+        cell.and_then(|(written, number)| reading.cell_value(Cell { written: &written, number }, layout.rules));
+    number.map(Some).ok_or_else(|| format!("column {} must be one number.", quoted(name)))
+}

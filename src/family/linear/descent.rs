@@ -1,176 +1,147 @@
-//! One party's part of L-BFGS, in the vector-free form of Chen, Wang and Zhou (2014).
+//! L-BFGS for one score, over every party's weights (Liu and Nocedal, 1989).
 //!
-//! A party keeps its own part of some stored vectors: the last moves s and changes of gradient y, in turn, and then the
-//! gradient. It shares only their inner products, and is told only the multiples of them that make the next move.
+//! A gradient is dear, so two things are taken from each. The gradient changes nearly in a straight line along a move, so the best
+//! point on that line is found without another. And the changes are kept without the penalty's part, so they serve for every penalty.
 
-use std::sync::Arc;
-
-use base::error::Result;
 use bincode::{Decode, Encode};
-use table::Quantized;
 
-use super::grid::Grid;
-use super::preconditioner::{Preconditioner, dot};
-use super::weights::{self, Weights};
-use crate::family::Setup;
-use crate::objective::separate_scores;
+use super::monotone::Bounds;
+use super::preconditioner::{Preconditioner, add_multiple, dot};
 use crate::protocol::encoding::List;
-use crate::runtime::{Snapshot, SnapshotWriter};
 
 /// The pairs of a move and a change that are kept.
-const MEMORY: usize = 16;
-/// The second derivative of cross-entropy is at most 0.25, and usually about this.
-const CLASS_CURVATURE: f64 = 0.15;
+const MEMORY: usize = 40;
+/// The gradient is taken from the straight line only between these shares of a move.
+const SHORTEST: f64 = 0.3;
+const LONGEST: f64 = 1.7;
 
-pub(super) struct Descent {
-    table: Arc<Quantized>,
-    means: Vec<f64>,
-    scores: usize,
-    /// What a cotangent of 1 is in d.
-    unit: f64,
-    /// The coordinator's last input is the intercept, which has no penalty.
-    intercept: Option<usize>,
-    preconditioner: Preconditioner,
-    /// The move whose gradient is awaited.
-    last_move: Option<Vec<f64>>,
-    state: State,
+/// What every score's descent has in common.
+pub(super) struct Problem {
+    pub(super) preconditioner: Preconditioner,
+    pub(super) bounds: Bounds,
+    /// By input. The intercept's is zero.
+    pub(super) penalties: Vec<f64>,
+    /// The most that one move changes a weight.
+    pub(super) longest_move: f64,
+    /// Rounding hides a fall of the summed loss that is smaller than this.
+    pub(super) noise: f64,
 }
 
-/// All that a checkpoint holds. Every vector goes by score and then by input.
-#[derive(Encode, Decode)]
-struct State {
-    steps: u64,
-    penalty: f64,
-    weights: List<f64>,
-    kept: List<f64>,
-    /// Without the penalty's part.
-    loss_gradient: List<f64>,
-    /// In the preconditioner's variables. Empty before the first gradient.
-    stored: List<List<f64>>,
+/// All of it goes into a checkpoint.
+#[derive(Clone, Encode, Decode)]
+pub(super) struct Descent {
+    pub(super) weights: List<f64>,
+    /// The loss's gradient there, or none if it has yet to be taken.
+    gradient: List<f64>,
+    /// Each is a move, and the change that it made in that gradient.
+    pairs: List<[List<f64>; 2]>,
+}
+
+/// Where the next gradient is to be taken.
+pub(super) struct Trial {
+    pub(super) weights: Vec<f64>,
+    /// How far the summed loss should fall on the way.
+    pub(super) predicted_fall: f64,
+}
+
+impl Problem {
+    /// Adds the penalty's gradient at some `weights` to the loss's.
+    fn penalised(&self, gradient: &[f64], weights: &[f64]) -> Vec<f64> {
+        gradient
+            .iter()
+            .zip(weights)
+            .zip(&self.penalties)
+            .map(|((slope, weight), penalty)| slope + penalty * weight)
+            .collect()
+    }
+}
+
+/// A move, the change in the penalised gradient, and their inner product.
+struct Pair<'a> {
+    step: &'a [f64],
+    change: Vec<f64>,
+    curvature: f64,
+}
+
+/// Multiplies a `vector` by the inverse Hessian that some `pairs` suggest, by Nocedal's two loops. The first guess is `scale` times
+/// the preconditioner's.
+fn solve(pairs: &[Pair<'_>], preconditioner: &Preconditioner, scale: f64, vector: &mut [f64]) {
+    let mut multiples = Vec::new();
+    for Pair { step, change, curvature } in pairs.iter().rev() {
+        multiples.push(dot(step, vector) / curvature);
+        add_multiple(vector, -multiples[multiples.len() - 1], change);
+    }
+    preconditioner.solve(vector);
+    vector.iter_mut().for_each(|value| *value *= scale);
+    for (Pair { step, change, curvature }, multiple) in pairs.iter().zip(multiples.into_iter().rev()) {
+        let back = dot(change, vector) / curvature;
+        add_multiple(vector, multiple - back, step);
+    }
 }
 
 impl Descent {
-    /// The coordinator starts its intercepts at `first_scores`. A worker has none.
-    pub(super) fn new(setup: &Setup, grid: Grid, first_scores: &[f64]) -> Self {
-        let (table, scores) = (setup.quantized(), separate_scores(setup.shape.outputs));
-        let means = weights::means(&table);
-        let intercept = means.len().checked_sub(1).filter(|_| setup.node.is_coordinator());
-        let zeros = List(vec![0.0; scores * means.len()]);
-        let mut weights = zeros.clone();
-        for (score, &first) in first_scores.iter().enumerate() {
-            weights.0[(score + 1) * means.len() - 1] = first;
+    pub(super) fn at(weights: Vec<f64>) -> Self {
+        Self { weights: List(weights), gradient: List::default(), pairs: List::default() }
+    }
+
+    /// Whether it is of so many `inputs`.
+    pub(super) fn fits(&self, inputs: usize) -> bool {
+        let mut vectors = self.pairs.0.as_flattened().iter().chain([&self.weights]);
+        vectors.all(|vector| vector.0.len() == inputs) && [0, inputs].contains(&self.gradient.0.len())
+    }
+
+    pub(super) fn trial(&self, problem: &Problem) -> Trial {
+        let (here, mut weights) = (&self.weights.0, self.weights.0.clone());
+        if self.gradient.0.is_empty() {
+            return Trial { weights, predicted_fall: f64::INFINITY };
         }
-        let curvature = if setup.loss.is_regression() { 1.0 } else { CLASS_CURVATURE };
-        let training = if setup.node.is_coordinator() { setup.training.len() } else { setup.rows.shared };
-        let preconditioner = Preconditioner::new(&table, &means, curvature, training);
-        let state = State {
-            steps: 0,
-            penalty: 0.0,
-            kept: weights.clone(),
-            weights,
-            loss_gradient: zeros,
-            stored: List::default(),
-        };
-        let mut descent = Self {
-            table,
-            means,
-            scores,
-            unit: grid.cotangent_unit(),
-            intercept,
-            preconditioner,
-            last_move: None,
-            state,
-        };
-        descent.factor();
-        descent
-    }
+        let pairs = self.pairs.0.iter().map(|[List(step), List(change)]| {
+            let change = problem.penalised(change, step);
+            Pair { step, curvature: dot(step, &change), change }
+        });
+        let pairs = Vec::from_iter(pairs.filter(|pair| pair.curvature > 0.0));
+        let scale = pairs.last().map_or(1.0, |Pair { change, curvature, .. }| {
+            let mut solved = change.clone();
+            problem.preconditioner.solve(&mut solved);
+            curvature / dot(change, &solved)
+        });
+        let solve = |vector: &mut Vec<f64>| solve(&pairs, &problem.preconditioner, scale, vector);
 
-    pub(super) fn weights(&self) -> Weights {
-        Weights::centred(self.state.weights.0.clone(), &self.means, self.scores)
-    }
-
-    pub(super) fn steps(&self) -> u64 {
-        self.state.steps
-    }
-
-    /// How many vectors are stored.
-    pub(super) fn stored(&self) -> usize {
-        self.state.stored.0.len()
-    }
-
-    fn factor(&mut self) {
-        let (penalty, intercept) = (self.state.penalty, self.intercept);
-        self.preconditioner.set_penalty(|input| if Some(input) == intercept { 0.0 } else { penalty });
-    }
-
-    /// Forgets the moves so far, which were made under another penalty.
-    pub(super) fn set_penalty(&mut self, penalty: f64) {
-        self.state.penalty = penalty;
-        self.factor();
-        self.state.stored = (self.state.steps > 0).then(|| List(self.gradient())).into_iter().collect();
-    }
-
-    fn gradient(&self) -> Vec<f64> {
-        let State { penalty, weights, loss_gradient, .. } = &self.state;
-        let (mut gradient, width) = (loss_gradient.0.clone(), self.means.len().max(1));
-        for (gradient, weights) in gradient.chunks_exact_mut(width).zip(weights.0.chunks_exact(width)) {
-            let penalised = gradient.iter_mut().zip(weights).take(self.intercept.unwrap_or(width));
-            penalised.for_each(|(slope, weight)| *slope += penalty * weight);
-            self.preconditioner.scale_gradient(gradient);
+        let gradient = problem.penalised(&self.gradient.0, here);
+        let mut step = gradient.clone();
+        solve(&mut step);
+        add_multiple(&mut weights, -1.0, &step);
+        problem.bounds.project(&mut weights, solve);
+        let step = Vec::from_iter(weights.iter().zip(here).map(|(new, old)| new - old));
+        let length = step.iter().map(|change| change.abs()).fold(0.0, base::order::larger);
+        if length > problem.longest_move {
+            add_multiple(&mut weights, problem.longest_move / length - 1.0, &step);
         }
-        gradient
+        Trial { weights, predicted_fall: -0.5 * dot(&gradient, &step) }
     }
 
-    /// Moves by a multiple of each stored vector.
-    pub(super) fn advance(&mut self, multiples: &[f64]) {
-        let mut step = vec![0.0; self.state.weights.0.len()];
-        for (multiple, vector) in multiples.iter().zip(&self.state.stored.0) {
-            step.iter_mut().zip(&vector.0).for_each(|(sum, value)| *sum += multiple * value);
+    /// Takes the loss's `gradient` at a `trial`, and goes to the best point on the way there.
+    pub(super) fn observe(&mut self, problem: &Problem, trial: Trial, gradient: Vec<f64>) {
+        let (List(here), List(before)) = (&mut self.weights, &mut self.gradient);
+        if before.is_empty() || trial.predicted_fall < problem.noise {
+            (*here, *before) = (trial.weights, gradient);
+            return problem.bounds.mend(here);
         }
-        self.last_move = Some(step.clone());
-        step.chunks_exact_mut(self.means.len().max(1)).for_each(|step| self.preconditioner.unscale_move(step));
-        self.state.weights.0.iter_mut().zip(step).for_each(|(weight, change)| *weight += change);
-    }
-
-    /// Takes Xᵀd at the weights that the last move led to.
-    pub(super) fn observe(&mut self, sums: &[i64]) {
-        self.state.loss_gradient = List(weights::gradient(&self.table, &self.means, sums, self.scores, self.unit));
-        self.state.steps += 1;
-        let gradient = self.gradient();
-        let stored = &mut self.state.stored.0;
-        if let Some((before, step)) = stored.pop().zip(self.last_move.take()) {
-            stored.extend([List(step), gradient.iter().zip(before.0).map(|(now, before)| now - before).collect()]);
+        let less = |new: &[f64], old: &[f64]| Vec::from_iter(new.iter().zip(old).map(|(new, old)| new - old));
+        let (step, change) = (less(&trial.weights, here), less(&gradient, before));
+        let slope = dot(&problem.penalised(before, here), &step);
+        let curvature = dot(&problem.penalised(&change, &step), &step);
+        // Past the end of a move, a bound may be broken.
+        let longest = if problem.bounds.are_none() { LONGEST } else { 1.0 };
+        let share = if curvature > 0.0 { (-slope / curvature).clamp(0.0, longest) } else { 1.0 };
+        add_multiple(here, share, &step);
+        add_multiple(before, share, &change);
+        problem.bounds.mend(here);
+        if share < SHORTEST && problem.longest_move.is_finite() {
+            before.clear();
         }
-        stored.drain(..stored.len().saturating_sub(2 * MEMORY));
-        stored.push(List(gradient));
-    }
-
-    /// Of each stored vector with each before it, and with itself.
-    pub(super) fn inner_products(&self) -> Vec<f64> {
-        let stored = &self.state.stored.0;
-        (0..stored.len()).flat_map(|row| (0..=row).map(move |column| dot(&stored[row].0, &stored[column].0))).collect()
-    }
-
-    pub(super) fn keep(&mut self) {
-        self.state.kept = self.state.weights.clone();
-    }
-
-    pub(super) fn return_to_kept(&mut self) {
-        self.state.weights = self.state.kept.clone();
-    }
-
-    pub(super) fn save(&self, snapshot: &mut SnapshotWriter<'_>) {
-        snapshot.put(&self.state);
-    }
-
-    pub(super) fn restore(&mut self, snapshot: &mut Snapshot) -> Result<()> {
-        let state: State = snapshot.take()?;
-        let fits = |vector: &List<f64>| vector.0.len() == self.state.weights.0.len();
-        if ![&state.weights, &state.kept, &state.loss_gradient].into_iter().chain(&state.stored.0).all(fits) {
-            return Err(Snapshot::mismatch());
-        }
-        self.state = state;
-        self.factor();
-        Ok(())
+        let pairs = &mut self.pairs.0;
+        pairs.push([List(step), List(change)]);
+        pairs.drain(..pairs.len().saturating_sub(MEMORY));
     }
 }

@@ -9,10 +9,11 @@ use base::error::Result;
 use base::node::NodeId;
 use table::{Profile, Quantized};
 
-use super::StoredLinear;
-use super::scoring::receive_numbers;
+use super::layout::Layout;
+use super::model::StoredLinear;
+use super::partner::PartnerWeights;
+use super::scoring::{self, receive_numbers};
 use super::weights::{self, Weights};
-use crate::align::Route;
 use crate::family::Setup;
 use crate::family::explanation::{EXPLAINED_VALUES, Explainer, Influence, Players, Subject, mean_size};
 use crate::protocol::channels::Channels;
@@ -20,23 +21,20 @@ use crate::protocol::encoding::Bulk;
 use crate::protocol::explanation::{Reply, Request};
 use crate::runtime::Responder;
 
-/// One party's terms on the rows that are explained.
+/// The terms of a party that holds its own weights, on the rows that are explained.
 struct Terms {
     weights: Weights,
     means: Vec<f64>,
     table: Arc<Quantized>,
     /// A worker rounds its terms as it does in scoring, so that they add up to the same.
     round: fn(f64) -> f64,
-    shows_columns: bool,
-    is_sample: bool,
-    route: Route,
 }
 
 impl Terms {
-    fn new(stored: &StoredLinear, Subject { setup, is_sample, .. }: &Subject<'_>, shows_columns: bool) -> Result<Self> {
+    fn new(stored: &StoredLinear, setup: &Setup) -> Result<Self> {
         let round = if setup.node.is_coordinator() { std::convert::identity } else { weights::rounded };
         let (weights, means, table) = (stored.weights.clone(), stored.means.clone(), stored.table(setup)?);
-        Ok(Self { weights, means, table, round, shows_columns, is_sample: *is_sample, route: setup.route.clone() })
+        Ok(Self { weights, means, table, round })
     }
 
     /// Gives what every row has in common in one score, and each column's contribution to the rows at some `positions`.
@@ -68,17 +66,8 @@ impl Terms {
         (base, columns)
     }
 
-    /// Row by row and then by score: the base, and each of the party's players' contribution.
+    /// Row by row and then by score: the base, and each column's contribution.
     fn records(&self, positions: Range<usize>) -> Vec<f64> {
-        if !self.shows_columns {
-            // These are the partial scores that it has sent already.
-            return self
-                .weights
-                .rounded_scores(&self.table, positions)
-                .into_iter()
-                .flat_map(|score| [0.0, score])
-                .collect();
-        }
         let by_score =
             Vec::from_iter((0..self.weights.offsets.len()).map(|score| self.by_column(score, positions.clone())));
         let of_row = |row: usize| {
@@ -90,11 +79,11 @@ impl Terms {
     }
 
     /// The mean size of the party's contributions, and then of each column's if it shows them.
-    fn spreads(&self) -> Vec<f64> {
+    fn spreads(&self, shows_columns: bool) -> Vec<f64> {
         let mut spreads = Vec::new();
         for (_, columns) in (0..self.weights.offsets.len()).map(|score| self.by_column(score, 0..self.table.rows)) {
             let whole = Vec::from_iter((0..self.table.rows).map(|row| columns.iter().map(|column| column[row]).sum()));
-            let shown = if self.shows_columns { &columns[..] } else { &[] };
+            let shown = if shows_columns { &columns[..] } else { &[] };
             spreads.resize(1 + shown.len(), 0.0);
             spreads
                 .iter_mut()
@@ -116,8 +105,75 @@ async fn ask_spreads(channels: &mut Channels<'_>, worker: NodeId, count: usize) 
     }
 }
 
+/// The same for a worker whose weights the coordinator holds, if it shows so many `columns`. They follow from its training rows'
+/// moments, as if each term were normal and its columns independent.
+fn held_spreads(partner: &PartnerWeights, scores: usize, columns: usize) -> Vec<f64> {
+    let mean_size = |variances: &[f64]| (variances.iter().sum::<f64>() * std::f64::consts::FRAC_2_PI).sqrt();
+    let mut spreads = vec![0.0; 1 + columns];
+    for score in 0..scores {
+        let variances = Vec::from_iter(
+            partner.layout.term_sizes(partner.of_score(score), &partner.means).map(|[variance, _]| variance),
+        );
+        let sets = once(0..variances.len()).chain(partner.table_columns());
+        spreads.iter_mut().zip(sets).for_each(|(spread, set)| *spread += mean_size(&variances[set]));
+    }
+    spreads
+}
+
+/// The records of such a worker's so many `rows`, from its `planes`.
+fn held_records(partner: &PartnerWeights, scores: usize, planes: &[u64], rows: usize) -> Vec<f64> {
+    let bits_before = |column: usize| scoring::bits(&Layout(partner.layout.0[..column].into()));
+    let bits =
+        Vec::from_iter(partner.table_columns().into_iter().map(|own| bits_before(own.start)..bits_before(own.end)));
+    let width = scores * (1 + bits.len());
+    let mut records = vec![0.0; rows * width];
+    for score in 0..scores {
+        let unit = partner.unit(score);
+        let worths = partner.worths(score, unit);
+        for (column, own) in bits.iter().enumerate() {
+            let terms = scoring::chosen_sums(&planes[own.start * rows.div_ceil(64)..], &worths[own.clone()], rows);
+            let places = records[score * (1 + bits.len()) + 1 + column..].iter_mut().step_by(width);
+            places.zip(terms).for_each(|(place, term)| *place = f64::from(term) * unit);
+        }
+    }
+    records
+}
+
+impl StoredLinear {
+    /// One `worker`'s records, as [`Terms::records`] gives them. A worker that does not show its columns is one player.
+    async fn records_of(
+        &self,
+        channels: &mut Channels<'_>,
+        subject: &Subject<'_>,
+        worker: NodeId,
+        players: &Players,
+    ) -> Result<Vec<f64>> {
+        let (Subject { setup, rows, .. }, scores, count) = (subject, self.scores(), players.of(worker).len());
+        if !self.contributors(channels).any(|contributor| contributor == worker) {
+            return Ok(vec![0.0; rows * scores * (1 + count)]);
+        }
+        channels.send(worker, &Request::Terms)?;
+        match self.partner(worker) {
+            _ if !players.shows(worker) => {
+                let part = scoring::receive_part(channels, setup, (self, worker), 0..*rows).await?;
+                Ok(part.into_iter().flat_map(|score| [0.0, score]).collect())
+            }
+            Some(partner) if partner.table_columns().len() == count => {
+                let planes = setup.route.receive_bits(channels, worker, *rows, scoring::bits(&partner.layout)).await?;
+                Ok(held_records(partner, scores, &planes, *rows))
+            }
+            Some(_) => Err(channels.unexpected(worker, "a name for each of its columns")),
+            None => receive_numbers(channels, &setup.route, worker, [*rows, scores * (1 + count)]).await,
+        }
+    }
+}
+
 #[async_trait(?Send)]
 impl Explainer for StoredLinear {
+    fn explains_hidden_partner(&self) -> bool {
+        true
+    }
+
     fn columns(&self, _: &Setup) -> Vec<String> {
         self.description.quantizer.table_columns().into_iter().map(String::from).collect()
     }
@@ -136,8 +192,11 @@ impl Explainer for StoredLinear {
         for node in players.nodes().filter(|&node| !players.of(node).is_empty()) {
             let shown = if players.shows(node) { players.of(node).len() } else { 0 };
             let spreads = match node {
-                NodeId::COORDINATOR => Terms::new(self, subject, true)?.spreads(),
-                worker => ask_spreads(channels, worker, 1 + shown).await?,
+                NodeId::COORDINATOR => Terms::new(self, &subject.setup)?.spreads(true),
+                worker => match self.partner(worker) {
+                    Some(partner) => held_spreads(partner, self.scores(), shown),
+                    None => ask_spreads(channels, worker, 1 + shown).await?,
+                },
             };
             influence.parties[node] = spreads[0].abs();
             influence.players.extend(spreads[usize::from(shown > 0)..].iter().map(|spread| spread.abs()));
@@ -158,11 +217,8 @@ impl Explainer for StoredLinear {
             let (own, length) = (players.of(node), 1 + players.of(node).len());
             let record = self.weights.offsets.len() * length;
             let records = match node {
-                NodeId::COORDINATOR => Terms::new(self, subject, true)?.records(0..rows),
-                worker => {
-                    channels.send(worker, &Request::Terms)?;
-                    receive_numbers(channels, &subject.setup.route, worker, [rows, record]).await?
-                }
+                NodeId::COORDINATOR => Terms::new(self, &subject.setup)?.records(0..rows),
+                worker => self.records_of(channels, subject, worker, players).await?,
             };
             for ((sums, &margin), record) in all.chunks_exact_mut(width).zip(margins).zip(records.chunks_exact(record))
             {
@@ -175,29 +231,49 @@ impl Explainer for StoredLinear {
     }
 
     fn explaining(&self, subject: &Subject<'_>, shows_columns: bool) -> Result<Box<dyn Responder>> {
-        Ok(Box::new(Terms::new(self, subject, shows_columns)?))
+        self.table(&subject.setup)?;
+        let Subject { setup, is_sample, .. } = subject;
+        Ok(Box::new(Explaining { model: self.clone(), setup: setup.clone(), shows_columns, is_sample: *is_sample }))
     }
 }
 
+struct Explaining {
+    model: StoredLinear,
+    setup: Setup,
+    shows_columns: bool,
+    is_sample: bool,
+}
+
 #[async_trait(?Send)]
-impl Responder for Terms {
+impl Responder for Explaining {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
-        let coordinator = NodeId::COORDINATOR;
-        let players = if self.shows_columns { self.table.quantizer.table_columns().len() } else { 1 };
-        let scores = self.weights.offsets.len();
-        let are_few =
-            self.route.is_hidden() || self.table.rows.saturating_sub(1) * players * scores <= EXPLAINED_VALUES;
+        let Self { model, setup, shows_columns, is_sample } = &*self;
+        let (table, route) = (setup.quantized(), &setup.route);
+        let (rows, players) = (0..table.rows, table.quantizer.table_columns().len());
+        let are_few = route.is_hidden() || table.rows.saturating_sub(1) * players * model.scores() <= EXPLAINED_VALUES;
         let bits = |numbers: Vec<f64>| numbers.into_iter().map(f64::to_bits).collect();
-        match channels.receive(coordinator, "send the next request").await? {
-            Request::Spreads if self.is_sample => {
-                channels.send(coordinator, &Reply::Numbers(Bulk(bits(self.spreads()))))
+        match (channels.receive(NodeId::COORDINATOR, "send the next request").await?, is_sample, model.holds_weights())
+        {
+            (Request::Spreads, true, true) => {
+                let spreads = Terms::new(model, setup)?.spreads(*shows_columns);
+                channels.send(NodeId::COORDINATOR, &Reply::Numbers(Bulk(bits(spreads))))
             }
-            Request::Terms if !self.is_sample && are_few => {
-                self.route
-                    .send_records(channels, 0..self.table.rows, scores * (1 + players), |rows| bits(self.records(rows)))
+            // Scoring has given that already.
+            (Request::Terms, false, _) if !shows_columns => scoring::give_part(channels, setup, model, rows).await,
+            (Request::Terms, false, true) if are_few => {
+                let terms = Terms::new(model, setup)?;
+                route
+                    .send_records(channels, rows, model.scores() * (1 + players), |rows| bits(terms.records(rows)))
                     .await
             }
-            _ => Err(channels.unexpected(coordinator, "a request that fits the model and the rows")),
+            (Request::Terms, false, false) if are_few => {
+                route
+                    .send_bits(channels, rows, scoring::bits(&Layout::of_table(&table)), |rows| {
+                        scoring::planes(&table, rows)
+                    })
+                    .await
+            }
+            _ => Err(channels.unexpected(NodeId::COORDINATOR, "a request that fits the model and the rows")),
         }
     }
 }

@@ -1,12 +1,17 @@
 //! Linear models and scorecards, fitted by full-batch L-BFGS. See docs/linear.md.
 
 mod descent;
+mod earlier;
 mod explanation;
-mod exposure;
 mod grid;
-mod lbfgs;
+mod layout;
 mod learner;
+mod model;
+mod moments;
+mod monotone;
 mod open;
+mod parties;
+mod partner;
 mod party;
 mod preconditioner;
 mod protection;
@@ -15,12 +20,13 @@ mod scorer;
 mod scoring;
 mod settings;
 mod shared;
+mod totals;
 mod weights;
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-pub(crate) use scorer::StoredLinear;
+pub(crate) use model::StoredLinear;
 use serde_json::json;
 pub(crate) use settings::Linear;
 use table::{Prepared, QuantizerPlan};
@@ -29,7 +35,7 @@ use super::{Family, FamilyKind, Inputs, Learner, Party, Protect, Seating, Setup,
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 
-/// A worker learns each input's sum of cotangents, so an input must be set on so many rows. Small tables make do with
+/// The coordinator learns each input's sum of cotangents, so an input must be set on so many rows. Small tables make do with
 /// a twentieth of theirs.
 const LEAST_ROWS: usize = 10;
 
@@ -40,7 +46,7 @@ impl Family for Linear {
     }
 
     fn kind(&self) -> &'static str {
-        if self.is_scorecard { "scorecard" } else { "linear" }
+        self.name()
     }
 
     fn identity(&self) -> [serde_json::Value; 2] {
@@ -56,6 +62,7 @@ impl Family for Linear {
             least_rows: (rows / 20).clamp(2, LEAST_ROWS),
             has_constant: node.is_coordinator(),
             is_for_single_precision: false,
+            edges: &self.parties[node].edges,
         };
         Inputs::quantized(seating.quantize(&table, plan).without_absent())
     }

@@ -1,97 +1,92 @@
-//! Linear models under `none` and `labels`: workers send rounded partial scores, and the coordinator has d.
+//! Linear models under `none` and `labels`: the coordinator learns each worker's part of every score, and has d.
 
-use crate::family::protection::forecast::{self, Forecast};
-use mpc::Cost;
 use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Holder, Owner, Recipient, Vectors};
+use mpc::Cost;
+use mpc::product::{Holder, Owner, Vectors, WeightHolder, WeightedOwner};
 use table::Quantized;
 
-use super::grid::{Grid, numbers, stretches};
-use super::protection::{Protection, WorkerProtection};
-use super::residuals::Residuals;
-use super::weights::Weights;
+use super::grid::Grid;
+use super::layout::Layout;
+use super::protection::{Protection, StepWeights, WorkerProtection};
+use super::residuals::{Figure, Residuals};
+use super::scoring;
+use crate::family::protection::forecast::{self, Forecast};
 use crate::family::protection::{TableMatrix, start_holder, start_owner};
 use crate::family::{Protect, Setup};
 use crate::objective::separate_scores;
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
-use crate::protocol::encoding::Bulk;
-use crate::protocol::linear::Reply;
 
 pub(super) struct OpenLinear {
     own: Arc<Quantized>,
     training: Arc<[u32]>,
-    /// The validation rows' positions.
-    validation: Vec<u32>,
     /// The workers that have inputs, and those inputs' numbers.
     workers: Vec<(NodeId, Vec<usize>)>,
+    /// For each of those.
+    weight_holders: Vec<WeightHolder>,
     holder: Holder,
-    grid: Grid,
     residuals: Arc<Residuals>,
 }
 
-/// Row by row.
-struct Cotangents {
-    values: Vec<i32>,
-    scores: usize,
-}
+/// By score and then by row.
+struct Cotangents(Vec<Vec<i64>>);
 
 impl Vectors for Cotangents {
     fn count(&self) -> usize {
-        self.scores
+        self.0.len()
     }
 
     fn fill(&self, rows: Range<usize>, values: &mut [u64]) {
-        values.iter_mut().zip(&self.values[rows.start * self.scores..]).for_each(|(value, &d)| *value = d as u64);
+        for (score, cotangents) in self.0.iter().enumerate() {
+            let places = values[score..].iter_mut().step_by(self.0.len());
+            places.zip(&cotangents[rows.clone()]).for_each(|(value, &d)| *value = d as u64);
+        }
     }
 }
 
 impl OpenLinear {
-    /// `inputs` are the numbers of the workers' inputs.
+    /// `layouts` go by worker.
     pub(super) async fn start(
         channels: &mut Channels<'_>,
         setup: &Setup,
-        inputs: &[usize],
-        grid: Grid,
+        layouts: &[Layout],
         residuals: Arc<Residuals>,
-        validation: Vec<u32>,
     ) -> Result<Self> {
-        let holder = start_holder(channels, setup.protect, setup.quantized().training, inputs).await?;
-        let workers = channels.peers().zip(inputs).filter(|(_, count)| **count > 0);
-        let workers = workers.map(|(worker, &count)| (worker, Vec::from_iter(0..count))).collect();
-        Ok(Self {
-            own: setup.quantized(),
-            training: setup.training.clone(),
-            validation,
-            workers,
-            holder,
-            grid,
-            residuals,
-        })
+        let own = setup.quantized();
+        let inputs = Vec::from_iter(layouts.iter().map(Layout::inputs));
+        let holder = start_holder(channels, setup.protect, own.training, &inputs).await?;
+        let (mut workers, mut weight_holders) = (Vec::new(), Vec::new());
+        for (worker, layout) in channels.peers().zip(layouts).filter(|(_, layout)| layout.inputs() > 0) {
+            let (tiling, scale) = residuals.grid.weighing(layout, own.rows);
+            weight_holders.push(match holder.encrypts() {
+                true => WeightHolder::start(channels, worker, tiling, scale).await?,
+                false => WeightHolder::plain(worker, scale),
+            });
+            workers.push((worker, Vec::from_iter(0..layout.inputs())));
+        }
+        Ok(Self { own, training: setup.training.clone(), workers, weight_holders, holder, residuals })
     }
 
-    /// The sums of all parties' rounded partial scores at some positions, row by row.
-    async fn totals(&self, channels: &mut Channels<'_>, own: &Weights, positions: Range<usize>) -> Result<Vec<i32>> {
-        channels.flush()?;
-        let (step, mut all) = (self.residuals.worker_step(), Vec::new());
-        for rows in stretches(positions, own.offsets.len()) {
-            let mut totals = self.residuals.own_points(rows.clone(), &own.scores(&self.own, rows));
-            for &(worker, _) in &self.workers {
-                let points = match channels.receive(worker, "send its partial scores").await? {
-                    Reply::RoundedScores(bytes) => self.grid.decode(&bytes.0, totals.len()),
-                    _ => None,
-                };
-                let points = points.ok_or_else(|| channels.unexpected(worker, "a point of the grid for each row"))?;
-                totals.iter_mut().zip(points).for_each(|(total, point)| *total += point * step);
-            }
-            all.extend(totals);
+    /// By score and then by row.
+    async fn figures(
+        &mut self,
+        channels: &mut Channels<'_>,
+        weights: &StepWeights,
+        figure: Figure,
+    ) -> Result<Vec<Vec<i64>>> {
+        let positions = figure.positions(&self.own.order);
+        let mut parts = vec![0_i64; weights.own.len() * positions.len()];
+        for (holder, weights) in self.weight_holders.iter_mut().zip(&weights.workers) {
+            let part = holder.learn(channels, weights, positions.clone()).await?;
+            parts.iter_mut().zip(part).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
         }
-        Ok(all)
+        let of_score = |(score, own)| self.residuals.figures(figure, own, &parts[score * positions.len()..]);
+        Ok(weights.own.iter().enumerate().map(of_score).collect())
     }
 }
 
@@ -100,99 +95,95 @@ impl Protection for OpenLinear {
     async fn gradient(
         &mut self,
         channels: &mut Channels<'_>,
-        own: &Weights,
+        weights: &StepWeights,
         attack: Option<&mut Attack>,
-    ) -> Result<Vec<i64>> {
-        let mut values = self.totals(channels, own, 0..self.own.training).await?;
-        values.iter_mut().enumerate().for_each(|(number, total)| *total = self.residuals.cotangent(number, *total));
-        let scores = own.offsets.len();
+    ) -> Result<Vec<Vec<i64>>> {
+        let cotangents = Cotangents(self.figures(channels, weights, Figure::Cotangent).await?);
         if let Some((attack, &(worker, _))) = attack.zip(self.workers.first()).filter(|_| !self.holder.encrypts()) {
             let positions = self.own.order.training_positions();
-            let vector = |score: usize| {
-                positions
-                    .iter()
-                    .take(attack.rows_wanted())
-                    .map(|&at| values[at as usize * scores + score].into())
-                    .collect()
-            };
-            let vectors = Vec::from_iter((0..scores).map(vector));
-            attack.observe_vectors(&self.training, worker, &vectors);
+            let wanted = positions.iter().take(attack.rows_wanted());
+            let vector = |of_score: &Vec<i64>| wanted.clone().map(|&at| of_score[at as usize] as f64).collect();
+            attack.observe_vectors(&self.training, worker, &Vec::from_iter(cotangents.0.iter().map(vector)));
         }
-        let cotangents = Cotangents { values, scores };
-        let matrix = TableMatrix::all(&self.own);
-        let products =
-            self.holder.multiply(channels, &matrix, &self.workers, &cotangents, self.grid.scale, Recipient::Owner);
-        products.await.map(|(own, _)| own)
+        let (matrix, scale) = (TableMatrix::all(&self.own), self.residuals.grid.scale);
+        let (own, theirs) = self.holder.multiply(channels, &matrix, &self.workers, &cotangents, scale).await?;
+        Ok([vec![own], theirs].concat())
     }
 
-    async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64> {
-        let (scores, first) = (own.offsets.len(), self.own.order.held_out().start);
-        let totals = self.totals(channels, own, first..self.own.rows).await?;
-        let values =
-            self.validation.iter().flat_map(|&position| position as usize * scores..(position as usize + 1) * scores);
-        Ok(values.fold(0, |sum, number| sum.wrapping_add(self.residuals.loss(number, totals[number - first * scores]))))
+    async fn totals(&mut self, channels: &mut Channels<'_>, worker: NodeId, vector: Vec<i64>) -> Result<Vec<i64>> {
+        let (matrix, scale) = (TableMatrix::all(&self.own), self.residuals.grid.scale);
+        let only = Vec::from_iter(self.workers.iter().filter(|(node, _)| *node == worker).cloned());
+        Ok(self.holder.multiply(channels, &matrix, &only, &Cotangents(vec![vector]), scale).await?.1.concat())
+    }
+
+    async fn sum(&mut self, channels: &mut Channels<'_>, weights: &StepWeights, figure: Figure) -> Result<u64> {
+        let figures = self.figures(channels, weights, figure).await?;
+        Ok(figures.into_iter().flatten().fold(0, i64::wrapping_add) as u64)
     }
 }
 
 pub(super) struct OpenWorker {
     table: Arc<Quantized>,
+    scores: usize,
     grid: Grid,
     owner: Owner,
+    weighted: WeightedOwner,
 }
 
 impl OpenWorker {
-    pub(super) async fn start(channels: &mut Channels<'_>, setup: &Setup, grid: Grid) -> Result<Self> {
+    /// None for a worker without inputs, which is asked for nothing more.
+    pub(super) async fn start(channels: &mut Channels<'_>, setup: &Setup, grid: Grid) -> Result<Option<Self>> {
         let table = setup.quantized();
         let owner = start_owner(channels, setup.protect, &TableMatrix::all(&table)).await?;
-        Ok(Self { table, grid, owner })
-    }
-
-    fn send_rounded_scores(&self, channels: &mut Channels<'_>, own: &Weights, positions: Range<usize>) -> Result<()> {
-        stretches(positions, own.offsets.len()).try_for_each(|rows| {
-            let points = self.grid.round(
-                channels.own(),
-                numbers(&self.table.order, rows.clone(), own.offsets.len()),
-                &own.scores(&self.table, rows),
-            );
-            channels.send(NodeId::COORDINATOR, &Reply::RoundedScores(Bulk(self.grid.encode(&points))))
-        })
+        if table.inputs() == 0 {
+            return Ok(None);
+        }
+        let (tiling, scale) = grid.weighing(&Layout::of_table(&table), table.rows);
+        let weighted = match setup.protect {
+            Protect::None => WeightedOwner::plain(NodeId::COORDINATOR, scale),
+            _ => {
+                WeightedOwner::start(channels, NodeId::COORDINATOR, &TableMatrix::of_every_row(&table), tiling, scale)
+                    .await?
+            }
+        };
+        Ok(Some(Self { table, scores: separate_scores(setup.shape.outputs), grid, owner, weighted }))
     }
 }
 
 #[async_trait(?Send)]
 impl WorkerProtection for OpenWorker {
-    async fn gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>> {
-        self.send_rounded_scores(channels, own, 0..self.table.training)?;
-        let matrix = TableMatrix::all(&self.table);
-        let sums = self.owner.multiply(channels, &matrix, own.offsets.len(), self.grid.scale, Recipient::Owner).await?;
-        self.grid.checked(&self.table, sums).map_err(channels.blaming(NodeId::COORDINATOR))
+    async fn gradient(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+        self.sum(channels, Figure::Cotangent).await?;
+        self.owner.multiply(channels, &TableMatrix::all(&self.table), self.scores, self.grid.scale).await
     }
 
-    async fn validate(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<()> {
-        self.send_rounded_scores(channels, own, self.table.order.held_out())
+    async fn totals(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+        self.owner.multiply(channels, &TableMatrix::all(&self.table), 1, self.grid.scale).await
+    }
+
+    async fn sum(&mut self, channels: &mut Channels<'_>, figure: Figure) -> Result<()> {
+        let matrix = TableMatrix::of_every_row(&self.table);
+        self.weighted.give(channels, &matrix, self.scores, figure.positions(&self.table.order)).await
     }
 }
 
-/// For the link to a worker with so many `inputs`.
-pub(super) fn forecast(setup: &Setup, steps: Option<u32>, inputs: usize, grid: Grid) -> Forecast {
+/// For the link to a worker with this `layout`.
+pub(super) fn forecast(setup: &Setup, steps: Option<u32>, layout: &Layout, grid: Grid) -> Forecast {
+    let (table, inputs, scores) = (setup.quantized(), layout.inputs(), separate_scores(setup.shape.outputs));
     if inputs == 0 {
         return Forecast::default();
     }
-    let rows = setup.quantized().training;
     let protect = setup.protect.min(Protect::Labels);
-    let rounded_scores = Cost { bytes: (rows * if grid.is_quadratic { 4 } else { 1 }) as f64, exchanges: 2.0 };
-    // Encrypted sums come back to the worker, which then sends its inner products.
-    let handing_back =
-        Cost::exchange(0, u64::BITS).lanes(inputs as f64).times(if protect == Protect::None { 0.0 } else { 1.0 });
-    let each = rounded_scores
-        + forecast::product(protect, grid.scale, rows, inputs)
-        + handing_back
-        + Cost { bytes: 0.0, ..handing_back };
-    let step = each.lanes(separate_scores(setup.shape.outputs) as f64);
-    let final_scores =
-        Cost { bytes: (8 * setup.quantized().rows * separate_scores(setup.shape.outputs)) as f64, exchanges: 4.0 };
+    let (tiling, scale) = grid.weighing(layout, table.rows);
+    let [hints, weights] =
+        if protect == Protect::None { [0, 8 * inputs] } else { [tiling.hint_bytes(), tiling.vector_bytes(scale)] };
+    let parts =
+        |rows: usize| Cost { bytes: (weights + rows * (scale.width() as usize + 1) / 8) as f64, exchanges: 2.0 };
+    let step = parts(table.training) + forecast::product(protect, grid.scale, table.training, inputs);
+    let final_scores = Cost { bytes: (table.rows * scoring::bits(layout) / 8) as f64, exchanges: 2.0 };
+    let hints = Cost { bytes: hints as f64, exchanges: if hints > 0 { 2.0 } else { 0.0 } };
     Forecast {
-        start: forecast::start(protect, inputs) + final_scores,
-        steps: step.times(forecast::steps(steps) as f64),
+        start: forecast::start(protect, inputs) + hints + final_scores,
+        steps: (step.times(forecast::steps(steps) as f64) + parts(table.order.held_out().len())).lanes(scores as f64),
     }
 }

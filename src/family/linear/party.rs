@@ -1,23 +1,22 @@
-//! A worker's side of a linear model.
-
-use crate::family::protection::forecast;
-use std::sync::Arc;
+//! A worker's side of a linear model. It lends its inputs to the products, and learns no weight.
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use table::Quantized;
 
-use super::descent::Descent;
 use super::grid::Grid;
+use super::layout::{self, Layout};
+use super::learner::shows_partial_scores;
+use super::model::StoredLinear;
 use super::open::{self, OpenWorker};
 use super::protection::WorkerProtection;
-use super::scorer::Description;
+use super::residuals::Figure;
 use super::shared::SharedLinear;
-use super::{Linear, scoring};
-use crate::align::Route;
-use crate::family::protection::INPUT_LIMIT;
-use crate::family::{Judging, Party, Protect, Setup, StoredShard};
+use super::weights::Weights;
+use super::{Linear, earlier, moments, scoring};
+use crate::family::protection::{INPUT_LIMIT, forecast, warn_of_few_rows};
+use crate::family::{Judging, Opened, Party, Protect, Setup, StoredShard};
+use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::linear::{Reply, Request};
@@ -26,13 +25,13 @@ use crate::runtime::{Responder, Resumable, Snapshot, SnapshotWriter};
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 pub(super) struct LinearParty {
-    description: Description,
-    table: Arc<Quantized>,
-    protection: Box<dyn WorkerProtection>,
-    /// The first position whose partial score it gives out.
-    first_scored: usize,
-    is_regression: bool,
-    descent: Descent,
+    model: StoredLinear,
+    setup: Setup,
+    /// None if it has no inputs, and once training is over.
+    protection: Option<Box<dyn WorkerProtection>>,
+    steps: u64,
+    /// From a checkpoint of an earlier release, until they are handed over.
+    earlier_weights: Vec<f64>,
 }
 
 async fn receive_inputs(channels: &mut Channels<'_>) -> Result<usize> {
@@ -45,83 +44,97 @@ async fn receive_inputs(channels: &mut Channels<'_>) -> Result<usize> {
 impl LinearParty {
     pub(super) async fn start(settings: &Linear, channels: &mut Channels<'_>, setup: &Setup) -> Result<Self> {
         let table = setup.quantized();
-        let grid = Grid::of(setup, settings.participants.len(), settings.seed);
-        channels.send(COORDINATOR, &Reply::Inputs(table.inputs() as u32))?;
-        let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
-            let inputs = [receive_inputs(channels).await?, table.inputs()];
-            setup.admit_inputs(inputs[0], false)?;
-            Box::new(SharedLinear::start(channels, (setup, settings.steps), inputs, grid, None).await?)
+        let layout = Layout::of_table(&table);
+        let grid = Grid::of(setup, (settings.participants.len() == 2).then_some(&layout));
+        let columns = List(layout::describe(&settings.parties[setup.node], setup)?);
+        channels.send(COORDINATOR, &Reply::Columns { columns, are_shown: setup.guard.shows_columns() })?;
+        let moments = moments::of_worker(&table);
+        let protection: Option<Box<dyn WorkerProtection>> = if setup.protect.needs_shares(table.inputs()) {
+            let inputs = receive_inputs(channels).await?;
+            setup.admit_inputs(inputs, false)?;
+            setup.guard.open(Opened { to_coordinator: moments.len() as u64, to_worker: 0 })?;
+            channels.send(COORDINATOR, &Reply::Moments(List(moments)))?;
+            warn_of_few_rows(channels, shows_partial_scores(inputs, setup.rows.shared));
+            Some(Box::new(SharedLinear::join(channels, (setup, settings.steps), inputs, grid).await?))
         } else {
-            forecast::announce(channels, settings.steps, open::forecast(setup, settings.steps, table.inputs(), grid));
-            Box::new(OpenWorker::start(channels, setup, grid).await?)
+            channels.send(COORDINATOR, &Reply::Moments(List(moments)))?;
+            forecast::announce(channels, settings.steps, open::forecast(setup, settings.steps, &layout, grid));
+            OpenWorker::start(channels, setup, grid).await?.map(|worker| Box::new(worker) as _)
         };
-        let first_scored = match setup.judging {
-            Judging::Tally { .. } => usize::MAX,
-            Judging::Scores if setup.protect == Protect::Both => table.order.held_out().start,
-            Judging::Scores => 0,
-        };
-        let (description, descent) = (Description::new(settings, &table), Descent::new(setup, grid, &[]));
-        Ok(Self { description, table, protection, first_scored, is_regression: setup.loss.is_regression(), descent })
+        let none = Weights { values: Vec::new(), offsets: vec![0.0; separate_scores(setup.shape.outputs)] };
+        let model = StoredLinear::new(settings, &table, none, None);
+        Ok(Self { model, setup: setup.clone(), protection, steps: 0, earlier_weights: Vec::new() })
     }
 
-    fn send_inner_products(&self, channels: &mut Channels<'_>) -> Result<()> {
-        channels.send(COORDINATOR, &Reply::InnerProducts(List(self.descent.inner_products())))
+    /// The first position whose score it takes part in.
+    fn first_scored(&self) -> usize {
+        match self.setup.judging {
+            Judging::Tally { .. } => usize::MAX,
+            Judging::Scores if self.setup.protect == Protect::Both => self.setup.scored().start,
+            Judging::Scores => 0,
+        }
     }
 }
 
 #[async_trait(?Send)]
 impl Responder for LinearParty {
     async fn answer(&mut self, channels: &mut Channels<'_>) -> Result<()> {
-        match channels.receive(COORDINATOR, "send the next request").await? {
-            Request::Penalty(penalty) if (0.0..1e200).contains(&penalty) => {
-                self.descent.set_penalty(penalty);
-                self.send_inner_products(channels)?;
+        let first_scored = self.first_scored();
+        match (channels.receive(COORDINATOR, "send the next request").await?, &mut self.protection) {
+            (Request::Step, Some(protection)) => {
+                self.steps += 1;
+                protection.gradient(channels).await
             }
-            Request::Move(List(multiples))
-                if multiples.len() == self.descent.stored() && multiples.iter().all(|it| it.is_finite()) =>
-            {
-                self.descent.advance(&multiples);
-                let sums = self.protection.gradient(channels, &self.descent.weights()).await?;
-                self.descent.observe(&sums);
-                self.send_inner_products(channels)?;
+            (Request::Sum { of_training: false }, Some(protection)) => protection.sum(channels, Figure::Loss).await,
+            (Request::Sum { .. }, Some(protection)) if self.setup.loss.has_log_link() => {
+                protection.sum(channels, Figure::Amount).await
             }
-            Request::Validate => self.protection.validate(channels, &self.descent.weights()).await?,
-            Request::Keep => self.descent.keep(),
-            Request::ReturnToKept => {
-                self.descent.return_to_kept();
-                if self.is_regression {
-                    channels
-                        .send(COORDINATOR, &Reply::RoundingLoss(self.descent.weights().rounding_loss(&self.table)))?;
+            (Request::Totals, Some(protection)) if self.setup.guard.shows_columns() => {
+                protection.totals(channels).await
+            }
+            (Request::HandOver, _) if !self.earlier_weights.is_empty() => {
+                if self.setup.protect == Protect::Both {
+                    self.setup
+                        .guard
+                        .open(Opened { to_coordinator: self.earlier_weights.len() as u64, to_worker: 0 })?;
                 }
+                channels.send(COORDINATOR, &Reply::Weights(List(std::mem::take(&mut self.earlier_weights))))
             }
-            Request::Score { first, .. } if (first as usize) < self.first_scored => {
-                return Err(channels.unexpected(COORDINATOR, "no request for these rows' scores"));
+            (Request::Done, protection) => {
+                *protection = None;
+                Ok(())
             }
-            request => {
-                scoring::answer(channels, &Route::Aligned, &request, &self.descent.weights(), &self.table).await?
+            (request @ Request::Score { first, .. }, None) if first as usize >= first_scored => {
+                scoring::answer(channels, &self.setup, &self.model, &request).await
             }
+            _ => Err(channels.unexpected(COORDINATOR, "a step of training, and no request for these rows' scores")),
         }
-        Ok(())
     }
 }
 
 impl Party for LinearParty {
     fn shard(&self) -> Result<StoredShard> {
-        Ok(self.description.store(&self.descent.weights(), &self.table))
+        Ok(self.model.store())
     }
 }
 
 impl Resumable for LinearParty {
     fn snapshot(&self, snapshot: &mut SnapshotWriter<'_>) -> Result<()> {
-        self.descent.save(snapshot);
+        snapshot.put(&(earlier::MARK, self.steps));
         Ok(())
     }
 
     fn restore(&mut self, snapshot: &mut Snapshot) -> Result<()> {
-        self.descent.restore(snapshot)
+        self.steps = snapshot.take()?;
+        if self.steps == earlier::MARK {
+            self.steps = snapshot.take()?;
+        } else {
+            self.earlier_weights = earlier::weights(snapshot, self.model.scores() * self.setup.quantized().inputs())?;
+        }
+        Ok(())
     }
 
     fn steps(&self) -> u64 {
-        self.descent.steps()
+        self.steps
     }
 }

@@ -2,31 +2,49 @@
 
 use async_trait::async_trait;
 use base::error::Result;
+use base::node::NodeId;
 
-use super::weights::Weights;
+use super::residuals::{Figure, OwnPart};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 
+/// The weights of one step, in the form that the products take.
+pub(super) struct StepWeights {
+    /// By score.
+    pub(super) own: Vec<OwnPart>,
+    /// By worker that has inputs, and then by score.
+    pub(super) workers: Vec<Vec<Vec<i64>>>,
+}
+
 #[async_trait(?Send)]
 pub(super) trait Protection {
-    /// Once every party has moved, lets each have Xᵀd for its own inputs. Gives the coordinator's, by input and then by
-    /// score. The `attack` is shown d, if workers are sent it in the clear.
+    /// Whether the terms leave room for so many more gradients.
+    fn has_room(&self, _products: u64) -> bool {
+        true
+    }
+
+    /// Xᵀd for the coordinator and for each worker that has inputs, by input and then by score. The `attack` is shown d, if
+    /// workers are sent it in the clear.
     async fn gradient(
         &mut self,
         channels: &mut Channels<'_>,
-        own: &Weights,
+        weights: &StepWeights,
         attack: Option<&mut Attack>,
-    ) -> Result<Vec<i64>>;
+    ) -> Result<Vec<Vec<i64>>>;
 
-    /// The summed loss of the validation rows, once the workers have been asked to validate.
-    async fn validation_loss(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<u64>;
+    /// Xᵀv for one `worker`'s inputs, where the coordinator knows the `vector` v.
+    async fn totals(&mut self, channels: &mut Channels<'_>, worker: NodeId, vector: Vec<i64>) -> Result<Vec<i64>>;
+
+    /// The sum of a `figure` over its rows.
+    async fn sum(&mut self, channels: &mut Channels<'_>, weights: &StepWeights, figure: Figure) -> Result<u64>;
 }
 
 /// A worker's side of [`Protection`].
 #[async_trait(?Send)]
 pub(super) trait WorkerProtection {
-    /// Gives Xᵀd for the worker's inputs.
-    async fn gradient(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<Vec<i64>>;
+    async fn gradient(&mut self, channels: &mut Channels<'_>) -> Result<()>;
 
-    async fn validate(&mut self, channels: &mut Channels<'_>, own: &Weights) -> Result<()>;
+    async fn totals(&mut self, channels: &mut Channels<'_>) -> Result<()>;
+
+    async fn sum(&mut self, channels: &mut Channels<'_>, figure: Figure) -> Result<()>;
 }

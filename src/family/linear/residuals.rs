@@ -1,41 +1,72 @@
-//! From a row's partial scores to its cotangent d and its loss, in whole numbers.
+//! From the parties' parts of a row's score to its cotangent d and its loss, in whole numbers.
 //!
-//! Values go position by position, with one for each score, and are numbered over the whole table.
+//! The workers' part is a whole number. Under the squared error, the coordinator adds its own and takes off the label, and dropping
+//! the fine bits leaves the error. For any other loss, dropping them leaves an index, and the row's table gives the figure there.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use base::node::NodeId;
+use base::order::larger;
 use base::random::Dither;
 use table::RowOrder;
 
-use super::grid::{COTANGENT_LIMIT, Grid, SCORE_LIMIT, numbers};
+use super::grid::Grid;
 use crate::family::Supervision;
-use crate::objective::{LossGrid, LossPoint, RowWeights};
+use crate::objective::{LossGrid, RowWeights};
 
-/// The table of the loss has its logits 1/64 apart, up to this size.
-const TABLE_BITS: u32 = 6;
-const TABLE_LIMIT: i32 = 32 << TABLE_BITS;
-/// The largest loss in the table is rounded to this.
-const LOSS_LIMIT: f64 = ((1 << LOSS_BITS) - 1) as f64;
-pub(super) const LOSS_BITS: u32 = 16;
+/// The table of the loss has so many points to a unit of the margin, up to a margin of 32.
+const POINTS: i32 = 64;
+const LAST_POINT: i32 = 32 * POINTS;
+/// A step of a row's table spans at most so many of them, so the workers' part of a margin is held within ±16.
+pub(super) const LONGEST_STEP: i32 = POINTS / 2;
+/// A row's table reaches so many of that part's deviations, and this much further.
+const DEVIATIONS: f64 = 5.0;
+const FURTHER: f64 = 1.0;
+/// A validation row's standardised amount is held within this size, or that of the training rows.
+const AMOUNT_LIMIT: f64 = 16.0;
+/// The bits of a row's part in a sum.
+pub(super) const SUM_BITS: u32 = 16;
+
+/// What is wanted of each row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Figure {
+    /// Of a training row.
+    Cotangent,
+    /// Of a validation row.
+    Loss,
+    /// A training row's predicted amount.
+    Amount,
+}
 
 pub(super) struct Residuals {
-    grid: Grid,
+    pub(super) grid: Grid,
     order: Arc<RowOrder>,
-    /// For a quadratic loss, by rank: the standardised amount on the grid.
-    amounts: Vec<i32>,
+    /// By position.
+    is_validation: Vec<bool>,
+    /// For a quadratic loss, by rank: the standardised amount.
+    amounts: Vec<f64>,
     weights: RowWeights,
     /// For any other loss.
-    table: Option<Table>,
+    table: Option<LossGrid>,
     dither: Dither,
 }
 
-struct Table {
-    loss: LossGrid,
-    /// What a gradient and a loss are multiplied by before they are rounded.
-    gradient_scale: f64,
-    loss_scale: f64,
+/// The coordinator's side of one score, at some positions.
+pub(super) struct OwnPart {
+    score: usize,
+    first: usize,
+    /// By row: what it adds to the workers' part.
+    pub(super) added: Vec<i64>,
+    /// By row: the point of the loss's table for the index zero. Each index lies a `step` further.
+    points: Vec<i32>,
+    step: i32,
+}
+
+/// The step of a row's table for a workers' part with this deviation and largest size. Zero if there is no such part.
+pub(super) fn step_for([deviation, largest]: [f64; 2]) -> i32 {
+    let reach = base::order::smaller(largest, FURTHER + DEVIATIONS * deviation);
+    let points = (reach * f64::from(POINTS) / 31.0).ceil().clamp(0.0, LONGEST_STEP.into()) as u32;
+    if points == 0 { 0 } else { points.next_power_of_two() as i32 }
 }
 
 impl Residuals {
@@ -49,121 +80,135 @@ impl Residuals {
         let Supervision { labels, target, validation, .. } = *supervision;
         let by_rank = RowOrder::new(training, labels.values.len());
         let weights = RowWeights::new(labels, [training, validation], &by_rank, seed);
-        let dither = Dither::new(seed, "residuals");
-        if !target.loss().is_quadratic {
-            let margins = (-TABLE_LIMIT..=TABLE_LIMIT).map(|point| f64::from(point) / f64::from(1 << TABLE_BITS));
-            let loss = LossGrid::new(target, supervision.training_labels(training), &by_rank.rows, margins.collect());
-            let gradient_scale = f64::from(COTANGENT_LIMIT) / (loss.largest.gradient * weights.heaviest);
-            let loss_scale = LOSS_LIMIT / (loss.largest.loss * weights.heaviest);
-            return Self {
-                grid,
-                order,
-                amounts: Vec::new(),
-                weights,
-                table: Some(Table { loss, gradient_scale, loss_scale }),
-                dither,
-            };
+        let (is_validation, dither) = (order.marks(validation), Dither::new(seed, "residuals"));
+        let mut residuals = Self { grid, order, is_validation, amounts: Vec::new(), weights, table: None, dither };
+        if grid.is_quadratic {
+            let amount = |&row: &u32| target.link(labels.values[row as usize]);
+            // Training labels count in full. One wild label among the validation rows must not choose the penalty.
+            let largest = training.iter().map(|row| amount(row).abs()).fold(AMOUNT_LIMIT, larger);
+            residuals.amounts = by_rank.rows.iter().map(|row| amount(row).clamp(-largest, largest)).collect();
+        } else {
+            let margins = (-LAST_POINT..=LAST_POINT).map(|point| f64::from(point) / f64::from(POINTS));
+            let given = supervision.training_labels(training);
+            residuals.table = Some(LossGrid::new(target, given, &by_rank.rows, margins.collect()));
         }
-        let (deviation, mean) = target.margin_scale(None);
-        let unit = deviation / grid.point_unit();
-        let centred = |row: u32| (labels.values[row as usize] - mean) / unit;
-        // Training labels count in full. One wild label among the validation rows must not choose the penalty.
-        let largest = training
-            .iter()
-            .map(|&row| centred(row).abs())
-            .fold(f64::from(SCORE_LIMIT) * grid.point_unit(), base::order::larger);
-        let points = grid.points();
-        let on_grid =
-            |&row: &u32| (centred(row).clamp(-largest, largest).round() as i32).clamp(points.start, points.end);
-        Self { grid, order, amounts: by_rank.rows.iter().map(on_grid).collect(), weights, table: None, dither }
+        residuals
     }
 
     /// By score: where the intercept starts.
     pub(super) fn first_scores(&self) -> &[f64] {
-        self.table.as_ref().map_or(&[0.0], |table| &table.loss.start.margins)
+        self.table.as_ref().map_or(&[0.0], |table| &table.start.margins)
     }
 
     /// By score: what is added to the intercept after training.
     pub(super) fn shifts(&self) -> &[f64] {
-        self.table.as_ref().map_or(&[0.0], |table| &table.loss.start.shifts)
+        self.table.as_ref().map_or(&[0.0], |table| &table.start.shifts)
     }
 
-    /// Parties read d on a public scale, so the loss that they see is the true one times this. Weights and label noise
-    /// change it.
-    pub(super) fn loss_factor(&self) -> f64 {
-        self.table
-            .as_ref()
-            .map_or(1.0 / self.weights.heaviest, |table| table.gradient_scale / f64::from(COTANGENT_LIMIT))
+    pub(super) fn table(&self) -> Option<&LossGrid> {
+        self.table.as_ref()
     }
 
-    /// The coordinator's own partial scores at some `positions`, as the start of each row's total.
-    pub(super) fn own_points(&self, positions: Range<usize>, values: &[f64]) -> Vec<i32> {
-        let numbers = numbers(&self.order, positions, self.first_scores().len());
-        if self.table.is_none() {
-            return self.grid.round(NodeId::COORDINATOR, numbers, values);
+    /// What 1 of a `figure` is in its whole numbers.
+    pub(super) fn unit(&self, figure: Figure) -> f64 {
+        let Some(table) = &self.table else {
+            let (error, count) = (f64::from(1 << self.grid.bits), self.weights.whole_unit(self.grid.weight_bits));
+            return count * if figure == Figure::Cotangent { error } else { 2.0 * error * error };
+        };
+        let (bits, largest) = match figure {
+            Figure::Cotangent => (self.grid.bits - 1, table.largest.gradient),
+            Figure::Loss => (SUM_BITS, table.largest.loss),
+            Figure::Amount => (SUM_BITS, table.largest.amount),
+        };
+        f64::from((1 << bits) - 1) / (largest * self.weights.heaviest)
+    }
+
+    /// What 1 in the workers' part stands for, where a row's table has this `step`.
+    pub(super) fn part_unit(&self, step: i32) -> f64 {
+        let coarse = if self.grid.is_quadratic {
+            1.0 / f64::from(1 << self.grid.bits)
+        } else {
+            f64::from(step.max(1)) / f64::from(POINTS)
+        };
+        coarse / f64::from(1 << self.grid.fine_bits)
+    }
+
+    #[inline(always)]
+    fn draw(&self, position: usize, score: usize) -> u64 {
+        self.dither.word(self.order.rank(position) * self.first_scores().len() + score)
+    }
+
+    /// For its own `margins` in one `score`, at some `positions`.
+    pub(super) fn own_part(&self, score: usize, positions: Range<usize>, margins: &[f64], step: i32) -> OwnPart {
+        let fine = 1_i64 << self.grid.fine_bits;
+        let mut part = OwnPart { score, first: positions.start, added: Vec::new(), points: Vec::new(), step };
+        for (position, margin) in positions.zip(margins) {
+            let draw = self.draw(position, score);
+            let dither = (draw >> 32) as i64 & (fine - 1);
+            if self.grid.is_quadratic {
+                let error = (margin - self.amounts[self.order.rank(position)]) / self.part_unit(step);
+                part.added.push((error.round() as i64).wrapping_add(dither + self.grid.error_offset() * fine));
+                continue;
+            }
+            // The dither is taken off again, so the index is off by at most half a step.
+            let point = margin * f64::from(POINTS) + (0.5 - (dither as f64 + 0.5) / fine as f64) * f64::from(step);
+            let limit = f64::from(4 * LAST_POINT);
+            part.points.push(Dither::round(point.clamp(-limit, limit), draw as u16));
+            part.added.push(dither);
         }
-        let limit = f64::from(4 * TABLE_LIMIT);
-        let point = |(number, value): (usize, &f64)| {
-            Dither::round((value * f64::from(1 << TABLE_BITS)).clamp(-limit, limit), self.dither.word(number) as u16)
-        };
-        numbers.zip(values).map(point).collect()
+        part
     }
 
-    /// What one point of a worker's grid adds to a total.
-    pub(super) fn worker_step(&self) -> i32 {
-        if self.table.is_some() { 1 << (TABLE_BITS - self.grid.bits) } else { 1 }
-    }
-
-    /// The entry for value `number` at a total, its row's weight, and its dither.
-    #[inline(always)]
-    fn entry(&self, table: &Table, number: usize, total: i32) -> (LossPoint, f64, u16) {
-        let scores = table.loss.start.margins.len();
-        let point = (total.clamp(-TABLE_LIMIT, TABLE_LIMIT) + TABLE_LIMIT) as usize;
-        let (rank, score) = (self.order.rank(number / scores), number % scores);
-        let (entry, weight) = table.loss.entry(rank, score, point);
-        (entry, weight * self.weights.at(rank), (self.dither.word(rank * scores + score) >> 16) as u16)
-    }
-
-    /// For amounts: by how much a total misses the label.
+    /// For a quadratic loss: how many times the error at a `position` counts in a `figure`.
     #[inline]
-    pub(super) fn error(&self, position: usize, total: i32) -> i32 {
-        total - self.amounts[self.order.rank(position)]
-    }
-
-    /// For amounts: how many times a row's error counts.
-    #[inline]
-    pub(super) fn count(&self, position: usize) -> u8 {
-        self.weights.whole(self.order.rank(position), self.grid.weight_bits)
-    }
-
-    /// The same in training, where a slot that does not train counts for nothing.
-    #[inline]
-    pub(super) fn count_in_training(&self, position: usize) -> u8 {
-        self.count(position) * u8::from(self.order.trains(position))
+    pub(super) fn count(&self, figure: Figure, position: usize) -> u8 {
+        self.weights.whole(self.order.rank(position), self.grid.weight_bits) * u8::from(self.has(figure, position))
     }
 
     #[inline(always)]
-    pub(super) fn cotangent(&self, number: usize, total: i32) -> i32 {
-        let Some(table) = &self.table else {
-            return self.error(number, total).wrapping_mul(self.count_in_training(number).into());
-        };
-        let (entry, weight, dither) = self.entry(table, number, total);
-        let trains = self.order.trains(number / table.loss.start.margins.len());
-        Dither::round(entry.gradient * (weight * f64::from(trains)) * table.gradient_scale, dither)
+    fn has(&self, figure: Figure, position: usize) -> bool {
+        if figure == Figure::Loss { self.is_validation[position] } else { self.order.trains(position) }
     }
 
+    /// For any other: the table of one of `own`'s rows, which gives a `figure` for each index. `unit` is that figure's.
     #[inline(always)]
-    pub(super) fn loss(&self, number: usize, total: i32) -> u64 {
-        let Some(table) = &self.table else {
-            return u64::from(self.error(number, total).unsigned_abs()).pow(2).wrapping_mul(self.count(number).into());
-        };
-        let (entry, weight, dither) = self.entry(table, number, total);
-        Dither::round(entry.loss * weight * table.loss_scale, dither) as u64
+    pub(super) fn row_table(&self, (figure, unit): (Figure, f64), own: &OwnPart, row: usize) -> impl Fn(i32) -> i32 {
+        let table = self.table.as_ref().expect("a quadratic loss has no table");
+        let (position, score) = (own.first + row, own.score);
+        let rank = self.order.rank(position);
+        let scale = unit * self.weights.at(rank) * f64::from(self.has(figure, position));
+        let dither = (self.draw(position, score) >> 16) as u16;
+        let (of_row, centre, step) = (table.row(rank, score), own.points[row], own.step);
+        move |index: i32| {
+            let entry = of_row.at(((centre + index * step).clamp(-LAST_POINT, LAST_POINT) + LAST_POINT) as usize);
+            let value = match figure {
+                Figure::Cotangent => entry.gradient,
+                Figure::Loss => entry.loss,
+                Figure::Amount => entry.amount,
+            };
+            Dither::round(value * scale, dither)
+        }
     }
 
-    /// A total as the loss that people know: cross-entropy, or half the squared error of the standardised amount.
-    pub(super) fn mean_loss(&self, total: u64, rows: usize) -> f64 {
-        let (unit, count) = (self.grid.point_unit(), self.weights.whole_unit(self.grid.weight_bits));
-        total as f64 / self.table.as_ref().map_or(2.0 * unit * unit * count, |table| table.loss_scale) / rows as f64
+    /// In the clear: a `figure` for each of `own`'s rows, given the workers' `parts`.
+    pub(super) fn figures(&self, figure: Figure, own: &OwnPart, parts: &[i64]) -> Vec<i64> {
+        let (grid, unit) = (self.grid, self.unit(figure));
+        let of_row = |(row, (added, part)): (usize, (&i64, &i64))| {
+            let total = added.wrapping_add(*part);
+            if !grid.is_quadratic {
+                return self.row_table((figure, unit), own, row)(grid.index().point(total as i32)).into();
+            }
+            let error = ((total & ((1 << grid.part_bits()) - 1)) >> grid.fine_bits) - grid.error_offset();
+            let counted = error * i64::from(self.count(figure, own.first + row));
+            if figure == Figure::Cotangent { counted } else { counted.wrapping_mul(error) }
+        };
+        own.added.iter().zip(parts).enumerate().map(of_row).collect()
+    }
+}
+
+impl Figure {
+    /// The positions whose rows may have it.
+    pub(super) fn positions(self, order: &RowOrder) -> Range<usize> {
+        if self == Self::Loss { order.held_out() } else { 0..order.training() }
     }
 }

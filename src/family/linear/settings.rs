@@ -26,6 +26,10 @@ pub(crate) struct Linear {
 }
 
 impl Linear {
+    pub(super) fn name(&self) -> &'static str {
+        if self.is_scorecard { "scorecard" } else { "linear" }
+    }
+
     pub(super) fn check_inputs(&self, setup: &Setup) -> Result<()> {
         let advice = if self.is_scorecard { "Lower `bins`, or `ignore` some" } else { "List some under `ignore`" };
         check_inputs(setup.quantized().inputs(), advice)

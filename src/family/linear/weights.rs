@@ -1,10 +1,10 @@
-//! One party's weights, and its partial scores.
+//! The weights that a party holds for its own inputs, and its part of the scores.
 
 use std::ops::Range;
 
 use table::{NUMBER_UNIT, Quantized, QuantizedColumn};
 
-/// The terms of a worker's final score are whole numbers of this. Exact ones would tell far more of its row.
+/// The terms of a worker that holds its own weights are whole numbers of this. Exact ones would tell far more of its row.
 const TERM_UNIT: f64 = 1.0 / 512.0;
 
 /// A partial score is the sum of the inputs' weights, times the numbers among them, plus an offset.
@@ -35,27 +35,30 @@ impl Weights {
         self.sums(table, positions, rounded)
     }
 
-    /// For one score: by how much the rounded scores of the training rows fall short, on average. The grid follows the
-    /// labels' deviation, so under a heavy tail that can be several percent of their mean.
-    pub(super) fn rounding_loss(&self, table: &Quantized) -> f64 {
-        let fitted = table.fitted();
-        let total = |scores: Vec<f64>| fitted.iter().map(|&position| scores[position as usize]).sum::<f64>();
-        (total(self.scores(table, 0..table.training)) - total(self.rounded_scores(table, 0..table.training)))
-            / fitted.len() as f64
+    /// In one `score`, with each term rounded.
+    pub(super) fn margins(
+        &self,
+        table: &Quantized,
+        score: usize,
+        positions: Range<usize>,
+        round: impl Fn(f64) -> f64,
+    ) -> Vec<f64> {
+        let mut weights = &self.values[score * table.inputs()..];
+        let mut sums = vec![round(self.offsets[score]); positions.len()];
+        for column in &table.columns {
+            let own = weights.split_off(..column.inputs()).expect("each input has a weight");
+            add_column(column, own, positions.clone(), &round, &mut sums);
+        }
+        table.absent_among(positions).for_each(|at| sums[at] = 0.0);
+        sums
     }
 
     fn sums(&self, table: &Quantized, positions: Range<usize>, round: impl Fn(f64) -> f64) -> Vec<f64> {
-        let (count, mut weights) = (self.offsets.len(), &self.values[..]);
-        let (mut all, mut sums) = (vec![0.0; positions.len() * count], Vec::new());
-        for (score, &offset) in self.offsets.iter().enumerate() {
-            sums.clear();
-            sums.resize(positions.len(), round(offset));
-            for column in &table.columns {
-                let own = weights.split_off(..column.inputs()).expect("each input has a weight");
-                add_column(column, own, positions.clone(), &round, &mut sums);
-            }
-            table.absent_among(positions.clone()).for_each(|at| sums[at] = 0.0);
-            all.iter_mut().skip(score).step_by(count).zip(&sums).for_each(|(place, &sum)| *place = sum);
+        let count = self.offsets.len();
+        let mut all = vec![0.0; positions.len() * count];
+        for score in 0..count {
+            let sums = self.margins(table, score, positions.clone(), &round);
+            all.iter_mut().skip(score).step_by(count).zip(sums).for_each(|(place, sum)| *place = sum);
         }
         all
     }
@@ -91,40 +94,4 @@ pub(super) fn add_column(
             sums.iter_mut().zip(&bins[positions]).for_each(|(sum, &bin)| *sum += round(weight(bin)));
         }
     }
-}
-
-/// By input: a bin's share of the training rows. Numbers are centred already, so theirs is zero.
-pub(super) fn means(table: &Quantized) -> Vec<f64> {
-    let fitted = table.fitted();
-    let mut means = Vec::new();
-    for column in &table.columns {
-        let mut counts = vec![0_u32; column.inputs()];
-        if let QuantizedColumn::Bins { bins, .. } = column {
-            fitted.iter().for_each(|&position| counts[usize::from(bins[position as usize])] += 1);
-        }
-        means.extend(counts.into_iter().map(|count| f64::from(count) / fitted.len() as f64));
-    }
-    means
-}
-
-/// The loss's gradient in centred weights, by score and then by input. `sums` are Xᵀd, by input and then by score, and
-/// a cotangent of 1 is `unit` in d.
-pub(super) fn gradient(table: &Quantized, means: &[f64], sums: &[i64], scores: usize, unit: f64) -> Vec<f64> {
-    let mut gradient = Vec::with_capacity(sums.len());
-    for score in 0..scores {
-        let mut first = 0;
-        for column in &table.columns {
-            let inputs = first..first + column.inputs();
-            first = inputs.end;
-            let sum = |input: usize| sums[input * scores + score] as f64 / unit;
-            if let QuantizedColumn::Numbers(_) = column {
-                gradient.push(sum(inputs.start) / NUMBER_UNIT);
-                continue;
-            }
-            // Every training row that the party holds is in one bin, so their sums add up to that of d over those.
-            let total: f64 = inputs.clone().map(sum).sum();
-            gradient.extend(inputs.map(|input| sum(input) - means[input] * total));
-        }
-    }
-    gradient
 }

@@ -42,6 +42,11 @@ impl<'a> TableMatrix<'a> {
         Self::of(table, 0..table.columns.len())
     }
 
+    /// All inputs, with the rows that do not train too.
+    pub(crate) fn of_every_row(table: &'a Quantized) -> Self {
+        Self { rows: table.rows, ..Self::all(table) }
+    }
+
     /// By input: its column, and its place there.
     pub(crate) fn sources(&self) -> &[(&QuantizedColumn, usize)] {
         &self.sources
@@ -64,6 +69,25 @@ impl Matrix for TableMatrix<'_> {
     fn write_input(&self, place: usize, rows: Range<usize>, entries: &mut [f64]) {
         let (column, input) = self.sources[place];
         column.write_input(input, rows, entries);
+    }
+
+    fn weighted_sums(&self, rows: Range<usize>, mut weights: &[i64]) -> Vec<i64> {
+        let mut sums = vec![0_i64; rows.len()];
+        for column in &self.columns {
+            let own = weights.split_off(..column.inputs()).expect("each input has a weight");
+            let add = |(sum, term): (&mut i64, i64)| *sum = sum.wrapping_add(term);
+            match column {
+                QuantizedColumn::Numbers(numbers) => {
+                    let terms = numbers[rows.clone()].iter().map(|&number| own[0].wrapping_mul(number.into()));
+                    sums.iter_mut().zip(terms).for_each(add)
+                }
+                QuantizedColumn::Bins { bins, .. } => {
+                    let terms = bins[rows.clone()].iter().map(|&bin| own.get(usize::from(bin)).copied().unwrap_or(0));
+                    sums.iter_mut().zip(terms).for_each(add)
+                }
+            }
+        }
+        sums
     }
 
     fn add_products(&self, rows: Range<usize>, values: &[u64], lanes: usize, mut sums: &mut [u64]) {

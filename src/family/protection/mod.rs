@@ -4,6 +4,7 @@
 //! encrypted. Under `both` each party plays both parts, for its share of v, inside an [`mpc::Session`].
 
 pub(super) mod forecast;
+mod index;
 mod matrix;
 mod product;
 mod session;
@@ -12,6 +13,7 @@ mod sums;
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::memory;
+pub(super) use index::{TABLE_BITS, TableIndex, wrapped};
 pub(super) use matrix::TableMatrix;
 pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;
@@ -20,7 +22,7 @@ pub(super) use session::{
     BATCH_VALUES, COORDINATOR_SIDE, LOOKUP_VALUES, TrainingSession, WORKER_SIDE, batches, start_session,
     warn_of_few_rows,
 };
-pub(super) use sums::share_sums;
+pub(super) use sums::{Terms, reveal_sums, select_sums, share_sums};
 
 /// The most inputs of one owner. Their hints take 1.6 GB.
 pub(super) const INPUT_LIMIT: usize = 50_000;

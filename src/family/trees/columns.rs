@@ -1,24 +1,15 @@
 //! What parties tell each other of their columns.
 
 use base::error::Result;
-use table::QuantizedColumn;
 
-use super::{Trees, monotone};
-use crate::family::Setup;
+use super::Trees;
 use crate::family::protection::INPUT_LIMIT;
+use crate::family::{Setup, shapes};
 use crate::protocol::trees::ColumnShape;
 
 /// Of a node's own columns.
 pub(super) fn shapes(settings: &Trees, setup: &Setup) -> Result<Vec<ColumnShape>> {
-    let table = setup.quantized();
-    let shape = |(place, column): (usize, &QuantizedColumn)| match *column {
-        QuantizedColumn::Bins { count, order, .. } => {
-            Some(ColumnShape { bins: count as u8, order, codes: table.quantizer.codes(place), direction: 0 })
-        }
-        QuantizedColumn::Numbers(_) => None,
-    };
-    let mut shapes = Vec::from_iter(table.columns.iter().enumerate().map_while(shape));
-    monotone::direct(&mut shapes, &settings.parties[setup.node].monotone, setup).map(|()| shapes)
+    shapes::of_columns(&settings.parties[setup.node], setup)
 }
 
 /// Each bin is an input of the product.
@@ -29,12 +20,7 @@ pub(super) fn inputs_in(shapes: &[ColumnShape]) -> usize {
 pub(super) const POSSIBLE_SHAPES: &str = "columns of two or more bins, within the limit";
 
 pub(super) fn are_possible(shapes: &[ColumnShape]) -> bool {
-    inputs_in(shapes) <= INPUT_LIMIT
-        && shapes.iter().all(|shape| {
-            shape.bins > 1
-                && shape.codes[0].saturating_add(shape.codes[1]) <= shape.edges()
-                && matches!(shape.direction, -1..=1)
-        })
+    inputs_in(shapes) <= INPUT_LIMIT && shapes.iter().all(shapes::is_possible)
 }
 
 /// Whether some `columns` ascend, and are among `count`.

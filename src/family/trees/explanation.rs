@@ -106,14 +106,16 @@ impl Explainer for StoredTrees {
         let base = |score: usize| outputs.first_margin(score) + leaves[score].iter().map(Leaf::expected).sum::<f64>();
         let (bases, mut all) = (Vec::from_iter((0..scores).map(base)), vec![0.0; rows * width]);
         all.iter_mut().step_by(width).zip(margins).for_each(|(base, &margin)| *base = bases[margin]);
+        let clusters = Vec::from_iter(leaves.into_iter().map(shapley::clusters));
+
         for stretch in router.stretches(&setup.route, 0..*rows) {
             let bits = router.bits(channels, &setup.route, &table, stretch.clone()).await?;
             let parts = all[stretch.start * width..stretch.end * width].par_chunks_mut(64 * THREAD_WORDS * width);
             parts.enumerate().for_each(|(part, sums)| {
                 let rows = RowBits { bits: &bits, count: stretch.len(), first_word: part * THREAD_WORDS };
                 let margins = &margins[stretch.start + 64 * rows.first_word..];
-                for (score, leaves) in leaves.iter().enumerate() {
-                    leaves.iter().for_each(|leaf| leaf.add_to(&rows, sums, width, |row| margins[row] == score));
+                for (score, clusters) in clusters.iter().enumerate() {
+                    clusters.iter().for_each(|cluster| cluster.add_to(&rows, sums, width, |row| margins[row] == score));
                 }
             });
         }

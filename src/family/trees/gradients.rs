@@ -4,6 +4,7 @@
 //! counts 1/512 steps. It is rounded to a grid of 128 steps, which wraps, and held within the middle 64. The row's table
 //! gives g and h at that point. Both forms suit a score that is held in shares.
 
+use crate::family::protection::TABLE_BITS;
 use std::sync::Arc;
 
 use super::packing::Packing;
@@ -11,18 +12,16 @@ use base::random::Dither;
 use table::RowOrder;
 
 use super::split::{SplitRule, Totals, Widths};
+use crate::family::protection::TableIndex;
 use crate::family::{Setup, Supervision};
-use crate::objective::{LossGrid, LossPoint, RowWeights};
+use crate::objective::{Loss, LossGrid, LossPoint, RowWeights};
+use crate::protocol::trees::Sum;
 
-pub(super) const FINE_BITS: u32 = 9;
+const FINE_BITS: u32 = 9;
 const STEP_UNITS: f64 = (1 << FINE_BITS) as f64;
-/// The bits of a point of the grid, and of one within the table.
-pub(super) const GRID_BITS: u32 = 7;
-pub(super) const TABLE_BITS: u32 = 6;
-const GRID_POINTS: i32 = 1 << GRID_BITS;
-const LOGIT_STEP: f64 = 0.5;
-/// The binary places of a score that is a logit.
-pub(super) const LOGIT_PLACES: u32 = FINE_BITS + 1;
+pub(super) const INDEX: TableIndex = TableIndex { fine_bits: FINE_BITS, grid_bits: 7 };
+const GRID_POINTS: i32 = 1 << INDEX.grid_bits;
+
 /// For a loss on the grid, g has 6 signed bits and h has 4.
 pub(super) const CLASS_LIMITS: Totals = Totals { g: 31, h: 15 };
 /// Rounding is right on average, so a tall table does as well with fewer bits (Shi and others, "Quantized Training of
@@ -35,7 +34,7 @@ const AMOUNT_UNITS: f64 = 8192.0;
 pub(super) const AMOUNT_LIMITS: Totals = Totals { g: 2 * AMOUNT_UNITS as i64, h: 1 };
 /// With weights, h is the number of times that a row's error counts.
 pub(super) const WEIGHTED_AMOUNT_LIMITS: Totals = Totals { g: 63 * AMOUNT_LIMITS.g, h: 63 };
-/// Where rows have weights, light rows need finer steps. These fill a table's 16 bits.
+/// Where rows have weights, or their amounts a log link, light rows need finer steps. These fill a table's 16 bits.
 pub(super) const WEIGHTED_LIMITS: Totals = Totals { g: 511, h: 63 };
 /// The largest loss on the grid is rounded to this.
 const LOSS_LIMIT: f64 = ((1 << LOSS_BITS) - 1) as f64;
@@ -43,8 +42,11 @@ pub(super) const LOSS_BITS: u32 = 16;
 /// The least Hessian in a leaf of logits, and the fewest rows in one of amounts.
 const LEAST_HESSIAN: f64 = 1.0;
 const LEAST_ROWS: f64 = 3.0;
-/// The most that a leaf moves a logit, before the learning rate.
-const LARGEST_LEAF: f64 = 8.0;
+
+/// The binary places of a score under a loss on the grid. A step of a logit is a half, and that of a logarithm at most a quarter.
+pub(super) fn places(loss: &Loss) -> u32 {
+    FINE_BITS + 1 + u32::from(loss.has_log_link())
+}
 
 pub(super) struct Gradients {
     order: Arc<RowOrder>,
@@ -61,6 +63,7 @@ pub(super) struct Gradients {
     pub(super) first_scores: Vec<i32>,
     /// A model's output is `unit` times its score, plus one of the [`offsets`](Self::offsets).
     pub(super) unit: f64,
+    longest_move: f64,
     seed: u64,
 }
 
@@ -76,20 +79,21 @@ impl Table {
             loss: LOSS_LIMIT / (grid.largest.loss * heaviest_row),
             gradient: limits.g as f64 / (grid.largest.gradient * heaviest_row),
             hessian: limits.h as f64 / (grid.largest.hessian * heaviest_row),
+            amount: LOSS_LIMIT / (grid.largest.amount * heaviest_row),
         };
         Self { grid, scales }
     }
 
-    /// A row's entry at a grid point, and its class's weight.
+    /// A row's entry at a grid point.
     #[inline(always)]
-    fn entry(&self, rank: usize, score: usize, point: i32) -> (LossPoint, f64) {
-        self.grid.entry(rank, score, (point + GRID_POINTS / 2) as usize)
+    fn entry(&self, rank: usize, score: usize, point: i32) -> LossPoint {
+        self.grid.row(rank, score).at((point + GRID_POINTS / 2) as usize)
     }
 }
 
 /// A node's totals are at most these times the number of training rows, in size.
 pub(super) fn limits(setup: &Setup) -> Totals {
-    match (setup.is_weighted, setup.loss.is_quadratic) {
+    match (setup.is_weighted || setup.loss.has_log_link(), setup.loss.is_quadratic) {
         (true, true) => WEIGHTED_AMOUNT_LIMITS,
         (true, false) => WEIGHTED_LIMITS,
         (false, true) => AMOUNT_LIMITS,
@@ -113,12 +117,6 @@ pub(super) fn h_bits(limits: Totals) -> u32 {
     limits.h.ilog2() + 1
 }
 
-/// The number that the lowest `bits` of so many steps stand for, with its sign.
-#[inline]
-pub(super) fn wrapped(steps: i32, bits: u32) -> i32 {
-    steps << (i32::BITS - bits) >> (i32::BITS - bits)
-}
-
 /// How rows are rounded for one tree, or for one score's validation loss.
 pub(super) struct Rounding<'a> {
     gradients: &'a Gradients,
@@ -135,8 +133,7 @@ impl Rounding<'_> {
 
     #[inline]
     fn point(&self, position: usize, score: i32) -> i32 {
-        let half = 1 << (TABLE_BITS - 1);
-        wrapped(score.wrapping_add(self.offset(position)) >> FINE_BITS, GRID_BITS).clamp(-half, half - 1)
+        INDEX.point(score.wrapping_add(self.offset(position)))
     }
 
     /// For amounts: how many times a row's error counts, which is its h. A slot that does not train has none.
@@ -157,8 +154,8 @@ impl Rounding<'_> {
         let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
         let Gradients { order, weights, .. } = self.gradients;
         let rank = order.rank(position);
-        let (entry, weight) = table.entry(rank, self.score, point);
-        let weight = weight * weights.at(rank) * f64::from(order.trains(position));
+        let entry = table.entry(rank, self.score, point);
+        let weight = weights.at(rank) * f64::from(order.trains(position));
         let draw = self.dither.word(rank);
         let g = Dither::round(entry.gradient * weight * table.scales.gradient, (draw >> 16) as u16);
         let h = Dither::round(entry.hessian * weight * table.scales.hessian, (draw >> 32) as u16);
@@ -175,14 +172,21 @@ impl Rounding<'_> {
         (score.wrapping_sub(self.gradients.amount(position)).wrapping_mul(count.into()), count)
     }
 
-    /// Unless the loss is quadratic: a row's loss at a grid point.
+    /// Unless the loss is quadratic: a row's part in a `sum`, at a grid point.
     #[inline(always)]
-    pub(super) fn loss(&self, position: usize, point: i32) -> u16 {
+    pub(super) fn term(&self, sum: Sum, position: usize, point: i32) -> u16 {
         let table = self.gradients.table.as_ref().expect("a quadratic loss is not rounded");
         let rank = self.gradients.order.rank(position);
-        let (entry, weight) = table.entry(rank, self.score, point);
-        let weight = weight * self.gradients.weights.at(rank);
-        Dither::round(entry.loss * weight * table.scales.loss, (self.dither.word(rank) >> 16) as u16) as u16
+        let (entry, weight) = (table.entry(rank, self.score, point), self.gradients.weights.at(rank));
+        let term = match sum {
+            Sum::ValidationLoss => entry.loss * weight * table.scales.loss,
+            Sum::TrainingAmount => {
+                // With its dither taken off again, the margin is off by the same small amount whatever it is.
+                let undithered = (STEP_UNITS / 2.0 - f64::from(self.offset(position))) * self.gradients.unit;
+                entry.amount * libm::exp(undithered) * weight * table.scales.amount
+            }
+        };
+        Dither::round(term, (self.dither.word(rank) >> 16) as u16) as u16
     }
 }
 
@@ -193,11 +197,13 @@ impl Gradients {
         let order = setup.quantized().order.clone();
         let by_rank = RowOrder::new(training, labels.values.len());
         let weights = RowWeights::new(labels, [training, validation], &by_rank, seed);
-        let limits = limits(setup);
+        let (limits, longest_move) = (limits(setup), setup.loss.longest_move);
         if !setup.loss.is_quadratic {
-            let margins = (-GRID_POINTS / 2..GRID_POINTS / 2).map(|point| f64::from(point) * LOGIT_STEP);
+            // Amounts that lie close together repay a finer grid, and no margin needs to go beyond them.
+            let needed = (labels.log_reach(target, training) + 1.0) / f64::from(1 << (TABLE_BITS - 1)) / STEP_UNITS;
+            let unit = base::order::smaller(1.0 / f64::from(1 << places(setup.loss)), needed);
+            let margins = (-GRID_POINTS / 2..GRID_POINTS / 2).map(|point| f64::from(point) * STEP_UNITS * unit);
             let grid = LossGrid::new(target, supervision.training_labels(training), &by_rank.rows, margins.collect());
-            let unit = LOGIT_STEP / STEP_UNITS;
             let first_scores = grid.start.margins.iter().map(|margin| (margin / unit).round() as i32).collect();
 
             let table = Some(Table::new(grid, limits, weights.heaviest));
@@ -210,6 +216,7 @@ impl Gradients {
                 table,
                 first_scores,
                 unit,
+                longest_move,
                 seed,
             };
         }
@@ -234,6 +241,7 @@ impl Gradients {
             table: None,
             first_scores: vec![0],
             unit: unit / deviation,
+            longest_move,
             seed,
         }
     }
@@ -287,9 +295,9 @@ impl Gradients {
         scores.iter().enumerate().map(|(row, &score)| rounding.at_score(row, score)).collect()
     }
 
-    /// The summed loss of some rows, as a whole number. `scores` go by score and then by position. An amount's squared
+    /// A `sum` over some rows, as a whole number. `scores` go by score and then by position. An amount's squared
     /// error is exact.
-    pub(super) fn total_loss(&self, positions: &[u32], scores: &[Vec<i32>]) -> u64 {
+    pub(super) fn total(&self, sum: Sum, positions: &[u32], scores: &[Vec<i32>]) -> u64 {
         let mut total = 0_u64;
         for (score, values) in scores.iter().enumerate() {
             let rounding = self.for_validation(score);
@@ -298,7 +306,7 @@ impl Gradients {
                     None => u64::from(values[position].abs_diff(self.amount(position)))
                         .pow(2)
                         .wrapping_mul(self.count(position).into()),
-                    Some(_) => rounding.loss(position, rounding.point(position, values[position])).into(),
+                    Some(_) => rounding.term(sum, position, rounding.point(position, values[position])).into(),
                 });
             }
         }
@@ -310,6 +318,18 @@ impl Gradients {
         let scale =
             self.table.as_ref().map_or(2.0 * self.h_scale() / (self.unit * self.unit), |table| table.scales.loss);
         total as f64 / scale / rows as f64
+    }
+
+    /// Under a log link: what to add to every margin so that the training total is right, given the `total` of their amounts.
+    pub(super) fn balance(&self, total: u64) -> f64 {
+        let Some((observed, scale)) =
+            self.table.as_ref().and_then(|it| Some((it.grid.training_total?, it.scales.amount)))
+        else {
+            return 0.0;
+        };
+        // Rounding a margin raises the mean of its power by half the variance that it adds.
+        let step = STEP_UNITS * self.unit;
+        libm::log(observed * scale / total.max(1) as f64) + step * step / 24.0
     }
 
     /// What one unit of the Hessian comes to in h.
@@ -332,7 +352,7 @@ impl Gradients {
         let step = if hessian > 0.0 { -totals.g as f64 / hessian } else { 0.0 };
         let units = match &self.table {
             Some(table) => {
-                rate * ((step / table.scales.gradient).clamp(-LARGEST_LEAF, LARGEST_LEAF) / LOGIT_STEP) * STEP_UNITS
+                rate * (step / table.scales.gradient).clamp(-self.longest_move, self.longest_move) / self.unit
             }
             None => rate * step / self.h_scale(),
         };

@@ -24,7 +24,7 @@ use crate::family::{Learner, Protect, Setup, Step, Stopping, StoredShard, Superv
 use crate::objective::Loss;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
-use crate::protocol::trees::{ColumnShape, Reply, Request, Thresholds};
+use crate::protocol::trees::{ColumnShape, Reply, Request, Sum, Thresholds};
 use crate::runtime::{Resumable, Snapshot, SnapshotWriter};
 
 const PENALTY: f64 = 1.0;
@@ -61,6 +61,8 @@ pub(super) struct TreeLearner {
     kept: u32,
     /// Whether the forest has trees of steps that have not been taken yet.
     is_mid_round: bool,
+    /// What is added to the finished margin, so that the training total is right.
+    balance: f64,
 }
 
 /// By node.
@@ -121,6 +123,7 @@ impl TreeLearner {
             widths: Widths::new(setup.rows.training, limits(setup)),
             floors: settings.parties.iter().map(|party| floor(party.min_leaf, setup)).collect(),
             is_mid_round: false,
+            balance: 0.0,
             outputs: setup.shape.outputs,
             loss: setup.loss,
             own,
@@ -225,7 +228,8 @@ impl TreeLearner {
     fn to_outputs(&self) -> Outputs {
         let Gradients { first_scores, unit, .. } = &*self.gradients;
         let mean_score = self.forest.trees().iter().map(|tree| mean_values(tree)[0]).sum();
-        Outputs { first_scores: first_scores.clone(), unit: *unit, offsets: self.gradients.offsets(mean_score) }
+        let offsets = self.gradients.offsets(mean_score).into_iter().map(|offset| offset + self.balance).collect();
+        Outputs { first_scores: first_scores.clone(), unit: *unit, offsets }
     }
 }
 
@@ -272,7 +276,9 @@ impl Learner for TreeLearner {
         if self.validation_rows == 0 {
             return Ok(None);
         }
-        Ok(Some(self.gradients.mean_loss(self.protection.validation_loss(channels).await?, self.validation_rows)))
+        Ok(Some(
+            self.gradients.mean_loss(self.protection.sum(channels, Sum::ValidationLoss).await?, self.validation_rows),
+        ))
     }
 
     fn keep(&mut self, _: &mut Channels<'_>) -> Result<()> {
@@ -282,7 +288,12 @@ impl Learner for TreeLearner {
 
     async fn return_to_kept(&mut self, channels: &mut Channels<'_>) -> Result<()> {
         self.forest.trees_mut().truncate(self.kept as usize);
-        channels.broadcast(&Request::Truncate { trees: self.kept })
+        channels.broadcast(&Request::Truncate { trees: self.kept })?;
+        if self.loss.has_log_link() {
+            self.protection.rescore(channels, &self.forest).await?;
+            self.balance = self.gradients.balance(self.protection.sum(channels, Sum::TrainingAmount).await?);
+        }
+        Ok(())
     }
 
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>> {

@@ -58,7 +58,13 @@ impl Family for Trees {
 
     fn inputs(&self, node: NodeId, table: Prepared, seating: Seating<'_>, loss: &Loss) -> Inputs {
         let bins = Some(self.bins(node, loss));
-        let plan = |_| QuantizerPlan { bins, least_rows: 1, has_constant: false, is_for_single_precision: true };
+        let plan = |_| QuantizerPlan {
+            bins,
+            least_rows: 1,
+            has_constant: false,
+            is_for_single_precision: true,
+            edges: &self.parties[node].edges,
+        };
         Inputs::quantized(seating.quantize(&table, plan))
     }
 

@@ -2,37 +2,6 @@
 //!
 //! A split on such a column must go the right way, and no leaf below it may then cross the middle of its two sides.
 
-use std::collections::BTreeMap;
-
-use base::error::{Error, Result};
-use table::{BinOrder, find_name, fold_name, listed};
-
-use crate::family::Setup;
-use crate::protocol::trees::ColumnShape;
-
-/// Gives the shapes of a node's own columns the directions that its section of the job names.
-pub(super) fn direct(shapes: &mut [ColumnShape], monotone: &BTreeMap<String, i8>, setup: &Setup) -> Result<()> {
-    let table = setup.quantized();
-    let names = Vec::from_iter(table.quantizer.names().flatten());
-    let refuse = |problem: String| Error::input(format!("`monotone` {problem}")).within(setup.job.display());
-    for (name, &direction) in monotone.iter().filter(|(_, direction)| **direction != 0) {
-        if setup.shape.outputs > 2 {
-            return Err(refuse(format!("needs two classes or an amount, and the label has {}", setup.shape.outputs)));
-        }
-        let place = find_name(names.iter().map(|known| (known, fold_name(known))), name).ok_or_else(|| {
-            let used = if names.is_empty() { "none".into() } else { listed(names.iter().copied()) };
-            refuse(format!("names {name:?}, but of this party's columns the trees use {used}"))
-        })?;
-        if shapes[place].order == BinOrder::Unordered {
-            return Err(refuse(format!(
-                "names {name:?}, which holds categories. Only numbers and dates have an order"
-            )));
-        }
-        shapes[place].direction = direction;
-    }
-    Ok(())
-}
-
 /// The least and the most that a leaf below some node may add to the score.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bounds([i32; 2]);

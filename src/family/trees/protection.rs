@@ -13,7 +13,7 @@ use super::forest::{Forest, Split, Tree};
 use super::split::{SplitRule, Totals};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
-use crate::protocol::trees::Request;
+use crate::protocol::trees::{Request, Sum};
 
 /// A node that has rows, and may be split.
 #[derive(Clone, Debug)]
@@ -61,8 +61,8 @@ pub(super) trait Protection {
     /// Adds the finished trees' leaves to the scores.
     async fn end_trees(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()>;
 
-    /// The summed loss of the validation rows.
-    async fn validation_loss(&mut self, channels: &mut Channels<'_>) -> Result<u64>;
+    /// At the present scores.
+    async fn sum(&mut self, channels: &mut Channels<'_>, sum: Sum) -> Result<u64>;
 
     /// Sets the scores to those of a forest.
     async fn rescore(&mut self, channels: &mut Channels<'_>, forest: &Forest) -> Result<()>;

@@ -1,6 +1,6 @@
 //! Trees as they are stored, and scoring new rows with them.
 
-use super::gradients::LOGIT_PLACES;
+use super::gradients;
 use crate::objective::tally::{MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -16,6 +16,7 @@ use super::forest::{Forest, Split};
 use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
 use crate::family::plain::{PlainPart, PlainShard, PlainTrees};
+use crate::family::protection::reveal_sums;
 use crate::family::setup::for_scoring;
 use crate::family::{
     FamilyKind, Inputs, Participant, Protect, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
@@ -183,7 +184,7 @@ impl Scorer for StoredTrees {
         let table = self.table(setup)?;
         let sums = shared::forest_sums(channels, setup, &self.forest, &table, setup.scored()).await?;
         // Scores of amounts have about as many places as a margin in shares already.
-        let places = if setup.loss.is_quadratic { 0 } else { MARGIN_PLACES - LOGIT_PLACES };
+        let places = if setup.loss.is_quadratic { 0 } else { MARGIN_PLACES - gradients::places(setup.loss) };
         let mut by_score = Vec::from_iter(sums.into_iter().map(|sums| sums.shift_up(places).narrow(MARGIN_WIDTH)));
         let Some(outputs) = setup.node.is_coordinator().then(|| self.outputs(scores)).transpose()? else {
             return Ok(SharedMargins { by_score, unit: 0.0 });
@@ -195,8 +196,8 @@ impl Scorer for StoredTrees {
         Ok(SharedMargins { by_score, unit })
     }
 
-    fn has_split_bits(&self) -> bool {
-        true
+    fn bits_of_rows(&self) -> Option<&'static str> {
+        Some("its splits' bit")
     }
 
     fn responder(&self, setup: &Setup) -> Result<Box<dyn Responder>> {
@@ -230,7 +231,7 @@ async fn final_scores(
     positions: Range<usize>,
 ) -> Result<Vec<Vec<i32>>> {
     let sums = shared::forest_sums(channels, setup, forest, table, positions).await?;
-    setup.session.run(channels, async |session| shared::reveal_sums(session, &sums).await).await
+    setup.session.run(channels, async |session| reveal_sums(session, &sums).await).await
 }
 
 struct Scoring {

@@ -1,13 +1,18 @@
 //! TreeSHAP: the exact Shapley values of a forest, where an absent player's splits are followed by their covers.
 //!
 //! The game is that of Lundberg, Erion and Lee (2018). It is solved a leaf at a time, as in Yang's Fast TreeSHAP
-//! (2021): what a leaf gives each player depends only on which of the players on its path the row satisfies.
+//! (2021): what a leaf gives each player depends only on which of the players on its path the row satisfies. Neighbouring leaves
+//! share most of their splits, so a row's values for several are looked up at once.
 
 use base::node::NodeId;
+use std::sync::OnceLock;
 
 use super::bits::words_for;
 use super::forest::{Tree, children};
 use super::scoring::Action;
+
+/// The most splits in a cluster of several leaves.
+const CLUSTER_SPLITS: usize = 8;
 
 /// One split on the way to a leaf.
 #[derive(Clone, Copy)]
@@ -84,23 +89,83 @@ impl Leaf {
         };
         (0..count).map(value).collect()
     }
+}
+
+/// Neighbouring leaves. What they give a row follows from its *pattern*: a bit for each of their splits, set if it goes left.
+#[derive(Default)]
+pub(super) struct Cluster {
+    splits: Vec<(NodeId, usize)>,
+    players: Vec<usize>,
+    /// Each with its values by the players that a row satisfies, once they are needed.
+    leaves: Vec<(Leaf, Vec<OnceLock<Vec<f64>>>)>,
+    /// The same by pattern, for all its players.
+    known: Vec<OnceLock<Vec<f64>>>,
+}
+
+/// Groups `leaves` in their order.
+pub(super) fn clusters(leaves: Vec<Leaf>) -> Vec<Cluster> {
+    let mut clusters = Vec::<Cluster>::new();
+    for leaf in leaves {
+        let splits = Vec::from_iter(leaf.turns.iter().map(|turn| (turn.owner, turn.condition)));
+        let has_room = |last: &Cluster| {
+            last.splits.len() + splits.iter().filter(|it| !last.splits.contains(it)).count() <= CLUSTER_SPLITS
+        };
+        if !clusters.last().is_some_and(has_room) {
+            clusters.push(Cluster::default());
+        }
+        let last = clusters.last_mut().expect("there is one");
+        splits.into_iter().for_each(|split| _ = place_in(&mut last.splits, split));
+        leaf.players.iter().for_each(|&(player, _)| _ = place_in(&mut last.players, player));
+        let known = vec![OnceLock::new(); 1 << leaf.players.len()];
+        last.leaves.push((leaf, known));
+    }
+    clusters.iter_mut().for_each(|cluster| cluster.known = vec![OnceLock::new(); 1 << cluster.splits.len()]);
+    clusters
+}
+
+/// The place of an `item`, which is added if it is new.
+fn place_in<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    items.iter().position(|known| *known == item).unwrap_or_else(|| {
+        items.push(item);
+        items.len() - 1
+    })
+}
+
+impl Cluster {
+    fn values(&self, pattern: usize) -> Vec<f64> {
+        let goes_left = |turn: &Turn| {
+            let place = self.splits.iter().position(|&split| split == (turn.owner, turn.condition));
+            pattern >> place.expect("it has its leaves' splits") & 1 == 1
+        };
+        let mut sums = vec![0.0; self.players.len()];
+        for (leaf, known) in &self.leaves {
+            let broken = leaf.turns.iter().filter(|turn| goes_left(turn) != turn.is_left);
+            let satisfied = broken.fold(known.len() - 1, |all, turn| all & !(1 << turn.place));
+            for ((player, _), value) in leaf.players.iter().zip(known[satisfied].get_or_init(|| leaf.values(satisfied)))
+            {
+                sums[self.players.iter().position(|it| it == player).expect("and their players")] += value;
+            }
+        }
+        sums
+    }
 
     /// Adds its values to those of some rows that `is_wanted`. `sums` has a base and each player for each row.
     pub(super) fn add_to(&self, rows: &RowBits<'_>, sums: &mut [f64], width: usize, is_wanted: impl Fn(usize) -> bool) {
-        let mut known = vec![Vec::new(); 1 << self.players.len()];
-        let mut masks = vec![0; self.players.len()];
         for (word, sums) in sums.chunks_mut(64 * width).enumerate() {
-            masks.fill(u64::MAX);
-            for turn in &self.turns {
-                let left = rows.bits[turn.owner][turn.condition * words_for(rows.count) + rows.first_word + word];
-                masks[turn.place] &= if turn.is_left { left } else { !left };
+            let mut patterns = [0_u16; 64];
+            for (place, &(owner, condition)) in self.splits.iter().enumerate() {
+                let left = rows.bits[owner][condition * words_for(rows.count) + rows.first_word + word];
+                for (patterns, byte) in patterns.as_chunks_mut::<8>().0.iter_mut().zip(left.to_le_bytes()) {
+                    patterns
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(row, pattern)| *pattern |= u16::from(byte & 1 << row != 0) << place);
+                }
             }
             for (row, sums) in sums.chunks_mut(width).enumerate().filter(|(row, _)| is_wanted(64 * word + row)) {
-                let pattern = masks.iter().rev().fold(0, |pattern, mask| pattern << 1 | (mask >> row & 1) as usize);
-                if known[pattern].is_empty() {
-                    known[pattern] = self.values(pattern);
-                }
-                self.players.iter().zip(&known[pattern]).for_each(|(&(player, _), value)| sums[1 + player] += value);
+                let pattern = usize::from(patterns[row]);
+                let values = self.known[pattern].get_or_init(|| self.values(pattern));
+                self.players.iter().zip(values).for_each(|(player, value)| sums[1 + player] += value);
             }
         }
     }

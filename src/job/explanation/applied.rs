@@ -56,7 +56,7 @@ impl AppliedModel {
     }
 
     /// At the coordinator: asks each worker whether it shows its columns.
-    pub(super) async fn players(&self, job: &Job, channels: &mut Channels<'_>) -> Result<Players> {
+    pub(in crate::job) async fn players(&self, job: &Job, channels: &mut Channels<'_>) -> Result<Players> {
         channels.broadcast(&Control::Explain(Question::Columns))?;
         let mut columns = vec![Some(self.scorer.columns(&self.setup))];
         for worker in channels.peers() {
@@ -76,12 +76,12 @@ impl AppliedModel {
     pub(in crate::job) async fn importance(
         &self,
         job: &Job,
+        players: &Players,
         channels: &mut Channels<'_>,
     ) -> Result<Vec<PartyImportance>> {
-        let players = self.players(job, channels).await?;
         channels.broadcast(&Control::Explain(Question::Importance))?;
         let Influence { parties, players: sizes } =
-            self.scorer.influence(channels, &self.subject(None)?, &players).await?;
+            self.scorer.influence(channels, &self.subject(None)?, players).await?;
         let share =
             |size: f64, all: &[f64]| Some(size / all.iter().sum::<f64>()).filter(|it| it.is_finite()).unwrap_or(0.0);
         let of_party = |node: NodeId| {

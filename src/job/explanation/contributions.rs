@@ -70,11 +70,18 @@ fn names(job: &Job, players: &Players) -> Vec<String> {
     players.nodes().flat_map(of_party).collect()
 }
 
-/// Places among the players with their contributions, from the largest in size. Zeros are left out.
-pub(crate) fn strongest(contributions: &[f64]) -> Vec<(usize, f64)> {
-    let mut reasons = Vec::from_iter(contributions.iter().copied().enumerate().filter(|(_, value)| *value != 0.0));
+/// Places among the players with their contributions, from the largest in size. If they are to a `positive` class, only those count
+/// that raise its odds.
+pub(crate) fn strongest(contributions: &[f64], positive: Option<usize>) -> Vec<(usize, f64)> {
+    let counts = |&(_, value): &(usize, f64)| value > 0.0 || value < 0.0 && positive.is_none();
+    let mut reasons = Vec::from_iter(contributions.iter().copied().enumerate().filter(counts));
     reasons.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
     reasons[..reasons.len().min(REASONS)].to_vec()
+}
+
+/// What outputs call the model that a row's reasons come from.
+pub(crate) fn source_of_reasons(is_own_model: bool) -> &'static str {
+    if is_own_model { "alone" } else { "joint" }
 }
 
 impl<'a> Contributions<'a> {
@@ -88,14 +95,14 @@ impl<'a> Contributions<'a> {
         let players = rows.joint.players(job, channels).await?;
         let partners = Vec::from_iter(channels.peers().filter(|&worker| job.participants[worker].has_table));
         let absent = match partners[..] {
-            [partner] if !players.shows(partner) => Some(partner),
+            [partner] if !players.shows(partner) && !rows.joint.scorer.explains_hidden_partner() => Some(partner),
             _ => None,
         };
         let (players, absent) = match (&rows.alone, absent) {
             (Some(alone), Some(_)) => {
                 (fit_to(alone, Players { columns: vec![Some(alone.scorer.columns(&alone.setup))] }), absent)
             }
-            (None, Some(_)) if rows.joint.setup.protect == Protect::Both && rows.joint.scorer.has_split_bits() => {
+            (None, Some(_)) if rows.joint.setup.protect == Protect::Both => {
                 return Ok(None);
             }
             _ => (fit_to(rows.joint, players), None),
@@ -166,10 +173,11 @@ impl<'a> Contributions<'a> {
         &self.rows.outputs[row as usize * width..][..width]
     }
 
-    /// Among several classes, the predicted one is explained.
+    /// Among several classes, the positive one is explained, or else the predicted one.
     fn margin_of(&self, row: u32) -> usize {
         let target = self.rows.target;
-        if target.outputs() > 2 { target.decide(&target.predictions(self.outputs_of(row).into())) } else { 0 }
+        let predicted = || target.decide(&target.predictions(self.outputs_of(row).into()));
+        if target.outputs() > 2 { self.rows.positive.unwrap_or_else(predicted) } else { 0 }
     }
 
     /// The own model's contributions, and then what is left of the joint model's margin.

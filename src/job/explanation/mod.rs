@@ -7,5 +7,5 @@ mod contributions;
 pub(crate) use self::answers::Explained;
 pub(super) use self::answers::{answer, take_question};
 pub(super) use self::applied::{AppliedModel, SAMPLE_ROWS};
-pub(crate) use self::contributions::strongest;
 pub(super) use self::contributions::{Contributions, REASONS, ScoredRows, UNEXPLAINABLE};
+pub(crate) use self::contributions::{source_of_reasons, strongest};

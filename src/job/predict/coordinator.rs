@@ -1,5 +1,6 @@
 //! The coordinator's part in scoring a table.
 
+use super::own_rows::OwnRows;
 use base::context::RunContext;
 use base::error::{Error, Result};
 use base::files;
@@ -13,28 +14,19 @@ use super::reasons::Reasons;
 use super::{Predict, Purpose};
 use crate::job::filing::ReportDraft;
 use crate::job::predictions::{self, Headings, Line};
-use crate::job::scoring::{JointModel, Matching, NewRows, ScoredBatch};
+use crate::job::scoring::{JointModel, Matching, ScoredBatch};
 use crate::job::summary::{self, Scored};
 use crate::job::terms::Agreement;
-use crate::objective::{Assessment, Labels};
+use crate::objective::Assessment;
 use crate::protocol::serving::Status;
 use crate::runtime::Session;
-
-/// The coordinator's table.
-struct OwnRows {
-    new: NewRows,
-    /// By row, if the predictions list them.
-    lines: Option<Vec<u64>>,
-    /// In an evaluation.
-    labels: Option<Labels>,
-}
 
 pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: &mut Session<'_>) -> Result<()> {
     let (job, context) = (task.job, &session.context().clone());
     let model = JointModel::open(job, &task.model, context)?;
     let report =
         (task.purpose == Purpose::Evaluate).then(|| ReportDraft::begin(job, NodeId::COORDINATOR, task.report, context));
-    let rows = read(task, &model, context)?;
+    let rows = OwnRows::read(job, &model, task.purpose == Purpose::Evaluate, context)?;
 
     let need = task.begin(agreement, session).await?;
     let path = &job.coordinator.table.path;
@@ -60,8 +52,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         judged_rows = evaluation::rows_to_judge(job, answers, &rows.new, context)?;
         if !agreement.opens_scores {
             session.log.write(&Record::Tallied)?;
-            tallied =
-                Some(joint.tally(&mut session.channels, &labels.values, &judged_rows.rows, answers.fallback()).await?);
+            tallied = Some(joint.tally(&mut session.channels, labels, &judged_rows.rows, answers.fallback()).await?);
         }
     }
     log_outcome(&joint, tallied.as_ref().map(|tallied| &tallied.first), session)?;
@@ -70,7 +61,10 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     match task.purpose {
         Purpose::Score => {}
         Purpose::Explain => reasons = Some(Reasons::write(task, answers, &rows.new.ids, &mut session.channels).await?),
-        Purpose::Evaluate => importance = joint.applied.importance(job, &mut session.channels).await?,
+        Purpose::Evaluate => {
+            let players = joint.applied.players(job, &mut session.channels).await?;
+            importance = joint.applied.importance(job, &players, &mut session.channels).await?;
+        }
     }
 
     session.finish_workers().await?;
@@ -108,15 +102,6 @@ fn no_own_model(task: &Predict<'_>) -> Error {
     Error::input(problem).within(task.model.display())
 }
 
-fn read(task: &Predict<'_>, model: &JointModel, context: &RunContext) -> Result<OwnRows> {
-    let (own, preprocessor) = (&task.job.coordinator, &*model.reading.preprocessor);
-    let label = (task.purpose == Purpose::Evaluate).then_some(&own.label);
-    let table = own.table.read(Vec::from_iter(label.cloned()), Some(preprocessor), context)?;
-    let labels = label.map(|column| Labels::read_for(&table, column, model.target.classes(), context)).transpose()?;
-    let lines = task.job.lists_lines.then(|| table.lines());
-    Ok(OwnRows { new: NewRows::new(table, preprocessor), lines, labels })
-}
-
 /// The links' digests do not cover the coordinator's own part, so the run's digest takes in the results.
 fn log_outcome(joint: &ScoredBatch<'_>, tallied: Option<&Assessment>, session: &mut Session<'_>) -> Result<()> {
     session.mark()?;
@@ -149,6 +134,8 @@ fn write_predictions(
         remark: joint.statuses[row].name(),
         alone: alone.and_then(|alone| alone.prediction(row)),
         reasons: reasons.map_or(&[], |reasons| &reasons.rows[row]),
+        has_own_reasons: reasons.is_some_and(|reasons| reasons.are_own_models) || answers.is_own_models(row),
+        exposure: rows.exposures.get(row).copied().unwrap_or(1.0),
         lacking: joint.lacking[row],
         in_table: rows.lines.as_ref().map(|lines| lines[row]),
     };
@@ -156,6 +143,7 @@ fn write_predictions(
         remark: "status",
         has_alone: alone.is_some(),
         has_status: false,
+        has_rates: joint.model.exposure.is_some(),
         parties: joint.model.falls_back().then_some(&task.job.participants[..]),
         has_lines: rows.lines.is_some(),
         players: reasons.map(|reasons| &reasons.names[..]),

@@ -79,8 +79,8 @@ impl<'a> Judged<'a> {
         let model = answers.joint.model;
         let evaluate = |prediction: &dyn Fn(usize) -> Option<&'a [f64]>| {
             let predictions = rows.iter().filter_map(|&row| prediction(row as usize)).flatten().copied();
-            let labels = rows.iter().map(|&row| labels.values[row as usize]);
-            Evaluation::new(&model.target, predictions.collect(), labels.collect()).about(model.positive)
+
+            Evaluation::new(&model.target, predictions.collect(), labels.select(rows)).about(model.positive)
         };
         let by_status = |all: &Evaluation<'a>| {
             [false, true].map(|wanted| all.only(|place| (answers.joint.lacking[rows[place] as usize] != 0) == wanted))

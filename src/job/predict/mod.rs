@@ -2,9 +2,11 @@
 //! model on them.
 
 mod answers;
+pub(crate) mod compare;
 mod coordinator;
 mod evaluation;
 mod matching;
+mod own_rows;
 mod reasons;
 mod task;
 mod worker;

@@ -18,6 +18,8 @@ pub(super) struct Reasons {
     pub(super) names: Vec<String>,
     /// By row: its [`strongest`] contributions.
     pub(super) rows: Vec<Vec<(usize, f64)>>,
+    /// Whether every row's come from the label holder's own model.
+    pub(super) are_own_models: bool,
 }
 
 impl Reasons {
@@ -50,7 +52,7 @@ impl Reasons {
         file.append(|file| writeln!(file, "id{},base{players}", if classes.is_some() { ",class" } else { "" }))?;
         let mut rows = vec![Vec::new(); ids.len()];
         let mut write = |row: u32, margin: usize, values: &[f64]| {
-            rows[row as usize] = strongest(&values[1..]);
+            rows[row as usize] = strongest(&values[1..], scored.model.positive);
             let values = values.iter().copied().chain(std::iter::repeat(0.0)).take(1 + names.len());
             file.append(|file| {
                 write_row(file, ids.written(row as usize), classes.map(|classes| &classes[margin][..]), values)
@@ -64,7 +66,7 @@ impl Reasons {
         };
         contributions.visit(channels, &scored.scored_rows(), in_turn).await?;
         own.try_for_each(|(row, margin, values)| write(row, margin, &values))?;
-        file.finish().map(|()| Self { names, rows })
+        file.finish().map(|()| Self { names, rows, are_own_models: contributions.absent.is_some() })
     }
 }
 
@@ -106,6 +108,7 @@ fn write_row(
 ) -> std::io::Result<()> {
     file.write_all(first_cell(id).as_bytes())?;
     class.iter().try_for_each(|class| write!(file, ",{}", inner_cell(class)))?;
-    values.try_for_each(|value| write!(file, ",{value:?}"))?;
+    let mut digits = zmij::Buffer::new();
+    values.try_for_each(|value| file.write_all(b",").and_then(|()| file.write_all(digits.format(value).as_bytes())))?;
     file.write_all(b"\n")
 }

@@ -1,5 +1,6 @@
 //! A worker's part in scoring a table.
 
+use crate::objective::Loss;
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -51,7 +52,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         session.serve_part(&mut *model.scorer.responder(&model.setup)?).await?
     } else {
         model.setup.prepare_evaluation(their_rows);
-        tally(&model, agreement, session).await?
+        tally(&mut model, agreement, session).await?
     };
     let (digest, explained) = explanation::answer(job, &model, control, session).await?;
     let account = WorkerAccount { rows: counts, ..WorkerAccount::new(job, &model, digest, explained, session) };
@@ -118,10 +119,16 @@ async fn admit_unseen(own: ToMatch<'_>, told: &Told, session: &mut Session<'_>) 
 }
 
 /// Gives the control message that follows the tally.
-async fn tally(model: &AppliedModel, agreement: &Agreement, session: &mut Session<'_>) -> Result<Control> {
-    let Control::Tally { .. } = session.next_control().await? else {
-        return Err(session.channels.unexpected(NodeId::COORDINATOR, "a tally"));
+async fn tally(model: &mut AppliedModel, agreement: &Agreement, session: &mut Session<'_>) -> Result<Control> {
+    let task = model.setup.loss.task;
+    let stated = match session.next_control().await? {
+        Control::Evaluate { loss, is_weighted } => {
+            Loss::numbered(loss).filter(|loss| loss.task == task).zip(Some(is_weighted))
+        }
+        _ => None,
     };
+    (model.setup.loss, model.setup.is_weighted) =
+        stated.ok_or_else(|| session.channels.unexpected(NodeId::COORDINATOR, "a tally that fits the model"))?;
     agreement.budget.begin_model(1, model.setup.tally_shape().numbers());
     agreement.budget.open_tally()?;
     family::tally(&*model.scorer, &mut session.channels, &model.setup, None).await?;

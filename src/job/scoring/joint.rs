@@ -1,6 +1,8 @@
 //! The coordinator's two models: its part of the joint one, and its own for where the workers cannot help.
 
+use crate::objective::exposure;
 use std::path::Path;
+use table::Table;
 
 use base::cause::Cause;
 use base::context::RunContext;
@@ -31,6 +33,8 @@ pub(in crate::job) struct JointModel {
     pub(in crate::job) positive: Option<usize>,
     pub(in crate::job) reference: Reference,
     pub(in crate::job) seen: Option<SeenRows>,
+    /// If it was trained with exposures: their column, as the job names it, or else as training's did.
+    pub(in crate::job) exposure: Option<String>,
 }
 
 /// None if the folder of the `joint` model does not hold it.
@@ -52,19 +56,18 @@ fn open_alone(job: &Job, folder: &Path, joint: &Shard) -> Result<Option<ModelPar
         let problem = "it is from another run than the coordinator's shard. Use that run's, or remove it.";
         return Err(Error::new(Cause::ShardOfOtherRun, problem).within(path.display()));
     }
-    // It scores the rows that the joint model's shard has read.
-    Ok(Some(ModelPart::alone(job, Shard { shape: joint.shape, reading: joint.reading.clone(), ..shard })))
+    Ok(Some(ModelPart::alone(job, shard.reading_as(joint))))
 }
 
 impl JointModel {
     pub(in crate::job) fn open(job: &Job, folder: &Path, context: &RunContext) -> Result<Self> {
-        let CoordinatorShard { shard, reading, target, reference, seen, absences } =
+        let CoordinatorShard { shard, reading, target, reference, seen, absences, exposure } =
             CoordinatorShard::load(folder, job.class_weights.is_some())?;
         let part = ModelPart::of_party(job, NodeId::COORDINATOR, shard)?;
         if reference.is_reweighted {
             filing::warn_of_reweighting(context);
         }
-        let positive = job.positive(&target)?.or(reference.positive);
+        let positive = job.positive(&target)?.or(reference.positive).or((target.outputs() == 2).then_some(1));
         Ok(Self {
             alone: open_alone(job, folder, &part.shard)?,
             part,
@@ -74,7 +77,19 @@ impl JointModel {
             reference,
             seen,
             absences,
+            exposure: exposure.map(|trained| job.coordinator.exposure.clone().unwrap_or(trained)),
         })
+    }
+
+    /// By row of a `table` that was read with its `exposure` as an optional column. Empty if each is 1.
+    pub(in crate::job) fn exposures(&self, table: &Table, context: &RunContext) -> Result<Vec<f64>> {
+        match &self.exposure {
+            Some(column) if table.has(column) => return exposure::read(table, column),
+            Some(column) => context
+                .warn(format_args!("its table has no column {column:?}, so each prediction is for an exposure of 1")),
+            None => {}
+        }
+        Ok(Vec::new())
     }
 
     /// The workers that may lack a row which the joint model scores.

@@ -80,7 +80,7 @@ impl ModelPart {
     /// Reads the node's table by the shard's rules. None for a node without one.
     pub(in crate::job) fn read_rows(&self, job: &Job, context: &RunContext) -> Result<Option<NewRows>> {
         let Some((file, reading)) = job.table(self.node).zip(self.shard.reading.as_ref()) else { return Ok(None) };
-        let table = file.read(Vec::new(), Some(&reading.preprocessor), context)?;
+        let table = file.read_for(&reading.preprocessor, Default::default(), context)?;
         Ok(Some(NewRows::new(table, &reading.preprocessor)))
     }
 

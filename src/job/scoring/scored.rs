@@ -1,5 +1,7 @@
 //! Scoring a batch, and what a model has made of it: each row's status and prediction, and the way to its reasons.
 
+use crate::family::Setup;
+use crate::objective::Labels;
 use std::sync::Arc;
 
 use base::context::RunContext;
@@ -140,7 +142,7 @@ impl<'a> ScoredBatch<'a> {
     pub(in crate::job) async fn tally(
         &self,
         channels: &mut Channels<'_>,
-        labels: &[f64],
+        labels: &Labels,
         rows: &[u32],
         alone: Option<&Self>,
     ) -> Result<Tallied> {
@@ -155,16 +157,15 @@ impl<'a> ScoredBatch<'a> {
             None => self.places[row],
         };
         let places = Vec::from_iter(rows.iter().map(|&row| place(row as usize)));
+        let (target, is_weighted) = (&self.model.target, !labels.given_weights.is_empty());
         let labels = JudgedLabels {
-            target: &self.model.target,
-            positive: self.model.positive,
-            labels: rows.iter().map(|&row| labels[row as usize]).collect(),
-            parts: vec![Some(0); rows.len()],
             is_unmatched: rows.iter().map(|&row| self.lacking[row as usize] != 0).collect(),
+            ..JudgedLabels::new(target, self.model.positive, labels.select(rows))
         };
-        let AppliedModel { scorer, setup, .. } = &self.applied;
+        let scorer = &self.applied.scorer;
+        let setup = &Setup { loss: target.loss(), is_weighted, ..self.applied.setup.clone() };
         let known = Judged { labels, places, spare_margins: scorer.margins(own_outputs, setup.shape.outputs) };
-        channels.broadcast(&Control::Tally { reached: None })?;
+        channels.broadcast(&Control::Evaluate { loss: target.loss().number(), is_weighted })?;
         family::tally(&**scorer, channels, setup, Some(known)).await
     }
 

@@ -1,5 +1,6 @@
 //! The coordinator's side of a batch of served rows.
 
+use crate::objective::exposure;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub(crate) struct ServedModel {
     model: JointModel,
     layout: Layout,
     table: NewRows,
+    /// By row of that table. Empty if each is 1.
+    exposures: Vec<f64>,
 }
 
 /// A request's row, as one [`ServedModel`] has read it.
@@ -35,6 +38,7 @@ pub(crate) struct Row {
     /// What to tell the caller of an id that does not fit its form.
     pub(crate) misfit: Option<String>,
     values: Vec<f64>,
+    exposure: f64,
     wants_reasons: bool,
 }
 
@@ -44,6 +48,8 @@ pub(crate) struct Answer {
     pub(crate) lacking: Workers,
     /// Each class's probability, or the amount. They are the own model's where the joint model has none.
     pub(crate) values: Option<Vec<f64>>,
+    /// Its row's, if it has values.
+    pub(crate) exposure: f64,
     pub(crate) explanation: Option<Explanation>,
     pub(crate) error: Option<String>,
 }
@@ -53,11 +59,12 @@ pub(crate) struct Explanation {
     pub(crate) names: Arc<[String]>,
     /// The base, and then each name's contribution.
     pub(crate) values: Vec<f64>,
+    pub(crate) is_own_models: bool,
 }
 
 impl Answer {
     pub(crate) fn without_score(status: Status) -> Self {
-        Self { status, lacking: 0, values: None, explanation: None, error: None }
+        Self { status, lacking: 0, values: None, exposure: 1.0, explanation: None, error: None }
     }
 
     pub(crate) fn invalid(error: String) -> Self {
@@ -88,14 +95,17 @@ impl ServedModel {
 
     fn with_table(model: JointModel, job: &Job, context: &RunContext) -> Result<Self> {
         let (file, preprocessor) = (&job.coordinator.table, &*model.reading.preprocessor);
+        let mut exposures = Vec::new();
         let table = if file.path.exists() {
-            file.read(Vec::new(), Some(preprocessor), context)?
+            let table = file.read_for(preprocessor, [Vec::new(), Vec::from_iter(model.exposure.clone())], context)?;
+            exposures = model.exposures(&table, context)?;
+            table
         } else {
             tracing::info!("coordinator: there is no {}, so each request must give its columns", file.path.display());
             Table::empty(&file.layout, preprocessor).map_err(|error| error.within(job.path.display()))?
         };
         let table = NewRows::new(table, preprocessor);
-        let served = Self { run: model.part.shard.run_hash(), model, layout: file.layout.clone(), table };
+        let served = Self { run: model.part.shard.run_hash(), model, layout: file.layout.clone(), table, exposures };
         // A damaged shard should show now, and not at the first request.
         served.model.apply(&served.table.batch, &[], &[])?;
         served.answer_alone(job, &[&served.blank_row()], &mut [Answer::without_score(Status::Unavailable)], context)?;
@@ -113,6 +123,15 @@ impl ServedModel {
 
     pub(crate) fn target(&self) -> &Target {
         &self.model.target
+    }
+
+    pub(crate) fn positive(&self) -> Option<usize> {
+        self.model.positive
+    }
+
+    /// The column that a request may give its exposure in, if the model has such.
+    pub(crate) fn exposure(&self) -> Option<&str> {
+        self.model.exposure.as_deref()
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -145,7 +164,13 @@ impl ServedModel {
 
     /// No worker looks it up or counts it.
     pub(crate) fn blank_row(&self) -> Row {
-        Row { ids: Vec::new(), misfit: None, values: self.values().row(Prepared::ABSENT).into(), wants_reasons: false }
+        Row {
+            ids: Vec::new(),
+            misfit: None,
+            values: self.values().row(Prepared::ABSENT).into(),
+            exposure: 1.0,
+            wants_reasons: false,
+        }
     }
 
     /// Without `columns`, the row comes from the table. An error may quote the request.
@@ -174,7 +199,17 @@ impl ServedModel {
             given.or_else(|| Some(self.table.ids.of_kind(in_table? as usize, kind)?.into()))
         };
         let ids = misfit.is_none().then_some(key).into_iter().chain((1..).zip(given).filter_map(other_id)).collect();
-        Ok(Row { ids, misfit, values, wants_reasons })
+        let exposure = match columns {
+            Some(columns) => self.read_exposure(columns)?,
+            None => in_table.and_then(|row| self.exposures.get(row as usize).copied()),
+        };
+        Ok(Row { ids, misfit, values, exposure: exposure.unwrap_or(1.0), wants_reasons })
+    }
+
+    fn read_exposure(&self, columns: &Map<String, Value>) -> std::result::Result<Option<f64>, String> {
+        let Some(name) = self.exposure() else { return Ok(None) };
+        let given = request::read_number(columns, name, &self.layout)?;
+        given.map(exposure::check).transpose().map_err(|due| format!("the exposure in column {name:?} {due}."))
     }
 
     fn gather<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Batch {
@@ -241,6 +276,7 @@ async fn fill(
     let mut wanted = Vec::new();
     for (at, answer) in answers.iter_mut().enumerate().filter(|(_, answer)| answer.values.is_none()) {
         answer.values = scored.prediction(at).map(Vec::from);
+        answer.exposure = rows[at].exposure;
         wanted.extend((answer.values.is_some() && rows[at].wants_reasons).then_some(at as u32));
     }
     if wanted.is_empty() {
@@ -251,8 +287,10 @@ async fn fill(
         return Ok(());
     };
     let names: Arc<[String]> = contributions.names.clone().into();
+    let is_own_models = contributions.absent.is_some() || channels.peers().len() < job.participants.len() - 1;
     let keep = |at: u32, _, values: &[f64]| {
-        answers[at as usize].explanation = Some(Explanation { names: names.clone(), values: values.into() });
+        answers[at as usize].explanation =
+            Some(Explanation { names: names.clone(), values: values.into(), is_own_models });
         Ok(())
     };
     contributions.visit(channels, &wanted, keep).await

@@ -19,7 +19,7 @@ pub(crate) use self::lookup::LinkState;
 pub(crate) use self::sent::SentIds;
 pub(crate) use self::usage::Usage;
 pub(crate) use self::worker::answer_requests;
-pub(crate) use super::explanation::strongest;
+pub(crate) use super::explanation::{source_of_reasons, strongest};
 use super::names::ALONE;
 use super::{Job, shard_file};
 pub(crate) use crate::protocol::serving::Status;

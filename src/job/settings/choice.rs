@@ -57,13 +57,16 @@ impl Choice<'_> {
                 ("parallel_trees", model.parallel_trees.is_some()),
                 ("thresholds", model.thresholds().is_some()),
                 ("min_leaf", any_party(|party| party.min_leaf.is_some())),
-                ("monotone", any_party(|party| !party.monotone.is_empty())),
             ];
             refuse_idle(&keys, "unless `kind` is \"trees\"")?;
         }
         let has_bins = model.bins.is_some() || any_party(|party| party.bins.is_some());
         let takes_bins = matches!(kind, ModelKind::Trees | ModelKind::Scorecard);
-        refuse_idle(&[("bins", has_bins && !takes_bins)], "unless `kind` is \"trees\" or \"scorecard\"")?;
+        let has_edges = any_party(|party| !party.edges.is_empty());
+        refuse_idle(
+            &[("bins", has_bins && !takes_bins), ("edges", has_edges && !takes_bins)],
+            "unless `kind` is \"trees\" or \"scorecard\"",
+        )?;
         let has_hidden = model.hidden.is_some() || any_party(|party| party.hidden.is_some());
         refuse_idle(&[("hidden", has_hidden && kind != ModelKind::Mlp)], "unless `kind` is \"mlp\"")?;
         refuse_idle(&[("landmarks", model.landmarks.is_some() && kind != ModelKind::Rbf)], "unless `kind` is \"rbf\"")?;
@@ -141,6 +144,8 @@ impl Choice<'_> {
     fn network(&self, kind: NetworkKind) -> Result<Model> {
         let (model, TrainTable { batch, steps, epochs, learning_rate, penalty, temperature, .. }) =
             (self.model, self.train);
+        let has_monotone = self.parties.iter().any(|party| !party.monotone.is_empty());
+        refuse_idle(&[("monotone", has_monotone)], "on a network")?;
         let method = match self.train.optimizer.unwrap_or(OptimizerName::Adam) {
             OptimizerName::Sgd => Method::Sgd,
             OptimizerName::Adam => Method::Adam,

@@ -1,5 +1,6 @@
 //! The keys under `[model]` and `[train]`, and their ranges.
 
+use crate::objective::Loss;
 use std::collections::BTreeMap;
 use std::num::NonZeroU8;
 use std::path::PathBuf;
@@ -38,7 +39,8 @@ pub(super) enum OptimizerName {
 #[serde(default, deny_unknown_fields)]
 pub(in crate::job) struct ModelTable {
     pub(super) kind: Option<ModelKind>,
-    pub(in crate::job) loss: Option<String>,
+    loss: Option<String>,
+    pub(in crate::job) power: Option<f64>,
     pub(super) depth: Option<usize>,
     pub(super) bins: Option<usize>,
     pub(super) columns: Option<usize>,
@@ -120,6 +122,20 @@ impl ModelTable {
             }
         }
         Ok(())
+    }
+
+    /// The loss that it names, if any.
+    pub(in crate::job) fn loss(&self) -> Result<Option<&'static Loss>, String> {
+        let loss = self.loss.as_deref().map(Loss::named).transpose()?;
+        match self.power {
+            Some(_) if loss.is_none_or(|loss| loss.name != "tweedie") => {
+                Err("`power` has no effect unless `loss` is \"tweedie\". Remove it.".into())
+            }
+            Some(power) if !(power > 1.0 && power < 2.0) => Err(format!(
+                "`power` is {power}; it must be between 1 and 2. Those two are `loss = \"poisson\"` and \"gamma\""
+            )),
+            _ => Ok(loss),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the parties of a run tell each other of their terms, and how each holds a resumed run to what it began with.
 
+use super::site::Stance;
+use cotangent_verify::record::RunDigest;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,6 +25,8 @@ pub(in crate::job) struct Agreement {
     pub(in crate::job) budget: Arc<Budget>,
     /// Whether the model is judged by rows' scores, and not by a tally. At the coordinator, the workers decide.
     pub(in crate::job) opens_scores: bool,
+    /// Whether the workers are at other sites, and are to learn nothing of the labels.
+    salts_digest: bool,
     pins: Pins,
     /// Where they are stored, until they are.
     unstored: Option<PathBuf>,
@@ -46,7 +50,18 @@ impl Agreement {
             site.opens_only_sums() && job.terms(node).protect == Protect::Both && job.table(node).is_some();
         let budget = Budget::new(&attempt, node);
         let opens_scores = node.is_coordinator() || !keeps_scores;
-        Ok(Self { attempt, budget, opens_scores, pins, unstored, nonces: Vec::new(), commitments: Vec::new() })
+        let salts_digest =
+            site.stance == Stance::Apart && job.terms(node).protect != Protect::None && job.participants.len() > 1;
+        Ok(Self {
+            attempt,
+            budget,
+            opens_scores,
+            salts_digest,
+            pins,
+            unstored,
+            nonces: Vec::new(),
+            commitments: Vec::new(),
+        })
     }
 
     /// Gives the peers' greetings.
@@ -148,6 +163,11 @@ impl Agreement {
             self.budget.agree(sums);
         }
         Ok(())
+    }
+
+    /// At the coordinator: what keeps workers from trying guesses against a run's `digest`. A resumed run has the same.
+    pub(in crate::job) fn salt_of_digest(&self, digest: RunDigest) -> Option<String> {
+        self.salts_digest.then(|| self.pins.salt_for(&digest.0))
     }
 
     /// Comes once a model has passed the terms, and before its first step. Until then, inputs may still be corrected.

@@ -143,6 +143,10 @@ impl Guard for Budget {
         self.attempt.keeper.check(|terms| terms.check_inputs(inputs, self.attempt.cells.load(Relaxed)))
     }
 
+    fn shows_columns(&self) -> bool {
+        self.attempt.keeper.terms().explain
+    }
+
     fn has_room(&self, most: Opened) -> bool {
         let mut state = lock(&self.state);
         let (after, end) = (state.opened + most, state.model_end);

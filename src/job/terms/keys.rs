@@ -87,8 +87,8 @@ impl Terms {
 
     /// Tells a worker's user if scoring with this model gives more away than it need.
     pub(in crate::job) fn warn_of_scoring(&self, scorer: &dyn Scorer, context: &RunContext) {
-        if scorer.has_split_bits() {
-            self.warn_of_table("gets its splits' bit for each row", context);
+        if let Some(bits) = scorer.bits_of_rows() {
+            self.warn_of_table(&format!("gets {bits} for each row"), context);
         }
     }
 

@@ -43,6 +43,11 @@ impl Pins {
         files::write_atomic(path, Access::Private, &serde_json::to_vec(self).expect("it is plain data"), stop)
     }
 
+    /// One that tells nothing of this party's others.
+    pub(super) fn salt_for(&self, digest: &[u8; 32]) -> String {
+        hex::encode(blake3::derive_key("cotangent salt of a digest 1", &[self.salt, *digest].concat()))
+    }
+
     /// To some `inputs`, for the peer with this `nonce`.
     pub(super) fn commit(&self, nonce: &[u8; 32], inputs: &[u8]) -> [u8; 32] {
         blake3::Hasher::new_keyed(&self.salt).update(nonce).update(inputs).finalize().into()

@@ -48,7 +48,7 @@ pub(super) async fn evaluate<'a>(
         .ok()?;
     if job.keeps_own_model()
         && let Err(error) =
-            shard_file::save(out, &rows.description(digest, ALONE, &shard), &shard.tensors, &context.stop)
+            shard_file::save(out, &rows.description(job, digest, ALONE, &shard), &shard.tensors, &context.stop)
     {
         context.warn(format_args!("the model on its own columns is not stored: {error}"));
     }

@@ -1,11 +1,13 @@
 //! What every party does with its own table once its ids are matched: prepare its columns.
 
+use crate::family::PartySettings;
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
 use rayon::prelude::*;
 use std::sync::Arc;
 use table::{Ids, Prepared, Preprocessor, Profile, Workers};
+use table::{find_name, fold_name, listed};
 
 use super::inputs::OwnTable;
 use crate::align::Route;
@@ -99,6 +101,10 @@ impl Columns {
             let own = serde_json::json!([party.bins, party.monotone]).to_string();
             everything = blake3::keyed_hash(&everything, own.as_bytes()).into();
         }
+        if !party.edges.is_empty() {
+            check_edges(party, &preprocessor).map_err(|error| error.within(job.path.display()))?;
+            everything = blake3::keyed_hash(&everything, serde_json::json!(party.edges).to_string().as_bytes()).into();
+        }
         let what = format!("{}: a value, or how a column is read, has", path.display());
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
@@ -147,6 +153,17 @@ impl Columns {
     }
 }
 
+/// Each column under a party's `edges` must be one of its numbers or dates.
+fn check_edges(party: &PartySettings, preprocessor: &Preprocessor) -> Result<()> {
+    let ordered = Vec::from_iter(preprocessor.ordered_columns());
+    let is_known = |name: &str| find_name(ordered.iter().map(|known| (known, fold_name(known))), name).is_some();
+    let Some(name) = party.edges.keys().find(|name| !is_known(name)) else { return Ok(()) };
+    let known = if ordered.is_empty() { "none".into() } else { listed(ordered.into_iter()) };
+    Err(Error::input(format!(
+        "`edges` names {name:?}, but of this party's columns these hold numbers or dates: {known}"
+    )))
+}
+
 /// Describes a `party`'s shard from the run with this `digest`. The coordinator adds what the outputs mean.
 pub(super) fn description(
     digest: &str,
@@ -166,6 +183,8 @@ pub(super) fn description(
         decision_weights: Vec::new(),
         reference: None,
         absences: None,
+        exposure: None,
+        known_as: None,
     }
 }
 

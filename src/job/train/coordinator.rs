@@ -1,5 +1,7 @@
 //! The coordinator's part in training. The joint model is stored first, and all that follows needs no worker.
 
+use super::points;
+use crate::family::Supervision;
 use std::collections::BTreeMap;
 
 use base::error::Result;
@@ -90,7 +92,7 @@ async fn train(
     let folds = folds::run(task, rows, session, checkpoints, agreement).await?;
 
     let setup = judging::under_terms(rows.setup(job, task.protect(NodeId::COORDINATOR)), 0, agreement);
-    let supervision = rows.supervision(job, &rows.parts.validation);
+    let supervision = Supervision { is_reported: true, ..rows.supervision(job, &rows.parts.validation) };
     let mut learner = job.model.start_learner(&mut session.channels, &setup, &supervision).await?;
     agreement.pin(session)?;
     let mut attack = Attack::new(&rows.truth, &rows.labels);
@@ -101,8 +103,8 @@ async fn train(
     let mut shard = learner.shard();
     let model = columns::apply_to_sample(learner.shard(), setup.clone(), Some(&rows.columns))?;
     let settings = filing::training_settings(job, &learner.settings());
-    let [exposed, label_readers] = [learner.exposed(task.reported_protect), learner.label_readers()]
-        .map(|nodes| nodes.into_iter().map(|node| job.name(node).to_owned()).collect());
+    let bins = learner.bins();
+    let exposed = learner.exposed(task.reported_protect).into_iter().map(|node| job.name(node).to_owned()).collect();
     let (predictions, tallied) = if agreement.opens_scores {
         (predict(task, rows, &mut *learner, &mut session.channels).await?, None)
     } else {
@@ -110,15 +112,18 @@ async fn train(
         (Vec::new(), Some(judging::at_coordinator(task, rows, fitted, agreement, session).await?))
     };
     log_outcome(job, rows, &shard, &predictions, history.step, session)?;
-    let importance = model.importance(job, &mut session.channels).await?;
+    let players = model.players(job, &mut session.channels).await?;
+    let importance = model.importance(job, &players, &mut session.channels).await?;
+    let points = points::table(job, rows, &*model.scorer, &bins, &players)?;
     let traffic = session.channels.traffic;
-    session.finish_workers().await?;
+    let salt = agreement.salt_of_digest(session.log.digest());
+    let known_as = session.finish_workers_with(salt).await?;
 
     let digest = session.log.digest().hex();
     let validation =
         tallied.as_ref().map_or_else(|| rows.assess(&predictions, &rows.parts.validation), |it| it.second.clone());
     let reference = Some(reference(rows, &validation, settings.clone()));
-    let description = Description { reference, ..rows.description(&digest, session.name(), &shard) };
+    let description = Description { reference, known_as, ..rows.description(job, &digest, session.name(), &shard) };
     rows.seen().store(&mut shard.tensors);
     shard_file::save(&task.out, &description, &shard.tensors, &session.context().stop)?;
 
@@ -136,10 +141,10 @@ async fn train(
         history,
         leak,
         exposed,
-        label_readers,
         traffic,
         folds,
         importance,
+        points,
         settings,
         tallied,
         terms,
@@ -182,7 +187,7 @@ fn log_outcome(
     let mut test = json!({"rows": rows.parts.counts(), "steps": steps});
     if !job.model.family().can_protect() {
         // Workers learn the run's digest, so the logged scores must not depend on true labels.
-        let scores = Evaluation::of(&rows.target, predictions, &rows.labels.values, &rows.parts.test).scores();
+        let scores = Evaluation::of(&rows.target, predictions, &rows.labels.unweighted(), &rows.parts.test).scores();
         test["test"] = json!(scores.logged());
         return session.log.outcome("test", &test);
     }

@@ -66,7 +66,7 @@ async fn train(
         let predictions = rows.target.predictions(learner.score(&mut session.channels, &parts.test).await?);
         // As for the test rows, only a network's scores are logged, and those must not depend on true labels.
         if !job.model.family().can_protect() {
-            let labels = parts.test.iter().map(|&row| rows.labels.values[row as usize]).collect();
+            let labels = rows.labels.select(&parts.test).unweighted();
             logged["test"] = json!(Evaluation::new(&rows.target, predictions.clone(), labels).scores().logged());
         }
         rows.evaluation(predictions, &parts.test).scores()

@@ -30,7 +30,7 @@ impl<'a> OwnTable<'a> {
         let path = &file.path;
         let rules = earlier::rules(session.log.identity_of_unnamed_release());
         let file = TableFile { path: path.clone(), layout: Layout { rules, ..file.layout.clone() } };
-        let table = file.read(verbatim, None, session.context())?;
+        let table = file.read(verbatim, session.context())?;
         checkpoints.pin(
             Input::Ids,
             table.ids().fingerprint(),

@@ -60,11 +60,9 @@ pub(super) async fn at_coordinator(
     let judged = &[&parts.test, &parts.validation][..1 + usize::from(setup.tally_shape().has_second_part)];
     let part = |row: u32| judged.iter().position(|part| part.binary_search(&row).is_ok()).map(|part| part as u8);
     let labels = JudgedLabels {
-        target: &rows.target,
-        positive: rows.positive,
-        labels: held_out.clone().map(|row| rows.truth.values[row as usize]).collect(),
         parts: held_out.clone().map(part).collect(),
         is_unmatched: held_out.clone().map(|row| rows.lacking[row as usize] != 0).collect(),
+        ..JudgedLabels::new(&rows.target, rows.positive, rows.truth.select(&Vec::from_iter(held_out.clone())))
     };
     let known = Judged { labels, places: setup.scored_places(&Vec::from_iter(held_out)), spare_margins: Vec::new() };
     agreement.budget.open_tally()?;

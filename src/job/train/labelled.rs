@@ -1,6 +1,7 @@
 //! The coordinator's table: its aligned rows, with their labels and their split.
 
 use crate::job::terms::Agreement;
+use crate::objective::exposure;
 use std::path::Path;
 
 use base::context::RunContext;
@@ -39,7 +40,7 @@ pub(super) struct LabelledRows {
     pub(super) parts: Parts,
     /// The class that the job names so.
     pub(super) positive: Option<usize>,
-    /// Whether weights move the probabilities away from the classes' true shares.
+    /// Whether class weights move the probabilities away from the classes' true shares.
     pub(super) is_reweighted: bool,
     /// Whether an earlier release began the run. Its class weights then stay in the probabilities.
     pub(super) began_earlier: bool,
@@ -106,7 +107,10 @@ impl LabelledRows {
             .task
             .or(job.loss.map(|loss| loss.task))
             .or(table.is_categorical(label).then_some(LabelTask::Classification));
-        let truth = Labels::read(table, label, task, context)?;
+        let mut truth = Labels::read(table, label, task, context)?;
+        truth.check_for(job.loss_for(truth.task()), table, label)?;
+        truth.exposures =
+            party.exposure.as_ref().map(|column| exposure::read(table, column)).transpose()?.unwrap_or_default();
         let given_split = party.split.as_ref().map(|column| Split::read(table, column)).transpose()?;
         let weights = party.weight.as_ref().map(|column| row_weights::read(table, column)).transpose()?;
         let times = party.time.as_ref().map(|column| table.times(column)).transpose()?;
@@ -153,7 +157,7 @@ impl LabelledRows {
         pin(job, path, [&truth, &labels], &split, &folds, checkpoints)?;
 
         let refuse = |problem| Error::input(format!("the label {label:?} {problem}")).within(path.display());
-        let mut target = Target::fit(job.loss_for(labels.task()), &labels, &parts.train).map_err(refuse)?;
+        let mut target = Target::fit(job.loss_for(labels.task()), job.power, &labels, &parts.train).map_err(refuse)?;
 
         let of_job = class_weights(job, &labels, &parts.train)?;
         let are_unequal = of_job.iter().any(|&weight| weight != of_job[0]);
@@ -164,7 +168,7 @@ impl LabelledRows {
         describe(label, &target, &parts, context);
         warn_of_labels(table, &truth, &aligned, &parts.train, context);
         let positive = job.positive(&target)?;
-        let is_reweighted = are_unequal && began_earlier || weights::move_shares(&truth, &parts.train);
+        let is_reweighted = are_unequal && began_earlier;
         if is_reweighted {
             filing::warn_of_reweighting(context);
         }
@@ -215,18 +219,18 @@ impl LabelledRows {
             positive: self.positive.unwrap_or(1),
 
             validation,
+            is_reported: false,
         }
     }
 
     /// A model's `predictions` for some rows, beside their true labels.
     pub(super) fn evaluation(&self, predictions: Vec<f64>, rows: &[u32]) -> Evaluation<'_> {
-        let labels = rows.iter().map(|&row| self.truth.values[row as usize]).collect();
-        Evaluation::new(&self.target, predictions, labels).about(self.positive)
+        Evaluation::new(&self.target, predictions, self.truth.select(rows)).about(self.positive)
     }
 
     /// The same for one `part` of the split, given `predictions` for every aligned row.
     pub(super) fn assess(&self, predictions: &[f64], part: &[u32]) -> Assessment {
-        Evaluation::of(&self.target, predictions, &self.truth.values, part).about(self.positive).assess()
+        Evaluation::of(&self.target, predictions, &self.truth, part).about(self.positive).assess()
     }
 
     /// Those of some `rows` that every worker holds, and then the others.
@@ -245,11 +249,17 @@ impl LabelledRows {
     }
 
     /// For the shard of a model on these rows, from the run with this `digest`.
-    pub(super) fn description(&self, digest: &str, party: &str, shard: &StoredShard) -> Description {
+    pub(super) fn description(&self, job: &Job, digest: &str, party: &str, shard: &StoredShard) -> Description {
         let description = columns::description(digest, party, self.shape(), shard, Some(&self.columns));
         let decision_weights = self.target.decision_weights().into();
         let absences = Some(self.columns.absences.places());
-        Description { target: Some(self.target.clone()), decision_weights, absences, ..description }
+        Description {
+            target: Some(self.target.clone()),
+            decision_weights,
+            absences,
+            exposure: job.coordinator.exposure.clone(),
+            ..description
+        }
     }
 
     /// What every party knows of the numbers of rows, if these are in `training`.
@@ -324,7 +334,7 @@ fn folds(job: &Job, split: &Split, times: Option<&Times>, labels: &Labels) -> Re
     })?;
     for (number, fold) in (1..).zip(&folds) {
         let refuse = |problem| Error::input(format!("in fold {number} the label {problem} Set fewer `folds`."));
-        Target::fit(job.loss_for(labels.task()), labels, &fold.parts().train).map_err(refuse)?;
+        Target::fit(job.loss_for(labels.task()), job.power, labels, &fold.parts().train).map_err(refuse)?;
     }
     Ok(folds)
 }

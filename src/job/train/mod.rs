@@ -9,6 +9,7 @@ mod inputs;
 mod judging;
 mod labelled;
 mod own_rows;
+mod points;
 mod results;
 mod task;
 mod view;

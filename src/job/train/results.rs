@@ -1,5 +1,7 @@
 //! What the coordinator writes once the joint model is stored: the predictions, the report and `summary.json`.
 
+use crate::job::summary::ColumnPoints;
+use crate::objective::Assessment;
 use std::collections::BTreeMap;
 
 use base::context::RunContext;
@@ -44,13 +46,13 @@ pub(super) struct Account {
     pub(super) leak: Option<Leak>,
     pub(super) exposed: Vec<String>,
     #[serde(default)]
-    pub(super) label_readers: Vec<String>,
-    #[serde(default)]
     pub(super) traffic: Traffic,
     #[serde(default)]
     pub(super) folds: Vec<Scores>,
     #[serde(default)]
     pub(super) importance: Vec<PartyImportance>,
+    #[serde(default)]
+    pub(super) points: Vec<ColumnPoints>,
     #[serde(default)]
     pub(super) settings: BTreeMap<String, String>,
     #[serde(default)]
@@ -100,10 +102,10 @@ pub(super) async fn write(
         history,
         leak,
         exposed,
-        label_readers,
         traffic,
         folds,
         importance,
+        points,
         settings,
         tallied,
         terms,
@@ -128,6 +130,13 @@ pub(super) async fn write(
     });
     let by_status = StatusScores::by_status([&matched, &unmatched], alone_by_status);
     let bands = Bands::of(&validation.ranking);
+    let has_negative = |part: &Assessment| part.ranking.ties.first().is_some_and(|lowest| lowest.score < 0.0);
+    if (has_negative(&test) || has_negative(&validation)) && rows.truth.values.iter().all(|&label| label >= 0.0) {
+        context.warn(
+            "no label is below 0, but some predictions are. For counts, write `loss = \"poisson\"` under [model], and for costs \
+             \"tweedie\". Those never predict less than 0",
+        );
+    }
     let parts = [&rows.parts.train, &rows.parts.validation, &rows.parts.test];
     let summary = Summary {
         version: 1,
@@ -148,8 +157,8 @@ pub(super) async fn write(
         label_epsilon: job.label_noise.as_ref().map(|noise| noise.epsilon),
         leak,
         exposed,
-        label_readers,
         curve: history.curve,
+        points,
         analysis: Analysis {
             by_status,
             ..Analysis::of(&rows.target, &test, bands.as_ref(), rows.is_reweighted, importance, context)
@@ -178,11 +187,19 @@ fn write_predictions(task: &Train<'_>, rows: &LabelledRows, predictions: &[f64],
         remark: PART_NAMES[usize::from(rows.split.0[at])],
         alone: None,
         reasons: &[],
+        has_own_reasons: false,
+        exposure: rows.truth.exposure(at as u32),
         lacking: rows.lacking[at],
         in_table: lines.as_ref().map(|lines| lines[aligned[at] as usize]),
     });
     let parties = Some(&task.job.participants[..]);
-    let headings =
-        Headings { remark: "split", has_status: true, parties, has_lines: lines.is_some(), ..Headings::default() };
+    let headings = Headings {
+        remark: "split",
+        has_rates: task.job.coordinator.exposure.is_some(),
+        has_status: true,
+        parties,
+        has_lines: lines.is_some(),
+        ..Headings::default()
+    };
     predictions::write(&task.out, &context.stop, &rows.target, headings, scored)
 }

@@ -1,4 +1,4 @@
-//! What the coordinator's user should know of the weights of rows and classes.
+//! What the coordinator's user should know of the weights of rows.
 
 use base::context::RunContext;
 
@@ -7,15 +7,6 @@ use crate::objective::Labels;
 
 /// Weights leave too few rows if they are worth less than this share of equal ones.
 const LEAST_EFFECTIVE_SHARE: f64 = 0.1;
-/// Weights of rows change a class's share if they move it by this much of itself.
-const LEAST_SHIFT: f64 = 0.1;
-
-/// Whether the weights of rows move the probabilities away from the shares that the classes have among the `training` rows.
-pub(super) fn move_shares(labels: &Labels, training: &[u32]) -> bool {
-    let plain = Labels::new(labels.classes.clone(), labels.values.clone()).prior(training);
-    let is_shifted = |(weighted, plain): (f64, f64)| (weighted - plain).abs() > LEAST_SHIFT * plain;
-    labels.classes.is_some() && labels.prior(training).into_iter().zip(plain).any(is_shifted)
-}
 
 /// Training and stopping each need a row that counts.
 pub(super) fn check_parts(labels: &Labels, parts: &Parts) -> Result<(), String> {

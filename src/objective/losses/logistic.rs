@@ -16,7 +16,10 @@ pub(super) const LOSS: Loss = Loss {
     name: "logistic",
     task: LabelTask::Classification,
     is_quadratic: false,
+    power: None,
     hessian_bound: 0.25,
+    gradient_bits: 10,
+    longest_move: 8.0,
     link: "logistic",
     in_xgboost: ["binary:logistic", "5E-1"],
 };
@@ -43,12 +46,12 @@ impl Logistic {
     }
 
     fn accuracy(&self, rows: &Predicted<'_>) -> Estimate {
-        Estimate::mean(self.rows(rows).map(|(p, label)| f64::from(self.decide(p) == label)))
+        Estimate::mean(self.rows(rows).map(|(p, label)| f64::from(self.decide(p) == label)), rows.weights)
     }
 }
 
 impl Objective for Logistic {
-    fn fit(labels: &Labels, _: &[u32]) -> Result<Self, String> {
+    fn fit(labels: &Labels, _: &[u32], _: Option<f64>) -> Result<Self, String> {
         Ok(Self { classes: labels.classes.clone().ok_or("has no classes")?, decision_weights: Vec::new() })
     }
 
@@ -116,7 +119,7 @@ impl Objective for Logistic {
         let not_shown = 1.0 - stray - gap + gap * not_p;
         let rise = gap * p * not_p;
         let (chance, gradient) = if label == 1.0 { (shown, -rise / shown) } else { (not_shown, rise / not_shown) };
-        LossPoint { loss: -libm::log(chance), gradient, hessian: rise * rise / (shown * not_shown) }
+        LossPoint { loss: -libm::log(chance), gradient, hessian: rise * rise / (shown * not_shown), amount: 0.0 }
     }
 
     fn for_network(&self, given: TrainingLabels<'_>, precision: Precision) -> Option<BatchLoss> {
@@ -133,7 +136,6 @@ impl Objective for Logistic {
     }
 
     fn scores(&self, rows: &Predicted<'_>) -> Scores {
-        let count = rows.labels.len() as f64;
         let losses = self.rows(rows).map(|(p, label)| -libm::log(p[label] + f64::MIN_POSITIVE));
         // Two classes have the same error, which counts once.
         let squared_error = |(p, label): (&[f64], usize)| {
@@ -143,8 +145,8 @@ impl Objective for Logistic {
 
         Scores {
             accuracy: Some(self.accuracy(rows).value),
-            nll: Some(losses.sum::<f64>() / count),
-            brier: Some(self.rows(rows).map(squared_error).sum::<f64>() / count),
+            nll: Some(Estimate::mean(losses, rows.weights).value),
+            brier: Some(Estimate::mean(self.rows(rows).map(squared_error), rows.weights).value),
             ..rows.ranking.map(|ranked| ranked.ranking.scores_of_order()).unwrap_or_default()
         }
     }

@@ -1,5 +1,6 @@
 //! Every loss. A new one is a file here that implements [`Objective`], and a line in the table below.
 
+mod log_link;
 mod logistic;
 mod squared;
 #[cfg(test)]
@@ -14,7 +15,7 @@ use super::interface::Objective;
 use super::{LabelTask, Labels, Loss, labels};
 
 macro_rules! losses {
-    ($($variant:ident: $module:ident::$type:ident,)*) => {
+    ($($variant:ident: $module:ident::$type:ident as $loss:ident,)*) => {
         /// What a model predicts: its loss, as fitted to the training labels. The coordinator's shard stores it under
         /// the variant's name.
         #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,12 +24,12 @@ macro_rules! losses {
             $($variant($module::$type),)*
         }
 
-        const ALL: &[&Loss] = &[$(&$module::LOSS),*];
+        const ALL: &[&Loss] = &[$(&$module::$loss),*];
 
         impl Target {
             pub(crate) fn loss(&self) -> &'static Loss {
                 match self {
-                    $(Self::$variant(_) => &$module::LOSS,)*
+                    $(Self::$variant(_) => &$module::$loss,)*
                 }
             }
 
@@ -38,9 +39,9 @@ macro_rules! losses {
                 }
             }
 
-            fn fit_as(loss: &Loss, labels: &Labels, training: &[u32]) -> Result<Self, String> {
-                $(if loss.name == $module::LOSS.name {
-                    return $module::$type::fit(labels, training).map(Self::$variant);
+            fn fit_as(loss: &Loss, power: Option<f64>, labels: &Labels, training: &[u32]) -> Result<Self, String> {
+                $(if loss.name == $module::$loss.name {
+                    return $module::$type::fit(labels, training, power.or(loss.power)).map(Self::$variant);
                 })*
                 unreachable!("every loss is in the table")
             }
@@ -60,14 +61,26 @@ macro_rules! losses {
 
 // The first for each task is its default.
 losses! {
-    Classes: logistic::Logistic,
-    Amount: squared::Squared,
+    Classes: logistic::Logistic as LOSS,
+    Amount: squared::Squared as LOSS,
+    Poisson: log_link::LogLink as POISSON,
+    Gamma: log_link::LogLink as GAMMA,
+    Tweedie: log_link::LogLink as TWEEDIE,
 }
 
 impl Loss {
     pub(crate) fn named(name: &str) -> Result<&'static Self, String> {
         let refuse = || format!("`loss` is {name:?}; expected one of {}", listed(ALL.iter().map(|loss| loss.name)));
         ALL.iter().copied().find(|loss| loss.name == name).ok_or_else(refuse)
+    }
+
+    /// What stands for it in a message.
+    pub(crate) fn number(&self) -> u8 {
+        ALL.iter().position(|loss| loss.name == self.name).expect("every loss is in the table") as u8
+    }
+
+    pub(crate) fn numbered(number: u8) -> Option<&'static Self> {
+        ALL.get(usize::from(number)).copied()
     }
 
     /// The loss of a job that names none.
@@ -77,10 +90,10 @@ impl Loss {
 }
 
 impl Target {
-    /// A refusal completes "the label ...".
-    pub(crate) fn fit(loss: &Loss, labels: &Labels, training: &[u32]) -> Result<Self, String> {
+    /// `power` is the job's. A refusal completes "the label ...".
+    pub(crate) fn fit(loss: &Loss, power: Option<f64>, labels: &Labels, training: &[u32]) -> Result<Self, String> {
         labels.check_varied(training)?;
-        Self::fit_as(loss, labels, training)
+        Self::fit_as(loss, power, labels, training)
     }
 
     /// One for each class, or one for regression.

@@ -11,7 +11,10 @@ pub(super) const LOSS: Loss = Loss {
     name: "squared",
     task: LabelTask::Regression,
     is_quadratic: true,
+    power: None,
     hessian_bound: 1.0,
+    gradient_bits: 0,
+    longest_move: f64::INFINITY,
     link: "identity",
     in_xgboost: ["reg:squarederror", "0E0"],
 };
@@ -24,7 +27,7 @@ pub(crate) struct Squared {
 }
 
 impl Objective for Squared {
-    fn fit(labels: &Labels, training: &[u32]) -> Result<Self, String> {
+    fn fit(labels: &Labels, training: &[u32], _: Option<f64>) -> Result<Self, String> {
         let values = || training.iter().map(|&row| labels.values[row as usize]);
         let mean = values().sum::<f64>() / training.len() as f64;
         let deviation =
@@ -49,7 +52,7 @@ impl Objective for Squared {
 
     fn at(&self, amount: f64, margin: f64, _: f64) -> LossPoint {
         let error = margin - self.link(amount);
-        LossPoint { loss: error * error / 2.0, gradient: error, hessian: 1.0 }
+        LossPoint { loss: error * error / 2.0, gradient: error, hessian: 1.0, amount: 0.0 }
     }
 
     fn for_network(

@@ -13,7 +13,7 @@ fn each_loss(check: impl Fn(&Target, TrainingLabels<'_>)) {
             }
             LabelTask::Regression => (Labels::new(None, vec![0.5, 1.0, 2.0, 3.0, 7.0]), &[][..]),
         };
-        let target = Target::fit(loss, &labels, &ROWS).unwrap();
+        let target = Target::fit(loss, None, &labels, &ROWS).unwrap();
         check(&target, TrainingLabels { labels: &labels, training: &ROWS, class_weights, kept: 1.0 });
     }
 }
@@ -23,16 +23,25 @@ fn a_gradient_is_the_derivative_of_its_loss_and_a_grid_holds_both() {
     each_loss(|target, given| {
         let margins = [-1.5, -0.25, 0.0, 2.0];
         let grid = LossGrid::new(target, given, &ROWS, margins.into());
+        // A quadratic loss is computed exactly, and has no use for the grid.
+        let has_grid = !target.loss().is_quadratic;
         for (row, &label) in given.labels.values.iter().enumerate() {
             for (point, margin) in margins.into_iter().enumerate() {
                 let [below, here, above] = [-1e-6, 0.0, 1e-6].map(|step| target.at(label, margin + step, 1.0));
                 assert!(((above.loss - below.loss) / 2e-6 - here.gradient).abs() < 1e-6, "{target:?} at {margin}");
-                let (entry, _) = grid.entry(row, 0, point);
-                assert_eq!([entry.loss, entry.gradient], [here.loss, here.gradient]);
-                assert!(
-                    here.gradient.abs() <= grid.largest.gradient
-                        && (0.0..=grid.largest.hessian).contains(&here.hessian)
-                );
+                // A grid of amounts measures each row's loss from that of a perfect prediction, and cuts what is too large.
+                let (entry, largest) = (grid.row(row, 0).at(point), grid.largest);
+                let due = [
+                    (here.loss - target.least_loss(label), largest.loss),
+                    (here.gradient, largest.gradient),
+                    (here.hessian, largest.hessian),
+                ];
+                for (found, (due, most)) in
+                    [entry.loss, entry.gradient, entry.hessian].into_iter().zip(due).filter(|_| has_grid)
+                {
+                    assert!((found - due.clamp(-most, most)).abs() < 1e-12, "{target:?} at {margin}");
+                    assert!(due.abs() <= most || target.loss().is_regression());
+                }
             }
         }
     });

@@ -9,10 +9,9 @@ use mpc::{BitShares, Shares, unsigned_worths};
 use super::curve::BANDS;
 use super::keys::{FINE_BITS, KEY_BITS, lower_end};
 use super::narrowing::{self, Counts, Cut};
-use super::opening::{IMPOSSIBLE_COUNTS, Tally};
+use super::opening::{Cells, IMPOSSIBLE_COUNTS, Tally};
 use super::plan::{BAND_BITS, JudgedLabels, UNMATCHED};
 use crate::objective::ranking::{Ranking, Tie};
-use crate::protocol::shares::Purpose;
 
 /// A band's rows are taken to be spread over it, in at most so many equal steps.
 const MOST_STEPS: u64 = 16;
@@ -22,6 +21,8 @@ const MOST_STEPS: u64 = 16;
 pub(super) struct Band {
     pub(super) keys: Range<usize>,
     pub(super) counts: Counts,
+    /// By outcome too: the mean weight of those rows.
+    each: [f64; 2],
     /// Whether its rows crowd together so much that they are taken to have one score.
     pub(super) is_tie: bool,
 }
@@ -31,10 +32,39 @@ impl Band {
         self.counts[0] + self.counts[1]
     }
 
+    pub(super) fn weight_of(&self, outcome: usize) -> f64 {
+        self.counts[outcome] as f64 * self.each[outcome]
+    }
+
+    pub(super) fn weight(&self) -> f64 {
+        self.weight_of(0) + self.weight_of(1)
+    }
+
     /// The number at a `share` of the way through it.
     pub(super) fn at(&self, share: f64) -> f64 {
         let [low, high] = [self.keys.start, self.keys.end].map(lower_end);
         low + (high - low) * share
+    }
+}
+
+/// The rows of one band by outcome, and their weights.
+#[derive(Clone, Copy)]
+struct Content {
+    counts: Counts,
+    weights: [f64; 2],
+}
+
+impl Content {
+    /// With `other` added, or taken off for a `sign` of -1.
+    fn with(self, sign: i64, other: Self) -> Self {
+        Self {
+            counts: [0, 1].map(|at| self.counts[at].wrapping_add_signed(sign * other.counts[at] as i64)),
+            weights: [0, 1].map(|at| self.weights[at] + sign as f64 * other.weights[at]),
+        }
+    }
+
+    fn mean_weights(self) -> [f64; 2] {
+        [0, 1].map(|at| self.weights[at] / self.counts[at].max(1) as f64)
     }
 }
 
@@ -47,16 +77,20 @@ pub(super) fn ranking(bands: &[Band], score: impl Fn(f64) -> f64) -> Ranking {
             let rows = (band.rows() * (step + 1) / steps - band.rows() * step / steps) as usize;
             // A tie stands at its band's upper end, so that an edge at its score keeps the true score below it.
             let share = if band.is_tie { 1.0 } else { (step as f64 + 0.5) / steps as f64 };
-            let outcomes = rows as f64 * band.counts[1] as f64 / band.rows() as f64;
-            ties.push(Tie { score: score(band.at(share)), rows, outcomes });
+            let [weight, outcomes] =
+                [band.weight(), band.weight_of(1)].map(|all| rows as f64 * all / band.rows() as f64);
+            ties.push(Tie { score: score(band.at(share)), rows, weight, outcomes });
         }
     }
     Ranking::of_ties(ties)
 }
 
 /// Gives some `scores` the average precision that is expected when the rows of each of the `bands` are in a random order. That
-/// is a little more than for outcomes spread evenly, since a positive row's precision counts the row itself.
+/// is a little more than for outcomes spread evenly, since a positive row's precision counts the row itself. Weighted rows keep the latter.
 pub(super) fn with_precision(scores: Scores, bands: &[Band]) -> Scores {
+    if bands.iter().any(|band| band.weight() != band.rows() as f64) {
+        return scores;
+    }
     let [mut rows_above, mut positives_above, mut sum] = [0.0; 3];
     for band in bands.iter().rev() {
         let [rows, positives] = [band.rows(), band.counts[1]].map(|count| count as f64);
@@ -74,19 +108,25 @@ pub(super) fn with_precision(scores: Scores, bands: &[Band]) -> Scores {
     Scores { average_precision: scores.average_precision.map(|_| sum / positives_above), ..scores }
 }
 
-/// The narrow bands of a broad one that has rows. None unless they add up to its `counts`.
-fn narrow_bands(band: usize, counts: Counts, cut: Cut, narrow: &[Counts]) -> Option<Vec<Band>> {
+/// The narrow bands of a broad one that has rows. None unless they add up to its `content`.
+fn narrow_bands(band: usize, content: Content, cut: Cut, narrow: &[Content]) -> Option<Vec<Band>> {
+    let counts = content.counts;
     let first_key = band << FINE_BITS;
     let length = 1 << (FINE_BITS - cut.bits);
     let rows = counts[0] + counts[1];
     let piece = |piece: usize| {
         // A narrow band's number has the key's highest fine bit lowest.
         let reversed = (piece as u8).reverse_bits().unbounded_shr(u8::BITS - cut.bits);
-        let own = if cut.bits == 0 { counts } else { narrow[cut.first + usize::from(reversed)] };
-        let own_rows = (own[0] + own[1]) as f64;
+        let own = if cut.bits == 0 { content } else { narrow[cut.first + usize::from(reversed)] };
+        let own_rows = (own.counts[0] + own.counts[1]) as f64;
         let usual = rows as f64 / f64::from(1 << cut.bits);
         let is_tie = own_rows > 1.5 * usual + 4.0 * usual.sqrt() + 1.0;
-        Band { keys: first_key + piece * length..first_key + (piece + 1) * length, counts: own, is_tie }
+        Band {
+            keys: first_key + piece * length..first_key + (piece + 1) * length,
+            counts: own.counts,
+            each: own.mean_weights(),
+            is_tie,
+        }
     };
     let bands = Vec::from_iter((0..1 << cut.bits).map(piece).filter(|band| band.rows() > 0));
     ([0, 1].map(|outcome| bands.iter().map(|band| band.counts[outcome]).sum::<u64>()) == counts).then_some(bands)
@@ -94,13 +134,14 @@ fn narrow_bands(band: usize, counts: Counts, cut: Cut, narrow: &[Counts]) -> Opt
 
 /// Divides some narrow `bands` between the rows that are matched and those that are not. The last are known only by broad band,
 /// as `unmatched` out of `all`, and are taken to lie in each as the others do.
-fn apportion(bands: &[Band], all: &[Counts], unmatched: &[Counts]) -> [Vec<Band>; 2] {
+fn apportion(bands: &[Band], all: &[Content], unmatched: &[Content]) -> [Vec<Band>; 2] {
     let mut sets = [Vec::new(), Vec::new()];
     let mut passed = [[0; 2]; BANDS];
     for band in bands {
         let broad = band.keys.start >> FINE_BITS;
         let share = |outcome: usize, rows: u64| {
-            (rows * unmatched[broad][outcome] + all[broad][outcome] / 2) / all[broad][outcome].max(1)
+            (rows * unmatched[broad].counts[outcome] + all[broad].counts[outcome] / 2)
+                / all[broad].counts[outcome].max(1)
         };
         let taken = [0, 1].map(|outcome| {
             let before = passed[broad][outcome];
@@ -108,8 +149,9 @@ fn apportion(bands: &[Band], all: &[Counts], unmatched: &[Counts]) -> [Vec<Band>
             share(outcome, passed[broad][outcome]) - share(outcome, before)
         });
         let left = [0, 1].map(|outcome| band.counts[outcome] - taken[outcome]);
-        for (set, counts) in sets.iter_mut().zip([left, taken]).filter(|(_, counts)| *counts != [0; 2]) {
-            set.push(Band { counts, ..band.clone() });
+        let parts = [(left, all[broad].with(-1, unmatched[broad])), (taken, unmatched[broad])];
+        for (set, (counts, content)) in sets.iter_mut().zip(parts).filter(|(_, (counts, _))| *counts != [0; 2]) {
+            set.push(Band { counts, each: content.mean_weights(), ..band.clone() });
         }
     }
     sets
@@ -123,8 +165,12 @@ impl Tally<'_, '_> {
         cells
     }
 
-    fn by_outcome(&self, counts: Vec<u64>) -> Vec<Counts> {
-        counts.chunks(1 << self.shape.outcome_bits()).map(|it| [it[0], it.get(1).copied().unwrap_or(0)]).collect()
+    fn by_outcome(&self, cells: Cells) -> Vec<Content> {
+        let content = |cells: &[(u64, f64)]| {
+            let both = [cells[0], cells.get(1).copied().unwrap_or_default()];
+            Content { counts: both.map(|cell| cell.0), weights: both.map(|cell| cell.1) }
+        };
+        cells.chunks(1 << self.shape.outcome_bits()).map(content).collect()
     }
 
     /// By set: its bands that have rows, ascending. The `outcomes` of classes are 0 or 1. The worker gets none.
@@ -137,15 +183,15 @@ impl Tally<'_, '_> {
         };
         let mut bands = self.session.b2a(&keys.field(FINE_BITS..KEY_BITS), &unsigned_worths(BAND_BITS), width).await?;
         bands += &self.own(self.shape.rows, width, |known, row| part_of(known, row) << BAND_BITS);
-        let broad = self.count(&self.cells(bands, outcomes, width), self.shape.parts()).await?;
+        let broad = self.count(&self.cells(bands, outcomes, width), self.shape.parts(), true).await?;
         let mut broad = self.by_outcome(broad);
         let unmatched = Vec::from_iter(broad.drain(broad.len().min(parts * BANDS)..).take(BANDS));
-        broad.iter_mut().zip(&unmatched).for_each(|(all, more)| *all = [all[0] + more[0], all[1] + more[1]]);
+        broad.iter_mut().zip(&unmatched).for_each(|(all, more)| *all = all.with(1, *more));
 
         let width = self.shape.narrow_bits();
-        let cuts = narrowing::cuts(&broad, 1 << width);
+        let cuts = narrowing::cuts(&Vec::from_iter(broad.iter().map(|content| content.counts)), 1 << width);
         let cells = self.narrow_numbers(keys, &cuts).await?;
-        let narrow = self.session.histogram(Purpose::Tally, self.cells(cells, outcomes, width)).await?;
+        let narrow = self.histogram(self.cells(cells, outcomes, width)).await?;
         let narrow = self.by_outcome(narrow);
 
         let Some(known) = self.known else { return Ok(Vec::new()) };

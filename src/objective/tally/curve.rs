@@ -4,7 +4,7 @@ use base::error::Result;
 use mpc::{BitShares, Session, Shares, signed_worths};
 
 use super::keys::{FINE_BITS, KEY_BITS, lower_end};
-use super::plan::{BAND_BITS, SUM_WIDTH};
+use super::plan::BAND_BITS;
 
 pub(super) const BANDS: usize = 1 << BAND_BITS;
 /// The binary places of the results of a curve whose values lie within ±2, and of one whose values lie within ±32.
@@ -40,6 +40,7 @@ pub(super) async fn apply<'a>(
     session: &mut Session<'_>,
     keys: &BitShares,
     curve_of: impl Fn(usize) -> &'a Curve + Sync,
+    width: u32,
 ) -> Result<Shares> {
     let count = keys.count();
     let bands = keys.field(FINE_BITS..KEY_BITS).pick((0..count).chain(0..count));
@@ -47,13 +48,13 @@ pub(super) async fn apply<'a>(
         entries.iter_mut().zip(&curve_of(at % count).0).for_each(|(entry, ends)| *entry = ends[at / count] as u16);
     };
     let ends = session.lookup(&bands, u16::BITS, &table).await?;
-    let ends = session.b2a(&ends, &signed_worths(u16::BITS), SUM_WIDTH).await?;
+    let ends = session.b2a(&ends, &signed_worths(u16::BITS), width).await?;
     let starts = ends.pick(0..count);
     let mut rises = ends.pick(count..2 * count);
     rises -= &starts;
 
-    let mut values = session.multiply_by_bits(&keys.field(0..FINE_BITS), &rises).await?.shift_up(1).narrow(SUM_WIDTH);
+    let mut values = session.multiply_by_bits(&keys.field(0..FINE_BITS), &rises).await?.shift_up(1).narrow(width);
     values += &rises;
-    values += &starts.shift_up(GAINED_PLACES).narrow(SUM_WIDTH);
+    values += &starts.shift_up(GAINED_PLACES).narrow(width);
     Ok(values)
 }

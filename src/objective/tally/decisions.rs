@@ -51,7 +51,7 @@ impl Tally<'_, '_> {
     pub(super) async fn confusion(&mut self, cells: &Shares) -> Result<Vec<Vec<usize>>> {
         let side = 1 << self.shape.class_bits();
         let shown = if self.shape.outputs > side { side - 1 } else { self.shape.outputs };
-        let counts = self.count(cells, 1).await?;
-        Ok(counts.chunks(side).take(shown).map(|row| row[..shown].iter().map(|&it| it as usize).collect()).collect())
+        let counts = self.count(cells, 1, false).await?;
+        Ok(counts.chunks(side).take(shown).map(|row| row[..shown].iter().map(|it| it.0 as usize).collect()).collect())
     }
 }

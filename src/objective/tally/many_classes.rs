@@ -51,7 +51,7 @@ impl RowFigures {
 impl Tally<'_, '_> {
     async fn through(&mut self, values: Shares, places: u32, curve: &Curve) -> Result<Shares> {
         let keys = keys_of(self.session, values, places).await?;
-        curve::apply(self.session, &keys, |_| curve).await
+        curve::apply(self.session, &keys, |_| curve, SUM_WIDTH).await
     }
 
     /// Each row's value, once for each class.
@@ -95,7 +95,7 @@ impl Tally<'_, '_> {
         let errors = [0.0, 2.0].map(|twice| Curve::of(SMALL_PLACES, |it| probability(it) * (probability(it) - twice)));
         let choices = Vec::from_iter(self.known.iter().flat_map(|it| (0..logits.count()).map(|at| is_label(it, at))));
         let keys = keys_of(self.session, logarithms.clone(), LARGE_PLACES).await?;
-        let errors = curve::apply(self.session, &keys, |at| &errors[usize::from(choices[at])]).await?;
+        let errors = curve::apply(self.session, &keys, |at| &errors[usize::from(choices[at])], SUM_WIDTH).await?;
         let of_label = self.keep(&logarithms, is_label).await?;
 
         // The score is of the positive class if there is one, and else of the likeliest. The worker does not learn which.
@@ -136,7 +136,7 @@ impl Tally<'_, '_> {
         let Some(known) = self.known else { return Ok(Vec::new()) };
         let of_part = |(bands, &[right, logarithms, errors]): (&Vec<Band>, &[i64; 3])| {
             let ranking = counting::ranking(bands, |score| libm::exp(base::order::smaller(score + centre, 0.0)));
-            let mean = |sum: i64, places: u32| sum as f64 / f64::from(1 << places) / ranking.rows() as f64;
+            let mean = |sum: i64, places: u32| sum as f64 / f64::from(1 << places) / self.weights.unit / ranking.weight;
             let scores = Scores {
                 accuracy: Some(mean(right, 0)),
                 nll: Some(base::order::larger(-mean(logarithms, LARGE_PLACES), 0.0)),
@@ -149,7 +149,11 @@ impl Tally<'_, '_> {
         let mut parts = Vec::from_iter(bands.iter().zip(of_parts.as_chunks().0).map(of_part));
         let groups = self.shape.group_of_rows();
         let groups = Vec::from_iter(known.rows_of(0).map(|row| groups[row]));
-        let estimate = Estimate::mean_of_groups(of_groups.iter().map(|&sum| sum as f64).collect(), groups);
+        let estimate = Estimate::mean_of_groups(
+            of_groups.iter().map(|&sum| sum as f64 / self.weights.unit).collect(),
+            groups,
+            &self.weights.of_set(known, 0),
+        );
         parts[0].headline = estimate.map(|estimate| Headline { name: "accuracy".into(), estimate, is_error: false });
         parts[0].confusion = confusion;
         Ok(parts)

@@ -1,4 +1,4 @@
-//! Judging a model whose scores stay in shares. The coordinator learns one table of at most 1,000 counts and sums, and no
+//! Judging a model whose scores stay in shares. The coordinator learns one table of at most 1,000 counts and sums, or twice that with weights, and no
 //! row's score. The worker learns nothing. docs/evaluation.md gives the table, and how near its figures are.
 
 mod amounts;
@@ -6,6 +6,7 @@ mod counting;
 mod curve;
 mod decisions;
 mod keys;
+mod log_link;
 mod many_classes;
 mod narrowing;
 mod opening;
@@ -13,6 +14,7 @@ mod plan;
 #[cfg(test)]
 mod tests;
 mod two_classes;
+mod weights;
 
 use base::error::Result;
 use mpc::Session;
@@ -39,9 +41,10 @@ pub(crate) async fn tally(
     margins: &SharedMargins,
     known: Option<&JudgedLabels<'_>>,
 ) -> Result<Tallied> {
-    let mut tally = Tally { session, shape, known };
+    let mut tally = Tally::new(session, shape, known);
     let sets = match shape.outputs {
         _ if shape.rows == 0 => Vec::new(),
+        1 if shape.has_log_link => tally.rates(&margins.by_score[0], margins.unit).await?,
         1 => tally.amounts(margins).await?,
         2 => tally.two_classes(&margins.by_score[0]).await?,
         _ => tally.many_classes(&margins.by_score).await?,

@@ -1,5 +1,6 @@
 //! What a tally is of: the sizes that both parties know, and the labels that only the coordinator has.
 
+use crate::objective::Labels;
 use std::ops::Range;
 
 use base::random::Stream;
@@ -39,6 +40,10 @@ pub(crate) struct TallyShape {
     pub(crate) rows: usize,
     /// Whether a second part of the rows is judged too, in less detail.
     pub(crate) has_second_part: bool,
+    /// Whether rows have weights.
+    pub(crate) is_weighted: bool,
+    /// Whether the margin is an amount's logarithm. Rows are then counted by their exposure, if they have any.
+    pub(crate) has_log_link: bool,
 }
 
 /// What only the coordinator knows of the rows in a tally.
@@ -52,6 +57,9 @@ pub(crate) struct JudgedLabels<'a> {
     pub(crate) parts: Vec<Option<u8>>,
     /// By row: whether a worker lacks it.
     pub(crate) is_unmatched: Vec<bool>,
+    /// Both go by row, and are empty if each is 1.
+    pub(crate) weights: Vec<f64>,
+    pub(crate) exposures: Vec<f64>,
 }
 
 /// Figures are given for four sets of rows: the two parts, and then the matched and the unmatched rows of the first.
@@ -67,6 +75,11 @@ impl TallyShape {
     /// The sets that are counted and summed on shares. The matched rows follow from those.
     pub(super) fn opened_sets(self) -> Vec<usize> {
         (0..self.parts()).chain([UNMATCHED]).collect()
+    }
+
+    /// Whether each band has a weight beside its count.
+    pub(super) fn weighs_bands(self) -> bool {
+        self.is_weighted || self.has_log_link
     }
 
     /// Rows of classes are counted by their outcome too.
@@ -102,10 +115,12 @@ impl TallyShape {
     /// How many counts and sums the coordinator learns.
     pub(crate) fn numbers(self) -> u64 {
         let sets = self.opened_sets().len();
-        let bands = ((sets << BAND_BITS) + (1 << self.narrow_bits())) << self.outcome_bits();
+        let bands =
+            ((sets << BAND_BITS) + (1 << self.narrow_bits())) << (self.outcome_bits() + u32::from(self.weighs_bands()));
         let confusion = 1 << (2 * self.class_bits());
         let others = match self.outputs {
             _ if self.rows == 0 => return 0,
+            1 if self.has_log_link => 4 * sets + DECILES - 1,
             1 => 2 * sets + DECILES - 1,
             2 => sets + confusion,
             _ => 3 * sets + confusion,
@@ -120,21 +135,45 @@ impl TallyShape {
             2 => (1000, 32),
             classes => (700 + 2500 * classes, 80),
         };
+        let [weighs, is_log] = [self.weighs_bands(), self.has_log_link].map(u8::from);
+        let bytes = bytes + 900 * usize::from(weighs) + 2500 * usize::from(is_log);
+        let exchanges = exchanges + 14 * i32::from(weighs) + 8 * i32::from(is_log);
         Cost { bytes: (bytes * self.rows) as f64, exchanges: f64::from(exchanges * i32::from(self.rows > 0)) }
     }
 }
 
-impl JudgedLabels<'_> {
+impl<'a> JudgedLabels<'a> {
+    /// Of rows with these `labels`, which are all in the first part and matched.
+    pub(crate) fn new(target: &'a Target, positive: Option<usize>, labels: Labels) -> Self {
+        let Labels { values, given_weights, exposures, .. } = labels;
+        let rows = values.len();
+        Self {
+            target,
+            positive,
+            labels: values,
+            parts: vec![Some(0); rows],
+            is_unmatched: vec![false; rows],
+            weights: given_weights,
+            exposures,
+        }
+    }
+
     /// Puts its rows at some `places` among so many `rows`. The others do not count.
     pub(crate) fn seated(self, places: impl Iterator<Item = u32>, rows: usize) -> Self {
-        let mut all =
-            Self { labels: vec![0.0; rows], parts: vec![None; rows], is_unmatched: vec![false; rows], ..self };
-        for (row, place) in places.map(|place| place as usize).enumerate() {
-            all.labels[place] = self.labels[row];
-            all.parts[place] = self.parts[row];
-            all.is_unmatched[place] = self.is_unmatched[row];
+        let places = Vec::from_iter(places);
+        fn seat<T: Copy>(values: Vec<T>, places: &[u32], blanks: Vec<T>) -> Vec<T> {
+            let mut all = if values.is_empty() && !places.is_empty() { Vec::new() } else { blanks };
+            places.iter().zip(values).for_each(|(&place, value)| all[place as usize] = value);
+            all
         }
-        all
+        Self {
+            labels: seat(self.labels, &places, vec![0.0; rows]),
+            parts: seat(self.parts, &places, vec![None; rows]),
+            is_unmatched: seat(self.is_unmatched, &places, vec![false; rows]),
+            weights: seat(self.weights, &places, vec![0.0; rows]),
+            exposures: seat(self.exposures, &places, vec![1.0; rows]),
+            ..self
+        }
     }
 
     pub(super) fn is_in(&self, set: usize, row: usize) -> bool {

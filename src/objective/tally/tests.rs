@@ -8,7 +8,7 @@ use crate::objective::{Evaluation, Labels, Loss, Scores, Target, outputs_from_ma
 /// Rows whose labels follow two hidden numbers. The joint model sees both, and the own model one.
 struct Rows {
     target: Target,
-    labels: Vec<f64>,
+    labels: Labels,
     /// The two models' margins, row by row.
     margins: [Vec<f64>; 2],
 }
@@ -23,9 +23,21 @@ struct Case {
     /// The joint model's margins are multiples of this.
     step: f64,
     positive: Option<usize>,
+    is_weighted: bool,
+    /// One with a log link, for counts with exposures.
+    loss: Option<&'static str>,
 }
 
-const USUAL: Case = Case { outputs: 2, rows: 2800, strength: 1.0, offset: -1.3, step: 1.0 / 8192.0, positive: None };
+const USUAL: Case = Case {
+    outputs: 2,
+    rows: 2800,
+    strength: 1.0,
+    offset: -1.3,
+    step: 1.0 / 8192.0,
+    positive: None,
+    is_weighted: false,
+    loss: None,
+};
 
 fn draw(case: Case, seed: u64) -> Rows {
     let mut draws = fastrand::Rng::with_seed(seed);
@@ -38,7 +50,8 @@ fn draw(case: Case, seed: u64) -> Rows {
 
     let classes = (case.outputs > 1).then(|| Vec::from_iter((0..case.outputs).map(|class| class.to_string())));
     let fitted = Labels::new(classes, if case.outputs > 1 { vec![0.0, 1.0] } else { vec![40.0, 60.0] });
-    let target = Target::fit(Loss::usual(fitted.task()), &fitted, &[0, 1]).unwrap();
+    let loss = case.loss.map_or(Loss::usual(fitted.task()), |name| Loss::named(name).unwrap());
+    let target = Target::fit(loss, None, &fitted, &[0, 1]).unwrap();
     let predictions = target.predictions(outputs_from_margins(joint.clone(), case.outputs));
 
     let mut labels = Vec::new();
@@ -46,6 +59,15 @@ fn draw(case: Case, seed: u64) -> Rows {
         let chance = draws.f64();
         let class = (1..values.len()).filter(|&class| values[..class].iter().sum::<f64>() < chance).count();
         labels.push(if case.outputs > 1 { class as f64 } else { values[0] + 5.0 * noise });
+    }
+    let mut labels = Labels::new(fitted.classes, labels);
+    if case.is_weighted {
+        labels.given_weights = (0..case.rows).map(|_| 0.2 + 5.0 * draws.f64() * draws.f64()).collect();
+    }
+    if case.loss.is_some() {
+        labels.exposures = (0..case.rows).map(|_| 0.05 + draws.f64()).collect();
+        let amount = |(rate, exposure): (&f64, &f64)| -rate * exposure * libm::log(1.0 - 0.999 * draws.f64()) + 0.01;
+        labels.values = predictions.iter().zip(&labels.exposures).map(amount).collect();
     }
     Rows { target, labels, margins: [joint, own] }
 }
@@ -73,18 +95,14 @@ impl Rows {
     }
 
     fn tally(&self, case: Case) -> Tallied {
-        let shape = TallyShape { outputs: case.outputs, rows: case.rows, has_second_part: true };
+        let Case { outputs, rows, is_weighted, .. } = case;
+        let shape = TallyShape { outputs, rows, has_second_part: true, is_weighted, has_log_link: case.loss.is_some() };
         let scores = separate_scores(case.outputs);
         let unit = 1.0 / f64::from(1 << MARGIN_PLACES);
         let parts = (0..case.rows).map(Self::part).collect();
         let is_unmatched = (0..case.rows).map(Self::is_unmatched).collect();
-        let known = JudgedLabels {
-            target: &self.target,
-            positive: case.positive,
-            labels: self.labels.clone(),
-            parts,
-            is_unmatched,
-        };
+        let known =
+            JudgedLabels { parts, is_unmatched, ..JudgedLabels::new(&self.target, case.positive, self.labels.clone()) };
         let [parts, at_worker] = plain::run(async |session| {
             let of_score = |score: usize| {
                 let values = self.margins[0].iter().skip(score).step_by(scores).map(|it| (it / unit).round() as i64);
@@ -93,12 +111,14 @@ impl Rows {
             let margins = SharedMargins { by_score: (0..scores).map(of_score).collect(), unit };
             tally(session, shape, &margins, Some(&known).filter(|_| session.side() == Side::First)).await
         });
-        assert!(at_worker.first.rows() + at_worker.second.rows() == 0 && shape.numbers() <= 1000);
+        assert!(
+            at_worker.first.rows() + at_worker.second.rows() == 0 && shape.numbers() <= 1000 << u8::from(is_weighted)
+        );
         parts
     }
 }
 
-const CASES: [Case; 12] = [
+const CASES: [Case; 18] = [
     USUAL,
     Case { rows: 400, ..USUAL },
     Case { rows: 30_000, positive: Some(0), ..USUAL },
@@ -111,6 +131,12 @@ const CASES: [Case; 12] = [
     Case { outputs: 40, rows: 600, offset: -3.0, ..USUAL },
     Case { outputs: 1, offset: 0.0, ..USUAL },
     Case { outputs: 1, rows: 200, strength: 0.1, offset: 0.2, ..USUAL },
+    Case { is_weighted: true, ..USUAL },
+    Case { outputs: 3, is_weighted: true, ..USUAL },
+    Case { outputs: 1, offset: 0.0, is_weighted: true, ..USUAL },
+    Case { outputs: 1, offset: 0.0, strength: 0.5, loss: Some("poisson"), ..USUAL },
+    Case { outputs: 1, offset: -0.5, strength: 0.5, loss: Some("gamma"), ..USUAL },
+    Case { outputs: 1, offset: 0.3, strength: 0.5, loss: Some("tweedie"), is_weighted: true, ..USUAL },
 ];
 
 #[test]
@@ -125,6 +151,8 @@ fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
             {
                 assert_eq!(tallied.is_some(), exact.is_some(), "{name} of {case:?}");
                 let gap = tallied.zip(exact).map_or(0.0, |(tallied, exact)| (tallied - exact).abs());
+                // Amounts under a log link have no unit to speak of.
+                let gap = if case.loss.is_some() { gap / base::order::larger(exact.unwrap_or(1.0), 1.0) } else { gap };
                 // These two follow single rows. One row that changes places moves them by this much.
                 let one_row =
                     exact_rows.ranking.counts().map_or(0.0, |[negatives, positives]| 1.0 / negatives + 1.0 / positives);
@@ -136,6 +164,18 @@ fn figures_from_the_tally_are_within_three_thousandths_of_the_rows_own() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn rates_that_differ_a_thousandfold_are_tallied_within_a_hundredth() {
+    let case = Case { strength: 1.0, ..CASES[15] };
+    let rows = draw(case, 0);
+    let [tallied, exact] = [rows.tallied(case)[0].scores, rows.exact(case, 0, 0).scores];
+    for (tallied, exact) in
+        [tallied.deviance.zip(exact.deviance), tallied.balance.zip(exact.balance)].map(Option::unwrap)
+    {
+        assert!((tallied / exact - 1.0).abs() < 0.01, "{tallied} {exact}");
     }
 }
 
@@ -160,12 +200,19 @@ fn matched_and_unmatched_rows_have_their_own_figures() {
 
 #[test]
 fn the_charts_of_a_tally_are_those_of_the_rows() {
-    for case in [CASES[0], CASES[6], CASES[8], CASES[10]] {
+    for case in [CASES[0], CASES[6], CASES[8], CASES[10], CASES[12], CASES[15]] {
         let rows = draw(case, 1);
         let [tallied, exact] = [rows.tallied(case).swap_remove(0), rows.exact(case, 0, 0)];
         assert_eq!(tallied.confusion, exact.confusion, "{case:?}");
         assert_eq!(tallied.deciles.len(), exact.deciles.len(), "{case:?}");
-        let scale = if case.outputs == 1 { 10.0 } else { 1.0 };
+        // Rates reach four times their mean of 50.
+        let scale = if case.loss.is_some() {
+            200.0
+        } else if case.outputs == 1 {
+            10.0
+        } else {
+            1.0
+        };
         for (tallied, exact) in tallied.deciles.iter().zip(&exact.deciles) {
             assert!(tallied.rows.abs_diff(exact.rows) <= 14, "{tallied:?} {exact:?}");
             assert!((tallied.predicted - exact.predicted).abs() < 0.02 * scale, "{tallied:?} {exact:?}");
@@ -182,7 +229,7 @@ fn weights_of_the_decision_and_a_wild_label_count_as_they_do_in_the_rows() {
         assert_eq!(rows.tallied(case)[0].confusion, rows.exact(case, 0, 0).confusion);
     }
     let mut rows = draw(CASES[10], 2);
-    rows.labels[0] = 1e12;
+    rows.labels.values[0] = 1e12;
     let [tallied, exact] = [rows.tallied(CASES[10])[0].scores, rows.exact(CASES[10], 0, 0).scores];
     assert!((tallied.rmse.unwrap() / exact.rmse.unwrap() - 1.0).abs() < 1e-6);
     assert!((tallied.mae.unwrap() / exact.mae.unwrap() - 1.0).abs() < 1e-6);
@@ -191,7 +238,7 @@ fn weights_of_the_decision_and_a_wild_label_count_as_they_do_in_the_rows() {
 #[test]
 fn the_interval_on_the_gain_covers_the_true_gain_nineteen_times_in_twenty() {
     const DRAWS: u64 = 400;
-    for case in [USUAL, CASES[7], CASES[10]].map(|case| Case { rows: 800, ..case }) {
+    for case in [USUAL, CASES[7], CASES[10], CASES[12], CASES[15]].map(|case| Case { rows: 800, ..case }) {
         let population = Case { rows: 600_000, ..case };
         let rows = draw(population, DRAWS);
         let truth = rows.exact(population, 0, 0).gain_over(&rows.exact(population, 1, 0)).unwrap().value;

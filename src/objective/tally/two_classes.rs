@@ -8,6 +8,7 @@ use super::curve::{self, Curve, SMALL_PLACES};
 use super::keys::{FINE_BITS, KEY_BITS, keys_of};
 use super::opening::Tally;
 use super::plan::{JudgedLabels, MARGIN_PLACES, MARGIN_WIDTH, SUM_WIDTH};
+use super::weights::WholeWeights;
 use crate::objective::metrics::{Estimate, Headline};
 use crate::objective::{Assessment, Scores};
 
@@ -23,7 +24,7 @@ fn centre(known: &JudgedLabels<'_>) -> f64 {
 
 /// The rows of the first part, by outcome.
 fn totals(bands: &[Band]) -> [f64; 2] {
-    [0, 1].map(|outcome| bands.iter().map(|band| band.counts[outcome]).sum::<u64>() as f64)
+    [0, 1].map(|outcome| bands.iter().map(|band| band.weight_of(outcome)).sum())
 }
 
 /// The share of the other class that a row with this `outcome` is ranked rightly against, less one half: DeLong's
@@ -34,7 +35,7 @@ fn placements(bands: &[Band], outcome: usize) -> Curve {
     let weight = base::order::smaller(totals[0], totals[1]) / totals[outcome] * if outcome == 1 { 1.0 } else { -1.0 };
     let placement = |key: f64| {
         let below = |band: &Band| ((key - band.keys.start as f64) / band.keys.len() as f64).clamp(0.0, 1.0);
-        weight * (bands.iter().map(|band| band.counts[other] as f64 * below(band)).sum::<f64>() / totals[other] - 0.5)
+        weight * (bands.iter().map(|band| band.weight_of(other) * below(band)).sum::<f64>() / totals[other] - 0.5)
     };
     Curve::of_lines(SMALL_PLACES, |broad| {
         let [start, end] = [broad, broad + 1].map(|edge| (edge << FINE_BITS) as f64);
@@ -42,23 +43,34 @@ fn placements(bands: &[Band], outcome: usize) -> Curve {
         // The line is moved to be right on average, for the rows where the narrow bands have them.
         let within = || bands.iter().filter(|band| band.keys.start >> FINE_BITS == broad);
         let middle = |band: &Band| (band.keys.start + band.keys.end) as f64 / 2.0;
-        let gaps = within().map(|band| band.counts[outcome] as f64 * (placement(middle(band)) - line(middle(band))));
-        let gap = gaps.sum::<f64>() / within().map(|band| band.counts[outcome]).sum::<u64>().max(1) as f64;
+        let gaps = within().map(|band| band.weight_of(outcome) * (placement(middle(band)) - line(middle(band))));
+        let gap = gaps.sum::<f64>() / (within().map(|band| band.weight_of(outcome)).sum::<f64>() + f64::MIN_POSITIVE);
         [line(start) + gap, line(end) + gap]
     })
 }
 
 /// `sums` are those of the [`placements`] in each group.
-fn headline(known: &JudgedLabels<'_>, bands: &[Band], auc: f64, groups: &[u8], sums: &[i64]) -> Headline {
+fn headline(
+    (known, weights): (&JudgedLabels<'_>, &WholeWeights),
+    bands: &[Band],
+    auc: f64,
+    groups: &[u8],
+    sums: &[i64],
+) -> Headline {
     let totals = totals(bands);
     let rows = totals[0] + totals[1];
-    let unit = rows / base::order::smaller(totals[0], totals[1]) / f64::from(1 << SMALL_PLACES);
+    let unit = rows / base::order::smaller(totals[0], totals[1]) / f64::from(1 << SMALL_PLACES) / weights.unit;
     let mut influences = Vec::from_iter(sums.iter().map(|&sum| sum as f64 * unit));
-    for row in known.rows_of(0) {
-        influences[usize::from(groups[row])] -= (auc - 0.5) * rows / totals[usize::from(is_positive(known, row))];
+    for (row, weight) in known.rows_of(0).zip(weights.of_set(known, 0)) {
+        influences[usize::from(groups[row])] -=
+            (auc - 0.5) * weight * rows / totals[usize::from(is_positive(known, row))];
     }
     // The order within a band is not known. This is the variance of Mann and Whitney's statistic there.
-    let variance = |band: &Band| band.counts[0] as f64 * band.counts[1] as f64 * (band.rows() + 1) as f64 / 12.0;
+    let variance = |band: &Band| {
+        let pairs = (band.counts[0] * band.counts[1]).max(1) as f64;
+        let weight = band.weight_of(0) * band.weight_of(1);
+        weight * weight / pairs * (band.rows() + 1) as f64 / 12.0
+    };
     let doubt = bands.iter().filter(|band| !band.is_tie).map(variance).sum::<f64>().sqrt() / totals[0] / totals[1];
     let groups = known.rows_of(0).map(|row| groups[row]).collect();
     Headline { name: "auc".into(), estimate: Estimate::of_groups(auc, influences, groups, doubt), is_error: false }
@@ -93,13 +105,14 @@ impl Tally<'_, '_> {
         let probability = |logit: f64| 1.0 / (1.0 + libm::exp(-logit - centre));
         let of_part = |(bands, &right): (&Vec<Band>, &i64)| {
             let ranking = counting::ranking(bands, probability);
-            let accuracy = Some(right as f64 / ranking.rows() as f64);
+            let accuracy = Some(right as f64 / self.weights.unit / ranking.weight);
             let scores = Scores { accuracy, ..counting::with_precision(ranking.scores_of_two_classes(), bands) };
             Assessment::new(Some(known.positive.unwrap_or(1)), scores, ranking, true)
         };
         let mut parts = Vec::from_iter(bands.iter().zip(&right).map(of_part));
         let groups = self.shape.group_of_rows();
-        parts[0].headline = parts[0].scores.auc.map(|auc| headline(known, &bands[0], auc, &groups, &placements));
+        parts[0].headline =
+            parts[0].scores.auc.map(|auc| headline((known, &self.weights), &bands[0], auc, &groups, &placements));
         parts[0].confusion = confusion;
         Ok(parts)
     }
@@ -115,8 +128,9 @@ impl Tally<'_, '_> {
         let mut values = Shares::zeros(0, SUM_WIDTH);
         for rows in self.shape.batches() {
             let curve_of = |at: usize| &curves[usize::from(choices[rows.start + at])];
-            values.append(curve::apply(self.session, &keys.pick(rows.clone()), curve_of).await?);
+            values.append(curve::apply(self.session, &keys.pick(rows.clone()), curve_of, SUM_WIDTH).await?);
         }
+        let values = self.weigh(&values).await?;
         self.reveal(&self.by_group(&values)).await
     }
 }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::models::{self, Model};
 use super::verdict::Verdict;
-use crate::export::{self, PointScale};
+use crate::export;
 use crate::job::{Purpose, shard_file};
+use crate::objective::PointScale;
 
 const PARTIES: [&str; 3] = ["coordinator", "bank", "alone"];
 
@@ -104,8 +105,9 @@ pub(super) fn shard(input: &[u8], folder: &Path) -> Verdict {
         1 => models::predict(&job, folder, folder, Purpose::Evaluate, tap),
         2 => models::serve(&job, folder, folder, tap),
         _ => {
-            let scale = PointScale { points: 600.0, odds: 50.0, pdo: 20.0 };
-            Ok(export::write(folder, &folder.join("export.json"), scale, &Default::default()).map(drop)?)
+            let party = [None, Some("coordinator")][usize::from(mode >> 6 & 1)];
+            Ok(export::write(folder, party, &folder.join("export.json"), PointScale::USUAL, &Default::default())
+                .map(drop)?)
         }
     }
 }

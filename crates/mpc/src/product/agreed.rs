@@ -8,15 +8,6 @@ use crate::window::{self, Stretch};
 /// A message holds at least so many blocks of vectors, which threads can share.
 const MESSAGE_BLOCKS: usize = 4;
 
-/// Who ends with an owner's products.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Recipient {
-    /// The holder of the vectors.
-    Holder,
-    /// The owner. If the vectors are encrypted, the holder learns only masked products, and hands them back.
-    Owner,
-}
-
 /// Some vectors with an entry for each of a matrix's rows, which are made a stretch at a time.
 pub trait Vectors {
     /// How many vectors there are.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::agreed::{Recipient, Vectors, stretches, values_of};
+use super::agreed::{Vectors, stretches, values_of};
 use super::hints;
 use super::opening::{Asked, Asker};
 use crate::channel::{Channel, Link, Message};
@@ -57,7 +57,7 @@ impl Holder {
         self.0.is_some()
     }
 
-    /// Gives the products with the holder's `own` matrix, and what it is to have of each owner's, by input and then by
+    /// Gives the products with the holder's `own` matrix, and those with each owner's, by input and then by
     /// vector. Each owner in `asked` has been told to multiply by the inputs that are listed with it.
     pub async fn multiply(
         &mut self,
@@ -66,13 +66,12 @@ impl Holder {
         asked: &[(NodeId, Vec<usize>)],
         vectors: &dyn Vectors,
         scale: Scale,
-        to: Recipient,
     ) -> Result<(Vec<i64>, Vec<Vec<i64>>)> {
         let mut openings = self.send(channel, asked, own.rows(), vectors, scale).await?.into_iter();
         let own_sums = own_products(own, vectors);
         let is_in_range = |&sum: &u64| sum <= low_bits(scale.width());
         let mut replies = Vec::new();
-        for &(peer, ref inputs) in asked.iter().filter(|_| self.encrypts() || to == Recipient::Holder) {
+        for &(peer, ref inputs) in asked {
             let link = &mut Link::new(channel, peer);
             let sums = match openings.next() {
                 Some(opening) => opening.results(link, scale).await?,
@@ -85,10 +84,7 @@ impl Holder {
                     _ => return Err(link.unexpected("a sum for each input and vector")),
                 },
             };
-            match to {
-                Recipient::Owner => channel.send(peer, Message::Sums(sums))?,
-                Recipient::Holder => replies.push(scale.all_signed(sums)),
-            }
+            replies.push(scale.all_signed(sums));
         }
         Ok((own_sums, replies))
     }

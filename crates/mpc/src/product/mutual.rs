@@ -81,12 +81,7 @@ impl Mutual {
         peer_inputs: usize,
     ) -> Result<Self> {
         let mut random = SecretRandom::new()?;
-        let own = random.bytes();
-        link.send_now(Message::Contribution(own))?;
-        let Message::Contribution(theirs) = link.receive("add to the seed").await? else {
-            return Err(link.unexpected("its part of the seed"));
-        };
-        let ring = Ring::new(&if side == Side::First { [own, theirs] } else { [theirs, own] }, matrix.rows());
+        let ring = hints::agree_on_ring(link, side, matrix.rows(), &mut random).await?;
         let blinds = hints::send(link, &ring, matrix, &mut random)?;
         Ok(Self { ring, blinds, hints: hints::receive(link, peer_inputs).await?, random })
     }

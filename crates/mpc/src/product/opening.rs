@@ -18,7 +18,7 @@ use crate::shares::low_bits;
 pub const OPENING_BYTES: usize = 32;
 
 /// A share's bits above the noise, and the highest bit of its noise.
-fn parts(share: u64, scale: Scale) -> (u64, u64) {
+pub(super) fn parts(share: u64, scale: Scale) -> (u64, u64) {
     (share >> scale.noise_bits(), share >> (scale.noise_bits() - 1) & 1)
 }
 
@@ -47,7 +47,6 @@ impl Asker {
 }
 
 impl Asked {
-    /// Each result, with any mask that the owner has added.
     pub(super) async fn results(self, link: &mut Link<'_>, scale: Scale) -> Result<Vec<u64>> {
         let words = match link.receive("send its sums").await? {
             Message::Sums(words) if words.len() == 2 * self.0.len() => words,

@@ -7,7 +7,7 @@ use crate::shares::low_bits;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::agreed::{Recipient, stretches};
+use super::agreed::stretches;
 use crate::channel::{Channel, Link, Message};
 use crate::random::SecretRandom;
 use crate::rlwe::{Blinds, Matrix, Products, Ring, Scale};
@@ -37,14 +37,14 @@ impl Contribution {
         };
         let answerer = Answerer(start::answer(link, &mut self.random).await?);
         let blinds = hints::send(link, &ring, matrix, &mut self.random)?;
-        Ok(Owner { holder: self.holder, keys: Some((blinds, answerer, self.random)) })
+        Ok(Owner { holder: self.holder, keys: Some((blinds, answerer)) })
     }
 }
 
 /// Multiplies one holder's vectors by some columns of its matrix. Products go by input and then by vector.
 pub struct Owner {
     holder: NodeId,
-    keys: Option<(Blinds, Answerer, SecretRandom)>,
+    keys: Option<(Blinds, Answerer)>,
 }
 
 impl Owner {
@@ -53,40 +53,21 @@ impl Owner {
         Self { holder, keys: None }
     }
 
-    /// Takes so many vectors, and gives what the owner is to have of their products.
+    /// Takes so many vectors, and gives the holder their products.
     pub async fn multiply(
         &mut self,
         channel: &mut dyn Channel,
         matrix: &dyn Matrix,
         vectors: usize,
         scale: Scale,
-        to: Recipient,
-    ) -> Result<Vec<i64>> {
+    ) -> Result<()> {
         let link = &mut Link::new(channel, self.holder);
-        let Some((blinds, answerer, random)) = &mut self.keys else {
+        let Some((blinds, answerer)) = &mut self.keys else {
             let sums = plain_products(link, matrix, vectors).await?;
-            return match to {
-                Recipient::Holder => link
-                    .send_now(Message::Sums(sums.iter().map(|sum| sum & low_bits(scale.width())).collect()))
-                    .map(|()| Vec::new()),
-                Recipient::Owner => Ok(scale.all_signed(sums)),
-            };
+            return link.send_now(Message::Sums(sums.iter().map(|sum| sum & low_bits(scale.width())).collect()));
         };
-        let mut shares = encrypted_products(link, blinds, matrix, vectors, scale).await?.shares();
-        if to == Recipient::Holder {
-            return answerer.answer(link, &shares, scale).await.map(|()| Vec::new());
-        }
-        let masks = random.words(shares.len());
-        shares.iter_mut().zip(&masks).for_each(|(share, &mask)| *share = share.wrapping_add(scale.raise(mask)));
-        answerer.answer(link, &shares, scale).await?;
-        match link.receive("hand back the sums").await? {
-            Message::Sums(masked) if masked.len() == masks.len() => Ok(masked
-                .into_iter()
-                .zip(masks)
-                .map(|(masked, mask)| scale.signed(masked.wrapping_sub(mask)))
-                .collect()),
-            _ => Err(link.unexpected("a masked sum for each input and vector")),
-        }
+        let shares = encrypted_products(link, blinds, matrix, vectors, scale).await?.shares();
+        answerer.answer(link, &shares, scale).await
     }
 }
 

@@ -62,16 +62,21 @@ impl<'a> Encryptor<'a> {
             self.next_block += 1;
         }
         let encrypted = parts.into_par_iter().with_min_len(2).map(|(block, vector, values, mut random)| {
-            let mut product = ProductSum::zero();
-            let mut sum = Wide::of_errors(samplers::errors(&mut random));
-            product.add(self.ring, block, Factor::Plain, &self.spectra[vector]);
-            product.add_to(&mut sum);
+            let mut sum = self.times_secret(self.ring, block, vector, Wide::of_errors(samplers::errors(&mut random)));
             for (high, &value) in sum.high.iter_mut().zip(values.iter().skip(vector).step_by(vectors)) {
                 *high = high.wrapping_add(self.scale.raise(value));
             }
             rounding.encode(sum, values.len() / vectors)
         });
         encrypted.collect::<Vec<_>>().concat()
+    }
+
+    /// Adds one `vector`'s s, times a `ring`'s polynomial number `block`, to a `sum`.
+    pub(super) fn times_secret(&self, ring: &Ring, block: usize, vector: usize, mut sum: Wide) -> Wide {
+        let mut product = ProductSum::zero();
+        product.add(ring, block, Factor::Plain, &self.spectra[vector]);
+        product.add_to(&mut sum);
+        sum
     }
 
     /// The holder's shares of the products with some `inputs` of one owner, by input and then by vector. Each is −⟨H, s⟩.

@@ -15,6 +15,7 @@ mod samplers;
 mod scale;
 #[cfg(test)]
 pub(crate) mod tests;
+mod weighted;
 
 use std::ops::Range;
 
@@ -22,6 +23,8 @@ pub(crate) use holder::{Encryptor, Hints};
 pub(crate) use owner::{Blinds, Products};
 pub(crate) use ring::Ring;
 pub use scale::{Load, Scale};
+pub use weighted::Tiling;
+pub(crate) use weighted::{BlockBlinds, BlockHints};
 
 /// N: the ring's degree, and the rows in a block.
 pub const BLOCK_ROWS: usize = 4096;
@@ -50,4 +53,7 @@ pub trait Matrix: Sync {
 
     /// Adds Xᵀv to `sums`, modulo 2⁶⁴. `values` has `lanes` numbers for each of `rows`, and `sums` for each input.
     fn add_products(&self, rows: Range<usize>, values: &[u64], lanes: usize, sums: &mut [u64]);
+
+    /// Xw at some `rows`, modulo 2⁶⁴, with one of the `weights` for each input.
+    fn weighted_sums(&self, rows: Range<usize>, weights: &[i64]) -> Vec<i64>;
 }

@@ -61,8 +61,7 @@ impl Blinds {
             }
             sums.into_iter().zip(&mut hints).for_each(|(sum, hint)| sum.add_to(hint));
         }
-        hints.iter_mut().for_each(|hint| hint.add_to_each(1 << (LOW_BITS - 1)));
-        hints.into_iter().flat_map(|hint| hint.high).collect()
+        hints.into_iter().flat_map(Wide::rounded).collect()
     }
 }
 

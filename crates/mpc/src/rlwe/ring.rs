@@ -73,6 +73,28 @@ impl Wide {
         Self { low: errors, high: vec![0; N] }
     }
 
+    pub(super) fn zero() -> Self {
+        Self::of_errors(vec![0; N])
+    }
+
+    /// The nearest high parts.
+    pub(super) fn rounded(mut self) -> Vec<u64> {
+        self.add_to_each(1 << (LOW_BITS - 1));
+        self.high
+    }
+
+    /// Cuts each coefficient into centred limbs.
+    fn limbs(&self) -> [Vec<f64>; LIMBS] {
+        const HALF_LIMB: u128 = 1 << (LIMB_BITS - 1);
+        const CENTRE: u128 = HALF_LIMB | HALF_LIMB << LIMB_BITS | HALF_LIMB << (2 * LIMB_BITS);
+        let raised =
+            self.high.iter().zip(&self.low).map(|(&high, &low)| (u128::from(high) << LOW_BITS) + low as u128 + CENTRE);
+        let limb = |whole: u128, place: usize| (whole >> (place as u32 * LIMB_BITS) & (2 * HALF_LIMB - 1)) as i32;
+        std::array::from_fn(|place| {
+            raised.clone().map(|whole| f64::from(limb(whole, place) - HALF_LIMB as i32)).collect()
+        })
+    }
+
     pub(super) fn add_to_each(&mut self, term: u128) {
         self.low.iter_mut().for_each(|low| *low += term as i64 & LOW_MASK);
         self.high.iter_mut().for_each(|high| *high = high.wrapping_add((term >> LOW_BITS) as u64));
@@ -89,7 +111,11 @@ impl Wide {
 }
 
 /// A sum of products of wide and small polynomials, limb by limb, that has yet to be rounded.
-pub(super) struct ProductSum(Vec<Complex64>);
+pub(super) struct ProductSum {
+    points: Vec<Complex64>,
+    /// Whether every wide factor was drawn at random. A peer that chooses one can spoil the result, as it can any share.
+    is_public: bool,
+}
 
 /// Which of a(Y) and its adjoint a(1/Y) is the wide factor.
 #[derive(Clone, Copy)]
@@ -100,17 +126,18 @@ pub(super) enum Factor {
 
 impl ProductSum {
     pub(super) fn zero() -> Self {
-        Self(vec![Complex64::ZERO; LIMBS * HALF])
+        Self { points: vec![Complex64::ZERO; LIMBS * HALF], is_public: true }
     }
 
     /// Adds the ring's polynomial number `block` times `small`.
     pub(super) fn add(&mut self, ring: &Ring, block: usize, factor: Factor, small: &Spectrum) {
+        self.is_public &= ring.is_public;
         // The roots lie on the unit circle, so the adjoint's values are the conjugates.
         let sign = if matches!(factor, Factor::Adjoint) { -1.0 } else { 1.0 };
         simd::vectorized(
             #[inline(always)]
             || {
-                for (sums, limb) in self.0.chunks_exact_mut(HALF).zip(&ring.polynomials[block]) {
+                for (sums, limb) in self.points.chunks_exact_mut(HALF).zip(&ring.polynomials[block]) {
                     for ((sum, wide), small) in sums.iter_mut().zip(&limb.0).zip(&small.0) {
                         *sum += Complex64::new(wide.re, sign * wide.im) * small;
                     }
@@ -121,20 +148,20 @@ impl ProductSum {
 
     /// Rounds the sum, and adds it to `total`.
     pub(super) fn add_to(mut self, total: &mut Wide) {
-        TRANSFORM.inverse.process(&mut self.0);
+        TRANSFORM.inverse.process(&mut self.points);
         let mut is_exact = true;
         simd::vectorized(
             #[inline(always)]
             || {
                 let mut limb = [0; N];
-                for (points, shift) in self.0.chunks_exact(HALF).zip((0..).step_by(LIMB_BITS as usize)) {
+                for (points, shift) in self.points.chunks_exact(HALF).zip((0..).step_by(LIMB_BITS as usize)) {
                     is_exact &= round(points, &mut limb);
                     add_limb(&limb, shift, total);
                 }
                 total.carry();
             },
         );
-        assert!(is_exact, "a product within the energy limit is within a quarter of a whole number");
+        assert!(is_exact || !self.is_public, "a product within the energy limit is within a quarter of a whole number");
     }
 }
 
@@ -174,6 +201,7 @@ fn add_limb(limb: &[i64; N], shift: u32, total: &mut Wide) {
 pub(crate) struct Ring {
     rows: usize,
     polynomials: Vec<[Spectrum; LIMBS]>,
+    is_public: bool,
 }
 
 impl Ring {
@@ -181,7 +209,13 @@ impl Ring {
     pub(crate) fn new(contributions: &[[u8; 32]], rows: usize) -> Self {
         let seed = blake3::derive_key("cotangent sealed product 1: public polynomials", contributions.as_flattened());
         let expand = |block: usize| Self::limbs(&seed, block).map(|limb| Spectrum::of(&limb));
-        Self { rows, polynomials: (0..rows.div_ceil(N) + 1).into_par_iter().map(expand).collect() }
+        Self { rows, polynomials: (0..rows.div_ceil(N) + 1).into_par_iter().map(expand).collect(), is_public: true }
+    }
+
+    /// Readies some other wide `polynomials` to be multiplied in the same way. They look as uniform as the public ones.
+    pub(super) fn of_polynomials(polynomials: Vec<Wide>) -> Self {
+        let spectra = |wide: Wide| wide.limbs().map(|limb| Spectrum::of(&limb));
+        Self { rows: 0, polynomials: polynomials.into_par_iter().map(spectra).collect(), is_public: false }
     }
 
     /// Limbs that are uniform on [−2²⁵, 2²⁵) make coefficients that are uniform modulo q.

@@ -123,6 +123,12 @@ impl Rounding {
         bytes
     }
 
+    /// A whole polynomial.
+    pub(super) fn decode(self, bytes: &[u8]) -> Wide {
+        let low = if self.low_bits() == 0 { vec![0; N] } else { self.lows(bytes, N).map(|low| low as i64).collect() };
+        Wide { low, high: self.highs(bytes, N).collect() }
+    }
+
     /// The high parts of `count` encoded coefficients.
     pub(super) fn highs(self, bytes: &[u8], count: usize) -> impl Iterator<Item = u64> {
         packed::read(bytes, self.high_bits()).take(count).map(move |high| high << (u64::BITS - self.high_bits()))

@@ -23,6 +23,11 @@ impl Dense {
 }
 
 impl Matrix for Dense {
+    fn weighted_sums(&self, rows: Range<usize>, weights: &[i64]) -> Vec<i64> {
+        let terms = |row: usize| self.0.iter().zip(weights).map(move |(x, weight)| weight.wrapping_mul(x[row].into()));
+        rows.map(|row| terms(row).fold(0, i64::wrapping_add)).collect()
+    }
+
     fn rows(&self) -> usize {
         self.0[0].len()
     }

@@ -25,6 +25,25 @@ impl NoisyShares {
         Self { shares: Shares { words, width: u64::BITS }, scale }
     }
 
+    pub(crate) fn into_words(self) -> Vec<u64> {
+        self.shares.words
+    }
+
+    /// Adds terms that only this party knows to the first results.
+    pub fn add_own(&mut self, terms: impl IntoIterator<Item = i64>) {
+        let scale = self.scale;
+        self.shares.add_own(terms.into_iter().map(|term| scale.raise(term as u64) as i64));
+    }
+
+    /// Shares of each result with one more bit below it. That bit tells of the noise, and carries nothing into the others.
+    pub(super) fn with_spare_bit(&self, side: Side) -> Shares {
+        let is_first = u64::from(side == Side::First);
+        let leading = |word: &u64| {
+            (word.wrapping_add(self.scale.offset() * is_first) >> (self.scale.noise_bits() - 1)) + is_first
+        };
+        Shares { words: self.shares.words.iter().map(leading).collect(), width: self.scale.width() + 1 }
+    }
+
     /// One or more `parts`, end to end.
     pub fn concat(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut parts = parts.into_iter();

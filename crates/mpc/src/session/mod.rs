@@ -11,6 +11,7 @@ mod products;
 mod reveal;
 #[cfg(test)]
 mod tests;
+mod truncate;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +22,7 @@ use base::error::{Error, Result};
 use base::node::NodeId;
 pub use fields::{Field, NoisyShares};
 pub use reveal::{Promised, Purpose, Revealed, To};
+pub use truncate::Truncation;
 
 use crate::channel::{Backlog, Channel, Link};
 use crate::circuit::Circuit;

@@ -259,3 +259,27 @@ fn mixed_widths_and_a_purpose_for_the_wrong_party_are_caught() {
     ];
     assert!(mistakes.iter().all(|mistake| std::panic::catch_unwind(|| mistake(Shares::zeros(1, 8))).is_err()));
 }
+
+#[test]
+fn a_truncation_rounds_every_result_down_exactly() {
+    let values = [&numbers(3000, 0..1 << 29)[..], &[0, 1023, 1024, (1 << 29) - 1]].concat();
+    assert_gives(&[(values.iter().map(|value| value >> 10).collect(), 48)], async |session| {
+        let results = plain::split_noisy(session, &values, scale(30));
+        Ok(vec![session.truncate(&Truncation::new(30, 10, 48), &results).await?])
+    });
+}
+
+#[test]
+fn a_weighted_histogram_gives_the_first_party_each_cells_count_and_weight() {
+    let (cells, weights) = (numbers(500, 0..13), numbers(501, 0..1000));
+    let [found, at_second] = plain::run(async |session| {
+        session.weighted_histogram(1, split(session, &cells, 4), split(session, &weights[1..], 30)).await
+    });
+    let mut due = [vec![0; 16], vec![0; 16]];
+    for (&cell, &weight) in cells.iter().zip(&weights[1..]) {
+        due[0][cell as usize] += 1;
+        due[1][cell as usize] += weight as u64;
+    }
+    assert_eq!(found, due);
+    assert!(at_second.concat().iter().all(|&number| number == 0));
+}

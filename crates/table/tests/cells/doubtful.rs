@@ -24,7 +24,13 @@ fn told_apart(cells: &str, probes: &str) -> [usize; 3] {
     };
     let ((trained, training), (new, _)) = (prepare(cells), prepare(probes));
     let quantized = |bins| {
-        let plan = QuantizerPlan { bins, least_rows: 10, has_constant: false, is_for_single_precision: false };
+        let plan = QuantizerPlan {
+            bins,
+            least_rows: 10,
+            has_constant: false,
+            is_for_single_precision: false,
+            edges: &Default::default(),
+        };
         let table =
             Quantized::new(&new, Quantizer::fit(&trained, &training, plan), RowOrder::new(&[], new.rows()).into())
                 .unwrap();

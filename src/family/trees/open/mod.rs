@@ -13,7 +13,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Holder, Recipient, Scale, Vectors};
+use mpc::product::{Holder, Scale, Vectors};
 use table::Quantized;
 
 pub(super) use self::forecast::forecast;
@@ -34,7 +34,7 @@ use crate::family::protection::{TableMatrix, start_holder};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
-use crate::protocol::trees::{ColumnShape, NodeView, Reply, Request};
+use crate::protocol::trees::{ColumnShape, NodeView, Reply, Request, Sum};
 
 pub(super) struct OpenTrees {
     own: Arc<Quantized>,
@@ -119,8 +119,7 @@ impl OpenTrees {
             channels.send(worker, &Request::Histograms { columns, vectors: vectors.count() as u32 })?;
         }
         let own = TableMatrix::of(&self.own, columns[NodeId::COORDINATOR].iter().map(|&column| column as usize));
-        let (own_sums, replies) =
-            self.holder.multiply(channels, &own, &asked, &vectors, self.scale, Recipient::Holder).await?;
+        let (own_sums, replies) = self.holder.multiply(channels, &own, &asked, &vectors, self.scale).await?;
         let mut sums = vec![Vec::new(); histograms.len()];
         sums[NodeId::COORDINATOR] = own_sums;
         asked.iter().zip(replies).for_each(|(&(worker, _), products)| sums[worker] = products);
@@ -255,8 +254,10 @@ impl Protection for OpenTrees {
         Ok(())
     }
 
-    async fn validation_loss(&mut self, _: &mut Channels<'_>) -> Result<u64> {
-        Ok(self.gradients.total_loss(&self.validation, &self.scores))
+    async fn sum(&mut self, _: &mut Channels<'_>, sum: Sum) -> Result<u64> {
+        let positions =
+            if sum == Sum::ValidationLoss { &self.validation } else { &self.own.order.training_positions() };
+        Ok(self.gradients.total(sum, positions, &self.scores))
     }
 
     async fn rescore(&mut self, channels: &mut Channels<'_>, forest: &Forest) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
-use mpc::product::{Owner, Recipient, Scale};
+use mpc::product::{Owner, Scale};
 use table::Quantized;
 
 use crate::family::Setup;
@@ -49,7 +49,7 @@ impl OpenWorker {
             return Err(channels.unexpected(COORDINATOR, "some of this worker's columns, and the vectors of one level"));
         }
         let matrix = TableMatrix::of(&self.table, columns.iter().map(|&column| column as usize));
-        self.owner.multiply(channels, &matrix, vectors, self.scale, Recipient::Holder).await.map(drop)
+        self.owner.multiply(channels, &matrix, vectors, self.scale).await
     }
 
     fn add_level(&self, channels: &mut Channels<'_>, level: &[NodeView], forest: &mut Forest) -> Result<()> {

@@ -25,7 +25,7 @@ use self::forecast::Sizes;
 use self::growing::{Ground, Growing};
 use self::keys::Keys;
 use self::paths::final_scores;
-pub(super) use self::paths::{forest_sums, positions_to_score, reveal_sums};
+pub(super) use self::paths::{forest_sums, positions_to_score};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
 use super::columns;
@@ -43,7 +43,7 @@ use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::shares::Purpose;
-use crate::protocol::trees::{ColumnShape, Request, Thresholds};
+use crate::protocol::trees::{ColumnShape, Request, Sum, Thresholds};
 
 const IMPOSSIBLE_TOTALS: &str = "a share was wrong, and gives totals that no rows could have";
 
@@ -187,9 +187,9 @@ impl SharedTrees {
     }
 
     /// The coordinator gets the loss, and the worker nothing.
-    async fn reveal_loss(&mut self, channels: &mut Channels<'_>) -> Result<Vec<u64>> {
+    async fn reveal_sum(&mut self, channels: &mut Channels<'_>, sum: Sum) -> Result<Vec<u64>> {
         let session = &mut self.session.on(channels);
-        let loss = self.scores.loss(session).await?;
+        let loss = self.scores.sum(session, sum).await?;
         Ok(session.reveal(Purpose::ValidationLoss, To::First(&loss)).await?.unsigned())
     }
 
@@ -285,9 +285,9 @@ impl Protection for SharedTrees {
         self.end(channels, trees).await
     }
 
-    async fn validation_loss(&mut self, channels: &mut Channels<'_>) -> Result<u64> {
-        ask(channels, &Request::Validate)?;
-        Ok(self.reveal_loss(channels).await?[0])
+    async fn sum(&mut self, channels: &mut Channels<'_>, sum: Sum) -> Result<u64> {
+        ask(channels, &Request::Sum(sum))?;
+        Ok(self.reveal_sum(channels, sum).await?[0])
     }
 
     async fn rescore(&mut self, channels: &mut Channels<'_>, forest: &Forest) -> Result<()> {
@@ -318,7 +318,7 @@ impl WorkerProtection for SharedTrees {
     async fn answer(&mut self, channels: &mut Channels<'_>, request: Request, forest: &mut Forest) -> Result<()> {
         match request {
             Request::Grow { trees, thresholds } => self.follow_round(channels, trees.0, thresholds, forest).await,
-            Request::Validate => self.reveal_loss(channels).await.map(drop),
+            Request::Sum(sum) => self.reveal_sum(channels, sum).await.map(drop),
             Request::Rescore => self.scores.take_from(&mut self.session.on(channels), forest).await,
             _ if self.judging != Judging::Scores => {
                 Err(channels.unexpected(NodeId::COORDINATOR, "no request for rows' scores"))

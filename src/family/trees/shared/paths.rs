@@ -10,19 +10,17 @@ use std::ops::Range;
 
 use base::error::Result;
 use base::node::NodeId;
-use base::ranges;
-use mpc::{Selection, Session, Shares, Side, To};
+use mpc::{Selection, Session, Shares, Side};
 use table::Quantized;
 
 use super::choices;
 use crate::align::SharedBits;
 use crate::family::Setup;
-use crate::family::protection::{BATCH_VALUES, COORDINATOR_SIDE, WORKER_SIDE, batches};
+use crate::family::protection::{BATCH_VALUES, COORDINATOR_SIDE, WORKER_SIDE, batches, reveal_sums};
 use crate::family::trees::bits;
 use crate::family::trees::forest::{Forest, Split, Tree, children};
 use crate::objective::separate_scores;
 use crate::protocol::channels::Channels;
-use crate::protocol::shares::Purpose;
 use crate::protocol::trees::Request;
 
 /// Where ids are hidden, the worker's choices are shared for about so many splits and lines at once, but for at least so many
@@ -243,22 +241,7 @@ pub(in crate::family::trees) async fn forest_sums(
     Ok(all)
 }
 
-/// Gives the coordinator some such sums.
-pub(in crate::family::trees) async fn reveal_sums(
-    session: &mut Session<'_>,
-    by_score: &[Shares],
-) -> Result<Vec<Vec<i32>>> {
-    let mut all = vec![Vec::new(); by_score.len()];
-    for (sums, revealed) in by_score.iter().zip(&mut all) {
-        for rows in ranges::cut(0..sums.count(), BATCH_VALUES) {
-            let sums = session.reveal(Purpose::FinalScores, To::First(&sums.pick(rows))).await?;
-            revealed.extend(sums.signed().into_iter().map(|sum| sum as i32));
-        }
-    }
-    Ok(all)
-}
-
-/// The same for a forest in training, which has so many `scores`.
+/// The coordinator learns the sums of a forest in training, which has so many `scores`.
 pub(super) async fn final_scores(
     session: &mut Session<'_>,
     forest: &Forest,

@@ -4,22 +4,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base::error::Result;
-use mpc::{BitShares, Builder, Cost, Factors, Session, Shares, Side, Variants, Wire, signed_worths, unsigned_worths};
+use mpc::{BitShares, Cost, Factors, Session, Shares, Variants, signed_worths, unsigned_worths};
 use table::Quantized;
 
 use super::paths::leaf_sums;
 use crate::family::Setup;
-use crate::family::protection::{COORDINATOR_SIDE, LOOKUP_VALUES, batches};
+use crate::family::protection::{COORDINATOR_SIDE, LOOKUP_VALUES, TABLE_BITS, batches, wrapped};
 use crate::family::trees::forest::{Forest, Tree};
-use crate::family::trees::gradients::{
-    FINE_BITS, GRID_BITS, Gradients, LOSS_BITS, Rounding, TABLE_BITS, h_bits, wrapped,
-};
+use crate::family::trees::gradients::{Gradients, INDEX, LOSS_BITS, Rounding, h_bits};
 use crate::family::trees::packing::Packing;
 use crate::family::trees::split::Totals;
 use crate::objective::separate_scores;
+use crate::protocol::trees::Sum;
 
-/// The grid wraps, so only so many bits of a score decide its point.
-const SCORE_BITS: u32 = FINE_BITS + GRID_BITS;
+const SCORE_BITS: u32 = INDEX.score_bits();
 const TRAINING: usize = 0;
 const HELD_OUT: usize = 1;
 
@@ -50,22 +48,6 @@ struct Cells<'a> {
     roundings: Vec<Rounding<'a>>,
 }
 
-/// Drops a score's fine bits. A point outside the table becomes the nearest end of it.
-fn define_index(builder: &mut Builder) -> Vec<Wire> {
-    let [a, b] = Side::BOTH.map(|side| builder.input(side, SCORE_BITS));
-    let mut point = builder.add(&b, &a, FINE_BITS as usize);
-    let [sign, below_sign] = [point[GRID_BITS as usize - 1], point[TABLE_BITS as usize - 1]];
-    let is_outside = builder.xor(sign, below_sign);
-    let end = builder.not(sign);
-    point.truncate(TABLE_BITS as usize - 1);
-    for bit in &mut point {
-        let difference = builder.xor(*bit, end);
-        let change = builder.and([is_outside], difference);
-        *bit = builder.xor(*bit, change);
-    }
-    [point, vec![sign]].concat()
-}
-
 impl Scores {
     pub(super) fn new(setup: &Setup, limits: Totals, labelled: Option<Labelled>) -> Self {
         let table = setup.quantized();
@@ -76,7 +58,7 @@ impl Scores {
             table,
             limits,
             labelled,
-            to_index: Variants::new(define_index),
+            to_index: INDEX.circuit(),
             shares: Vec::new(),
         };
         scores.reset();
@@ -254,19 +236,21 @@ impl Scores {
         LOSS_BITS + (self.count() * self.table.rows).ilog2() + 1
     }
 
-    /// The validation rows' summed loss. Every row that is held out takes part, so the worker does not learn which
-    /// those are.
-    pub(super) async fn loss(&self, session: &mut Session<'_>) -> Result<Shares> {
-        let positions = self.table.order.held_out();
+    /// Every row that is held out takes part in the validation loss, so the worker does not learn which of them validate.
+    pub(super) async fn sum(&self, session: &mut Session<'_>, sum: Sum) -> Result<Shares> {
         if self.is_quadratic {
-            return self.squared_errors(session, positions).await;
+            return self.squared_errors(session, self.table.order.held_out()).await;
         }
+        let part = if sum == Sum::ValidationLoss { HELD_OUT } else { TRAINING };
+        let positions = self.parts()[part].0.clone();
         let roundings =
             self.labelled.iter().flat_map(|it| (0..self.count()).map(|score| it.gradients.for_validation(score)));
-        let cells = Cells { part: HELD_OUT, scores: 0..self.count(), roundings: roundings.collect() };
-        let counted = self.labelled.as_ref().map_or(&[][..], |it| &it.is_validation);
-        let entry =
-            |rounding: &Rounding<'_>, position, point| rounding.loss(position, point) * u16::from(counted[position]);
+        let cells = Cells { part, scores: 0..self.count(), roundings: roundings.collect() };
+        let (validates, order) = (self.labelled.as_ref().map_or(&[][..], |it| &it.is_validation), &self.table.order);
+        let counts = |position: usize| if part == HELD_OUT { validates[position] } else { order.trains(position) };
+        let entry = |rounding: &Rounding<'_>, position, point| {
+            rounding.term(sum, position, point) * u16::from(counts(position))
+        };
         let mut total = Shares::zeros(1, self.loss_width());
         for numbers in batches(0..self.count() * positions.len(), LOOKUP_VALUES) {
             let entries = self.look_up(session, (&cells, numbers), LOSS_BITS, entry).await?;
@@ -289,7 +273,7 @@ impl Scores {
         Ok(total)
     }
 
-    /// What [`gradients`](Self::gradients) costs for one cell, and what [`loss`](Self::loss) does.
+    /// What [`gradients`](Self::gradients) costs for one cell, and what [`sum`](Self::sum) does.
     pub(super) fn costs(&self) -> [Cost; 2] {
         let [(training, width), (held_out, _)] = self.parts();
         let count_bits = h_bits(self.limits);
