@@ -5,6 +5,7 @@ python3 benches/curious.py [JOB]...     # VIEWS names the built `views` bench; a
 The worker tries to rank the training rows by their labels. The coordinator is given the worker's true values for a tenth of
 the rows, learns from those how to read what it received, and guesses each other value's quartile. Then decoding.py uses
 a scorecard's weights for that, recipes.py and partner_recipes.py have each party choose its inputs, and customers.py has a worker look for the label holder's customers.
+curious_partners.py plays a job with three partners.
 """
 
 import shutil
@@ -17,25 +18,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xgboost
-from sklearn.linear_model import RidgeCV
-from sklearn.metrics import roc_auc_score
 
+import curious_partners
 import customers
 import decoding
 import partner_recipes
 import public
 import recipes
 from harness import print_table, received
+from reading import PLAIN, SEALED, SPLIT_BITS, quartiles_guessed, ranking, sealed_vector, sealed_width
 
 KINDS, LEVELS = ["trees", "linear", "scorecard"], ["none", "labels", "both"]
-KNOWN_SHARE = 0.1
 # So many of the vectors that a party receives are tried.
 VECTORS = 8
 COORDINATOR, WORKER = 0, 1
-# The kind, the conversation and the tag of each message that is read here, from docs/protocol.md.
-PLAIN, SEALED, SPLIT_BITS = (3, 0, 4), (3, 0, 5), (3, 1, 1)
-BLOCK_ROWS = 4096
 
 
 @dataclass
@@ -46,17 +42,6 @@ class Views:
     vectors: list[list[Any]] = field(default_factory=lambda: [[], []])
     # The worker's split bits, on the training rows and on the others.
     outputs: list[list[Any]] = field(default_factory=lambda: [[], []])
-
-
-def sealed_width(length: int, rows: int) -> int:
-    """The bits of each row, if a message of this length holds one whole vector, and otherwise 0."""
-    return next((width for width in range(2, 65) if -(-rows * width // 8) == length and length % (BLOCK_ROWS // 8)), 0)
-
-
-def sealed_vector(data: bytes, rows: int, width: int) -> Any:
-    """Each row's bits as a number with a sign."""
-    bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[: rows * width].reshape(rows, width)
-    return bits @ np.append(2.0 ** np.arange(width - 1), -(2.0 ** (width - 1)))
 
 
 def record(job: Path, out: Path, training: int, rows: int) -> Views:
@@ -74,32 +59,10 @@ def record(job: Path, out: Path, training: int, rows: int) -> Views:
     return views
 
 
-def ranking(labels: Any, scores: Any) -> float:
-    """A worker cannot tell which end is which, so the better way round counts."""
-    auc = float(roc_auc_score(labels, scores))
-    return max(auc, 1 - auc)
-
-
 def own_model_score(outputs: list[Any]) -> Any:
     """What a worker makes of its own splits: the first principal component of their bits."""
     bits = np.array(outputs, float).T
     return np.linalg.svd(bits - bits.mean(axis=0), full_matrices=False)[0][:, 0]
-
-
-def quartiles_guessed(evidence: Any, values: Any) -> float:
-    """The share of cells guessed right by the better of boosted trees and ridge regression."""
-    known = np.random.default_rng(1).random(len(values)) < KNOWN_SHARE
-    evidence = (evidence - evidence.mean(axis=0)) / (evidence.std(axis=0) + 1e-9)
-    shares = []
-    for column in values.T:
-        edges = np.unique(np.quantile(column, [0.25, 0.5, 0.75]))
-        truth = np.searchsorted(edges, column)
-        seen, classes = np.unique(truth[known], return_inverse=True)
-        trees = xgboost.XGBClassifier(n_estimators=60, max_depth=3, learning_rate=0.2).fit(evidence[known], classes)
-        line = RidgeCV(np.logspace(-3, 3, 7)).fit(evidence[known], column[known])
-        guesses = [seen[trees.predict(evidence[~known])], np.searchsorted(edges, line.predict(evidence[~known]))]
-        shares.append(max(np.mean(guess == truth[~known]) for guess in guesses))
-    return float(np.mean(shares))
 
 
 def numbers_in(table: Any) -> Any:
@@ -162,6 +125,7 @@ def main() -> None:
         recipes.play(Path(name) / "recipes")
         partner_recipes.play(Path(name) / "partner")
         customers.play(Path(name) / "customers")
+        curious_partners.play(Path(name) / "partners")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ CALLERS, SECONDS, SOAK_SECONDS = (
     int(os.environ.get("SOAK_SECONDS", "600")),
 )
 MODELS = {"trees": "kind = 'trees'\ndepth = 4\n[train]\nsteps = 100", "linear": "kind = 'linear'"}
+HEADINGS = ["One caller: median, ms", "p99", f"{CALLERS} callers: requests a second", "p99, ms", "Round trips a batch"]
 
 
 @dataclass
@@ -165,6 +166,14 @@ def measure(url: str, bodies: Path) -> list[str]:
     return [*times, f"{many.requests / many.seconds:,.0f}", f"{many.p99_us / 1000:.1f}"]
 
 
+def under_load(url: str, bodies: Path) -> list[str]:
+    await_partner(url)
+    figures = measure(f"{url}/score", bodies)
+    if any(metric(url, f'rows_total{{status="{status}"}}') for status in ("unavailable", "unmatched", "over-quota")):
+        raise SystemExit("some rows were answered without a partner")
+    return [*figures, f"{metric(url, 'round_trips_total') / metric(url, 'batches_total'):.2f}"]
+
+
 def ours(root: Path, kind: str, level: str, ids: str, is_far: bool = False) -> list[str]:
     config, address = job(root / "new", kind, level, ids=ids), f"127.0.0.1:{free_port()}"
     url, dial = f"http://{address}", ["--address", delayed_address(config, [])] if is_far else []
@@ -172,14 +181,8 @@ def ours(root: Path, kind: str, level: str, ids: str, is_far: bool = False) -> l
         running(*node(config, root / kind, "coordinator", "--listen", address)),
         running(*node(config, root / kind, "worker-feature", *dial)),
     ):
-        await_partner(url)
-        figures = measure(f"{url}/score", root / "ours")
-        if any(
-            metric(url, f'rows_total{{status="{status}"}}') for status in ("unavailable", "unmatched", "over-quota")
-        ):
-            raise SystemExit("some rows were answered without the partner")
-        trips = metric(url, "round_trips_total") / metric(url, "batches_total")
-    return [f"{kind}, `{level}`, {ids} ids{', 40 ms apart' if is_far else ''}", *figures, f"{trips:.2f}"]
+        figures = under_load(url, root / "ours")
+    return [f"{kind}, `{level}`, {ids} ids{', 40 ms apart' if is_far else ''}", *figures]
 
 
 def mlserver(root: Path, workers: int) -> list[str]:
@@ -213,15 +216,7 @@ def speed(root: Path) -> None:
     rows = [ours(root, *case, ids) for ids in ("hidden", "shared") for case in cases]
     rows += [ours(root, "trees", "both", "hidden", is_far=True)]
     rows += [mlserver(root, workers) for workers in (0, 2) if "MLSERVER" in os.environ]
-    heading = [
-        "Server",
-        "One caller: median, ms",
-        "p99",
-        f"{CALLERS} callers: requests a second",
-        "p99, ms",
-        "Round trips a batch",
-    ]
-    print_table(heading, rows)
+    print_table(["Server", *HEADINGS], rows)
 
 
 def write_answers(root: Path) -> None:

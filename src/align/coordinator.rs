@@ -1,9 +1,12 @@
 //! The coordinator's side of matching. It is the receiver of each private set intersection.
 
+use super::messages::CHUNK;
 use base::error::Result;
 use base::node::NodeId;
+use mpc::Malformed;
 use mpc::SecretRandom;
 use mpc::psi::{ABSENT, Answer, Blinder, Placed, Receiver, Sizes};
+use mpc::psi::{Hashes, Hit};
 
 use super::buckets::{Bucket, Wanted};
 use super::matches::{Matches, Partner};
@@ -12,6 +15,8 @@ use super::protocols::{Aim, IdList, Protocol, hashes};
 use crate::protocol::alignment::{Alignment, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
+
+type OwnHashes<'a> = &'a dyn Fn(&mut SecretRandom) -> Hashes;
 
 /// The coordinator's state once it has sent a worker its first message.
 enum Begun {
@@ -36,6 +41,8 @@ pub(crate) async fn at_coordinator(
     // All workers set up at once. They are then met in turn, so that memory does not grow with their number.
     let random = &mut SecretRandom::new()?;
     let own_hashes = |random: &mut SecretRandom| hashes(ids, ids.rows(), |row| row, random);
+    let first_aim = aim.at_first(ids.kinds(), channels.crew);
+    let mut partners = Vec::new();
     let mut begun = Vec::new();
     for peer in peers {
         let stated = receive_size(channels, peer).await?;
@@ -44,39 +51,92 @@ pub(crate) async fn at_coordinator(
             None => stated,
         };
         let sizes = Sizes { receiver: ids_in(own), sender: ids_in(size) };
-        let state = match aim.protocol(sizes) {
-            Some(Protocol::Blinded) => {
-                // The points go in id order: a worker never learns which of them matched, so their order tells nothing.
-                let blinder = Blinder::new()?;
-                channels.send(peer, &Alignment::Points(List(blinder.blind(&own_hashes(random)))))?;
-                Begun::Blinded(blinder)
-            }
-            Some(Protocol::Hashed) => Begun::Hashed(answer_offer(channels, peer, random).await?),
-            None => Begun::Nothing,
-        };
-        begun.push((Partner::new(peer, stated, size), sizes, state));
+        begun.push(begin(channels, peer, sizes, first_aim, &own_hashes, random).await?);
+        partners.push(Partner::new(peer, stated, size));
     }
-    channels.flush()?;
+    let take = |place: usize, positions: &[u32], hits: &[Hit]| partners[place].settle(positions, hits, ids.kinds());
+    let lines = finish(channels, begun, first_aim, &own_hashes, take).await?;
+    let lines = match first_aim == aim {
+        true => rows_on_lines(&lines, ids.kinds(), partners.first()),
+        false => match_aliases(channels, &mut partners, ids.rows()).await?,
+    };
+    Ok(Matches::new(partners, ids.rows(), lines))
+}
 
+/// By line: the row that is scored there, or `ABSENT`. `ids` goes by line too. A row takes the line of the id by which the `partner`
+/// holds it.
+fn rows_on_lines(ids: &[u32], kinds: usize, partner: Option<&Partner>) -> Vec<u32> {
+    let kind = |row: usize| partner.and_then(|partner| partner.matched_by(row)).unwrap_or(0);
+    let is_rows = |id: usize| id % kinds == kind(id / kinds);
+    ids.iter().map(|&id| if id != ABSENT && is_rows(id as usize) { id / kinds as u32 } else { ABSENT }).collect()
+}
+
+/// Gives each of so many `rows` a random alias, and each row of a worker's either its match's or one of its own. Matching those puts a
+/// row on the same line for every worker. Gives the row on each line.
+async fn match_aliases(channels: &mut Channels<'_>, partners: &mut [Partner], rows: usize) -> Result<Vec<u32>> {
+    let random = &mut SecretRandom::new()?;
+    let own = Hashes::random(rows, random).0;
+    let own_hashes = |_: &mut SecretRandom| Hashes(own.clone());
+    let mut begun = Vec::new();
+    for partner in partners.iter() {
+        let mut aliases = Hashes::random(partner.rows, random).0;
+        partner.matches().for_each(|(row, position)| aliases[position] = own[row]);
+        aliases
+            .chunks(CHUNK)
+            .try_for_each(|some| channels.send(partner.peer, &Alignment::Aliases(Bulk(some.into()))))?;
+        let sizes = Sizes { receiver: rows, sender: partner.rows };
+        begun.push(begin(channels, partner.peer, sizes, Aim::Sealing, &own_hashes, random).await?);
+    }
+    let take = |place: usize, positions: &[u32], hits: &[Hit]| partners[place].take_hits(positions, hits);
+    finish(channels, begun, Aim::Sealing, &own_hashes, take).await
+}
+
+async fn begin(
+    channels: &mut Channels<'_>,
+    peer: NodeId,
+    sizes: Sizes,
+    aim: Aim,
+    own_hashes: OwnHashes<'_>,
+    random: &mut SecretRandom,
+) -> Result<(NodeId, Sizes, Begun)> {
+    let state = match aim.protocol(sizes) {
+        Some(Protocol::Blinded) => {
+            // The points go in id order: a worker never learns which of them matched, so their order tells nothing.
+            let blinder = Blinder::new()?;
+            channels.send(peer, &Alignment::Points(List(blinder.blind(&own_hashes(random)))))?;
+            Begun::Blinded(blinder)
+        }
+        Some(Protocol::Hashed) => Begun::Hashed(answer_offer(channels, peer, random).await?),
+        None => Begun::Nothing,
+    };
+    Ok((peer, sizes, state))
+}
+
+/// `take` is given each intersection's place among those `begun`, and by id its position and any hit. For sealing, this gives the id
+/// that is asked on each line, or `ABSENT`.
+async fn finish(
+    channels: &mut Channels<'_>,
+    begun: Vec<(NodeId, Sizes, Begun)>,
+    aim: Aim,
+    own_hashes: OwnHashes<'_>,
+    mut take: impl FnMut(usize, &[u32], &[Hit]) -> std::result::Result<(), Malformed>,
+) -> Result<Vec<u32>> {
+    channels.flush()?;
+    let random = &mut SecretRandom::new()?;
     let is_placed = aim == Aim::Sealing || begun.iter().any(|(.., state)| matches!(state, Begun::Hashed(_)));
     let placed = is_placed.then(|| Placed::new(own_hashes(random), random));
-    let mut partners = Vec::new();
-    for (mut partner, sizes, state) in begun {
-        let peer = partner.peer;
-        let positions = match (state, &placed) {
-            (Begun::Blinded(blinder), _) => match_blinded(channels, peer, blinder, sizes).await?,
+    for (place, (peer, sizes, state)) in begun.into_iter().enumerate() {
+        let (hits, positions) = match (state, &placed) {
+            (Begun::Blinded(blinder), _) => (Vec::new(), match_blinded(channels, peer, blinder, sizes).await?),
             (Begun::Hashed(answer), Some(placed)) => {
                 let receiver = match_hashed(channels, peer, (placed, answer), sizes, aim).await?;
-                partner.hits = receiver.hits();
-                receiver.positions()
+                (receiver.hits(), receiver.positions())
             }
-            _ => vec![ABSENT; sizes.receiver],
+            _ => (Vec::new(), vec![ABSENT; sizes.receiver]),
         };
-        partner.settle(&positions, ids.kinds()).map_err(channels.blaming(peer))?;
-        partners.push(partner);
+        take(place, &positions, &hits).map_err(channels.blaming(peer))?;
     }
-    let lines = placed.filter(|_| aim == Aim::Sealing).map(|placed| placed.ids_in_bins().to_vec());
-    Ok(Matches::new(partners, [ids.rows(), ids.kinds()], lines.unwrap_or_default()))
+    Ok(placed.filter(|_| aim == Aim::Sealing).map(|placed| placed.ids_in_bins().to_vec()).unwrap_or_default())
 }
 
 /// Gives the size of what the `worker` has in the buckets of the `ids`.

@@ -1,7 +1,5 @@
 //! What the coordinator has found by matching, and what it tells each worker of that.
 
-use std::sync::Arc;
-
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
@@ -31,8 +29,8 @@ pub(crate) struct Partner {
     /// By the coordinator's row: where its match stands in this worker's order, and by which kind of its own ids.
     positions: Vec<u32>,
     matched_by: Vec<u8>,
-    /// By the coordinator's id, if records are to be opened.
-    pub(super) hits: Vec<Hit>,
+    /// By the coordinator's row too, if records are to be opened.
+    hits: Vec<Option<Hit>>,
 }
 
 impl Partner {
@@ -51,7 +49,8 @@ impl Partner {
 
     /// Gives each row at most one match, and no two rows the same. `found` has the position of each of a row's ids, which are of so
     /// many `kinds`. The coordinator's earlier kinds go first, and then the worker's. So the secret order decides nothing.
-    pub(super) fn settle(&mut self, found: &[u32], kinds: usize) -> std::result::Result<(), Malformed> {
+    /// Any `hits` go by id too.
+    pub(super) fn settle(&mut self, found: &[u32], hits: &[Hit], kinds: usize) -> std::result::Result<(), Malformed> {
         let mut all = Vec::from_iter(found.iter().copied().filter(|&position| position != ABSENT));
         all.sort_unstable();
         if all.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -70,7 +69,24 @@ impl Partner {
                 }
             }
         }
+        let hit = |row: usize| hits.get(row * kinds + self.matched_by(row)?).copied();
+        self.hits = (0..self.positions.len()).filter(|_| !hits.is_empty()).map(hit).collect();
         Ok(())
+    }
+
+    /// Takes the `hits` of the rows' aliases, each of which was `found` at a position. Each row then has one kind of id.
+    pub(super) fn take_hits(&mut self, found: &[u32], hits: &[Hit]) -> std::result::Result<(), Malformed> {
+        if found != self.positions {
+            return Err(Malformed("other values than those of its aliases"));
+        }
+        self.hits = hits.iter().enumerate().map(|(row, &hit)| self.holds(row).then_some(hit)).collect();
+        self.kinds = 1;
+        Ok(())
+    }
+
+    /// Each of the coordinator's rows that it holds, with the position of its own.
+    pub(super) fn matches(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.positions.len()).filter(|&row| self.holds(row)).map(|row| (row, self.positions[row] as usize))
     }
 
     pub(crate) fn holds(&self, row: usize) -> bool {
@@ -113,15 +129,14 @@ pub(crate) struct Matches {
     pub(crate) partners: Vec<Partner>,
     /// By row: the workers that lack it.
     pub(crate) lacking: Vec<Workers>,
-    kinds: usize,
-    /// If records are to be opened, by line: the id that is asked there, or `ABSENT`.
-    lines: Vec<u32>,
+    /// If records are to be opened, by line: the row that is scored there, or `ABSENT`.
+    pub(crate) rows_on_lines: Vec<u32>,
 }
 
 impl Matches {
-    pub(super) fn new(partners: Vec<Partner>, [rows, kinds]: [usize; 2], lines: Vec<u32>) -> Self {
+    pub(super) fn new(partners: Vec<Partner>, rows: usize, rows_on_lines: Vec<u32>) -> Self {
         let lacking = |row: usize| partners.iter().filter(|it| !it.holds(row)).map(|it| it.peer.bit()).sum();
-        Self { lacking: (0..rows).map(lacking).collect(), partners, kinds, lines }
+        Self { lacking: (0..rows).map(lacking).collect(), partners, rows_on_lines }
     }
 
     /// The next multiple of the padding that is above a `count`. Even none is padded: a worker that holds every customer could
@@ -179,16 +194,6 @@ impl Matches {
         channels.flush().map(|()| slots)
     }
 
-    /// By line: the row that is scored there, or `ABSENT`. A row takes the line of the id by which the first worker holds it.
-    pub(crate) fn rows_on_lines(&self) -> Vec<u32> {
-        let kind = |row: usize| self.partners.first().map_or(0, |partner| partner.matched_by[row].into());
-        let is_rows = |id: usize| id % self.kinds == kind(id / self.kinds);
-        self.lines
-            .iter()
-            .map(|&id| if id != ABSENT && is_rows(id as usize) { id / self.kinds as u32 } else { ABSENT })
-            .collect()
-    }
-
     /// Tells each worker only whether its terms are met. Gives what opens their records for some `rows`, of which any may be
     /// `ABSENT`.
     pub(crate) fn keep_hidden(&self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Route> {
@@ -196,13 +201,10 @@ impl Matches {
         for partner in &self.partners {
             let shared = (0..self.lacking.len()).filter(|&row| partner.holds(row)).count();
             partner.tell(channels, [shared, partner.rows.min(self.lacking.len())], &[])?;
-            let hit = |&row: &u32| {
-                let row = Some(row as usize).filter(|_| row != ABSENT).filter(|&row| partner.holds(row))?;
-                Some(partner.hits[row * self.kinds + usize::from(partner.matched_by[row])])
-            };
+            let hit = |&row: &u32| *partner.hits.get(row as usize)?;
             let opener = Opener::new(partner.rows, partner.kinds * CHOICES, &Vec::from_iter(rows.iter().map(hit)));
             openers[partner.peer.index() - 1] = Some(opener);
         }
-        channels.flush().map(|()| Route::Opening(Arc::from(openers)))
+        channels.flush().map(|()| Route::opening(openers))
     }
 }

@@ -12,6 +12,7 @@ mod messages;
 mod planes;
 mod protocols;
 mod route;
+mod shared_bits;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -21,5 +22,6 @@ pub(crate) use self::coordinator::at_coordinator;
 pub(crate) use self::lookup::{Lookups, answer_lookup};
 pub(crate) use self::matches::{Matches, Partner};
 pub(crate) use self::protocols::Aim;
-pub(crate) use self::route::{Route, SharedBits};
+pub(crate) use self::route::Route;
+pub(crate) use self::shared_bits::SharedBits;
 pub(crate) use self::worker::{Told, at_worker, start_functions};

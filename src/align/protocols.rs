@@ -1,5 +1,6 @@
 //! What ids are matched for, and which protocol that takes.
 
+use crate::protocol::crew::Crew;
 use mpc::SecretRandom;
 use mpc::psi::{Hashes, Sizes};
 use table::Ids;
@@ -25,6 +26,12 @@ pub(super) enum Protocol {
 }
 
 impl Aim {
+    /// What the ids themselves are matched for, where the coordinator's rows have so many `kinds`. Two workers may hold one row by
+    /// different ids, and their shares must lie on one line. So a second pass then seals, on aliases.
+    pub(super) fn at_first(self, kinds: usize, crew: Crew) -> Self {
+        if self == Self::Sealing && kinds > 1 && crew.has_followers() { Self::Slots } else { self }
+    }
+
     /// Chooses from the two public sizes. With an empty set there is nothing to match, and no protocol.
     pub(super) fn protocol(self, Sizes { receiver, sender }: Sizes) -> Option<Protocol> {
         let is_blinded = receiver + sender <= BLINDED_LIMIT && self != Self::Sealing;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use table::Workers;
 
 use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
-use mpc::SecretRandom;
 use mpc::psi::{Opener, Sealer};
 
 use super::messages::{receive_stretch, send_stretch};
@@ -25,38 +25,36 @@ pub(crate) enum Route {
     /// At a worker whose ids are hidden. Its table has the rows that have seals, and then a blank one. It gives all of them
     /// whatever is asked.
     Sealing(Arc<Sealer>),
-    /// At the coordinator, by worker: what opens those. A row that the worker lacks gets the record of the blank one.
-    Opening(Arc<[Option<Opener>]>),
-}
-
-/// One party's XOR shares of some bits of the worker's, for each line.
-pub(crate) struct SharedBits {
-    planes: Vec<u64>,
-    lines: usize,
-    /// At the coordinator, by line: 1 if the worker holds its row. On any other line, the coordinator has the bits themselves.
-    is_held: Vec<u8>,
-}
-
-impl SharedBits {
-    /// This party's shares in one `plane`, on some `lines`. At the worker they are its choices in a multiplexer.
-    pub(crate) fn of(&self, plane: usize, lines: Range<usize>) -> impl Iterator<Item = u8> {
-        let words = &self.planes[plane * self.lines.div_ceil(64)..];
-        lines.map(move |line| (words[line / 64] >> (line % 64)) as u8 & 1)
-    }
-
-    /// At the coordinator, for a product of one `plane` with some `values`. It adds what its own share makes of them to the
-    /// `sums`, and leaves in their place what the worker's share is to choose.
-    pub(crate) fn divide(&self, plane: usize, lines: Range<usize>, values: &mut [i64], sums: &mut [i64]) {
-        let shares = self.of(plane, lines.clone()).zip(&self.is_held[lines]);
-        for ((value, sum), (bit, &is_held)) in values.iter_mut().zip(sums).zip(shares) {
-            let own = value.wrapping_mul(bit.into());
-            *sum = sum.wrapping_add(own);
-            *value = value.wrapping_sub(own).wrapping_sub(own).wrapping_mul(is_held.into());
-        }
-    }
+    /// At the coordinator. A row that a worker lacks gets the record of the blank one.
+    Opening {
+        /// By worker: what opens its records.
+        openers: Arc<[Option<Opener>]>,
+        /// By place, or empty: the workers that are taken to lack the row, though they may hold it.
+        withheld: Arc<[Workers]>,
+    },
 }
 
 impl Route {
+    pub(crate) fn opening(openers: Vec<Option<Opener>>) -> Self {
+        Self::Opening { openers: openers.into(), withheld: Arc::default() }
+    }
+
+    /// Has the row at each place do without some `workers`. Where ids are shared, those blank it themselves.
+    pub(crate) fn withhold(&mut self, workers: impl Iterator<Item = Workers>) {
+        if let Self::Opening { withheld, .. } = self {
+            *withheld = workers.collect();
+        }
+    }
+
+    /// At the coordinator, where ids are hidden: 1 for each of so many `places` whose record it takes from a `worker`. Otherwise empty.
+    pub(super) fn held(&self, worker: NodeId, places: usize) -> Vec<u8> {
+        let Self::Opening { withheld, .. } = self else { return Vec::new() };
+        let mut is_held = vec![0; places];
+        for place in self.opener(worker).into_iter().flat_map(Opener::places) {
+            is_held[place] = u8::from(withheld.get(place).is_none_or(|workers| workers & worker.bit() == 0));
+        }
+        is_held
+    }
     pub(crate) fn is_hidden(&self) -> bool {
         !matches!(self, Self::Aligned)
     }
@@ -82,7 +80,7 @@ impl Route {
     }
 
     fn opener(&self, worker: NodeId) -> Option<&Opener> {
-        if let Self::Opening(openers) = self { openers[worker.index() - 1].as_ref() } else { None }
+        if let Self::Opening { openers, .. } = self { openers[worker.index() - 1].as_ref() } else { None }
     }
 
     /// At a worker: gives a record of so many words for each of some `positions`. `records` makes them, row by row.
@@ -122,7 +120,7 @@ impl Route {
         width: usize,
     ) -> Result<Vec<u64>> {
         match self.opener(worker) {
-            Some(opener) => open(channels, worker, opener, rows, width).await,
+            Some(opener) => open(channels, worker, opener, &self.held(worker, rows), width).await,
             None => receive_plain(channels, worker, rows * width).await,
         }
     }
@@ -135,38 +133,10 @@ impl Route {
         rows: usize,
         bits: usize,
     ) -> Result<Vec<u64>> {
-        match self.opener(worker) {
-            Some(opener) => Ok(transpose(&open(channels, worker, opener, rows, bits.div_ceil(64)).await?, rows, bits)),
-            None => receive_plain(channels, worker, bits * rows.div_ceil(64)).await,
+        if self.opener(worker).is_none() {
+            return receive_plain(channels, worker, bits * rows.div_ceil(64)).await;
         }
-    }
-
-    /// Under `both`, at either party: its shares of so many `bits` on each of the `lines`. Only the worker's `planes` is called.
-    /// None where ids are shared, since the worker then has the bits themselves.
-    pub(crate) async fn share_bits(
-        &self,
-        channels: &mut Channels<'_>,
-        lines: usize,
-        bits: usize,
-        planes: impl Fn(Range<usize>) -> Vec<u64>,
-    ) -> Result<Option<SharedBits>> {
-        let mut is_held = Vec::new();
-        let planes = match self {
-            Self::Aligned => return Ok(None),
-            Self::Sealing(sealer) => {
-                let width = bits.div_ceil(64);
-                let masks = SecretRandom::new()?.words(lines * width);
-                seal(channels, sealer, width, &masks, |rows| transpose(&planes(rows.clone()), bits, rows.len()))
-                    .await?;
-                transpose(&masks, lines, bits)
-            }
-            Self::Opening(_) => {
-                is_held = vec![0; lines];
-                self.opener(NodeId::worker(0)).into_iter().flat_map(Opener::places).for_each(|line| is_held[line] = 1);
-                self.receive_bits(channels, NodeId::worker(0), lines, bits).await?
-            }
-        };
-        Ok(Some(SharedBits { planes, lines, is_held }))
+        Ok(transpose(&self.receive_records(channels, worker, rows, bits.div_ceil(64)).await?, rows, bits))
     }
 }
 
@@ -177,7 +147,7 @@ async fn receive_plain(channels: &mut Channels<'_>, worker: NodeId, words: usize
     }
 }
 
-async fn seal(
+pub(super) async fn seal(
     channels: &mut Channels<'_>,
     sealer: &Sealer,
     width: usize,
@@ -204,10 +174,10 @@ async fn open(
     channels: &mut Channels<'_>,
     worker: NodeId,
     opener: &Opener,
-    rows: usize,
+    is_held: &[u8],
     width: usize,
 ) -> Result<Vec<u64>> {
-    let mut records = vec![0; rows * width];
+    let mut records = vec![0; is_held.len() * width];
     if width == 0 {
         return Ok(records);
     }
@@ -222,9 +192,8 @@ async fn open(
         Alignment::Sealed(Bulk(blank)) if blank.len() == width => blank,
         _ => return Err(channels.unexpected(worker, "the record of a blank row")),
     };
-    let mut is_held = vec![false; rows];
-    opener.places().for_each(|place| is_held[place] = true);
-    let others = records.chunks_exact_mut(width).zip(is_held).filter(|(_, is_held)| !is_held);
+
+    let others = records.chunks_exact_mut(width).zip(is_held).filter(|(_, is_held)| **is_held == 0);
     others.for_each(|(record, _)| record.copy_from_slice(&blank));
     Ok(records)
 }

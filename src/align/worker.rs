@@ -4,6 +4,7 @@ use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
 use mpc::SecretRandom;
+use mpc::psi::Hashes;
 use mpc::psi::{ABSENT, Blinder, Offer, OprfSender, Sealer, Sender, Sizes};
 
 use super::buckets::Wanted;
@@ -58,8 +59,31 @@ pub(crate) async fn at_worker(
         false => random.order(ids.rows()),
     };
     let sizes = Sizes { receiver: ids_in(theirs), sender: order.len() * ids.kinds() };
-    let mut own_hashes = || hashes(ids, order.len(), |position| order[position] as usize, random);
-    let mut sealer = Sealer::empty(sizes.bins());
+    let own_hashes = || hashes(ids, order.len(), |position| order[position] as usize, random);
+    let first_aim = aim.at_first(theirs.kinds.into(), channels.crew);
+    let mut sealer = intersect(channels, sizes, first_aim, ids.kinds(), own_hashes).await?;
+    if first_aim != aim {
+        let aliases = receive_aliases(channels, order.len()).await?;
+        let sizes = Sizes { receiver: theirs.rows as usize, sender: order.len() };
+        sealer = intersect(channels, sizes, aim, 1, || aliases).await?;
+    }
+
+    let their_rows = theirs.rows as usize;
+    let (Outcome { shared, is_enough, .. }, rows) = receive_slots(channels, &order, their_rows, aim).await?;
+    let shared = shared as usize;
+    let fewest_shared = if aim == Aim::Slots { (shared + 1).saturating_sub(padding(their_rows)) } else { 0 };
+    let told = Told { rows, route: Route::Aligned, their_rows, shared, fewest_shared, is_enough };
+    Ok(if aim == Aim::Sealing { Told { rows: order, route: Route::Sealing(sealer.into()), ..told } } else { told })
+}
+
+/// A row has ids of so many `kinds`.
+async fn intersect(
+    channels: &mut Channels<'_>,
+    sizes: Sizes,
+    aim: Aim,
+    kinds: usize,
+    own_hashes: impl FnOnce() -> Hashes,
+) -> Result<Sealer> {
     match aim.protocol(sizes) {
         Some(Protocol::Blinded) => {
             let blinder = Blinder::new()?;
@@ -71,17 +95,22 @@ pub(crate) async fn at_worker(
             let functions = start_functions(channels).await?;
             let hashes = own_hashes();
             let sender = Sender::new(functions, hashes, sizes, receive_seed(channels).await?, aim == Aim::Sealing);
-            sealer = send_hashed(channels, sender, sizes, ids.kinds()).await?;
+            return send_hashed(channels, sender, sizes, kinds).await;
         }
         None => {}
     }
+    Ok(Sealer::empty(sizes.bins()))
+}
 
-    let their_rows = theirs.rows as usize;
-    let (Outcome { shared, is_enough, .. }, rows) = receive_slots(channels, &order, their_rows, aim).await?;
-    let shared = shared as usize;
-    let fewest_shared = if aim == Aim::Slots { (shared + 1).saturating_sub(padding(their_rows)) } else { 0 };
-    let told = Told { rows, route: Route::Aligned, their_rows, shared, fewest_shared, is_enough };
-    Ok(if aim == Aim::Sealing { Told { rows: order, route: Route::Sealing(sealer.into()), ..told } } else { told })
+async fn receive_aliases(channels: &mut Channels<'_>, rows: usize) -> Result<Hashes> {
+    let mut all = Vec::new();
+    for chunk in ranges::cut(0..rows, CHUNK) {
+        let Alignment::Aliases(Bulk(aliases)) = channels.receive(COORDINATOR, "give each row an alias").await? else {
+            return Err(channels.unexpected(COORDINATOR, "aliases"));
+        };
+        all.extend(counted(channels, COORDINATOR, List(aliases), chunk.len(), "aliases")?);
+    }
+    Ok(Hashes::of_aliases(all))
 }
 
 async fn rows_in_buckets(channels: &mut Channels<'_>, ids: &dyn IdList, own: Size) -> Result<Vec<u32>> {

@@ -17,7 +17,7 @@ pub(crate) struct Judged<'a> {
     pub(crate) spare_margins: Vec<f64>,
 }
 
-/// Both parties call it. The coordinator gives what is `known`, and gets the figures.
+/// Every party with a table calls it. The coordinator gives what is `known`, and gets the figures.
 pub(crate) async fn tally<'a>(
     scorer: &dyn Scorer,
     channels: &mut Channels<'_>,
@@ -27,6 +27,9 @@ pub(crate) async fn tally<'a>(
     channels.flush()?;
     let shape = setup.tally_shape();
     let mut margins = scorer.shared_margins(channels, setup).await?;
+    if channels.holds_no_shares() {
+        return Ok(Tallied::default());
+    }
     add_spare(&mut margins, setup.rows.spare, known.as_ref().map_or(&[], |known| &known.spare_margins));
     // Where ids are shared, the margins stay where they are, and the labels go to them.
     let seat = |Judged { labels, places, .. }: Judged<'a>| match setup.rows.judged {
@@ -34,13 +37,12 @@ pub(crate) async fn tally<'a>(
         None => (labels.seated(places.iter().copied(), shape.rows), places),
     };
     let (labels, places) = known.map(seat).unzip();
-    let work = async |session: &mut Session<'_>| {
-        if setup.rows.judged.is_some() {
-            margins.by_score = gather(session, std::mem::take(&mut margins.by_score), places, shape.rows).await?;
-        }
-        tally::tally(session, shape, &margins, labels.as_ref()).await
-    };
-    setup.session.run(channels, work).await
+    let mut session = setup.session.take(channels).await?;
+    let session = &mut session.on(channels);
+    if setup.rows.judged.is_some() {
+        margins.by_score = gather(session, std::mem::take(&mut margins.by_score), places, shape.rows).await?;
+    }
+    tally::tally(session, shape, &margins, labels.as_ref()).await
 }
 
 /// Adds so many `spare` rows, of which the first have the coordinator's `own` margins.

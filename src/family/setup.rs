@@ -1,6 +1,7 @@
 //! What a node brings to a model of any family.
 
 use crate::objective::tally::TallyShape;
+use autodiff::circuit::WORKER_LIMIT;
 use base::error::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -95,12 +96,23 @@ pub(super) fn for_scoring(table: &Prepared, quantizer: &Quantizer) -> Option<Qua
 pub(crate) struct KnownRows {
     /// The training rows, or a bound on them that every party knows.
     pub(crate) training: usize,
-    /// Those of them that the workers hold. A worker whose ids are hidden has only a bound.
-    pub(crate) shared: usize,
+    /// By worker: those of them that it holds. A worker knows only its own, and where ids are hidden only a bound.
+    pub(crate) shared: [u32; WORKER_LIMIT],
     /// Where ids are hidden: a bound on the rows that are judged, which every party knows.
     pub(crate) judged: Option<usize>,
     /// In an evaluation: so many places follow those that are scored, for rows that the coordinator scores by itself.
     pub(crate) spare: usize,
+}
+
+impl KnownRows {
+    /// Where every worker is taken to hold so many `shared` rows.
+    pub(crate) fn new(training: usize, shared: usize) -> Self {
+        Self { training, shared: [shared as u32; WORKER_LIMIT], judged: None, spare: 0 }
+    }
+
+    pub(super) fn held_by(&self, worker: NodeId) -> usize {
+        self.shared[worker.index() - 1] as usize
+    }
 }
 
 /// What the coordinator gets of the rows that did not train a model.
@@ -175,10 +187,26 @@ impl Setup {
         self.route.lines().map_or_else(|| self.quantized().order.held_out(), |lines| 0..lines)
     }
 
-    /// Asks this node's terms about peers with so many inputs in all.
+    /// Asks a worker's terms about the other parties, which have so many inputs in all.
     pub(super) fn admit_inputs(&self, count: usize, are_split: bool) -> Result<()> {
-        let scores = separate_scores(self.shape.outputs);
-        self.guard.admit_inputs(PeerInputs { count, scores, training_rows: self.rows.shared, are_split })
+        self.admit(count, self.rows.held_by(self.node), are_split)
+    }
+
+    /// Asks the coordinator's about each worker, and about all together. Their `counts` go by node.
+    pub(super) fn admit_workers(&self, counts: &[usize], are_split: bool) -> Result<()> {
+        let workers = NodeId::all(counts.len() - 1).skip(1).filter(|&worker| counts[worker] > 0);
+        workers.clone().try_for_each(|worker| self.admit(counts[worker], self.rows.held_by(worker), are_split))?;
+        let most_rows = workers.map(|worker| self.rows.held_by(worker)).max().unwrap_or(0);
+        self.admit(counts[1..].iter().sum(), most_rows, are_split)
+    }
+
+    fn admit(&self, count: usize, training_rows: usize, are_split: bool) -> Result<()> {
+        self.guard.admit_inputs(PeerInputs {
+            count,
+            scores: separate_scores(self.shape.outputs),
+            training_rows,
+            are_split,
+        })
     }
 
     /// None if it has no usable column.

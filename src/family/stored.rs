@@ -49,9 +49,25 @@ pub(crate) trait Scorer: Explainer + Send + Sync {
     /// At the coordinator: the outputs on the first `rows` aligned rows, as a learner gives them.
     async fn score(&self, channels: &mut Channels<'_>, setup: &Setup, rows: usize) -> Result<Vec<f64>>;
 
-    /// Under `both`, at either party: its shares of the margins of the rows that are not for training.
+    /// Under `both`, at every party with a table. The coordinator and the lead get shares of the margins of the rows that are not
+    /// for training.
     async fn shared_margins(&self, _: &mut Channels<'_>, _: &Setup) -> Result<SharedMargins> {
         Err(bad_shard())
+    }
+
+    /// At the coordinator of several partners, after training: asks for the tensors that let it do without one of them.
+    async fn ask_for_blanks(&self, _: &mut Channels<'_>) -> Result<Vec<(String, Tensor)>> {
+        Ok(Vec::new())
+    }
+
+    /// The worker's answer. Its inputs are one row that it lacks.
+    fn of_blank_row(&self, _: &Setup) -> Result<Vec<u64>> {
+        Ok(Vec::new())
+    }
+
+    /// At the coordinator: whether it can score rows as a `worker` would that lacked them, while that is away.
+    fn can_do_without(&self, _worker: NodeId) -> bool {
+        false
     }
 
     /// Refuses a served row, with these `values` for the `table`'s columns, that would make a whole batch fail.

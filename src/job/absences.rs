@@ -11,6 +11,25 @@ use crate::family::Participant;
 #[derive(Clone, Default)]
 pub(super) struct Absences(Arc<[Absence]>);
 
+/// Which workers may lack a row that is worked on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tolerance {
+    /// Any of these may.
+    pub(super) absent: Workers,
+    /// So may any others, if one of these holds it.
+    pub(super) partners: Workers,
+}
+
+impl Tolerance {
+    pub(super) fn allows(self, lacking: Workers) -> bool {
+        lacking & !self.absent == 0 || self.has_holder(lacking)
+    }
+
+    pub(super) fn has_holder(self, lacking: Workers) -> bool {
+        self.partners & !lacking != 0
+    }
+}
+
 /// Those among the `participants` that are in a set of `workers`.
 pub(super) fn members(workers: Workers, participants: &[Participant]) -> impl Iterator<Item = (NodeId, &str)> {
     let all = participants.iter().enumerate().map(|(node, party)| (NodeId::at(node), &party.name[..]));

@@ -1,7 +1,10 @@
 //! The job file, which all parties share. docs/jobs.md describes it.
 
+use crate::family::Protect;
+use crate::protocol::crew::Crew;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use table::Workers;
 
 use autodiff::circuit::WORKER_LIMIT;
 use base::error::{Error, Result};
@@ -58,6 +61,7 @@ pub(crate) struct Job {
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) folds: Option<usize>,
     pub(super) label_noise: Option<LabelNoise>,
+    crew: Crew,
     pub(super) ids: Option<IdPrivacy>,
     pub(super) crowd: Option<usize>,
     pub(crate) links: LinkConfig,
@@ -124,6 +128,7 @@ impl Job {
         let keys = sections::listed_keys(&sections, &participants, folder).map_err(Error::input)?;
         refuse_idle(&[("plaintext", plaintext && !keys.is_empty())], "when the parties have keys")?;
         let job = Self {
+            crew: sections::crew(&file.worker, &participants)?,
             ids: privacy.ids,
             crowd: privacy.crowd()?,
             path: path.to_owned(),
@@ -193,8 +198,27 @@ impl Job {
         Err(Error::input(format!("{problem}. {remedy}")))
     }
 
+    /// The workers that have a table.
+    pub(super) fn partners(&self) -> Workers {
+        NodeId::all(self.workers.len()).skip(1).filter(|&node| self.participants[node].has_table).map(NodeId::bit).sum()
+    }
+
     fn has_partners(&self) -> bool {
-        self.participants[1..].iter().any(|worker| worker.has_table)
+        self.partners() != 0
+    }
+
+    pub(super) fn has_several_partners(&self) -> bool {
+        self.partners().count_ones() > 1
+    }
+
+    /// Below `both`, nobody follows.
+    pub(crate) fn crew(&self) -> Crew {
+        if self.coordinator.terms.protect == Protect::Both && !self.scores_alone { self.crew } else { Crew::default() }
+    }
+
+    /// Its name, if it has followers.
+    pub(super) fn lead(&self) -> Option<&str> {
+        self.crew().has_followers().then(|| self.name(self.crew.lead))
     }
 
     /// Whether the workers are kept from knowing which ids are the coordinator's, with a model of this `family`.

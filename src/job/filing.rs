@@ -53,6 +53,9 @@ pub(crate) struct Models<'a> {
 
 /// A worker's part in a run, as it saw it.
 pub(crate) struct WorkerAccount {
+    /// The worker that held the shares, if others followed it.
+    pub(crate) lead: Option<String>,
+    pub(crate) has_keys: bool,
     pub(crate) name: String,
     pub(crate) digest: String,
     pub(crate) kind: String,
@@ -81,6 +84,8 @@ impl WorkerAccount {
         session: &Session<'_>,
     ) -> Self {
         Self {
+            lead: job.lead().map(String::from),
+            has_keys: !job.links.keys.is_empty(),
             name: session.name().into(),
             digest: digest.hex(),
             kind: model.scorer.kind().into(),

@@ -37,8 +37,9 @@ impl Job {
         let workers = participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role });
         // Rows are scored in the same way at the other two levels.
         let protect = (self.coordinator.terms.protect == Protect::Both).then(|| Protect::Both.name());
-        let consent = (self.ids == Some(IdPrivacy::Shared)).then(|| json!({"privacy": {"ids": "shared"}}));
-        Roster { task: "predict", definition, workers: workers.collect(), protect, consent: consent.into() }
+        let privacy = (self.ids == Some(IdPrivacy::Shared)).then(|| json!({"ids": "shared"}));
+        let consent = without_unset(json!({"privacy": privacy, "lead": self.lead()}));
+        Roster { task: "predict", definition, workers: workers.collect(), protect, consent }
     }
 
     pub(crate) fn serving_roster(&self) -> Roster {
@@ -71,7 +72,7 @@ fn consent(job: &Job) -> Value {
     let own = &job.coordinator;
     let given = |column: &Option<String>| column.as_ref().map(|_| "given");
     let task = own.task.map(|task| if task == LabelTask::Regression { "regression" } else { "classification" });
-    without_unset(json!({"coordinator": {
+    without_unset(json!({"lead": job.lead(), "coordinator": {
         "label": own.label, "task": task, "weight": given(&own.weight), "split": given(&own.split), "time": given(&own.time),
         "exposure": given(&own.exposure),
     }}))

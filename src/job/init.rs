@@ -36,7 +36,7 @@ const SETTINGS: &str = r#"
 # epochs = COUNT               # for a network: at most so many passes over the rows
 
 [privacy]
-# protect = "labels"           # shows the workers' tables to the coordinator. The default, "both", takes one worker, and no network
+# protect = "labels"           # shows the workers' tables to the coordinator. The default, "both", takes no network
 # ids = "shared"               # shows the workers which of their ids are the coordinator's. The default is "hidden"
 # label_epsilon = 3.0          # also randomizes the labels
 "#;
@@ -161,7 +161,7 @@ pub(crate) fn create(
         taken.push(file_form(&name));
     }
     tracing::info!("{COORDINATOR_NAME}: the id is {} and the label is {label:?}", listed(id.iter().copied()));
-    warn_of_several(partners.len(), &text, context);
+
     write_new(job, &text)
 }
 
@@ -188,21 +188,11 @@ pub(crate) fn add(job: &Path, table: &Path, hints: &Hints, context: &RunContext)
     text += &hints.key(0, job, &name)?;
     // An inline `worker = [...]` cannot be extended.
     file::outline(&text, job)?;
-    warn_of_several(names.len() + 1, &text, context);
+
     let target = job.canonicalize().map_err(|error| Error::reading_failed(job, error))?;
     let permissions = target.metadata().map_err(|error| Error::reading_failed(job, error))?.permissions();
     files::write_atomic(&target, Access::Private, text.as_bytes(), &context.stop)?;
     std::fs::set_permissions(&target, permissions).map_err(|error| Error::writing(job, error))
-}
-
-/// The choice to show the partners' tables is left to people, so a job with several does not train as it is written.
-fn warn_of_several(workers: usize, job: &str, context: &RunContext) {
-    if workers > 1 && !job.lines().any(|line| line.trim_start().starts_with("protect")) {
-        context.warn(
-            "with several partners, only the labels can be hidden, and the coordinator can rebuild the partners' bins or \
-             columns. To agree to that, write `protect = \"labels\"` under [privacy].",
-        );
-    }
 }
 
 struct Header<'a> {

@@ -1,7 +1,10 @@
 //! The job file's sections `[coordinator]` and `[[worker]]` as they are written, and their checks.
 
+use crate::protocol::crew::Crew;
+use base::node::NodeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use table::Workers;
 
 use base::error::{Error, Result};
 use link::keys::PublicKey;
@@ -77,6 +80,7 @@ pub(super) struct Section {
     #[serde(default)]
     explain: bool,
     quota: Option<u64>,
+    lead: Option<bool>,
     repeats: Option<u64>,
 }
 
@@ -100,8 +104,9 @@ impl Section {
         ]
     }
 
-    fn worker_keys(&self) -> [(&str, bool); 8] {
+    fn worker_keys(&self) -> [(&str, bool); 9] {
         [
+            ("lead", self.lead == Some(true)),
             ("max_classes", self.max_classes.is_some()),
             ("max_models", self.max_models.is_some()),
             ("max_ids", self.max_ids.is_some()),
@@ -275,6 +280,24 @@ impl Section {
         let table = has_table.then(|| self.table(folder)).transpose()?;
         Ok((Participant { name, role, has_table }, Worker { table, settings: self.settings()?, terms }))
     }
+}
+
+/// The first worker with a table leads, unless another's section says so.
+pub(super) fn crew(workers: &[Section], participants: &[Participant]) -> Result<Crew> {
+    let all = NodeId::all(workers.len()).skip(1).zip(workers).filter(|&(node, _)| participants[node].has_table);
+    let mut named = all.clone().filter(|(_, section)| section.lead == Some(true)).map(|(node, _)| node);
+    let willing = all.clone().find(|(_, section)| section.lead != Some(false)).map(|(node, _)| node);
+    let lead = match (named.next(), named.next(), all.clone().next()) {
+        (_, _, None) => return Ok(Crew::default()),
+        (Some(first), Some(second), _) => {
+            let [first, second] = [first, second].map(|node| &participants[node].name);
+            return Err(Error::input(format!("{first} and {second} both have `lead = true`. Keep one")));
+        }
+        (named, ..) => named
+            .or(willing)
+            .ok_or_else(|| Error::input("every worker with a table has `lead = false`, and one must lead"))?,
+    };
+    Ok(Crew { lead, followers: all.map(|(node, _)| node.bit()).sum::<Workers>() & !lead.bit() })
 }
 
 /// Every party's key, or none.

@@ -45,6 +45,9 @@ pub(crate) struct Summary {
     /// The rows of the coordinator's table, matched or not.
     pub(crate) table_rows: usize,
     pub(crate) workers: Vec<String>,
+    /// The worker that held the shares, if others followed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lead: Option<String>,
     /// The test scores of the same kind of model on the coordinator's columns alone. None if it could not be trained.
     pub(crate) alone: Scores,
     pub(crate) gain: Option<Gain>,
@@ -158,6 +161,9 @@ pub(crate) struct Evaluated {
     pub(crate) family: FamilyKind,
     pub(crate) protect: String,
     pub(crate) workers: Vec<String>,
+    /// The worker that held the shares, if others followed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lead: Option<String>,
     /// Those that were scored, and are judged.
     pub(crate) rows: usize,
     /// Those that were scored, but are left out, since they trained or validated the model.

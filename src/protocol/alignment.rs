@@ -45,6 +45,8 @@ pub(crate) enum Alignment {
     },
     /// For the next rows, a record under each of their seals. The record of a blank row follows the last, unsealed.
     Sealed(Bulk<u64>),
+    /// For a worker's next rows, in its secret order: the random names that they are matched by in a second pass.
+    Aliases(Bulk<u128>),
 }
 
 /// What a party says of its table before ids are matched.

@@ -3,8 +3,12 @@
 //! Messages wait in an outbox until their sender has to wait itself. So a backward request, an update and the next
 //! forward request leave as one packet, and a training step costs one round trip.
 
+use super::crew::Crew;
+use link::tunnel::{Credentials, Tunnel};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::future::poll_fn;
+use table::Workers;
 
 use base::cause::Cause;
 use base::context::RunContext;
@@ -29,8 +33,6 @@ struct Peer {
     inbox: Vec<u8>,
     read: usize,
     account: LinkAccount,
-    /// The last turn that was read.
-    turn: u32,
     notices: Notices,
 }
 
@@ -43,7 +45,14 @@ pub(crate) struct Channels<'a> {
     workers: Vec<String>,
     /// In the transport's order.
     peers: Vec<Peer>,
+    /// The latest turn that was read.
+    turn: u32,
     pub(crate) traffic: Traffic,
+    pub(crate) crew: Crew,
+    /// At the lead and at a follower, by the worker at the other end.
+    pub(super) tunnels: BTreeMap<NodeId, Tunnel>,
+    /// At a coordinator that serves: the workers that it does without for now.
+    pub(crate) away: Workers,
     protected: Option<(&'static str, u64)>,
     /// At a coordinator that serves: its workers' notices are set aside as they come.
     pub(crate) takes_notices: bool,
@@ -70,7 +79,11 @@ impl<'a> Channels<'a> {
             context: context.clone(),
             workers: workers.to_vec(),
             peers,
+            turn: 0,
             traffic: Traffic::default(),
+            crew: Crew::default(),
+            tunnels: BTreeMap::new(),
+            away: 0,
             protected: None,
             takes_notices: false,
         }
@@ -89,6 +102,25 @@ impl<'a> Channels<'a> {
     pub(crate) fn peers(&self) -> impl ExactSizeIterator<Item = NodeId> + Clone + use<> {
         let first = usize::from(self.own.is_coordinator());
         (first..first + self.peers.len()).map(NodeId::at)
+    }
+
+    /// The peers that are not away.
+    pub(crate) fn present(&self) -> impl Iterator<Item = NodeId> + Clone + use<> {
+        let away = self.away;
+        self.peers().filter(move |peer| away & peer.bit() == 0)
+    }
+
+    pub(crate) fn is_away(&self, worker: NodeId) -> bool {
+        self.away & worker.bit() != 0
+    }
+
+    /// Whether this node is a worker that holds no shares.
+    pub(crate) fn holds_no_shares(&self) -> bool {
+        !self.own.is_coordinator() && self.own != self.crew.lead
+    }
+
+    pub(super) fn credentials(&self) -> Credentials {
+        self.transport.credentials()
     }
 
     /// Once the nodes have begun to send protected messages: the level, and the number of this attempt.
@@ -113,9 +145,9 @@ impl<'a> Channels<'a> {
     }
 
     pub(crate) fn send<M: Message>(&mut self, peer: NodeId, message: &M) -> Result<()> {
-        let Peer { outbox, account, turn, .. } = &mut self.peers[link(peer)];
+        let Peer { outbox, account, .. } = &mut self.peers[link(peer)];
         if outbox.is_empty() {
-            encode(&Turn(turn.wrapping_add(self.own.is_coordinator().into())), outbox);
+            encode(&Turn(self.turn.wrapping_add(self.own.is_coordinator().into())), outbox);
         }
         let start = outbox.len();
         encode(message, outbox);
@@ -125,9 +157,14 @@ impl<'a> Channels<'a> {
         if outbox.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
     }
 
-    /// Sends the same message to every peer.
+    /// Sends the same message to every peer that is not away.
     pub(crate) fn broadcast(&mut self, message: &impl Message) -> Result<()> {
-        self.peers().try_for_each(|peer| self.send(peer, message))
+        self.present().try_for_each(|peer| self.send(peer, message))
+    }
+
+    /// The same for those among some `workers`.
+    pub(crate) fn tell(&mut self, workers: Workers, message: &impl Message) -> Result<()> {
+        self.present().filter(|peer| workers & peer.bit() != 0).try_for_each(|peer| self.send(peer, message))
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
@@ -169,10 +206,13 @@ impl<'a> Channels<'a> {
 
     /// Starts on a new packet.
     fn read_turn(&mut self, number: usize) {
-        let Peer { inbox, read, turn, .. } = &mut self.peers[number];
-        let (Turn(newest), length) = decode(inbox).unwrap_or((Turn(*turn), 0));
-        self.traffic.round_trips += u64::from(newest != *turn);
-        (*turn, *read) = (newest, length);
+        let Peer { inbox, read, .. } = &mut self.peers[number];
+        let (Turn(turn), length) = decode(inbox).unwrap_or((Turn(self.turn), 0));
+        *read = length;
+        if turn.wrapping_sub(self.turn).cast_signed() > 0 {
+            self.turn = turn;
+            self.traffic.round_trips += 1;
+        }
     }
 
     pub(crate) async fn receive<M: Message>(&mut self, peer: NodeId, why: &'static str) -> Result<M> {
@@ -234,8 +274,9 @@ impl Channels<'_> {
     /// Takes in those that have arrived, and fails if a link has.
     pub(crate) async fn take_in_notices(&mut self) -> Result<()> {
         for worker in self.peers() {
+            let why = if self.notices(worker).models.is_some() { IDLE } else { "name its models" };
             if self.unread(worker).is_empty()
-                && let Some(packet) = self.transport.try_receive(link(worker))?
+                && let Some(packet) = self.transport.try_receive(link(worker), why)?
             {
                 self.peers[link(worker)].inbox = packet;
                 self.read_turn(link(worker));

@@ -18,6 +18,8 @@ pub(crate) enum Question {
     /// They are about these aligned rows, which they number from zero.
     /// Where ids are hidden, none is named, and they are about all.
     Rows(List<u32>),
+    /// After training with several partners. Answered by `Numbers`: what the worker gives for a row that it lacks.
+    Blank,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -26,7 +28,7 @@ pub(crate) enum Request {
     SplitColumns,
     /// For linear models. Answered by `Numbers`.
     Spreads,
-    /// Answered by a record for each row.
+    /// From a worker that shows its columns. Answered by a record for each row.
     Terms,
 }
 

@@ -1,5 +1,6 @@
 //! The messages that fit a linear model and score rows with it.
 
+use base::node::NodeId;
 use bincode::{Decode, Encode};
 
 use super::encoding::List;
@@ -17,20 +18,26 @@ pub(crate) struct InputColumn {
 /// The products and the steps on shares that follow a request are given in docs/linear.md.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub(crate) enum Request {
-    /// Under `both`, as training begins: how many inputs the coordinator has.
-    Inputs(u32),
+    /// Under `both`, to the lead as training begins: how many inputs each node has.
+    Inputs(List<u32>),
     /// Take part in a gradient.
     Step,
     /// Take part in a sum over the rows that train, or over the others.
     Sum { of_training: bool },
-    /// For the table of points: take part in a product with a vector that the coordinator knows.
-    Totals,
+    /// For the table of points: take part in a product with a vector that the coordinator knows, for this worker's inputs.
+    Totals(NodeId),
     /// Training is over.
     Done,
     /// Give the coordinator this worker's part of the scores at these positions.
     Score { first: u32, count: u32 },
     /// After a checkpoint of release 0.2.0. Answered by `Weights`.
     HandOver,
+    /// In place of `Inputs`, if no worker has any. Nothing is then put in shares.
+    Unshared,
+    /// In place of `Inputs`, to any worker but the lead: how many the other nodes have in all.
+    OthersInputs(u32),
+    /// In place of `Score`, to a lead whose own part is not wanted: hold the shares of the others'.
+    Lead { first: u32, count: u32 },
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

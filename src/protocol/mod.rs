@@ -6,6 +6,7 @@
 pub(crate) mod account;
 pub(crate) mod alignment;
 pub(crate) mod channels;
+pub(crate) mod crew;
 pub(crate) mod encoding;
 pub(crate) mod explanation;
 mod kind;
@@ -17,6 +18,7 @@ pub(crate) mod session;
 pub(crate) mod shares;
 pub(crate) mod traffic;
 pub(crate) mod trees;
+pub(crate) mod tunnels;
 
 use bincode::{Decode, Encode};
 
@@ -33,6 +35,8 @@ mod conversation {
     pub(super) const SHARES: u8 = 3;
     pub(super) const EXPLANATION: u8 = 4;
     pub(super) const RECORDS: u8 = 5;
+    pub(super) const RELAYED: u8 = 6;
+    pub(super) const TERMS: u8 = 7;
 }
 
 pub(crate) trait Message: Encode + Decode<()> {

@@ -17,6 +17,10 @@ pub(crate) enum Product {
     Encrypted(Bulk<u8>),
     More,
     Sums(Bulk<u64>),
+    Inputs {
+        vectors: u32,
+        inputs: Bulk<u32>,
+    },
 }
 
 impl Message for Product {

@@ -2,6 +2,7 @@
 
 use base::cause::Term;
 use bincode::{Decode, Encode};
+use table::Workers;
 
 use super::encoding::{Bulk, List};
 use super::{Message, kind};
@@ -21,6 +22,8 @@ pub(crate) enum Ask {
     Buckets { model: RunHash, bits: u8, buckets: List<Option<u32>>, queries: Bulk<u8> },
     /// The oblivious functions are to be set up.
     Functions,
+    /// Tunnels are to be opened between the lead and these followers.
+    Tunnels(Workers),
 }
 
 /// A model that a worker can serve.

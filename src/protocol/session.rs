@@ -1,5 +1,6 @@
 //! The messages that open, divide, checkpoint and end a run, whatever its model.
 
+use super::encoding::Bulk;
 use base::node::NodeId;
 use bincode::{Decode, Encode};
 
@@ -107,6 +108,8 @@ pub(crate) enum Control {
         loss: u8,
         is_weighted: bool,
     },
+    /// A message of the handshake between the lead and a follower, which the coordinator passes on.
+    Tunnel(Bulk<u8>),
 }
 
 impl Message for Mark {

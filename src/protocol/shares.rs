@@ -1,4 +1,4 @@
-//! The messages of computing on shares, between the coordinator and its one worker, and the channel
+//! The messages of computing on shares, between the coordinator and the lead, and the channel
 //! that carries all of [`mpc`]'s messages.
 
 use async_trait::async_trait;
@@ -22,11 +22,11 @@ pub(crate) enum Purpose {
     Split,
     /// To the coordinator: G and H of a split node's left child.
     ChildTotals,
-    /// To the coordinator: a linear model's Xᵀd, for both parties' inputs.
+    /// To the coordinator: a linear model's Xᵀd, for every party's inputs.
     Gradient,
     /// To the coordinator: the sum over the validation rows.
     ValidationLoss,
-    /// To the coordinator: for each row that is scored, the trees' score or the worker's part of a linear one.
+    /// To the coordinator: for each row that is scored, the trees' score or each worker's part of a linear one.
     FinalScores,
     /// To the coordinator: the counts and sums by which a finished model is judged.
     Tally,
@@ -55,23 +55,43 @@ impl Message for Shares {
     const PREFIX: &[u8] = &[kind::PROTECTED, conversation::SHARES];
 }
 
+/// The size of one worker's sums of chosen terms.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct SumSize {
+    pub(crate) worker: NodeId,
+    /// How many bits its row has.
+    pub(crate) bits: u32,
+    /// The terms of one score. They take the bits in turn, and begin again when those run out.
+    pub(crate) terms: u32,
+}
+
+/// Tells a lead that has followers whose sums come next.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct SumSizes(pub(crate) List<SumSize>);
+
+impl Message for SumSizes {
+    const PREFIX: &[u8] = &[kind::PROTECTED, conversation::TERMS];
+}
+
 #[async_trait(?Send)]
 impl mpc::Channel for Channels<'_> {
     fn send(&mut self, peer: NodeId, message: mpc::Message) -> Result<()> {
-        match message {
-            mpc::Message::Padded(bytes) => self.send(peer, &Shares::Padded(Bulk(bytes))),
+        let product = match message {
+            mpc::Message::Padded(bytes) => return self.send(peer, &Shares::Padded(Bulk(bytes))),
             mpc::Message::Revealed(purpose, words) => {
-                self.send(peer, &Shares::Revealed { purpose, shares: Bulk(words) })
+                return self.send(peer, &Shares::Revealed { purpose, shares: Bulk(words) });
             }
-            mpc::Message::Learned(values) => self.send(peer, &Shares::Learned(Bulk(values))),
-            mpc::Message::Contribution(bytes) => self.send(peer, &Product::Contribution(bytes)),
-            mpc::Message::Contributions(all) => self.send(peer, &Product::Contributions(List(all))),
-            mpc::Message::Hints(words) => self.send(peer, &Product::Hints(Bulk(words))),
-            mpc::Message::Plain(words) => self.send(peer, &Product::Plain(Bulk(words))),
-            mpc::Message::Encrypted(bytes) => self.send(peer, &Product::Encrypted(Bulk(bytes))),
-            mpc::Message::More => self.send(peer, &Product::More),
-            mpc::Message::Sums(words) => self.send(peer, &Product::Sums(Bulk(words))),
-        }
+            mpc::Message::Learned(values) => return self.send(peer, &Shares::Learned(Bulk(values))),
+            mpc::Message::Contribution(bytes) => Product::Contribution(bytes),
+            mpc::Message::Contributions(all) => Product::Contributions(List(all)),
+            mpc::Message::Hints(words) => Product::Hints(Bulk(words)),
+            mpc::Message::Plain(words) => Product::Plain(Bulk(words)),
+            mpc::Message::Encrypted(bytes) => Product::Encrypted(Bulk(bytes)),
+            mpc::Message::More => Product::More,
+            mpc::Message::Sums(words) => Product::Sums(Bulk(words)),
+            mpc::Message::Inputs(vectors, inputs) => Product::Inputs { vectors, inputs: Bulk(inputs) },
+        };
+        if self.is_far(peer) { self.send_far(peer, &product) } else { self.send(peer, &product) }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -79,14 +99,15 @@ impl mpc::Channel for Channels<'_> {
     }
 
     async fn receive(&mut self, peer: NodeId, why: &'static str) -> Result<mpc::Message> {
-        if self.next_is::<Shares>(peer, why).await? {
+        if !self.is_far(peer) && self.next_is::<Shares>(peer, why).await? {
             return Ok(match self.read(peer)? {
                 Shares::Padded(Bulk(bytes)) => mpc::Message::Padded(bytes),
                 Shares::Learned(Bulk(values)) => mpc::Message::Learned(values),
                 Shares::Revealed { purpose, shares: Bulk(words) } => mpc::Message::Revealed(purpose, words),
             });
         }
-        Ok(match self.read(peer)? {
+        let product = if self.is_far(peer) { self.receive_far(peer).await? } else { self.read(peer)? };
+        Ok(match product {
             Product::Attempt(_) => return Err(self.unexpected(peer, "no other attempt")),
             Product::Contribution(bytes) => mpc::Message::Contribution(bytes),
             Product::Contributions(List(all)) => mpc::Message::Contributions(all),
@@ -95,7 +116,16 @@ impl mpc::Channel for Channels<'_> {
             Product::Encrypted(Bulk(bytes)) => mpc::Message::Encrypted(bytes),
             Product::More => mpc::Message::More,
             Product::Sums(Bulk(words)) => mpc::Message::Sums(words),
+            Product::Inputs { vectors, inputs } => mpc::Message::Inputs(vectors, inputs.0),
         })
+    }
+
+    async fn relay(&mut self, follower: NodeId, lead: NodeId) -> Result<()> {
+        self.pass_on(follower, lead).await
+    }
+
+    fn masks(&mut self, other: NodeId, count: usize) -> Result<Vec<u64>> {
+        Channels::masks(self, other, count)
     }
 
     fn blame(&self, peer: NodeId, how: &str) -> Error {

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Message, kind};
 
-/// Summed over the coordinator's links.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Traffic {
-    /// Of messages in both directions, without framing and control messages.
+    /// Of messages in both directions of all a node's links, without framing and control messages.
     pub(crate) bytes: u64,
+    /// Those that it waited for one after another.
     pub(crate) round_trips: u64,
 }
 
@@ -29,8 +29,8 @@ impl std::ops::Mul<u64> for Traffic {
     }
 }
 
-/// Leads a packet, to count round trips. The coordinator's is one more than the last that it has read, and a worker's
-/// is the last that it has read. Requests that are in flight together thus count once.
+/// Leads a packet, to count round trips. The coordinator's is one more than the latest that it has read, and a worker's
+/// is the latest that it has read. Requests that are in flight together thus count once, on one link or on several.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(crate) struct Turn(pub(crate) u32);
 

@@ -72,7 +72,28 @@ pub(crate) enum Sum {
     TrainingAmount,
 }
 
-/// What a worker is told of a node of a tree.
+/// All that a worker without shares is told of the other parties' columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(crate) struct FollowedSizes {
+    pub(crate) inputs: u32,
+    /// Of any column.
+    pub(crate) most_bins: u8,
+    /// Of a candidate's place.
+    pub(crate) place_bits: u8,
+}
+
+/// What it is told of a place in a level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(crate) enum FollowedNode {
+    /// It lies below a leaf.
+    Empty,
+    Leaf,
+    OthersSplit,
+    /// The place of the split among the worker's candidates, plus a mask that only it and the lead know.
+    OwnSplit(u32),
+}
+
+/// What a worker is told of a node of a tree, below `both`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) enum NodeView {
     Leaf,
@@ -100,11 +121,11 @@ pub(crate) enum Request {
         first: u32,
         count: u32,
     },
-    /// This and the rest are for `both`. As training begins: the coordinator's columns.
-    Columns(List<ColumnShape>),
+    /// This and the rest are for `both`. To the lead, as training begins: every node's columns.
+    Columns(List<List<ColumnShape>>),
     /// Grow a round of trees, each of which considers these columns of each party.
     Grow {
-        trees: List<[List<u32>; 2]>,
+        trees: List<List<List<u32>>>,
         thresholds: Thresholds,
     },
     Sum(Sum),
@@ -115,6 +136,19 @@ pub(crate) enum Request {
         first: u32,
         count: u32,
     },
+    /// In place of `Columns`, if no worker has any. Nothing is then put in shares.
+    Unshared,
+    /// In place of `Columns`, to any worker but the lead.
+    Sizes(FollowedSizes),
+    /// To such a worker: these trees grow side by side. Each has its number, and the worker's columns that it considers.
+    Follow {
+        trees: List<(u32, List<u32>)>,
+        thresholds: Thresholds,
+    },
+    /// Their next level, by tree.
+    Splits(List<FollowedNode>),
+    /// To a lead that has followers, before leaves are added up. By tree and node: the owner of its split, or 255.
+    Owners(List<Bulk<u8>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

@@ -16,6 +16,16 @@ pub(super) fn given_in_scoring(family: FamilyKind, is_shared: bool) -> &'static 
 
 const WITHOUT_WORKERS: &str = "The job has no worker, so nothing left the label holder.";
 
+/// Which two parties must not collude, if a `lead` had followers.
+fn of_lead(lead: Option<&str>) -> Option<String> {
+    lead.map(|lead| {
+        format!(
+            "The label holder and {lead} held the shares, and must not collude: together they could read every other partner's table. \
+             {lead} also learned the others' numbers of bins or inputs, and whose each split is."
+        )
+    })
+}
+
 /// What the parties learned of each other's ids.
 fn of_ids(matching: &Matching) -> Vec<String> {
     if matching.ids != "hidden" {
@@ -46,7 +56,7 @@ pub(super) fn of_scoring(summary: &Evaluated) -> Vec<String> {
     let given = format!(
         "The labels did not leave the label holder. {given} A partner that has set `explain` also named its columns."
     );
-    of_ids(&summary.scoring.matching).into_iter().chain([given]).collect()
+    of_ids(&summary.scoring.matching).into_iter().chain([given]).chain(of_lead(summary.lead.as_deref())).collect()
 }
 
 pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
@@ -66,7 +76,13 @@ pub(super) fn disclosures(summary: &Summary) -> Vec<String> {
         };
         format!("With `explain`, {} also gave the label holder its columns' names, and {more}.", it.party)
     });
-    of_one_model(summary).into_iter().chain(of_ids(&summary.matching)).chain(of_folds).chain(shown).collect()
+    of_one_model(summary)
+        .into_iter()
+        .chain(of_lead(summary.lead.as_deref()))
+        .chain(of_ids(&summary.matching))
+        .chain(of_folds)
+        .chain(shown)
+        .collect()
 }
 
 fn of_one_model(summary: &Summary) -> Vec<String> {
@@ -105,7 +121,9 @@ fn of_one_model(summary: &Summary) -> Vec<String> {
 }
 
 fn on_shares(summary: &Summary) -> Vec<String> {
-    let (Summary { steps, rows, .. }, worker) = (summary, summary.workers.join(", "));
+    let Summary { steps, rows, .. } = summary;
+    let worker = if let [only] = &summary.workers[..] { only } else { "each partner" };
+    let subject = if summary.workers.len() > 1 { "Each partner" } else { worker };
     let (of_worker, of_coordinator, decodable) = if summary.family() == FamilyKind::Trees {
         (
             format!(
@@ -147,7 +165,7 @@ fn on_shares(summary: &Summary) -> Vec<String> {
             "{verdict}: whatever was computed from both sides' columns of a training row stayed in two random shares."
         ),
         format!("Both learned {of_rows}, and how many bins or inputs the other has."),
-        format!("{worker} learned {of_worker}."),
+        format!("{subject} learned {of_worker}."),
         format!("The label holder learned {of_coordinator}."),
         format!("It also learned the validation loss at {losses} of the steps, and {of_held_out}."),
     ];

@@ -54,8 +54,23 @@ fn disclosed(account: &WorkerAccount) -> Vec<String> {
         items.push("The scores of the rows that did not train, since every party ran on one machine.".into());
     }
     items.extend((account.folds > 0).then(|| format!("The same in each of {} folds.", account.folds)));
+    items.extend(account.lead.iter().flat_map(|lead| of_lead(account, lead)));
     items.extend(explanations(family, account.explained, account.hides_ids));
     items
+}
+
+/// Which two parties must not collude, where this `lead` has followers.
+fn of_lead(account: &WorkerAccount, lead: &str) -> Vec<String> {
+    let collusion = if account.name == lead {
+        "It held the shares with the label holder. The two must not collude: together they could read every other partner's table.".into()
+    } else {
+        format!(
+            "The label holder and {lead} held the shares, and must not collude: together they could read this table, and ignore its \
+             `min_leaf`. By itself, {lead} learned this party's numbers of bins or inputs, and which splits are its own."
+        )
+    };
+    let keys = "The job has no keys, so nothing proved that the label holder did not pose as another worker.";
+    [collusion].into_iter().chain((!account.has_keys).then(|| keys.into())).collect()
 }
 
 fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
@@ -79,7 +94,7 @@ fn in_training(family: FamilyKind, is_shared: bool) -> &'static str {
 
 fn explanations(
     family: FamilyKind,
-    Explained { showed_columns, gave_importance, rows }: Explained,
+    Explained { showed_columns, gave_importance, gave_blank, rows }: Explained,
     hides_ids: bool,
 ) -> Vec<String> {
     let mut items = vec![
@@ -96,6 +111,7 @@ fn explanations(
         (FamilyKind::Network, false) => Some("Its output on a sample of rows."),
     };
     items.extend(importance.filter(|_| gave_importance).map(String::from));
+    items.extend(gave_blank.then(|| "Which way each of its splits sends a row that it lacks.".into()));
     let of_rows = match (family, showed_columns) {
         (FamilyKind::Trees, true) => "each of its splits' bit, and which column the split uses",
         (FamilyKind::Linear, true) => "each column's term, which shows the value or its bin",

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
+use table::Workers;
 
 use hyper::StatusCode;
 use prometheus::core::Collector;
@@ -69,7 +70,7 @@ impl Metrics {
         let rows = counters("cotangent_rows_total", "Rows answered, by status.", "status");
         let traffic = [
             ("cotangent_batches_total", "Batches of rows sent to the workers."),
-            ("cotangent_round_trips_total", "Round trips for those, summed over links."),
+            ("cotangent_round_trips_total", "Round trips for those, one after another."),
             ("cotangent_link_bytes_total", "Bytes for those, summed over links."),
         ];
         let drift = "1 if the rows that a worker served lately are unlike those of training.";
@@ -108,11 +109,26 @@ impl Metrics {
         }
     }
 
-    pub(super) fn text(&self, model: &ServedModel, are_up: bool, recent: &mut VecDeque<(Row, Vec<f64>)>) -> String {
+    /// Rows are scored without the `workers` that are `away`, or without all.
+    pub(super) fn text(
+        &self,
+        model: &ServedModel,
+        (workers, away): (&[String], Option<Workers>),
+        recent: &mut VecDeque<(Row, Vec<f64>)>,
+    ) -> String {
         // These describe this moment alone, so a model that is gone leaves no series behind.
         let now = Registry::new();
         let set = |gauges: &GaugeVec, labels: &[&str], value: f64| gauges.with_label_values(labels).set(value);
-        set(&gauges(&now, "cotangent_partners_up", "1 if every worker is answering.", &[]), &[], are_up.into());
+        set(
+            &gauges(&now, "cotangent_partners_up", "1 if every worker is answering.", &[]),
+            &[],
+            (away == Some(0)).into(),
+        );
+        let help = "1 if rows are scored with this worker.";
+        let each = gauges(&now, "cotangent_partner_up", help, &["partner"]);
+        for (place, name) in workers.iter().enumerate() {
+            set(&each, &[name], away.is_some_and(|away| away >> place & 1 == 0).into());
+        }
         let info = gauges(&now, "cotangent_model_info", "The model that is served.", &["model", "kind"]);
         set(&info, &[model.digest(), model.kind()], 1.0);
         let help = "The rows that drift is measured on.";

@@ -104,7 +104,7 @@ impl Coordinator {
     /// Gives the workers a moment to connect, so that a new replica's first answers are as good as the rest.
     pub(crate) fn await_partners(&self, longest: Duration) {
         let started = Instant::now();
-        while !self.partners.are_up() && started.elapsed() < longest && !self.context.stop.is_requested() {
+        while self.partners.away() != Some(0) && started.elapsed() < longest && !self.context.stop.is_requested() {
             std::thread::sleep(Duration::from_millis(5));
         }
     }

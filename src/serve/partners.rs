@@ -1,10 +1,12 @@
 //! The coordinator's thread that talks to the workers, and what the thread for HTTP sees of it.
 
+use crate::protocol::crew::members;
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
+use table::Workers;
 
 use base::context::RunContext;
 use base::error::Result;
@@ -35,11 +37,11 @@ pub(super) struct Query {
 }
 
 struct State {
-    /// Requests are read by this one. It gives way to the `newest` once every worker holds that.
+    /// Requests are read by this one. It gives way to the `newest` once its workers hold that.
     current: Arc<ServedModel>,
     newest: Arc<ServedModel>,
-    /// Whether every worker is connected, and holds the current model.
-    are_up: bool,
+    /// If enough workers are connected and hold the current model: the others.
+    away: Option<Workers>,
     /// When the batch under way was sent.
     busy_since: Option<Instant>,
 }
@@ -55,7 +57,7 @@ impl Partners {
     /// They are down until a thread takes the queries.
     pub(super) fn new(model: ServedModel, deadline: Duration) -> (Arc<Self>, mpsc::Receiver<Query>) {
         let ((queue, queries), model) = (mpsc::channel(), Arc::new(model));
-        let state = Mutex::new(State { current: model.clone(), newest: model, are_up: false, busy_since: None });
+        let state = Mutex::new(State { current: model.clone(), newest: model, away: None, busy_since: None });
         (Arc::new(Self { state, queue, queued_rows: 0.into(), deadline }), queries)
     }
 
@@ -105,20 +107,21 @@ impl Partners {
         drop(old);
     }
 
-    /// Gives the current model, after it has given way to the newest if that `is_held`.
-    fn move_on_if(&self, is_held: impl FnOnce(RunHash) -> bool) -> Arc<ServedModel> {
+    /// Gives the current model, after it has given way to the newest if that `is_ready` beside it.
+    fn move_on_if(&self, is_ready: impl FnOnce(&ServedModel, &ServedModel) -> bool) -> Arc<ServedModel> {
         let mut state = lock(&self.state);
-        let next = if is_held(state.newest.run) { &state.newest } else { &state.current }.clone();
+        let next = if is_ready(&state.newest, &state.current) { &state.newest } else { &state.current }.clone();
         let old = std::mem::replace(&mut state.current, next.clone());
         drop(state);
         drop(old);
         next
     }
 
-    /// Workers that are late with one batch are not asked for more until they have answered it.
-    pub(super) fn are_up(&self) -> bool {
+    /// The workers that rows are scored without, or none if the workers are not asked at all. Workers that are late with one batch
+    /// are not asked for more until they have answered it.
+    pub(super) fn away(&self) -> Option<Workers> {
         let state = lock(&self.state);
-        state.are_up && state.busy_since.is_none_or(|since| since.elapsed() < self.deadline)
+        state.away.filter(|_| state.busy_since.is_none_or(|since| since.elapsed() < self.deadline))
     }
 
     pub(super) fn has_room(&self, rows: usize) -> bool {
@@ -141,8 +144,8 @@ struct Talker {
     queries: mpsc::Receiver<Query>,
     /// One that did not fit in the last batch.
     next: Option<Query>,
-    /// The run that the workers were last asked about. They keep that one for this replica.
-    last_asked: Option<RunHash>,
+    /// The run that the workers were last asked about, and those that were away. The others keep that run for this replica.
+    last_asked: Option<(RunHash, Workers)>,
     links: LinkState,
     /// By worker: the size of its table, as it was last logged.
     stated_ids: Vec<u32>,
@@ -152,8 +155,9 @@ struct Talker {
     metrics: Arc<Metrics>,
 }
 
-fn all_hold(channels: &mut Channels<'_>, run: RunHash) -> bool {
-    channels.peers().all(|worker| channels.notices(worker).held(run).is_some())
+/// The workers that are not connected, or do not hold the model of a `run`.
+fn without(channels: &mut Channels<'_>, run: RunHash) -> Workers {
+    channels.peers().filter(|&worker| channels.notices(worker).held(run).is_none()).map(NodeId::bit).sum()
 }
 
 impl Talker {
@@ -163,39 +167,39 @@ impl Talker {
             let transport = first.take().map_or_else(|| Tcp::listen(settings), Ok);
             let Err(error) =
                 transport.and_then(|mut transport| smol::block_on(self.talk(&mut transport, &settings.context)));
-            self.set_up(false);
+            self.set_away(None);
             lock(&self.partners.state).busy_since = None;
             while self.take(Duration::ZERO).is_some() {}
             failures.note("coordinator", &error, &settings.context);
         }
     }
 
-    fn set_up(&self, are_up: bool) {
-        lock(&self.partners.state).are_up = are_up;
+    fn set_away(&self, away: Option<Workers>) {
+        lock(&self.partners.state).away = away;
     }
 
     async fn talk(&mut self, transport: &mut Tcp, context: &RunContext) -> Result<std::convert::Infallible> {
         let channels =
             &mut Channels::new(transport, NodeId::COORDINATOR, &self.job.serving_roster().worker_names(), context);
         channels.takes_notices = true;
-        self.links = LinkState::default();
-        for worker in channels.peers() {
-            channels.await_notice(worker, "name its models").await?;
-        }
+        channels.crew = self.job.crew();
+        (self.links, self.last_asked) = (LinkState::default(), None);
         let mut in_use = None;
         loop {
             channels.take_in_notices().await?;
             let current = self.choose_model(channels, &mut in_use).await?;
             self.note_crowds(channels, &current);
             let batch = self.gather();
-            let run = batch.first().map_or(&current, |query| &query.model).run;
-            if !all_hold(channels, run) {
+            let model = batch.first().map_or(&current, |query| &query.model);
+            channels.away = without(channels, model.run);
+            if !model.can_do_without(&self.job, channels.away) {
                 continue;
             }
+            let asked = Some((model.run, channels.away));
             if !batch.is_empty() && self.may_send(&batch, context) {
-                self.last_asked = Some(run);
+                self.last_asked = asked;
                 self.answer(channels, batch).await?;
-            } else if self.last_asked != Some(run) {
+            } else if self.last_asked != asked && model.run == current.run {
                 self.ask_for_nothing(channels, &current).await?;
             }
         }
@@ -227,30 +231,42 @@ impl Talker {
 
     /// This makes the transfers, asks all that need be asked only once, and has the workers keep the `model`.
     async fn ask_for_nothing(&mut self, channels: &mut Channels<'_>, model: &ServedModel) -> Result<()> {
-        self.last_asked = Some(model.run);
+        self.last_asked = Some((model.run, channels.away));
         model.answer(&self.job, channels, (&mut self.links, &self.sent), &[&model.blank_row()]).await.map(drop)
     }
 
-    /// Gives the current model. `in_use` is none at first. After that it has the run that all parties serve, if there
-    /// is one.
+    /// Gives the current model. `in_use` has its run as it was last seen, with the workers that lacked it and those that held others.
     async fn choose_model(
         &mut self,
         channels: &mut Channels<'_>,
-        in_use: &mut Option<Option<RunHash>>,
+        in_use: &mut Option<(RunHash, [Workers; 2])>,
     ) -> Result<Arc<ServedModel>> {
-        let model = self.partners.move_on_if(|newest| all_hold(channels, newest));
-        let run = Some(model.run).filter(|&run| all_hold(channels, run));
-        if in_use.replace(run) == Some(run) {
+        let model = self.partners.move_on_if(|newest, current| {
+            let away = without(channels, newest.run);
+            away & !without(channels, current.run) == 0 && newest.can_do_without(&self.job, away)
+        });
+        let away = without(channels, model.run);
+        let with_others =
+            members(away).filter(|&worker| channels.notices(worker).models.is_some()).map(NodeId::bit).sum();
+        if in_use.replace((model.run, [away, with_others])) == Some((model.run, [away, with_others])) {
             return Ok(model);
         }
-        if run.is_none() {
-            channels.context.warn(format_args!("a worker's shard is from another run than {}, so rows are `unavailable`. Give every party the shard of one run",
-                model.digest()));
-        } else if !self.partners.are_up() {
-            self.ask_for_nothing(channels, &model).await?;
+        let is_enough = model.can_do_without(&self.job, away);
+        for worker in members(with_others) {
+            let (name, digest) = (channels.name(worker), model.digest());
+            let rows = if is_enough { "are scored without it" } else { "are `unavailable`" };
+            channels.context.warn(format_args!("{name}'s shard is from another run than {digest}, so rows {rows}. Give every party the shard of one run"));
         }
-        self.set_up(run.is_some());
-        run.inspect(|_| tracing::info!("coordinator: serves the model {} with its workers", model.digest()));
+        if is_enough {
+            channels.away = away;
+            if self.partners.away() != Some(away) {
+                self.ask_for_nothing(channels, &model).await?;
+            }
+            let names = Vec::from_iter(members(away).map(|worker| channels.name(worker)));
+            let but = if away == 0 { String::new() } else { format!(", but for {}", names.join(" and ")) };
+            tracing::info!("coordinator: serves the model {} with its workers{but}", model.digest());
+        }
+        self.set_away(is_enough.then_some(away));
         Ok(model)
     }
 

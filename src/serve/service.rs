@@ -50,7 +50,8 @@ impl Service {
 
     pub(super) fn metrics_text(&self) -> String {
         let model = self.partners.model();
-        self.metrics.text(&model, self.partners.are_up(), self.recent.borrow_mut().of(&model))
+        let workers = self.job.serving_roster().worker_names();
+        self.metrics.text(&model, (&workers, self.partners.away()), self.recent.borrow_mut().of(&model))
     }
 
     /// Answers what the `model` has just read. Nothing may have been awaited since it was the current one, so that no
@@ -60,7 +61,7 @@ impl Service {
         model: &Arc<ServedModel>,
         read: Vec<Result<Row, String>>,
     ) -> Result<Vec<Answer>, Refusal> {
-        let are_up = self.partners.are_up();
+        let are_up = self.partners.away().is_some();
         if are_up && !self.partners.has_room(read.len()) {
             return Err(Refusal::overloaded("too many rows are waiting"));
         }

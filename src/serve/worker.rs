@@ -167,6 +167,7 @@ impl Shared {
     async fn answer(&self, replica: usize, transport: &mut Tcp) -> Result<()> {
         let mut channels =
             Channels::new(transport, self.node, &self.job.serving_roster().worker_names(), &self.context);
+        channels.crew = self.job.crew();
         let is_leaving = || self.is_leaving.load(Relaxed);
         serving::answer_requests((&self.models, &self.usage), replica, &mut channels, is_leaving).await?;
         poll_fn(|context| transport.poll_close(context, None)).await;

@@ -43,8 +43,6 @@ fn the_kind_alone_picks_the_family_and_a_key_of_another_is_refused() {
 #[test]
 fn a_job_that_cannot_hide_both_sides_is_told_the_line_to_write_and_its_cost() {
     let cases = [
-        (2, "", ["protect = \"labels\"", "rebuild which bin"]),
-        (2, "[model]\nkind = 'scorecard'", ["protect = \"labels\"", "standardised columns"]),
         (1, "[model]\nkind = 'mlp'", ["protect = \"none\"", "read the labels"]),
         (1, "[model]\nkind = 'linear'\n[train]\noptimizer = 'adam'", ["protect = \"none\"", "read the labels"]),
         (1, "[model]\nkind = 'rbf'\n[privacy]\nprotect = 'labels'", ["protect = \"none\"", "read the labels"]),

@@ -148,9 +148,7 @@ fn among_several_classes_the_predicted_one_is_explained_for_unmatched_rows_too()
         assert_eq!((rows.len(), &ours[0][1][..]), (400, "class"));
         assert!(ours.iter().zip(&lines).skip(1).all(|(ours, line)| ours[..2] == line[..2]));
         let reason = lines[0].iter().position(|heading| heading == "reason_1").unwrap();
-        assert!(
-            lines[301..].iter().all(|line| line[reason].starts_with("coordinator") && line[line.len() - 1] == "w1")
-        );
+        assert!(lines[301..].iter().all(|line| !line[reason].starts_with("w1") && line[line.len() - 1] == "w1"));
     }
 }
 

@@ -109,9 +109,8 @@ fn init_lists_keys_that_train_and_predict_use() {
     folder.run("init labels.csv w1.csv --job new.toml --key coordinator.key").failed(2, &["once for each table"]);
     folder.run(&format!("init labels.csv w1.csv --job new.toml --key coordinator.key --key {first}")).succeeded();
     folder.run("init --add w2.csv --job new.toml --key lost.key").failed(2, &["names no file"]);
-    let added = folder.run("init --add w2.csv --job new.toml --key vault/other.key").succeeded();
-    assert!(added.stderr.contains("write `protect = \"labels\"`"), "{}", added.stderr);
-    folder.edit("new.toml", "# protect", "protect");
+    folder.run("init --add w2.csv --job new.toml --key vault/other.key").succeeded();
+
     folder.run("train new.toml --out model").succeeded();
     folder.run("predict new.toml --model model --out scores").succeeded();
     fs::remove_file(folder.path("vault/other.key")).unwrap();

@@ -28,6 +28,7 @@ mod machine;
 mod messages;
 mod monotone;
 mod noise;
+mod partners;
 mod privacy;
 mod program;
 mod protected;

@@ -129,9 +129,6 @@ fn it_is_the_default_for_one_worker_and_says_what_each_side_learned() {
             .iter()
             .all(|node| ended.stderr.contains(&format!("{node}: warning: the training rows are too few")))
     );
-    strongest(2, two_classes, "[privacy]\nprotect = 'both'")
-        .run("train job.toml")
-        .failed(2, &["needs one worker, and this job has 2"]);
 }
 
 /// The figure before `unit` in the last place that has one.

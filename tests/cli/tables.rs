@@ -61,7 +61,7 @@ fn with_line(settings: &str, table: &str, line: &str) -> String {
     }
 }
 
-/// The same, at the strongest level that the job can have, unless the `settings` name one.
+/// The same, unless the `settings` name a level: a network has `none`, and several workers have `labels`, which keeps that level tested.
 pub fn strongest(workers: usize, rule: Rule, settings: &str) -> Folder {
     let has_network_optimizer = settings.contains("optimizer") && !settings.contains("lbfgs");
     let is_network =

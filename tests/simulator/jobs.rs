@@ -16,6 +16,8 @@ const FEATURES: &str =
     "[[worker]]\nname = 'left'\nrole = 'worker-feature'\ndata = 'left.csv'\nid = 'id'\nmin_overlap = 1\n";
 const MORE_FEATURES: &str = "[[worker]]\nname = 'right'\nrole = 'worker-feature'\ndata = 'right.csv'\nid = 'id'\n";
 const MANY_IDS: &str = "[[worker]]\nname = 'many'\nrole = 'worker-feature'\ndata = 'many.csv'\nid = 'id'\n";
+const FOLLOWERS: &str = "[[worker]]\nname = 'right'\nrole = 'worker-feature'\ndata = 'right.csv'\nid = 'id'\nmin_overlap = 1\n\
+                         [[worker]]\nname = 'few'\nrole = 'worker-feature'\ndata = 'few.csv'\nid = 'id'\nmin_overlap = 1\n";
 const TOP: &str = "[[worker]]\nname = 'upper'\nrole = 'worker-model'\n";
 
 pub(super) struct Fixture {
@@ -47,6 +49,8 @@ impl Fixture {
                 12,
             ),
             Self::new("scorecard", &[FEATURES, MORE_FEATURES], "kind = 'scorecard'\n[privacy]\nprotect = 'none'", 0),
+            Self::new("followed trees", &[FEATURES, FOLLOWERS], "kind = 'trees'\ndepth = 2\nbins = 3", 7),
+            Self::new("followed lbfgs", &[FEATURES, FOLLOWERS], "kind = 'linear'", 0),
         ]
     }
 
@@ -68,11 +72,15 @@ impl Fixture {
         );
         write("left.csv", table("a,b", &|row| format!("{}.5,{}.25", row % 2 * 3 + row % 5, row * 7 % 11)));
         write("right.csv", table("c,d", &|row| format!("{}.5,{}.75", row % 2 + row % 3, row * 5 % 13)));
+        write(
+            "few.csv",
+            (3..ROWS).fold("id,f\n".into(), |text, row| format!("{text}r{row},{}.5\n", row % 2 + row % 4)),
+        );
         write("many.csv", (0..500).fold("id,e\n".into(), |text, row| format!("{text}r{row},{}.5\n", row % 3)));
         let coordinator = "[coordinator]\ndata = 'labels.csv'\nid = 'id'\nlabel = 'y'\nmin_overlap = 1\n";
         let train = match name {
-            "trees" | "shared trees" | "open trees" => format!("[train]\nsteps = {steps}\n"),
-            "lbfgs" | "shared lbfgs" | "scorecard" => "[train]\noptimizer = 'lbfgs'\n".into(),
+            "trees" | "shared trees" | "open trees" | "followed trees" => format!("[train]\nsteps = {steps}\n"),
+            "lbfgs" | "shared lbfgs" | "followed lbfgs" | "scorecard" => "[train]\noptimizer = 'lbfgs'\n".into(),
             _ => format!("[train]\noptimizer = '{name}'\nsteps = {steps}\nbatch = 4\n"),
         };
         let is_network = train.contains("batch");
@@ -80,7 +88,7 @@ impl Fixture {
         let privacy = match () {
             () if model.contains("protect") => "",
             () if is_network => "[privacy]\nprotect = 'none'\n",
-            () if workers.len() > 1 => "[privacy]\nprotect = 'labels'\n",
+            () if workers.contains(&MORE_FEATURES) => "[privacy]\nprotect = 'labels'\n",
             () => "",
         };
         write("job.toml", format!("{coordinator}{}[model]\n{kind}{model}\n{train}{privacy}", workers.concat()));

@@ -6,6 +6,7 @@ mod disk;
 mod faults;
 mod jobs;
 mod network;
+mod partners;
 mod secrets;
 mod tampering;
 mod views;
@@ -88,7 +89,7 @@ fn a_worker_rejoins_a_coordinator_that_computes_for_longer_than_patience() {
 #[test]
 fn planted_keys_that_outlive_a_crash_are_reported() {
     let fixtures = Vec::from_iter(Fixture::all().into_iter().filter(Fixture::is_on_shares));
-    assert_eq!(fixtures.len(), 2);
+    assert_eq!(fixtures.len(), 4);
     let planted = |plan: &Plan| Plan { keeps_keys: true, ..plan.clone() };
     for fixture in &fixtures {
         let crash = Fault::Crash(Crash { closes: true, tear: None, restart_after: Some(Duration::from_secs(2)) });

@@ -1,5 +1,6 @@
 //! The virtual clock, and the connections between the nodes' endpoints.
 
+use link::tunnel::Credentials;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
@@ -343,6 +344,10 @@ impl Transport for Links<'_> {
         }
         let received = self.with(|endpoint, now| endpoint.receive(peer, why, now)).transpose();
         received.inspect(|_| self.0.tick(false)).map_or(Poll::Pending, Poll::Ready)
+    }
+
+    fn credentials(&self) -> Credentials {
+        self.with(|endpoint, _| endpoint.credentials())
     }
 
     fn poll_close(&mut self, _: &mut Context<'_>, failure: Option<Failure>) -> Poll<()> {

@@ -3,6 +3,7 @@
 //! Each generator of secrets shows its first draw on the wire, as a part of a seed or as a point. All else that is
 //! drawn, padded or encrypted is uniform too. So no 16 bytes of those messages recur, unless a key or a pad does.
 
+use crate::protocol::session::Control;
 use std::collections::{HashMap, HashSet};
 
 use base::node::NodeId;
@@ -34,8 +35,8 @@ impl Secrets {
         // Several workers are sent the same seed and vectors, so only the first one's are watched.
         while let (0, Ok(length)) = (peer, message_length(packet, to)) {
             let message = packet.split_off_mut(..length).expect("it was just read");
-            if let Ok((Product::Attempt(_), _)) = decode(message) {
-                self.parts.clear();
+            if let Ok((Control::Greeting(_), _)) = decode(message) {
+                self.parts.remove(&node);
             }
             if let (Some(kept), Ok((Product::Contribution(_), _))) = (&mut self.kept, decode(message)) {
                 let number = *self.parts.entry(node).and_modify(|sent| *sent += 1).or_default();

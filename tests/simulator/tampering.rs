@@ -55,6 +55,8 @@ macro_rules! in_part {
     };
 }
 
+pub(super) use in_part;
+
 #[test]
 fn a_short_or_long_vector_is_named() {
     for kind in ["trees", "linear"] {
@@ -95,7 +97,7 @@ fn a_reply_out_of_range_is_named() {
         WORKER,
         in_part!(linear::Reply::Columns { columns, .. } => columns.0[0].shape.bins = 1),
     );
-    assert_named("linear", SHARES, COORDINATOR, in_part!(linear::Request::Inputs(count) => *count = u32::MAX));
+    assert_named("linear", SHARES, COORDINATOR, in_part!(linear::Request::Inputs(counts) => counts.0[0] = u32::MAX));
 }
 
 #[test]
@@ -196,9 +198,14 @@ fn on_shares_a_worker_refuses_to_score_any_row_or_to_give_its_sums_and_bits() {
     }
     // Its `explain` does not allow that.
     assert_named("scorecard", SHARES, COORDINATOR, |message| {
-        (*message == linear::Request::Step).then(|| *message = linear::Request::Totals)
+        (*message == linear::Request::Step).then(|| *message = linear::Request::Totals(WORKER))
     });
-    assert_named("trees", SHARES, COORDINATOR, in_part!(trees::Request::Grow { trees, .. } => trees.0[0][1].0.push(3)));
+    assert_named(
+        "trees",
+        SHARES,
+        COORDINATOR,
+        in_part!(trees::Request::Grow { trees, .. } => trees.0[0].0[1].0.push(3)),
+    );
     let histograms = trees::Request::Histograms { columns: encoding::List(vec![0]), vectors: 1 };
     let scores = [0, 90].map(|first| trees::Request::Score { first, count: 1 });
     for request in [histograms, trees::Request::ListConditions].into_iter().chain(scores) {

@@ -71,7 +71,11 @@ impl View {
             Product::Hints(words) | Product::Sums(words) | Product::Plain(words) => {
                 Some(bytemuck::cast_slice(&words.0).to_vec())
             }
-            Product::Attempt(_) | Product::Contribution(_) | Product::Contributions(_) | Product::More => None,
+            Product::Attempt(_)
+            | Product::Contribution(_)
+            | Product::Contributions(_)
+            | Product::More
+            | Product::Inputs { .. } => None,
         });
         padded.chain(sealed).collect()
     }

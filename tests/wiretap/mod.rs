@@ -1,6 +1,7 @@
 //! A job in one thread, with its messages passing through a tap.
 
 use crate::job::Site;
+use crate::protocol::tunnels::Relayed;
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
@@ -17,7 +18,7 @@ use crate::protocol::alignment::{Alignment, Records};
 use crate::protocol::product::Product;
 use crate::protocol::serving::{Ask, Notice};
 use crate::protocol::session::{Control, Mark, Opening};
-use crate::protocol::shares::Shares;
+use crate::protocol::shares::{Shares, SumSizes};
 use crate::protocol::traffic::Turn;
 use crate::protocol::{Message, encoding, explanation, linear, network, trees};
 use crate::runtime::checkpoint::NoCheckpoints;
@@ -41,6 +42,8 @@ pub(crate) fn message_length(bytes: &[u8], to: NodeId) -> std::result::Result<us
         length::<Opening>,
         length::<Product>,
         length::<Shares>,
+        length::<Relayed>,
+        length::<SumSizes>,
     ];
     let one_way = if to.is_coordinator() {
         [

@@ -43,6 +43,10 @@ impl JobDigest {
         Self { whole, settings: listed.map(|(key, value)| (key.clone(), short(value))).collect() }
     }
 
+    pub(super) fn whole(&self) -> &[u8; 32] {
+        &self.whole
+    }
+
     /// None for the same job. Otherwise a phrase such as " in `seed`", which may be empty.
     pub(super) fn difference(&self, other: &Self) -> Option<String> {
         if self.whole == other.whole {

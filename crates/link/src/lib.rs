@@ -19,6 +19,7 @@ mod sockets;
 mod stream;
 pub mod tcp;
 pub mod transport;
+pub mod tunnel;
 
 pub use endpoint::{Action, ConnectionId, Endpoint};
 pub use job_digest::JobDigest;

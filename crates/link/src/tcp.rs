@@ -6,6 +6,7 @@
 #[cfg(test)]
 mod tests;
 
+use super::tunnel::Credentials;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -26,7 +27,7 @@ use super::endpoint::Endpoint;
 use super::handshake::NAME_LIMIT;
 use super::settings::Settings;
 use super::sockets::{Sockets, Source};
-use super::transport::{IDLE, Transport};
+use super::transport::Transport;
 
 /// How long the sockets may go unserved before the stand-in takes over.
 const AWAY: Duration = Duration::from_millis(20);
@@ -137,11 +138,15 @@ impl Transport for Tcp {
         })
     }
 
-    fn try_receive(&mut self, peer: usize) -> Result<Option<Vec<u8>>> {
+    fn try_receive(&mut self, peer: usize, why: &'static str) -> Result<Option<Vec<u8>>> {
         // The stand-in has served the sockets, if this thread has not.
         let mut shared = lock(&self.shared);
         let now = shared.epoch.elapsed();
-        shared.sockets.endpoint.receive(peer, IDLE, now)
+        shared.sockets.endpoint.receive(peer, why, now)
+    }
+
+    fn credentials(&self) -> Credentials {
+        lock(&self.shared).sockets.endpoint.credentials()
     }
 
     fn poll_close(&mut self, context: &mut Context<'_>, failure: Option<Failure>) -> Poll<()> {

@@ -1,5 +1,6 @@
 //! What the worker and the coordinator ask of a network.
 
+use super::tunnel::Credentials;
 use std::task::{Context, Poll, Waker};
 
 use base::cause::Failure;
@@ -33,11 +34,16 @@ pub trait Transport {
     fn poll_receive(&mut self, context: &mut Context<'_>, peer: usize, why: &'static str) -> Poll<Result<Vec<u8>>>;
 
     /// The same if one has arrived, without any wait.
-    fn try_receive(&mut self, peer: usize) -> Result<Option<Vec<u8>>> {
-        match self.poll_receive(&mut Context::from_waker(Waker::noop()), peer, IDLE) {
+    fn try_receive(&mut self, peer: usize, why: &'static str) -> Result<Option<Vec<u8>>> {
+        match self.poll_receive(&mut Context::from_waker(Waker::noop()), peer, why) {
             Poll::Ready(packet) => packet.map(Some),
             Poll::Pending => Ok(None),
         }
+    }
+
+    /// What this node proves itself by in a tunnel to another worker.
+    fn credentials(&self) -> Credentials {
+        Credentials::default()
     }
 
     /// Delivers what is queued and says goodbye. With a `failure`, the peers are told that instead.

@@ -33,6 +33,8 @@ pub enum Message {
     More,
     /// The owner's sums, or its padded shares of them.
     Sums(Vec<u64>),
+    /// To a follower: so many vectors come next, which it is to multiply by these inputs.
+    Inputs(u32, Vec<u32>),
 }
 
 /// Carries messages to peers and from them, in order. A peer's id is only an address here.
@@ -46,6 +48,12 @@ pub trait Channel {
 
     /// Flushes before it waits. `why` completes "waiting for PEER to ...".
     async fn receive(&mut self, peer: NodeId, why: &'static str) -> Result<Message>;
+
+    /// At the first party: passes on the next message that a `follower` has sent the `second` party, which only that can read.
+    async fn relay(&mut self, follower: NodeId, second: NodeId) -> Result<()>;
+
+    /// At the second party and at a follower: the next words of a secret stream that this node and the `other` draw alike.
+    fn masks(&mut self, other: NodeId, count: usize) -> Result<Vec<u64>>;
 
     /// The error for a peer that broke the protocol. `how` completes "PEER broke the protocol: ...".
     fn blame(&self, peer: NodeId, how: &str) -> Error;

@@ -23,8 +23,11 @@ pub(crate) struct Lookup<'a> {
 }
 
 /// The inputs of a multiplexer: bits that one party holds, each of which keeps `lanes` shared numbers or clears them.
+#[derive(Clone)]
 pub struct Selection<'a> {
     pub(crate) chooser: Side,
+    /// Whether both parties give choices, whose XOR counts. An engine is given none such.
+    pub(crate) is_shared: bool,
     pub(crate) choices: Vec<u8>,
     pub(crate) words: &'a [u64],
     pub(crate) lanes: usize,
@@ -35,7 +38,12 @@ impl<'a> Selection<'a> {
     /// For some `rows` of `values`, which has `lanes` numbers a row. Only the `chooser`'s `choices` are read.
     pub fn new(chooser: Side, choices: Vec<u8>, values: &'a Shares, rows: Range<usize>, lanes: usize) -> Self {
         let words = &values.words[rows.start * lanes..rows.end * lanes];
-        Self { chooser, choices, words, lanes, width: values.width }
+        Self { chooser, is_shared: false, choices, words, lanes, width: values.width }
+    }
+
+    /// The same where the `choices` are this party's Boolean shares of the bits. It costs twice as much.
+    pub fn shared(choices: Vec<u8>, values: &'a Shares, rows: Range<usize>, lanes: usize) -> Self {
+        Self { is_shared: true, ..Self::new(Side::First, choices, values, rows, lanes) }
     }
 }
 

@@ -2,7 +2,7 @@
 //! what it computes.
 //!
 //! A [`Session`] computes on [`Shares`] over a [`Channel`], and has a twin in [`plain`] for tests. The matrix-vector
-//! [`product`] also serves by itself, and [`psi`] is private set intersection.
+//! [`product`] also serves by itself, and lets further parties lend their matrices to a session. [`psi`] is private set intersection.
 
 mod block;
 mod channel;
@@ -30,8 +30,8 @@ pub use engine::{Selection, Tables};
 pub use ot::silent::measure as measure_silent_ots;
 pub use random::SecretRandom;
 pub use session::{
-    Factors, Field, NoisyShares, Promised, Purpose, Revealed, Session, SessionState, To, Tournament, Truncation,
-    signed_worths, unsigned_worths,
+    Factors, Field, NoisyShares, Promised, Purpose, Records, Revealed, Session, SessionState, To, Tournament,
+    Truncation, signed_worths, unsigned_worths,
 };
 pub use shares::{BitShares, Shares, Side};
 pub use window::Stretch;

@@ -87,6 +87,14 @@ impl Channel for Queues<'_> {
         .await
     }
 
+    async fn relay(&mut self, _: NodeId, _: NodeId) -> Result<()> {
+        unreachable!("there is no third party")
+    }
+
+    fn masks(&mut self, _: NodeId, _: usize) -> Result<Vec<u64>> {
+        unreachable!("there is no third party")
+    }
+
     fn blame(&self, _: NodeId, how: &str) -> Error {
         Error::failed(how)
     }
@@ -109,7 +117,7 @@ impl Plain {
 impl Engine for Plain {
     async fn multiplex(&mut self, link: &mut Link<'_>, selections: &[Selection<'_>]) -> Result<Vec<Vec<u64>>> {
         let mut products = Vec::new();
-        for Selection { chooser, choices, words, lanes, width } in selections {
+        for Selection { chooser, choices, words, lanes, width, .. } in selections {
             let choices = &self.show(link, choices.iter().map(|&bit| bit.into()).collect()).await?[*chooser as usize];
             assert_eq!(choices.len() * lanes, words.len(), "the chooser has a bit for each");
             products.push((0..words.len()).map(|at| (choices[at / lanes] * words[at]) & low_bits(*width)).collect());

@@ -155,6 +155,12 @@ impl Shares {
         self.add_own(terms.iter().map(|&term| term as i64));
     }
 
+    /// Adds the `terms` to the numbers from the `first` on, if there are any.
+    pub fn add_at(&mut self, first: usize, terms: &Self) {
+        let places = self.words.iter_mut().skip(first);
+        places.zip(terms.words_of(self.width)).for_each(|(word, term)| *word = word.wrapping_add(*term));
+    }
+
     #[inline]
     pub(crate) fn words_of(&self, width: u32) -> &[u64] {
         assert_eq!(self.width, width, "the shares have the width that is due");

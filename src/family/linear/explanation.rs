@@ -1,5 +1,6 @@
 //! Explaining a stored linear model: a column's contribution is its term, less that term's mean in training.
 
+use crate::protocol::linear;
 use std::iter::once;
 use std::ops::Range;
 use std::sync::Arc;
@@ -140,7 +141,7 @@ fn held_records(partner: &PartnerWeights, scores: usize, planes: &[u64], rows: u
 }
 
 impl StoredLinear {
-    /// One `worker`'s records, as [`Terms::records`] gives them. A worker that does not show its columns is one player.
+    /// The records of a `worker` that shows its columns, as [`Terms::records`] gives them.
     async fn records_of(
         &self,
         channels: &mut Channels<'_>,
@@ -154,10 +155,6 @@ impl StoredLinear {
         }
         channels.send(worker, &Request::Terms)?;
         match self.partner(worker) {
-            _ if !players.shows(worker) => {
-                let part = scoring::receive_part(channels, setup, (self, worker), 0..*rows).await?;
-                Ok(part.into_iter().flat_map(|score| [0.0, score]).collect())
-            }
             Some(partner) if partner.table_columns().len() == count => {
                 let planes = setup.route.receive_bits(channels, worker, *rows, scoring::bits(&partner.layout)).await?;
                 Ok(held_records(partner, scores, &planes, *rows))
@@ -213,7 +210,19 @@ impl Explainer for StoredLinear {
     ) -> Result<Vec<f64>> {
         let (rows, width) = (subject.rows, 1 + players.count());
         let mut all = vec![0.0; rows * width];
-        for node in players.nodes().filter(|&node| node.is_coordinator() || !players.of(node).is_empty()) {
+        // A worker that does not show its columns is one player, with the part that scoring has given already.
+        let whole = players.nodes().skip(1).filter(|&worker| !players.shows(worker)).map(NodeId::bit).sum();
+        scoring::begin(channels, (self, subject.setup.protect), whole, 0..rows)?;
+        for (worker, part) in scoring::receive_parts(channels, (&subject.setup, self), whole, 0..rows).await? {
+            for ((sums, &margin), part) in
+                all.chunks_exact_mut(width).zip(margins).zip(part.chunks_exact(self.scores()))
+            {
+                sums[1 + players.of(worker).start] = part[margin];
+            }
+        }
+        for node in
+            players.nodes().filter(|&node| node.is_coordinator() || players.shows(node) && !players.of(node).is_empty())
+        {
             let (own, length) = (players.of(node), 1 + players.of(node).len());
             let record = self.weights.offsets.len() * length;
             let records = match node {
@@ -250,6 +259,10 @@ impl Responder for Explaining {
         let Self { model, setup, shows_columns, is_sample } = &*self;
         let (table, route) = (setup.quantized(), &setup.route);
         let (rows, players) = (0..table.rows, table.quantizer.table_columns().len());
+        if !is_sample && channels.next_is::<linear::Request>(NodeId::COORDINATOR, "send the next request").await? {
+            let request = channels.receive(NodeId::COORDINATOR, "send the next request").await?;
+            return scoring::answer(channels, setup, model, &request).await;
+        }
         let are_few = route.is_hidden() || table.rows.saturating_sub(1) * players * model.scores() <= EXPLAINED_VALUES;
         let bits = |numbers: Vec<f64>| numbers.into_iter().map(f64::to_bits).collect();
         match (channels.receive(NodeId::COORDINATOR, "send the next request").await?, is_sample, model.holds_weights())
@@ -258,15 +271,14 @@ impl Responder for Explaining {
                 let spreads = Terms::new(model, setup)?.spreads(*shows_columns);
                 channels.send(NodeId::COORDINATOR, &Reply::Numbers(Bulk(bits(spreads))))
             }
-            // Scoring has given that already.
-            (Request::Terms, false, _) if !shows_columns => scoring::give_part(channels, setup, model, rows).await,
-            (Request::Terms, false, true) if are_few => {
+
+            (Request::Terms, false, true) if *shows_columns && are_few => {
                 let terms = Terms::new(model, setup)?;
                 route
                     .send_records(channels, rows, model.scores() * (1 + players), |rows| bits(terms.records(rows)))
                     .await
             }
-            (Request::Terms, false, false) if are_few => {
+            (Request::Terms, false, false) if *shows_columns && are_few => {
                 route
                     .send_bits(channels, rows, scoring::bits(&Layout::of_table(&table)), |rows| {
                         scoring::planes(&table, rows)

@@ -1,5 +1,6 @@
 //! The public sizes of the whole numbers that a step works with.
 
+use crate::family::Participant;
 use mpc::product::{Load, Scale, Tiling};
 use table::{NUMBER_LIMIT, NUMBER_UNIT};
 
@@ -34,11 +35,13 @@ pub(super) struct Grid {
     /// No entry of Xᵀd is larger.
     pub(super) bound: u64,
     pub(super) scale: Scale,
+    /// How many workers have a table.
+    partners: usize,
 }
 
 impl Grid {
     /// It follows from public numbers alone. A worker's number takes more places than its bin, if any `has_numbers`.
-    fn new(loss: &Loss, is_weighted: bool, training_rows: usize, has_numbers: bool) -> Self {
+    fn new(loss: &Loss, is_weighted: bool, training_rows: usize, has_numbers: bool, partners: usize) -> Self {
         // The sizes of a standardised column's numbers average at most 1, and rounding adds less than a unit.
         let (column_size, is_quadratic) = (training_rows as u64 * (NUMBER_UNIT as u64 + 1), loss.is_quadratic);
         let for_weight = |places: u32| {
@@ -48,19 +51,26 @@ impl Grid {
         let grid = |places: u32| {
             let largest = if is_quadratic { MEAN_ERROR_LIMIT << places } else { ((1 << places) - 1) / 2 };
             let (bound, bits) = (column_size * largest, places.checked_sub(for_weight(places))?);
-            let load = Load { rows: training_rows, inputs: 1, squares: column_size * NUMBER_LIMIT as u64, vectors: 1 };
+            // A follower multiplies the sum of two parties' encryptions.
+            let load = Load {
+                rows: training_rows,
+                inputs: 1,
+                squares: column_size * NUMBER_LIMIT as u64,
+                vectors: partners.min(2),
+            };
             let scale = Scale::new(bound.max(1).ilog2() + 2, load)?;
             let fine_bits = if is_quadratic { FINE_ERROR_BITS + ERROR_PLACES.saturating_sub(bits) } else { of_step };
-            Some(Self { is_quadratic, bits, weight_bits: for_weight(places).max(1), fine_bits, bound, scale })
+            Some(Self { is_quadratic, bits, weight_bits: for_weight(places).max(1), fine_bits, bound, scale, partners })
         };
         let most = if is_quadratic { ERROR_PLACES + for_weight(u32::MAX) } else { loss.gradient_bits };
         (0..=most).rev().find_map(grid).expect("the limits on rows leave room")
     }
 
-    /// For a node with this `setup`. With one worker, both parties know its `layout`.
-    pub(super) fn of(setup: &Setup, only_worker: Option<&Layout>) -> Self {
+    /// For a node with this `setup`, among some `participants`. With one worker, both parties know its `layout`.
+    pub(super) fn of(setup: &Setup, participants: &[Participant], only_worker: Option<&Layout>) -> Self {
         let has_numbers = only_worker.is_none_or(|layout| !layout.numbers().is_empty());
-        Self::new(setup.loss, setup.is_weighted, setup.quantized().training.max(1), has_numbers)
+        let partners = participants[1..].iter().filter(|party| party.has_table).count().max(1);
+        Self::new(setup.loss, setup.is_weighted, setup.quantized().training.max(1), has_numbers, partners)
     }
 
     /// Unless the loss is quadratic.
@@ -81,7 +91,17 @@ impl Grid {
     /// How that is found, for a worker with this `layout` and so many `rows`.
     pub(super) fn weighing(self, layout: &Layout, rows: usize) -> (Tiling, Scale) {
         let tiling = Tiling::new(rows, layout.inputs());
-        (tiling, tiling.scale(self.part_bits(), layout.row_squares()).expect("the limit on inputs leaves room"))
+        (
+            tiling,
+            tiling
+                .scale(self.part_bits(), layout.row_squares(), self.partners)
+                .expect("the limit on inputs leaves room"),
+        )
+    }
+
+    /// One for all such parts, once they are found.
+    pub(super) fn part_scale(self) -> Scale {
+        self.weighing(&Layout(vec![0]), 1).1
     }
 }
 
@@ -91,7 +111,9 @@ mod tests {
 
     #[test]
     fn a_long_table_gives_up_places_for_its_sums() {
-        let grid = |is_weighted, rows| Grid::new(Loss::named("squared").unwrap(), is_weighted, rows, true);
+        let grid = |is_weighted, rows| {
+            Grid::new(Loss::named("squared").unwrap(), is_weighted, rows, true, autodiff::circuit::WORKER_LIMIT)
+        };
         assert_eq!([1000, 100_000, 1_000_000, 10_000_000].map(|rows| grid(false, rows).bits), [12, 12, 12, 10]);
         assert_eq!([grid(true, 1_000_000).bits, grid(true, 1_000_000).weight_bits], [7, 6]);
         grid(true, 1000).weighing(&Layout(vec![0; crate::family::protection::INPUT_LIMIT]), 100_000_000);

@@ -4,6 +4,7 @@
 use super::totals::RowTotals;
 use crate::family::plain::BinTotals;
 use std::sync::Arc;
+use table::Workers;
 
 use async_trait::async_trait;
 use base::cause::Cause;
@@ -84,6 +85,11 @@ pub(super) fn shows_partial_scores(inputs: usize, training_rows: usize) -> bool 
     2 * inputs >= training_rows
 }
 
+/// If no worker has an input, nothing of the rows crosses at any level.
+fn has_shares(setup: &Setup, parties: &Parties) -> bool {
+    setup.protect == Protect::Both && parties.contributors().count() > 0
+}
+
 async fn start_protection(
     channels: &mut Channels<'_>,
     (setup, steps): (&Setup, Option<u32>),
@@ -91,9 +97,15 @@ async fn start_protection(
     residuals: &Arc<Residuals>,
 ) -> Result<Box<dyn Protection>> {
     let layouts = Vec::from_iter(parties.workers().iter().map(|worker| worker.layout.clone()));
-    if setup.protect.needs_shares(parties.contributors().count()) {
-        warn_of_few_rows(channels, shows_partial_scores(setup.quantized().inputs(), setup.rows.shared));
-        return Ok(Box::new(SharedLinear::start(channels, (setup, steps), &layouts[0], residuals.clone()).await?));
+    if has_shares(setup, parties) {
+        for PartyInputs { node, .. } in parties.contributors() {
+            warn_of_few_rows(
+                channels,
+                *node,
+                shows_partial_scores(setup.quantized().inputs(), setup.rows.held_by(*node)),
+            );
+        }
+        return Ok(Box::new(SharedLinear::start(channels, (setup, steps), &layouts, residuals.clone()).await?));
     }
     let forecasts = layouts.iter().map(|layout| open::forecast(setup, steps, layout, residuals.grid));
     forecast::announce(channels, steps, forecasts.sum());
@@ -109,7 +121,7 @@ impl LinearLearner {
     ) -> Result<Self> {
         let parties = Parties::meet(channels, &settings.parties[setup.node], setup).await?;
         let only_worker = if let [worker] = parties.workers() { Some(&worker.layout) } else { None };
-        let (grid, order) = (Grid::of(setup, only_worker), setup.quantized().order.clone());
+        let (grid, order) = (Grid::of(setup, &settings.participants, only_worker), setup.quantized().order.clone());
         let residuals = Arc::new(Residuals::new(supervision, &setup.training, order, grid, settings.seed));
         let protection = Some(start_protection(channels, (setup, settings.steps), &parties, &residuals).await?);
         let penalties = match settings.penalty {
@@ -143,8 +155,10 @@ impl LinearLearner {
         })
     }
 
+    /// The lead holds its shares even if it has no input.
     fn ask(&self, channels: &mut Channels<'_>, request: &Request) -> Result<()> {
-        self.parties.contributors().try_for_each(|worker| channels.send(worker.node, request))
+        let lead = if has_shares(&self.setup, &self.parties) { channels.crew.lead.bit() } else { 0 };
+        channels.tell(self.parties.contributors().fold(lead, |all, worker| all | worker.node.bit()), request)
     }
 
     /// Readies the problem for the last penalty that has been begun.
@@ -221,8 +235,8 @@ impl LinearLearner {
         }
         // Rounding the workers' weights leaves at most about this much to gain.
         let unit = table::NUMBER_UNIT * self.residuals.part_unit(0);
-        let numbers: usize = self.parties.contributors().map(|worker| worker.layout.numbers().len()).sum();
-        (QUADRATIC_TOLERANCE + (self.setup.rows.shared * numbers) as f64 * unit * unit / 12.0, 2)
+        let cells = |worker: &PartyInputs| worker.layout.numbers().len() * self.setup.rows.held_by(worker.node);
+        (QUADRATIC_TOLERANCE + self.parties.contributors().map(cells).sum::<usize>() as f64 * unit * unit / 12.0, 2)
     }
 
     fn is_at_optimum(&self) -> bool {
@@ -310,7 +324,7 @@ impl Learner for LinearLearner {
             return Ok(());
         }
         let scores = self.state.kept.0.len();
-        self.ask(channels, &Request::HandOver)?;
+        self.parties.contributors().try_for_each(|worker| channels.send(worker.node, &Request::HandOver))?;
         for PartyInputs { node, inputs, .. } in self.parties.contributors() {
             let count = 2 * scores * inputs.len();
             if self.setup.protect == Protect::Both {
@@ -365,16 +379,17 @@ impl Learner for LinearLearner {
 
     async fn score(&mut self, channels: &mut Channels<'_>, rows: &[u32]) -> Result<Vec<f64>> {
         let ((span, places), model) = (self.setup.quantized().order.span(rows), self.model());
-        scoring::begin(channels, &model, span.clone())?;
+        scoring::begin(channels, (&model, self.setup.protect), Workers::MAX, span.clone())?;
         let (margins, scores) = (scoring::margins(channels, &self.setup, &model, span).await?, self.state.kept.0.len());
         let chosen = places.into_iter().flat_map(|place| &margins[place as usize * scores..][..scores]);
         Ok(outputs_from_margins(chosen.copied().collect(), self.setup.shape.outputs))
     }
 
     fn exposed(&self, protect: Protect) -> Vec<NodeId> {
+        let inputs = self.parties.0[0].inputs.len();
         let is_hidden =
-            protect == Protect::Both && !shows_partial_scores(self.parties.0[0].inputs.len(), self.setup.rows.shared);
-        self.parties.contributors().filter(|_| !is_hidden).map(|worker| worker.node).collect()
+            |worker| protect == Protect::Both && !shows_partial_scores(inputs, self.setup.rows.held_by(worker));
+        self.parties.contributors().map(|worker| worker.node).filter(|&worker| !is_hidden(worker)).collect()
     }
 
     fn bins(&self) -> Vec<Vec<BinTotals>> {

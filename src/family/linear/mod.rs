@@ -3,6 +3,7 @@
 mod descent;
 mod earlier;
 mod explanation;
+mod follower;
 mod grid;
 mod layout;
 mod learner;

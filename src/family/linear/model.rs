@@ -113,9 +113,9 @@ impl StoredLinear {
         self.description.partners.as_ref()?.get(worker.index() - 1)
     }
 
-    /// At the coordinator: those of its peers that add to a score.
+    /// At the coordinator: those of its peers that are present, and add to a score.
     pub(super) fn contributors(&self, channels: &Channels<'_>) -> impl Iterator<Item = NodeId> + use<'_> {
-        channels.peers().filter(|&worker| match self.partner(worker) {
+        channels.present().filter(|&worker| match self.partner(worker) {
             Some(partner) => !partner.means.is_empty(),
             None => self.description.participants.get(worker.index()).is_some_and(|party| party.has_table),
         })

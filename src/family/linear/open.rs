@@ -1,5 +1,6 @@
 //! Linear models under `none` and `labels`: the coordinator learns each worker's part of every score, and has d.
 
+use crate::protocol::linear::Request;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -112,6 +113,7 @@ impl Protection for OpenLinear {
 
     async fn totals(&mut self, channels: &mut Channels<'_>, worker: NodeId, vector: Vec<i64>) -> Result<Vec<i64>> {
         let (matrix, scale) = (TableMatrix::all(&self.own), self.residuals.grid.scale);
+        channels.send(worker, &Request::Totals(worker))?;
         let only = Vec::from_iter(self.workers.iter().filter(|(node, _)| *node == worker).cloned());
         Ok(self.holder.multiply(channels, &matrix, &only, &Cotangents(vec![vector]), scale).await?.1.concat())
     }
@@ -157,7 +159,7 @@ impl WorkerProtection for OpenWorker {
         self.owner.multiply(channels, &TableMatrix::all(&self.table), self.scores, self.grid.scale).await
     }
 
-    async fn totals(&mut self, channels: &mut Channels<'_>) -> Result<()> {
+    async fn totals(&mut self, channels: &mut Channels<'_>, _: NodeId) -> Result<()> {
         self.owner.multiply(channels, &TableMatrix::all(&self.table), 1, self.grid.scale).await
     }
 

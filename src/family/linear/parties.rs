@@ -1,5 +1,6 @@
 //! Every party's inputs, end to end, as the coordinator trains their weights.
 
+use crate::family::Protect;
 use std::ops::Range;
 
 use base::error::Result;
@@ -30,6 +31,19 @@ pub(super) struct PartyInputs {
 /// By node.
 pub(super) struct Parties(pub(super) Vec<PartyInputs>);
 
+/// Under `both`: tells each worker what it needs of the `counts` of inputs, which go by node.
+fn tell_inputs(channels: &mut Channels<'_>, counts: &[usize]) -> Result<()> {
+    let all: usize = counts.iter().sum();
+    channels.peers().try_for_each(|worker| {
+        let request = match worker {
+            _ if all == counts[0] => Request::Unshared,
+            _ if worker == channels.crew.lead => Request::Inputs(counts.iter().map(|&count| count as u32).collect()),
+            _ => Request::OthersInputs((all - counts[worker]) as u32),
+        };
+        channels.send(worker, &request)
+    })
+}
+
 impl Parties {
     /// Takes what each worker says of its columns.
     pub(super) async fn meet(channels: &mut Channels<'_>, settings: &PartySettings, setup: &Setup) -> Result<Self> {
@@ -57,12 +71,15 @@ impl Parties {
                 }
             }
         }
-        let inputs = described.iter().map(|(_, columns, _)| Layout::of(columns).inputs()).sum();
-        setup.admit_inputs(inputs, false)?;
+        let counts = described.iter().map(|(_, columns, _)| Layout::of(columns).inputs());
+        let counts = Vec::from_iter([own.inputs()].into_iter().chain(counts));
+        setup.admit_workers(&counts, false)?;
+        if setup.protect == Protect::Both {
+            tell_inputs(channels, &counts)?;
+        }
         for (node, columns, are_shown) in described {
             let layout = Layout::of(&columns);
-            if setup.protect.needs_shares(inputs) {
-                channels.send(node, &Request::Inputs(own.inputs() as u32))?;
+            if setup.protect == Protect::Both && layout.inputs() > 0 {
                 setup.guard.open(Opened { to_coordinator: moments::count(&layout) as u64, to_worker: 0 })?;
             }
             let moments = match channels.receive(node, "measure its inputs").await? {
@@ -99,7 +116,7 @@ impl Parties {
     pub(super) fn problem(&self, setup: &Setup, curvature: f64, sign: f64, noise: f64) -> Problem {
         let (mut preconditioner, mut bounds) = (Preconditioner::default(), Bounds::default());
         for PartyInputs { node, columns, moments, inputs, .. } in &self.0 {
-            let rows = if node.is_coordinator() { setup.training.len() } else { setup.rows.shared };
+            let rows = if node.is_coordinator() { setup.training.len() } else { setup.rows.held_by(*node) };
             preconditioner.add(&moments.blocks, inputs.start, rows, curvature);
             bounds.add(columns, inputs.start, sign);
         }

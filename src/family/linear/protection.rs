@@ -32,7 +32,7 @@ pub(super) trait Protection {
         attack: Option<&mut Attack>,
     ) -> Result<Vec<Vec<i64>>>;
 
-    /// Xᵀv for one `worker`'s inputs, where the coordinator knows the `vector` v.
+    /// Asks for Xᵀv for one `worker`'s inputs, where the coordinator knows the `vector` v.
     async fn totals(&mut self, channels: &mut Channels<'_>, worker: NodeId, vector: Vec<i64>) -> Result<Vec<i64>>;
 
     /// The sum of a `figure` over its rows.
@@ -44,7 +44,8 @@ pub(super) trait Protection {
 pub(super) trait WorkerProtection {
     async fn gradient(&mut self, channels: &mut Channels<'_>) -> Result<()>;
 
-    async fn totals(&mut self, channels: &mut Channels<'_>) -> Result<()>;
+    /// For the inputs of one `worker`, which only a lead takes part in for another.
+    async fn totals(&mut self, channels: &mut Channels<'_>, worker: NodeId) -> Result<()>;
 
     async fn sum(&mut self, channels: &mut Channels<'_>, figure: Figure) -> Result<()>;
 }

@@ -3,11 +3,13 @@
 //! The coordinator holds a worker's weights, and the bits of that worker's row choose among them. Under `both` they do so on shares,
 //! and otherwise the bits are sent. A worker of a release before 0.3.0 holds its own, and sends its part of each score.
 
+use crate::family::bad_shard;
+use crate::protocol::shares::SumSize;
 use std::ops::Range;
+use table::Workers;
 
 use base::error::Result;
 use base::node::NodeId;
-use mpc::Shares;
 use table::{Quantized, QuantizedColumn};
 
 use super::layout::Layout;
@@ -85,103 +87,115 @@ pub(super) async fn receive_numbers(
     are_usable.then_some(numbers).ok_or_else(|| channels.unexpected(worker, "finite numbers for each row"))
 }
 
-/// At the coordinator: shares of the worker's part of each score at some `positions`. `unit` gives each score's.
-pub(super) async fn shared_parts(
-    channels: &mut Channels<'_>,
-    setup: &Setup,
-    partner: &PartnerWeights,
-    (positions, units): (Range<usize>, &[f64]),
-) -> Result<Vec<Shares>> {
-    let worths = &Vec::from_iter(units.iter().enumerate().flat_map(|(score, &unit)| partner.worths(score, unit)));
-    let bits = bits(&partner.layout);
-    select_sums(
-        channels,
-        setup,
-        positions,
-        Terms { bits, planes: &|_| Vec::new(), scores: units.len(), count: bits, worths },
-    )
-    .await
+/// The terms of a `worker` with this `layout`. Only the coordinator has their `worths`.
+pub(super) fn terms(worker: NodeId, layout: &Layout, worths: Vec<i64>) -> Terms {
+    let bits = bits(layout) as u32;
+    Terms { size: SumSize { worker, bits, terms: bits }, worths }
 }
 
-/// The worker's side of that.
-pub(super) async fn share_parts(
-    channels: &mut Channels<'_>,
-    setup: &Setup,
-    scores: usize,
-    positions: Range<usize>,
-) -> Result<Vec<Shares>> {
-    let table = setup.quantized();
-    let (bits, planes) = (bits(&Layout::of_table(&table)), &|rows| planes(&table, rows));
-    select_sums(channels, setup, positions, Terms { bits, planes, scores, count: bits, worths: &[] }).await
+/// At the coordinator: those of some `workers` that add to a score.
+fn asked(channels: &Channels<'_>, model: &StoredLinear, workers: Workers) -> Vec<NodeId> {
+    model.contributors(channels).filter(|worker| workers & worker.bit() != 0).collect()
 }
 
-/// At the coordinator: one `worker`'s part of the scores at some `positions`, row by row.
-pub(super) async fn receive_part(
-    channels: &mut Channels<'_>,
-    setup: &Setup,
-    (model, worker): (&StoredLinear, NodeId),
-    positions: Range<usize>,
-) -> Result<Vec<f64>> {
-    let (route, scores, mut part) = (&setup.route, model.scores(), Vec::new());
-    let Some(partner) = model.partner(worker) else {
-        for rows in stretches(route, positions, 64 * scores) {
-            part.extend(receive_numbers(channels, route, worker, [rows.len(), scores]).await?);
-        }
-        return Ok(part);
-    };
-    let units = Vec::from_iter((0..scores).map(|score| partner.unit(score)));
-    let mut by_score = vec![Vec::new(); scores];
-    if setup.protect == Protect::Both {
-        let shares = shared_parts(channels, setup, partner, (positions.clone(), &units)).await?;
-        by_score = setup.session.run(channels, async |session| reveal_sums(session, &shares).await).await?;
-    } else {
-        let worths = Vec::from_iter(units.iter().enumerate().map(|(score, &unit)| partner.worths(score, unit)));
-        for rows in stretches(route, positions.clone(), bits(&partner.layout)) {
-            let planes = route.receive_bits(channels, worker, rows.len(), bits(&partner.layout)).await?;
-            by_score
-                .iter_mut()
-                .zip(&worths)
-                .for_each(|(sums, worths)| sums.extend(chosen_sums(&planes, worths, rows.len())));
-        }
-    }
-    Ok((0..positions.len())
-        .flat_map(|row| by_score.iter().zip(&units).map(move |(sums, unit)| f64::from(sums[row]) * unit))
-        .collect())
+fn are_shared(model: &StoredLinear, protect: Protect) -> bool {
+    protect == Protect::Both && model.description.partners.is_some()
 }
 
-/// The worker's side of that.
-pub(super) async fn give_part(
+/// Asks some `workers` for their parts at some `positions`. Where ids are hidden, those are all that the coordinator has.
+pub(super) fn begin(
     channels: &mut Channels<'_>,
-    setup: &Setup,
-    model: &StoredLinear,
+    (model, protect): (&StoredLinear, Protect),
+    workers: Workers,
     positions: Range<usize>,
 ) -> Result<()> {
-    let (route, table, scores) = (&setup.route, setup.quantized(), model.scores());
-    if model.holds_weights() {
-        let records = |rows| model.weights.rounded_scores(&table, rows).into_iter().map(f64::to_bits).collect();
-        for rows in stretches(route, positions, 64 * scores) {
-            route.send_records(channels, rows, scores, records).await?;
-        }
-    } else if setup.protect == Protect::Both {
-        let shares = share_parts(channels, setup, scores, route.lines().map_or(positions, |lines| 0..lines)).await?;
-        setup.session.run(channels, async |session| reveal_sums(session, &shares).await).await?;
-    } else {
-        let bits = bits(&Layout::of_table(&table));
-        for rows in stretches(route, positions, bits) {
-            route.send_bits(channels, rows, bits, |rows| planes(&table, rows)).await?;
-        }
+    let (asked, lead) = (asked(channels, model, workers), channels.crew.lead);
+    let (first, count) = (positions.start as u32, positions.len() as u32);
+    asked.iter().try_for_each(|&worker| channels.send(worker, &Request::Score { first, count }))?;
+    if are_shared(model, protect) && !asked.is_empty() && !asked.contains(&lead) {
+        channels.send(lead, &Request::Lead { first, count })?;
     }
-    Ok(())
-}
-
-/// Asks the workers for their parts at some `positions`. Where ids are hidden, those are all that the coordinator has.
-pub(super) fn begin(channels: &mut Channels<'_>, model: &StoredLinear, positions: Range<usize>) -> Result<()> {
-    let request = Request::Score { first: positions.start as u32, count: positions.len() as u32 };
-    model.contributors(channels).try_for_each(|worker| channels.send(worker, &request))?;
     channels.flush()
 }
 
-/// After that, the scores there, row by row. The parties are added in the job's order.
+/// After that: each one's part of the scores there, row by row.
+pub(super) async fn receive_parts(
+    channels: &mut Channels<'_>,
+    (setup, model): (&Setup, &StoredLinear),
+    workers: Workers,
+    positions: Range<usize>,
+) -> Result<Vec<(NodeId, Vec<f64>)>> {
+    let (asked, scores) = (asked(channels, model, workers), model.scores());
+    let mut opened = Vec::new().into_iter();
+    if are_shared(model, setup.protect) && !asked.is_empty() {
+        let of_worker = |&worker: &NodeId| {
+            let partner = model.partner(worker)?;
+            Some(terms(
+                worker,
+                &partner.layout,
+                (0..scores).flat_map(|score| partner.worths(score, partner.unit(score))).collect(),
+            ))
+        };
+        let terms = asked.iter().map(of_worker).collect::<Option<_>>().ok_or_else(bad_shard)?;
+        opened = open_parts(channels, setup, positions.clone(), terms).await?.into_iter();
+    }
+    let mut all = Vec::new();
+    for worker in asked {
+        let Some(partner) = model.partner(worker) else {
+            let mut part = Vec::new();
+            for rows in stretches(&setup.route, positions.clone(), 64 * scores) {
+                part.extend(receive_numbers(channels, &setup.route, worker, [rows.len(), scores]).await?);
+            }
+            all.push((worker, part));
+            continue;
+        };
+        let by_score = match setup.protect {
+            Protect::Both => opened.by_ref().take(scores).collect(),
+            _ => receive_sums(channels, &setup.route, (worker, partner), scores, positions.clone()).await?,
+        };
+        let units = Vec::from_iter((0..scores).map(|score| partner.unit(score)));
+        let of_row = |row: usize| by_score.iter().zip(&units).map(move |(sums, unit)| f64::from(sums[row]) * unit);
+        all.push((worker, (0..positions.len()).flat_map(of_row).collect()));
+    }
+    Ok(all)
+}
+
+/// Every party that takes part calls it. The coordinator learns each part in its units, by worker and then by score.
+async fn open_parts(
+    channels: &mut Channels<'_>,
+    setup: &Setup,
+    positions: Range<usize>,
+    terms: Vec<Terms>,
+) -> Result<Vec<Vec<i32>>> {
+    let table = setup.quantized();
+    let shares = select_sums(channels, setup, positions, terms, &|rows| planes(&table, rows)).await?;
+    if channels.holds_no_shares() {
+        return Ok(Vec::new());
+    }
+    reveal_sums(&mut setup.session.take(channels).await?.on(channels), &shares.concat()).await
+}
+
+/// The same for one worker, which sends its bits.
+async fn receive_sums(
+    channels: &mut Channels<'_>,
+    route: &Route,
+    (worker, partner): (NodeId, &PartnerWeights),
+    scores: usize,
+    positions: Range<usize>,
+) -> Result<Vec<Vec<i32>>> {
+    let worths = Vec::from_iter((0..scores).map(|score| partner.worths(score, partner.unit(score))));
+    let mut by_score = vec![Vec::new(); scores];
+    for rows in stretches(route, positions, bits(&partner.layout)) {
+        let planes = route.receive_bits(channels, worker, rows.len(), bits(&partner.layout)).await?;
+        by_score
+            .iter_mut()
+            .zip(&worths)
+            .for_each(|(sums, worths)| sums.extend(chosen_sums(&planes, worths, rows.len())));
+    }
+    Ok(by_score)
+}
+
+/// After [`begin`] for every worker: the scores, row by row. The parties are added in the job's order.
 pub(super) async fn margins(
     channels: &mut Channels<'_>,
     setup: &Setup,
@@ -189,27 +203,46 @@ pub(super) async fn margins(
     positions: Range<usize>,
 ) -> Result<Vec<f64>> {
     let mut sums = model.weights.scores(&setup.quantized(), positions.clone());
-    for worker in model.contributors(channels) {
-        let part = receive_part(channels, setup, (model, worker), positions.clone()).await?;
+    for (_, part) in receive_parts(channels, (setup, model), Workers::MAX, positions).await? {
         sums.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
     }
     Ok(sums)
 }
 
-/// A worker's side of both. It refuses any other request.
+/// A worker's side of all those. It refuses any other request.
 pub(super) async fn answer(
     channels: &mut Channels<'_>,
     setup: &Setup,
     model: &StoredLinear,
     request: &Request,
 ) -> Result<()> {
-    match *request {
-        Request::Score { .. } if setup.route.is_hidden() => {
-            give_part(channels, setup, model, 0..setup.quantized().rows).await
+    let (route, table, scores) = (&setup.route, setup.quantized(), model.scores());
+    let may_lead = channels.crew.has_followers() && !channels.holds_no_shares();
+    let positions = match *request {
+        Request::Lead { .. } if !may_lead => None,
+        Request::Score { .. } | Request::Lead { .. } if route.is_hidden() => Some(0..table.rows),
+        Request::Score { first, count } | Request::Lead { first, count } => {
+            Some(first as usize..first as usize + count as usize)
         }
-        Request::Score { first, count } if first as usize + count as usize <= setup.quantized().rows => {
-            give_part(channels, setup, model, first as usize..first as usize + count as usize).await
+        _ => None,
+    };
+    let Some(positions) = positions.filter(|positions| positions.end <= table.rows) else {
+        return Err(channels.unexpected(NodeId::COORDINATOR, "a request to score rows among the aligned ones"));
+    };
+    let (layout, lines) = (Layout::of_table(&table), route.lines().map_or(positions.clone(), |lines| 0..lines));
+    if let Request::Lead { .. } = request {
+        open_parts(channels, setup, lines, Vec::new()).await?;
+    } else if model.holds_weights() {
+        let records = |rows| model.weights.rounded_scores(&table, rows).into_iter().map(f64::to_bits).collect();
+        for rows in stretches(route, positions, 64 * scores) {
+            route.send_records(channels, rows, scores, records).await?;
         }
-        _ => Err(channels.unexpected(NodeId::COORDINATOR, "a request to score rows among the aligned ones")),
+    } else if setup.protect == Protect::Both {
+        open_parts(channels, setup, lines, vec![terms(setup.node, &layout, Vec::new())]).await?;
+    } else {
+        for rows in stretches(route, positions, bits(&layout)) {
+            route.send_bits(channels, rows, bits(&layout), |rows| planes(&table, rows)).await?;
+        }
     }
+    Ok(())
 }

@@ -8,7 +8,6 @@ use super::protection::Protection;
 use crate::family::plain::BinTotals;
 use crate::family::{Setup, Supervision};
 use crate::protocol::channels::Channels;
-use crate::protocol::linear::Request;
 
 pub(super) struct RowTotals {
     /// These go by training row, so that sums owe nothing to the slots: its position, and what it adds to each of a bin's totals.
@@ -76,7 +75,7 @@ impl RowTotals {
                 .iter()
                 .zip(values)
                 .for_each(|(&at, value)| whole[at as usize] = (value * unit).round() as i64);
-            channels.send(worker.node, &Request::Totals)?;
+
             let sums = protection.totals(channels, worker.node, whole).await?;
             totals.iter_mut().zip(sums).for_each(|(total, sum)| total[kind] = sum as f64 / unit);
         }

@@ -1,6 +1,7 @@
 //! Telling a node's user, before training, what it will cost the node's links.
 
 use std::iter::Sum;
+use std::ops::Add;
 
 use indicatif::{DecimalBytes, HumanCount};
 use mpc::product::{HINT_BYTES, OPENING_BYTES, Scale};
@@ -23,10 +24,22 @@ pub(in crate::family) struct Forecast {
     pub(in crate::family) steps: Cost,
 }
 
-/// For several links together.
+/// For several links side by side.
 impl Sum for Forecast {
     fn sum<I: Iterator<Item = Self>>(links: I) -> Self {
-        links.fold(Self::default(), |all, link| Self { start: all.start + link.start, steps: all.steps + link.steps })
+        links.fold(Self::default(), |all, link| Self {
+            start: all.start.beside(link.start),
+            steps: all.steps.beside(link.steps),
+        })
+    }
+}
+
+/// For one link's waits after another's.
+impl Add for Forecast {
+    type Output = Self;
+
+    fn add(self, next: Self) -> Self {
+        Self { start: self.start + next.start, steps: self.steps + next.steps }
     }
 }
 
@@ -43,6 +56,16 @@ pub(in crate::family) fn start(protect: Protect, inputs: usize) -> Cost {
         Protect::Both => (inputs * HINT_BYTES + SessionState::START_BYTES as usize, 7.0),
     };
     Cost { bytes: bytes as f64, exchanges: exchanges + CLOSING_EXCHANGES }
+}
+
+/// What a follower with so many `inputs` adds. Its hints go to the coordinator and to the lead.
+pub(in crate::family) fn start_of_follower(inputs: usize) -> Cost {
+    Cost { bytes: (2 * inputs * HINT_BYTES) as f64, exchanges: 4.0 }
+}
+
+/// For one vector's product with those.
+pub(in crate::family) fn followed_product(scale: Scale, rows: usize, inputs: usize) -> Cost {
+    Cost { bytes: (scale.vector_bytes(rows) + size_of::<u64>() * inputs) as f64, exchanges: 2.0 }
 }
 
 /// For one vector's product with one party's inputs. Under `both` that is left in shares, and otherwise opened to the

@@ -38,6 +38,18 @@ impl<'a> TableMatrix<'a> {
         selection
     }
 
+    /// None unless the `inputs` ascend, and are those of some whole columns.
+    pub(crate) fn of_inputs(table: &'a Quantized, inputs: &[usize]) -> Option<Self> {
+        let mut first = 0;
+        let is_named = |&place: &usize| {
+            let own = first;
+            first += table.columns[place].inputs();
+            inputs.binary_search(&own).is_ok()
+        };
+        let columns = Vec::from_iter((0..table.columns.len()).filter(is_named));
+        Some(Self::of(table, columns)).filter(|matrix| matrix.inputs == inputs && !inputs.is_empty())
+    }
+
     pub(crate) fn all(table: &'a Quantized) -> Self {
         Self::of(table, 0..table.columns.len())
     }

@@ -19,10 +19,10 @@ pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;
 pub(crate) use session::KeptSession;
 pub(super) use session::{
-    BATCH_VALUES, COORDINATOR_SIDE, LOOKUP_VALUES, TrainingSession, WORKER_SIDE, batches, start_session,
+    BATCH_VALUES, COORDINATOR_SIDE, HeldSession, LOOKUP_VALUES, WORKER_SIDE, batches, start_follower, start_session,
     warn_of_few_rows,
 };
-pub(super) use sums::{Terms, reveal_sums, select_sums, share_sums};
+pub(super) use sums::{Terms, number_planes, reveal_sums, select_sums};
 
 /// The most inputs of one owner. Their hints take 1.6 GB.
 pub(super) const INPUT_LIMIT: usize = 50_000;
@@ -43,11 +43,6 @@ impl Protect {
             Self::Labels => "labels",
             Self::Both => "both",
         }
-    }
-
-    /// Whether values are kept in shares. If the workers have no `inputs`, nothing of the rows crosses at any level.
-    pub(super) fn needs_shares(self, inputs: usize) -> bool {
-        self == Self::Both && inputs > 0
     }
 }
 

@@ -1,4 +1,4 @@
-//! The session on shares between the coordinator and its one worker, under `both`.
+//! The session on shares between the coordinator and the lead, under `both`.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -7,7 +7,7 @@ use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
 use base::sync::lock;
-use mpc::product::Matrix;
+use mpc::product::{Contribution, Follower, Matrix};
 use mpc::{Session, SessionState, Side};
 
 use super::Protect;
@@ -29,58 +29,71 @@ pub(in crate::family) fn batches(rows: Range<usize>, values: usize) -> impl Iter
     ranges::cut(rows, (BATCH_VALUES / values.max(1)).clamp(1, BATCH_ROWS))
 }
 
-/// Both nodes say so when the sums that the coordinator learns are over too few rows.
-pub(in crate::family) fn warn_of_few_rows(channels: &Channels<'_>, are_too_few: bool) {
+/// Both nodes say so when the sums that the coordinator learns are over too few of a `worker`'s rows.
+pub(in crate::family) fn warn_of_few_rows(channels: &Channels<'_>, worker: NodeId, are_too_few: bool) {
     if are_too_few {
         channels.context.warn(format_args!(
             "the training rows are too few to hide in this model's sums, so the coordinator may work out some of {}'s \
              table",
-            channels.name(NodeId::worker(0))
+            channels.name(worker)
         ));
     }
 }
 
 fn peer_and_side(channels: &Channels<'_>) -> (NodeId, Side) {
-    assert_eq!(channels.peers().len(), 1, "`both` has one worker");
     match channels.own() {
-        NodeId::COORDINATOR => (NodeId::worker(0), COORDINATOR_SIDE),
+        NodeId::COORDINATOR => (channels.crew.lead, COORDINATOR_SIDE),
         _ => (NodeId::COORDINATOR, WORKER_SIDE),
     }
 }
 
-/// For training. `matrix` has all of this party's inputs, and `inputs` counts each side's. Its largest step takes about
+/// For training. `matrix` has all of this party's inputs, and `inputs` counts each node's. Its largest step takes about
 /// so many oblivious `transfers`.
 pub(in crate::family) async fn start_session(
     channels: &mut Channels<'_>,
     matrix: &dyn Matrix,
-    inputs: [usize; 2],
+    inputs: &[usize],
     transfers: usize,
     home: &KeptSession,
-) -> Result<TrainingSession> {
+) -> Result<HeldSession> {
     lock(&home.0).take();
     let (peer, side) = peer_and_side(channels);
-    let peer_inputs = inputs[side.other() as usize];
+    let own = channels.own();
     begin_attempt(channels, Protect::Both).await?;
-    check_hints(peer_inputs)?;
+    check_hints(inputs.iter().sum::<usize>() - inputs[own])?;
     channels.context.activity.begin("exchanging hints");
     let state =
-        SessionState::start(channels, peer, side, transfers).await?.with_matrix(channels, matrix, peer_inputs).await?;
-    Ok(TrainingSession { state: Some(state), home: home.clone() })
+        SessionState::start(channels, peer, side, transfers).await?.with_matrix(channels, own, matrix, inputs).await?;
+    Ok(HeldSession { state: Some(state), home: home.clone() })
 }
 
-/// The session of a model in training. When the model is done with it, it goes `home`, so that the tally need not start another.
-pub(in crate::family) struct TrainingSession {
+/// The same at any other worker. One without inputs has nothing to lend.
+pub(in crate::family) async fn start_follower(
+    channels: &mut Channels<'_>,
+    matrix: &dyn Matrix,
+) -> Result<Option<Follower>> {
+    let lends = !matrix.inputs().is_empty();
+    let contribution = lends.then(|| Contribution::send(channels, NodeId::COORDINATOR)).transpose()?;
+    begin_attempt(channels, Protect::Both).await?;
+    let Some(contribution) = contribution else { return Ok(None) };
+    channels.context.activity.begin("making its hints");
+    let lead = channels.crew.lead;
+    contribution.follow(channels, lead, matrix).await.map(Some)
+}
+
+/// A session in use. It then goes back `home`, so that the tally or the next batch need not start another.
+pub(in crate::family) struct HeldSession {
     state: Option<SessionState>,
     home: KeptSession,
 }
 
-impl TrainingSession {
+impl HeldSession {
     pub(in crate::family) fn on<'a>(&'a mut self, channels: &'a mut Channels<'_>) -> Session<'a> {
         self.state.as_mut().expect("it is there until it is dropped").on(channels)
     }
 }
 
-impl Drop for TrainingSession {
+impl Drop for HeldSession {
     fn drop(&mut self) {
         *lock(&self.home.0) = self.state.take();
     }
@@ -92,22 +105,15 @@ impl Drop for TrainingSession {
 pub(crate) struct KeptSession(Arc<Mutex<Option<SessionState>>>);
 
 impl KeptSession {
-    /// Starts the session if there is none. One that fails is not kept.
-    pub(in crate::family) async fn run<T>(
-        &self,
-        channels: &mut Channels<'_>,
-        work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T>,
-    ) -> Result<T> {
+    /// Starts the session if there is none. After a failure, the link must end.
+    pub(in crate::family) async fn take(&self, channels: &mut Channels<'_>) -> Result<HeldSession> {
         let (peer, side) = peer_and_side(channels);
         let kept = lock(&self.0).take();
-        let mut state = match kept {
+        let state = match kept {
             Some(state) => state,
             None => SessionState::start(channels, peer, side, 0).await?,
         };
-
-        let result = work(&mut state.on(channels)).await?;
-        *lock(&self.0) = Some(state);
-        Ok(result)
+        Ok(HeldSession { state: Some(state), home: self.clone() })
     }
 
     /// Prepares for the next batch, while the link is idle.

@@ -55,11 +55,7 @@ async fn split_players(
         };
     }
     let mut player = |split: Split| {
-        let owner = match split {
-            Split::None => return Some(0),
-            Split::Own(_) => NodeId::COORDINATOR,
-            Split::Of(owner) => owner,
-        };
+        let Some(owner) = split.owner(NodeId::COORDINATOR) else { return Some(0) };
         let column = columns.get_mut(owner.index())?.next().unwrap_or(0);
         players.of(owner).nth(column as usize)
     };
@@ -98,7 +94,8 @@ impl Explainer for StoredTrees {
     ) -> Result<Vec<f64>> {
         let (scores, table, width) = (separate_scores(setup.shape.outputs), self.table(setup)?, 1 + players.count());
         let (outputs, by_node) = (self.outputs(scores)?, split_players(channels, self, players).await?);
-        let router = self.router(channels).await?;
+        let view = self.view(channels)?;
+        let router = view.router(channels).await?;
         let mut leaves: Vec<Vec<Leaf>> = vec![Vec::new(); scores];
         for (at, tree) in self.forest.trees().iter().enumerate() {
             leaves[at % scores].extend(shapley::leaves(tree, &router.trees[at], &by_node[at], outputs.unit));

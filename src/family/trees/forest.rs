@@ -20,6 +20,22 @@ pub(super) enum Split {
     Own(Condition),
     /// To a worker, every other party's split is the coordinator's.
     Of(NodeId),
+    /// Only in scoring, at the coordinator: that of a worker which is away, and where it sends a row that it lacks.
+    Away {
+        owner: NodeId,
+        goes_left: bool,
+    },
+}
+
+impl Split {
+    /// As the node `own` knows it.
+    pub(super) fn owner(self, own: NodeId) -> Option<NodeId> {
+        match self {
+            Self::None => None,
+            Self::Own(_) => Some(own),
+            Self::Of(owner) | Self::Away { owner, .. } => Some(owner),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
@@ -61,11 +77,6 @@ impl Forest {
         &mut self.0.0
     }
 
-    /// The trees that add to one of so many `scores`.
-    pub(super) fn trees_of(&self, score: usize, scores: usize) -> Vec<&Tree> {
-        self.trees().iter().skip(score).step_by(scores).collect()
-    }
-
     pub(super) fn splits(&self) -> impl Iterator<Item = Split> {
         self.trees().iter().flat_map(|tree| &tree.0).map(|node| node.split)
     }
@@ -75,7 +86,7 @@ impl Forest {
         let row = |tree: usize, &Node { split, value, cover }: &Node| {
             let (owner, [column, bin, side]) = match split {
                 Split::None => (NO_OWNER, [0.0; 3]),
-                Split::Of(owner) => (owner.index() as f64, [0.0; 3]),
+                Split::Of(owner) | Split::Away { owner, .. } => (owner.index() as f64, [0.0; 3]),
                 Split::Own(Condition { column, bin, missing_left }) => {
                     (own.index() as f64, [column.into(), bin.into(), missing_left.into()])
                 }

@@ -1,6 +1,7 @@
 //! The coordinator's side of boosted trees.
 
 use super::plan::{Plan, draw_columns};
+use crate::family::KnownRows;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -47,7 +48,7 @@ pub(super) struct TreeLearner {
     outputs: usize,
     loss: &'static Loss,
     own: Arc<Quantized>,
-    shared_rows: usize,
+    rows: KnownRows,
     validation_rows: usize,
     /// By node: how many columns it has.
     columns: Vec<usize>,
@@ -94,19 +95,25 @@ impl TreeLearner {
             );
         }
         let mut shapes = gather_shapes(channels, columns::shapes(settings, setup)?).await?;
-        setup.admit_inputs(shapes[1..].iter().map(|shapes| columns::inputs_in(shapes)).sum(), true)?;
+        setup.admit_workers(&Vec::from_iter(shapes.iter().map(|shapes| columns::inputs_in(shapes))), true)?;
         // The score is the second class's logit.
         if setup.shape.outputs == 2 && supervision.positive == 0 {
             shapes.iter_mut().flatten().for_each(|shape| shape.direction = -shape.direction);
         }
         let columns = Vec::from_iter(shapes.iter().map(Vec::len));
-        let protection: Box<dyn Protection> = if setup.protect.needs_shares(columns[1..].iter().sum()) {
-            let undirected = shapes[0].iter().map(|&shape| ColumnShape { direction: 0, ..shape });
-            channels.broadcast(&Request::Columns(undirected.collect()))?;
+        let protection: Box<dyn Protection> = if setup.protect == Protect::Both
+            && columns[1..].iter().any(|&count| count > 0)
+        {
+            let undirected =
+                |shapes: &Vec<ColumnShape>| shapes.iter().map(|&shape| ColumnShape { direction: 0, ..shape }).collect();
+            channels.send(channels.crew.lead, &Request::Columns(shapes.iter().map(undirected).collect()))?;
             let labelled = Labelled { gradients: gradients.clone(), is_validation: order.marks(validation) };
-            let shapes = shapes.try_into().expect("`both` has one worker");
+
             Box::new(SharedTrees::start(settings, channels, setup, shapes, Some(labelled)).await?)
         } else {
+            if setup.protect == Protect::Both {
+                channels.broadcast(&Request::Unshared)?;
+            }
             let forecasts =
                 shapes[1..].iter().map(|own| open::forecast(settings, setup, own, Some(columns.iter().sum())));
             forecast::announce(channels, settings.steps, forecasts.sum());
@@ -127,7 +134,7 @@ impl TreeLearner {
             outputs: setup.shape.outputs,
             loss: setup.loss,
             own,
-            shared_rows: setup.rows.shared,
+            rows: setup.rows,
             validation_rows: validation.len(),
             gradients,
             protection,
@@ -303,8 +310,11 @@ impl Learner for TreeLearner {
     }
 
     fn exposed(&self, protect: Protect) -> Vec<NodeId> {
-        let is_hidden = protect == Protect::Both && !has_thin_leaves(self.depth, self.shared_rows);
-        NodeId::all(self.columns.len() - 1).skip(1).filter(|&worker| self.columns[worker] > 0 && !is_hidden).collect()
+        let is_hidden = |worker| protect == Protect::Both && !has_thin_leaves(self.depth, self.rows.held_by(worker));
+        NodeId::all(self.columns.len() - 1)
+            .skip(1)
+            .filter(|&worker| self.columns[worker] > 0 && !is_hidden(worker))
+            .collect()
     }
 
     fn settings(&self) -> serde_json::Value {
@@ -334,7 +344,10 @@ impl Resumable for TreeLearner {
     fn restore(&mut self, snapshot: &mut Snapshot) -> Result<()> {
         (self.forest, self.kept) = snapshot.take()?;
         let workers = 1..self.settings.participants.len();
-        let is_known = |split| if let Split::Of(owner) = split { workers.contains(&owner.index()) } else { true };
+        let is_known = |split| match split {
+            Split::Of(owner) => workers.contains(&owner.index()),
+            other => !matches!(other, Split::Away { .. }),
+        };
         if Conditions::of(&self.forest).fit(&self.own) && self.forest.splits().all(is_known) {
             Ok(())
         } else {

@@ -1,6 +1,7 @@
 //! Boosted trees: second-order boosting on histograms, level by level, in whole numbers. See docs/trees.md.
 
 mod bits;
+mod blanks;
 mod columns;
 mod explanation;
 mod forest;

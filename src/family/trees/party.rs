@@ -1,6 +1,7 @@
 //! A worker's side of boosted trees.
 
 use crate::family::protection::forecast;
+use crate::family::{Participant, Protect};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +15,7 @@ use super::forest::Forest;
 use super::open::{self, OpenWorker};
 use super::protection::WorkerProtection;
 use super::scorer::Description;
-use super::shared::SharedTrees;
+use super::shared::{FollowedTrees, SharedTrees};
 use super::{Trees, columns};
 use crate::family::{Party, Setup, StoredShard};
 use crate::objective::separate_scores;
@@ -34,9 +35,34 @@ pub(super) struct TreeParty {
     forest: Forest,
 }
 
-async fn receive_shapes(channels: &mut Channels<'_>) -> Result<Vec<ColumnShape>> {
+/// Under `both`: takes up the part that the coordinator names, unless no worker has a column. This worker has these `shapes`.
+async fn join_shares(
+    settings: &Trees,
+    channels: &mut Channels<'_>,
+    setup: &Setup,
+    shapes: &[ColumnShape],
+) -> Result<Option<Box<dyn WorkerProtection>>> {
+    let (own, crew) = (setup.node, channels.crew);
     match channels.receive(COORDINATOR, "cut its columns into bins").await? {
-        Request::Columns(List(shapes)) if columns::are_possible(&shapes) => Ok(shapes),
+        Request::Unshared if shapes.is_empty() => Ok(None),
+        Request::Sizes(sizes) if own != crew.lead && shapes.iter().all(|shape| shape.bins <= sizes.most_bins) => {
+            Ok(Some(Box::new(FollowedTrees::start(settings, channels, setup, shapes.into(), sizes).await?)))
+        }
+        Request::Columns(List(all)) if own == crew.lead && all.len() == settings.participants.len() => {
+            let mut all = Vec::from_iter(all.into_iter().map(|shapes| shapes.0));
+            all[own] = shapes.into();
+            let is_possible = |(shapes, party): (&Vec<ColumnShape>, &Participant)| {
+                columns::are_possible(shapes) && (party.has_table || shapes.is_empty())
+            };
+            if !all.iter().zip(&settings.participants).all(is_possible) || all[1..].iter().all(Vec::is_empty) {
+                return Err(channels.unexpected(COORDINATOR, columns::POSSIBLE_SHAPES));
+            }
+            setup.admit_inputs(
+                all.iter().map(|it| columns::inputs_in(it)).sum::<usize>() - columns::inputs_in(shapes),
+                true,
+            )?;
+            Ok(Some(Box::new(SharedTrees::start(settings, channels, setup, all, None).await?)))
+        }
         _ => Err(channels.unexpected(COORDINATOR, columns::POSSIBLE_SHAPES)),
     }
 }
@@ -46,10 +72,10 @@ impl TreeParty {
         let table = setup.quantized();
         let shapes = columns::shapes(settings, setup)?;
         channels.send(COORDINATOR, &Reply::Columns(List(shapes.clone())))?;
-        let protection: Box<dyn WorkerProtection> = if setup.protect.needs_shares(table.inputs()) {
-            let shapes = [receive_shapes(channels).await?, shapes];
-            setup.admit_inputs(columns::inputs_in(&shapes[0]), true)?;
-            Box::new(SharedTrees::start(settings, channels, setup, shapes, None).await?)
+        let shared =
+            if setup.protect == Protect::Both { join_shares(settings, channels, setup, &shapes).await? } else { None };
+        let protection = if let Some(shared) = shared {
+            shared
         } else {
             forecast::announce(channels, settings.steps, open::forecast(settings, setup, &shapes, None));
             Box::new(OpenWorker::start(channels, setup, settings.depth(setup)).await?)

@@ -22,7 +22,7 @@ pub(super) fn nodes(forest: &Forest, own: NodeId, quantizer: &Quantizer, unit: f
             let split = match tree.0[at].split {
                 Split::None => None,
                 Split::Own(condition) => Some((own, left_bins(condition))),
-                Split::Of(owner) => Some((owner, None)),
+                Split::Of(owner) | Split::Away { owner, .. } => Some((owner, None)),
             };
             let split = split.map(|(owner, condition)| PlainSplit { owner, children: children(at), condition });
             PlainNode { split, value: unit * value, cover: tree.0[at].cover, gain: unit * unit * gain }

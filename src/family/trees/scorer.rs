@@ -1,9 +1,14 @@
 //! Trees as they are stored, and scoring new rows with them.
 
+use super::blanks::{self, Blanks};
 use super::gradients;
+use super::shared::Leaves;
 use crate::objective::tally::{MARGIN_PLACES, MARGIN_WIDTH, SharedMargins};
-use std::ops::Range;
+use autodiff::tensor::Tensor;
+use base::sync::lock;
+use std::sync::Mutex;
 use std::sync::{Arc, OnceLock};
+use table::Workers;
 
 use async_trait::async_trait;
 use base::error::Result;
@@ -16,7 +21,6 @@ use super::forest::{Forest, Split};
 use super::scoring::{self, BitServer, Router};
 use super::{KIND, Trees, plain, shared};
 use crate::family::plain::{PlainPart, PlainShard, PlainTrees};
-use crate::family::protection::reveal_sums;
 use crate::family::setup::for_scoring;
 use crate::family::{
     FamilyKind, Inputs, Participant, Protect, Scorer, Setup, StoredShard, bad_shard, inconsistent_shard,
@@ -83,12 +87,31 @@ impl Description {
     }
 }
 
+/// The coordinator's trees while some workers are `away`.
+pub(super) struct View {
+    away: Workers,
+    pub(super) forest: Arc<Forest>,
+    /// Once the other workers have listed their conditions.
+    router: OnceLock<Router>,
+}
+
+impl View {
+    pub(super) async fn router(&self, channels: &mut Channels<'_>) -> Result<&Router> {
+        if let Some(router) = self.router.get() {
+            return Ok(router);
+        }
+        let router = Router::start(channels, &self.forest).await?;
+        Ok(self.router.get_or_init(|| router))
+    }
+}
+
 pub(crate) struct StoredTrees {
     pub(super) description: Description,
     pub(super) forest: Arc<Forest>,
     conditions: Arc<Conditions>,
-    /// At the coordinator, once the workers have listed their conditions.
-    router: OnceLock<Router>,
+    /// At the coordinator.
+    blanks: Blanks,
+    view: Mutex<Arc<View>>,
 }
 
 impl StoredTrees {
@@ -97,34 +120,36 @@ impl StoredTrees {
         let (own, parties) = (NodeId::at(description.node.into()), description.participants.len());
         let forest = shard.tensors.get(TENSOR).and_then(|nodes| Forest::from_tensor(nodes, own, parties));
         let forest = Arc::new(forest.ok_or_else(inconsistent_shard)?);
-        Ok(Self { description, conditions: Conditions::of(&forest).into(), forest, router: OnceLock::new() })
+        let (blanks, conditions) = (Blanks::of(&shard, &forest, parties), Conditions::of(&forest).into());
+        let view = Mutex::new(View { away: 0, forest: forest.clone(), router: OnceLock::new() }.into());
+        Ok(Self { description, conditions, forest, blanks, view })
     }
 
-    pub(super) async fn router(&self, channels: &mut Channels<'_>) -> Result<&Router> {
-        if let Some(router) = self.router.get() {
-            return Ok(router);
-        }
+    /// At the coordinator: for the workers that are present on the `channels`.
+    pub(super) fn view(&self, channels: &Channels<'_>) -> Result<Arc<View>> {
         // The label holder's own model lists every party too, and is scored with none of them.
-        let is_absent = |split| matches!(split, Split::Of(owner) if !channels.peers().any(|peer| peer == owner));
-        if self.forest.splits().any(is_absent) {
+        if channels.peers().len() == 0 && self.forest.splits().any(|split| matches!(split, Split::Of(_))) {
             return Err(bad_shard());
         }
-        let router = Router::start(channels, &self.forest).await?;
-        Ok(self.router.get_or_init(|| router))
+        let (mut view, away) = (lock(&self.view), channels.away);
+        if view.away != away {
+            let forest = self.blanks.without(&self.forest, away).ok_or_else(bad_shard)?.into();
+            *view = View { away, forest, router: OnceLock::new() }.into();
+        }
+        Ok(view.clone())
     }
 
     pub(super) fn bit_server(&self, setup: &Setup) -> BitServer {
         BitServer { listed: Some(self.conditions.clone()), route: setup.route.clone() }
     }
 
-    /// A worker that has no split has no bit to give away.
+    /// Whether this node takes part in scoring on shares. An only partner that has no split has no bit to give away.
     pub(super) fn needs_shares(&self, protect: Protect) -> bool {
-        let is_workers = |split: &Split| match split {
-            Split::None => false,
-            Split::Own(_) => self.description.node > 0,
-            Split::Of(owner) => !owner.is_coordinator(),
-        };
-        protect.needs_shares(self.forest.splits().filter(is_workers).take(1).count())
+        let (own, participants) = (NodeId::at(self.description.node.into()), &self.description.participants);
+        let is_workers = |split: Split| split.owner(own).is_some_and(|owner| !owner.is_coordinator());
+        let has_several = || participants.iter().filter(|party| party.has_table).count() > 2;
+        let has_table = participants.get(own.index()).is_some_and(|party| party.has_table);
+        protect == Protect::Both && has_table && (self.forest.splits().any(is_workers) || has_several())
     }
 
     /// At the coordinator of a model with so many `scores`.
@@ -161,7 +186,7 @@ impl Scorer for StoredTrees {
 
     fn begin_scoring(&self, channels: &mut Channels<'_>, protect: Protect, rows: usize) -> Result<()> {
         if self.needs_shares(protect) {
-            channels.broadcast(&Request::Score { first: 0, count: rows as u32 })?;
+            channels.tell(channels.crew.workers(), &Request::Score { first: 0, count: rows as u32 })?;
         }
         channels.flush()
     }
@@ -170,10 +195,12 @@ impl Scorer for StoredTrees {
         let scores = separate_scores(setup.shape.outputs);
         let outputs = self.outputs(scores)?;
         let table = self.table(setup)?;
+        let view = self.view(channels)?;
         let sums = if self.needs_shares(setup.protect) {
-            final_scores(channels, setup, &self.forest, &table, 0..rows).await?
+            let session = &mut setup.session.take(channels).await?;
+            Leaves::of(&setup.route, &table, &view.forest, scores).open(channels, session, 0..rows).await?
         } else {
-            let router = self.router(channels).await?;
+            let router = view.router(channels).await?;
             scoring::leaf_sums(channels, router, &setup.route, &table, scores, 0..rows).await?
         };
         Ok(outputs.of(&sums, 0..rows as u32, setup.shape.outputs))
@@ -182,7 +209,15 @@ impl Scorer for StoredTrees {
     async fn shared_margins(&self, channels: &mut Channels<'_>, setup: &Setup) -> Result<SharedMargins> {
         let scores = separate_scores(setup.shape.outputs);
         let table = self.table(setup)?;
-        let sums = shared::forest_sums(channels, setup, &self.forest, &table, setup.scored()).await?;
+        let leaves = Leaves::of(&setup.route, &table, &self.forest, scores);
+        if channels.holds_no_shares() {
+            return leaves
+                .give(channels, setup.scored())
+                .await
+                .map(|()| SharedMargins { by_score: Vec::new(), unit: 0.0 });
+        }
+        let session = &mut setup.session.take(channels).await?;
+        let sums = leaves.final_sums(channels, session, setup.scored()).await?;
         // Scores of amounts have about as many places as a margin in shares already.
         let places = if setup.loss.is_quadratic { 0 } else { MARGIN_PLACES - gradients::places(setup.loss) };
         let mut by_score = Vec::from_iter(sums.into_iter().map(|sums| sums.shift_up(places).narrow(MARGIN_WIDTH)));
@@ -194,6 +229,19 @@ impl Scorer for StoredTrees {
             margins.add_own(std::iter::repeat((outputs.first_margin(score) / unit).round() as i64));
         }
         Ok(SharedMargins { by_score, unit })
+    }
+
+    async fn ask_for_blanks(&self, channels: &mut Channels<'_>) -> Result<Vec<(String, Tensor)>> {
+        blanks::ask(channels, &self.forest).await
+    }
+
+    fn of_blank_row(&self, setup: &Setup) -> Result<Vec<u64>> {
+        let bits = self.conditions.bits(&*self.table(setup)?, 0..1);
+        Ok(self.conditions.of_split.iter().map(|&condition| bits[condition as usize]).collect())
+    }
+
+    fn can_do_without(&self, worker: NodeId) -> bool {
+        self.blanks.has(worker)
     }
 
     fn bits_of_rows(&self) -> Option<&'static str> {
@@ -222,18 +270,6 @@ impl Scorer for StoredTrees {
     }
 }
 
-/// Both parties call it, and the coordinator gets the sums of leaves, by score and then by row.
-async fn final_scores(
-    channels: &mut Channels<'_>,
-    setup: &Setup,
-    forest: &Forest,
-    table: &Quantized,
-    positions: Range<usize>,
-) -> Result<Vec<Vec<i32>>> {
-    let sums = shared::forest_sums(channels, setup, forest, table, positions).await?;
-    setup.session.run(channels, async |session| reveal_sums(session, &sums).await).await
-}
-
 struct Scoring {
     forest: Arc<Forest>,
     table: Arc<Quantized>,
@@ -258,6 +294,12 @@ impl Responder for Scoring {
         if positions.start < std::mem::replace(&mut self.scored, positions.end) {
             return Err(channels.unexpected(NodeId::COORDINATOR, "rows that have not been scored yet"));
         }
-        final_scores(channels, &self.setup, &self.forest, &self.table, positions).await.map(drop)
+        let leaves =
+            Leaves::of(&self.setup.route, &self.table, &self.forest, separate_scores(self.setup.shape.outputs));
+        if channels.holds_no_shares() {
+            return leaves.give(channels, positions).await;
+        }
+        let session = &mut self.setup.session.take(channels).await?;
+        leaves.open(channels, session, positions).await.map(drop)
     }
 }

@@ -1,5 +1,6 @@
 //! Scoring rows with a forest, where the coordinator is sent each worker's split bits.
 
+use crate::protocol::crew::members;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -43,7 +44,12 @@ impl Router {
         let mut numbers = vec![own_conditions.of_split.clone()];
         channels.broadcast(&Request::ListConditions)?;
         for worker in channels.peers() {
-            numbers.push(receive_conditions(channels, worker, forest).await?);
+            // The splits of a worker that is away have two conditions, which never and always hold.
+            numbers.push(if channels.is_away(worker) {
+                vec![1]
+            } else {
+                receive_conditions(channels, worker, forest).await?
+            });
         }
         let counts = numbers.iter().map(|numbers| numbers.iter().max().map_or(0, |&last| last as usize + 1)).collect();
         Ok(Self { trees: actions(forest, &numbers), own_conditions, counts })
@@ -67,12 +73,15 @@ impl Router {
         own: &Quantized,
         rows: Range<usize>,
     ) -> Result<Vec<Vec<u64>>> {
-        let asked = channels.peers().filter(|&worker| self.counts[worker] > 0);
+        let asked = channels.present().filter(|&worker| self.counts[worker] > 0);
         let request = Request::Bits { first: rows.start as u32, count: route.told(rows.len()) };
         asked.clone().try_for_each(|worker| channels.send(worker, &request))?;
         channels.flush()?;
         let mut bits = vec![Vec::new(); self.counts.len()];
         bits[NodeId::COORDINATOR] = self.own_conditions.bits(own, rows.clone());
+        for worker in members(channels.away) {
+            bits[worker] = [0, u64::MAX].map(|word| vec![word; words_for(rows.len())]).concat();
+        }
         for worker in asked {
             bits[worker] = route.receive_bits(channels, worker, rows.len(), self.counts[worker]).await?;
         }
@@ -119,6 +128,7 @@ fn actions(forest: &Forest, numbers: &[Vec<u32>]) -> Vec<Vec<Action>> {
         Split::None => Action::Add(value),
         Split::Own(_) => test(NodeId::COORDINATOR),
         Split::Of(owner) => test(owner),
+        Split::Away { owner, goes_left } => Action::Test(owner, goes_left.into()),
     };
     forest.trees().iter().map(|tree| tree.0.iter().map(|node| action(node.split, node.value)).collect()).collect()
 }

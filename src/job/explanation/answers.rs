@@ -3,6 +3,7 @@
 use base::error::Result;
 use base::node::NodeId;
 use cotangent_verify::record::RunDigest;
+use table::Prepared;
 
 use super::AppliedModel;
 use crate::family::Judging;
@@ -20,6 +21,7 @@ const COORDINATOR: NodeId = NodeId::COORDINATOR;
 pub(crate) struct Explained {
     pub(crate) showed_columns: bool,
     pub(crate) gave_importance: bool,
+    pub(crate) gave_blank: bool,
     pub(crate) rows: usize,
 }
 
@@ -69,6 +71,15 @@ pub(in crate::job) fn take_question(
             explained.showed_columns = shows_columns;
             let names = || model.scorer.columns(&model.setup).into_iter().map(|name| Bulk(name.into_bytes())).collect();
             return channels.send(COORDINATOR, &Reply::Columns(shows_columns.then(names))).map(|()| None);
+        }
+        Question::Blank => {
+            let partners = model.scorer.participants()[1..].iter().filter(|party| party.has_table);
+            if partners.count() < 2 || model.setup.training.is_empty() {
+                return Err(channels.unexpected(COORDINATOR, "no question about a blank row"));
+            }
+            explained.gave_blank = true;
+            let numbers = model.scorer.of_blank_row(&model.subject(Some(&[Prepared::ABSENT]))?.setup)?;
+            return channels.send(COORDINATOR, &Reply::Numbers(Bulk(numbers))).map(|()| None);
         }
         Question::Importance => {
             explained.gave_importance = true;

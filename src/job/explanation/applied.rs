@@ -60,6 +60,10 @@ impl AppliedModel {
         channels.broadcast(&Control::Explain(Question::Columns))?;
         let mut columns = vec![Some(self.scorer.columns(&self.setup))];
         for worker in channels.peers() {
+            if channels.is_away(worker) {
+                columns.push((!job.participants[worker].has_table).then(Vec::new));
+                continue;
+            }
             columns.push(match channels.receive(worker, "name its columns").await? {
                 Reply::Columns(_) if !job.participants[worker].has_table => Some(Vec::new()),
                 Reply::Columns(None) => None,

@@ -20,8 +20,11 @@ use crate::protocol::session::Control;
 /// How many reasons a row is given.
 pub(in crate::job) const REASONS: usize = 4;
 
+/// The one player that stands for several partners.
+const PARTNERS: &str = "partners";
+
 /// Why trees under `both` may have no reasons.
-pub(in crate::job) const UNEXPLAINABLE: &str = "the partner has not set `explain`, and the model's folder has no alone.safetensors. One of the two is needed to explain trees.";
+pub(in crate::job) const UNEXPLAINABLE: &str = "a partner has not set `explain`, and the model's folder has no alone.safetensors. One of the two is needed to explain trees.";
 
 /// Some rows, once they are scored. The tables of both models hold them all.
 pub(in crate::job) struct ScoredRows<'a> {
@@ -40,13 +43,12 @@ pub(in crate::job) struct ScoredRows<'a> {
 pub(in crate::job) struct Contributions<'a> {
     rows: ScoredRows<'a>,
     players: Players,
-    /// The only partner, if it does not take part. The label holder's own model is then explained in place of the joint
-    /// one.
+    /// If a partner does not take part: the first such. The label holder's own model is then explained in place of the joint one.
     pub(in crate::job) absent: Option<NodeId>,
-    /// Of the players, and then of that partner.
+    /// Of the players, and then of that partner, or of all partners together.
     pub(in crate::job) names: Vec<String>,
-    /// For each worker whose absence is a player: its bit, that player, and its own.
-    absences: Vec<(Workers, usize, Range<usize>)>,
+    /// For each worker: its bit, the player that its absence is, if any, and its own players.
+    absences: Vec<(Workers, Option<usize>, Range<usize>)>,
 }
 
 /// A model that cannot share a margin out among columns has a player for each party that has any.
@@ -85,7 +87,7 @@ pub(crate) fn source_of_reasons(is_own_model: bool) -> &'static str {
 }
 
 impl<'a> Contributions<'a> {
-    /// Asks the workers what they show. None for trees under `both`, with neither the partner's `explain` nor the own
+    /// Asks the workers what they show. None for trees under `both`, with neither every partner's `explain` nor the own
     /// model.
     pub(in crate::job) async fn start(
         job: &Job,
@@ -93,11 +95,10 @@ impl<'a> Contributions<'a> {
         channels: &mut Channels<'_>,
     ) -> Result<Option<Self>> {
         let players = rows.joint.players(job, channels).await?;
-        let partners = Vec::from_iter(channels.peers().filter(|&worker| job.participants[worker].has_table));
-        let absent = match partners[..] {
-            [partner] if !players.shows(partner) && !rows.joint.scorer.explains_hidden_partner() => Some(partner),
-            _ => None,
-        };
+        // Below `both`, the bits of several partners' splits are given in scoring anyway.
+        let may_hide = !job.has_several_partners() || rows.joint.setup.protect == Protect::Both;
+        let absent = channels.present().find(|&worker| !players.shows(worker));
+        let absent = absent.filter(|_| may_hide && !rows.joint.scorer.explains_hidden_partner());
         let (players, absent) = match (&rows.alone, absent) {
             (Some(alone), Some(_)) => {
                 (fit_to(alone, Players { columns: vec![Some(alone.scorer.columns(&alone.setup))] }), absent)
@@ -107,14 +108,15 @@ impl<'a> Contributions<'a> {
             }
             _ => (fit_to(rows.joint, players), None),
         };
-        let names =
-            names(job, &players).into_iter().chain(absent.map(|partner| whole_party(job.name(partner)))).collect();
+        let others =
+            |partner| if job.has_several_partners() { PARTNERS.into() } else { whole_party(job.name(partner)) };
+        let names = names(job, &players).into_iter().chain(absent.map(others)).collect();
         let absence = |worker: NodeId| {
             let name = absences::column_name(job.name(worker));
-            let player = players.columns[NodeId::COORDINATOR].as_ref()?.iter().rposition(|column| *column == name)?;
-            Some((worker.bit(), player, players.of(worker)))
+            let own = players.columns[NodeId::COORDINATOR].as_ref();
+            (worker.bit(), own.and_then(|own| own.iter().rposition(|column| *column == name)), players.of(worker))
         };
-        let absences = players.nodes().skip(1).filter_map(absence).collect();
+        let absences = players.nodes().skip(1).map(absence).collect();
         Ok(Some(Self { rows, players, absent, names, absences }))
     }
 
@@ -144,12 +146,13 @@ impl<'a> Contributions<'a> {
                 }
             };
             for ((values, &row), margin) in values.chunks_exact_mut(width).zip(in_batch).zip(margins) {
-                // A worker that lacks the row has no cell to give a reason. What the model makes of that is put down to its absence.
+                // A worker that lacks the row has no cell to give a reason. What the model makes of that is put down to its absence,
+                // or else to the base.
                 for (_, absence, own) in
                     self.absences.iter().filter(|(worker, ..)| self.rows.lacking[row as usize] & worker != 0)
                 {
                     let moved = values[1..][own.clone()].iter_mut().map(std::mem::take).sum::<f64>();
-                    values[1 + absence] += moved;
+                    values[absence.map_or(0, |player| 1 + player)] += moved;
                 }
                 // Adding zero turns -0.0 into 0.0.
                 values.iter_mut().for_each(|value| *value = *value * factor + 0.0);

@@ -31,7 +31,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     let need = task.begin(agreement, session).await?;
     let path = &job.coordinator.table.path;
     let own = ToMatch { job, path, part: &model.part, new: &rows.new, need, attempt: &agreement.attempt };
-    let mut matching = Intersection::new(own, model.allowed_absences(), session);
+    let mut matching = Intersection::new(own, model.tolerance, session);
     let batch = &rows.new.batch;
     let mut joint = if job.scores_alone && job.participants.len() > 1 {
         matching.begin().await?;

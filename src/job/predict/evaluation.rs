@@ -34,8 +34,8 @@ pub(super) fn rows_to_judge(
 ) -> Result<RowsToJudge> {
     let joint = answers.joint;
     let mut rows = answers.rows();
-    if !joint.statuses.contains(&Status::Ok) {
-        let problem = "no row is held and read by every party, so there is nothing to evaluate";
+    if !joint.has_partners_rows() {
+        let problem = "no row is held and read by the coordinator and a partner, so there is nothing to evaluate";
         return Err(Error::new(Cause::NoOverlap, format!("{problem}. Check the ids, and the warnings about cells")));
     }
     rows.retain(|&row| matches!(joint.statuses[row as usize], Status::Ok | Status::Unmatched));
@@ -124,6 +124,7 @@ impl<'a> Judged<'a> {
             family: part.shard.scorer.family(),
             protect: task.job.coordinator.terms.protect.name().into(),
             workers: task.job.scoring_roster().worker_names(),
+            lead: task.job.lead().map(String::from),
             rows: joint.rows(),
             from_sums,
             scores: joint.scores,

@@ -1,9 +1,9 @@
 //! Matching whole tables by private set intersection, and holding the rows against those of training.
 
+use crate::job::absences::Tolerance;
 use std::path::Path;
 
 use base::error::Result;
-use table::Workers;
 
 use crate::align::Partner;
 use crate::job::rows::{self, Book, Need, OwnIds};
@@ -57,8 +57,7 @@ impl<'a> ToMatch<'a> {
 /// The coordinator's side.
 pub(super) struct Intersection<'s, 'a> {
     own: ToMatch<'s>,
-    /// The workers that may lack a row which is scored.
-    allowed: Workers,
+    tolerance: Tolerance,
     session: &'s mut Session<'a>,
     found: Option<Found>,
     pub(super) findings: summary::Matching,
@@ -67,8 +66,8 @@ pub(super) struct Intersection<'s, 'a> {
 }
 
 impl<'s, 'a> Intersection<'s, 'a> {
-    pub(super) fn new(own: ToMatch<'s>, allowed: Workers, session: &'s mut Session<'a>) -> Self {
-        Self { own, allowed, session, found: None, findings: summary::Matching::default(), warned: Vec::new() }
+    pub(super) fn new(own: ToMatch<'s>, tolerance: Tolerance, session: &'s mut Session<'a>) -> Self {
+        Self { own, tolerance, session, found: None, findings: summary::Matching::default(), warned: Vec::new() }
     }
 
     /// `rows` goes by place.
@@ -133,11 +132,11 @@ impl<'a> Matching<'a> for Intersection<'_, 'a> {
 
     async fn begin(&mut self) -> Result<Vec<u32>> {
         let ToMatch { job, part, new, .. } = self.own;
-        let matched = rows::match_at_coordinator(job, self.own.ids(self.session), self.allowed, self.session).await?;
+        let matched = rows::match_at_coordinator(job, self.own.ids(self.session), self.tolerance, self.session).await?;
         let Book { rows, lacking, route, findings, partners, .. } = matched;
         // The profile is of the kind of rows that trained the model.
         let all = 0..new.ids.len() as u32;
-        let alike = Vec::from_iter(all.clone().filter(|&row| lacking[row as usize] & !self.allowed == 0));
+        let alike = Vec::from_iter(all.clone().filter(|&row| lacking[row as usize] & !self.tolerance.absent == 0));
         let has_warning = self.own.compare(&if alike.is_empty() { all.collect() } else { alike }, self.session);
         self.warned.extend(has_warning.then(|| self.session.name().into()));
         self.session.channels.broadcast(&Opening {

@@ -40,7 +40,8 @@ impl Reasons {
             scored.contributions(task.job, channels).await?.ok_or_else(|| Error::input(UNEXPLAINABLE))?;
         if let Some(partner) = contributions.absent.map(|partner| task.job.name(partner)) {
             tracing::info!(
-                "coordinator: {partner} has not set `explain`, so its effect is one number beside the own model's reasons"
+                "coordinator: {partner} has not set `explain`, so {} effect is one number beside the own model's reasons",
+                if task.job.has_several_partners() { "the partners'" } else { "its" }
             );
         }
         // With two classes, there is only one margin to explain.

@@ -1,5 +1,6 @@
 //! The coordinator's side of matching.
 
+use crate::job::absences::Tolerance;
 use base::error::Result;
 use indicatif::HumanCount;
 use table::Workers;
@@ -30,11 +31,11 @@ pub(in crate::job) struct Book {
     pub(in crate::job) partners: Vec<Partner>,
 }
 
-/// A row is worked on unless a worker lacks it that is not among those whose absence is `allowed`.
+/// A row is worked on if the `tolerance` allows for the workers that lack it.
 pub(in crate::job) async fn match_at_coordinator(
     job: &Job,
     own: OwnIds<'_>,
-    allowed: Workers,
+    tolerance: Tolerance,
     session: &mut Session<'_>,
 ) -> Result<Book> {
     session.context().activity.begin("matching ids");
@@ -43,7 +44,7 @@ pub(in crate::job) async fn match_at_coordinator(
     let matches = align::at_coordinator(&mut session.channels, own.ids, &has_table, own.aim(), crowd).await?;
 
     let all = 0..own.ids.len() as u32;
-    let mut rows = Vec::from_iter(all.clone().filter(|&row| matches.lacking[row as usize] & !allowed == 0));
+    let mut rows = Vec::from_iter(all.clone().filter(|&row| tolerance.allows(matches.lacking[row as usize])));
     let least_shared = matches.partners.iter().map(|partner| partner.shared(&rows)).min().unwrap_or(rows.len());
     let mut book = Book {
         rows: Vec::new(),
@@ -64,12 +65,16 @@ pub(in crate::job) async fn match_at_coordinator(
             matches.share(channels, &rows)?;
         }
         Aim::Slots => {
-            let slots = matches.slots(allowed != 0);
+            let slots = matches.slots(tolerance.absent != 0);
             book.slots = Some(matches.deal(channels, &rows, slots)?);
             book.findings.slots = Some(slots);
         }
         Aim::Sealing => {
-            rows = if job.coordinator.terms.protect == Protect::Both { matches.rows_on_lines() } else { all.collect() };
+            rows = if job.coordinator.terms.protect == Protect::Both {
+                matches.rows_on_lines.clone()
+            } else {
+                all.collect()
+            };
             book.route = matches.keep_hidden(channels, &rows)?;
         }
     }

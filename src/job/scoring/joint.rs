@@ -1,6 +1,8 @@
 //! The coordinator's two models: its part of the joint one, and its own for where the workers cannot help.
 
+use crate::job::absences::Tolerance;
 use crate::objective::exposure;
+use crate::protocol::crew::members;
 use std::path::Path;
 use table::Table;
 
@@ -27,6 +29,7 @@ pub(in crate::job) struct JointModel {
     pub(super) alone: Option<ModelPart>,
     /// None for a model of an earlier release.
     absences: Option<Absences>,
+    pub(in crate::job) tolerance: Tolerance,
     pub(in crate::job) reading: Reading,
     pub(in crate::job) target: Target,
     /// The class that scores speak of: the job's, or else that of training.
@@ -68,7 +71,10 @@ impl JointModel {
             filing::warn_of_reweighting(context);
         }
         let positive = job.positive(&target)?.or(reference.positive).or((target.outputs() == 2).then_some(1));
+        let is_tolerant = absences.is_some() && job.has_several_partners() && part.shard.scorer.family().can_protect();
+        let partners = if is_tolerant { job.partners() } else { 0 };
         Ok(Self {
+            tolerance: Tolerance { absent: absences.as_ref().map_or(0, Absences::workers), partners },
             alone: open_alone(job, folder, &part.shard)?,
             part,
             reading,
@@ -92,9 +98,12 @@ impl JointModel {
         Ok(Vec::new())
     }
 
-    /// The workers that may lack a row which the joint model scores.
-    pub(in crate::job) fn allowed_absences(&self) -> Workers {
-        self.absences.as_ref().map_or(0, Absences::workers)
+    /// Whether it can score rows while some workers are `away`.
+    pub(in crate::job) fn can_do_without(&self, job: &Job, away: Workers) -> bool {
+        let is_needed = |worker| {
+            job.lead().is_some() && worker == job.crew().lead || !self.part.shard.scorer.can_do_without(worker)
+        };
+        away == 0 || self.tolerance.has_holder(away) && !members(away).any(is_needed)
     }
 
     /// Whether a table's row that the joint model cannot score gets the own model's prediction. A model of a release before

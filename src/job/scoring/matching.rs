@@ -24,6 +24,8 @@ pub(in crate::job) trait Matching<'a> {
 pub(in crate::job) struct Found {
     pub(in crate::job) route: Route,
     pub(in crate::job) lacking: Vec<Workers>,
+    /// The workers that are away, or whose terms refuse the row.
+    pub(in crate::job) withheld: Vec<Workers>,
     /// What else keeps a worker from giving its part, or `Ok`.
     pub(in crate::job) troubles: Vec<Status>,
 }
@@ -31,7 +33,12 @@ pub(in crate::job) struct Found {
 impl Found {
     /// For so many `rows` that every worker holds.
     pub(in crate::job) fn all(rows: usize) -> Self {
-        Self { route: Route::Aligned, lacking: vec![0; rows], troubles: vec![Status::Ok; rows] }
+        Self {
+            route: Route::Aligned,
+            lacking: vec![0; rows],
+            withheld: vec![0; rows],
+            troubles: vec![Status::Ok; rows],
+        }
     }
 
     /// Takes what a `worker` has made of a `row`.
@@ -40,6 +47,21 @@ impl Found {
             Status::Unmatched => self.lacking[row] |= worker.bit(),
             _ => self.troubles[row] = status.max(self.troubles[row]),
         }
+        if matches!(status, Status::Unavailable | Status::OverQuota) {
+            self.withheld[row] |= worker.bit();
+        }
+    }
+
+    /// By row: the workers that add nothing of their own to it.
+    pub(super) fn missing(&self) -> Vec<Workers> {
+        self.lacking.iter().zip(&self.withheld).map(|(lacking, withheld)| lacking | withheld).collect()
+    }
+
+    /// The route by which a worker's part is left out where it is withheld. `rows` goes by place.
+    pub(super) fn route(&self, rows: &[u32]) -> Route {
+        let mut route = self.route.clone();
+        route.withhold(rows.iter().map(|&row| self.withheld.get(row as usize).copied().unwrap_or(0)));
+        route
     }
 
     /// Where ids are hidden, takes what [`send_invalid`] sends. `rows` goes by place.

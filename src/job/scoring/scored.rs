@@ -45,10 +45,10 @@ impl JointModel {
         let rows = matching.begin().await?;
         self.part.begin_scoring(matching.channels(), rows.len())?;
         // A model that needs nothing of the workers' findings saves a round trip by taking them last.
-        let is_needed = is_hidden || self.allowed_absences() != 0;
+        let is_needed = is_hidden || self.tolerance.absent != 0;
         let mut found = if is_needed { matching.finish().await? } else { Found::all(0) };
-        let mut applied = self.apply(batch, &rows, &found.lacking)?;
-        applied.setup.route = found.route.clone();
+        let mut applied = self.apply(batch, &rows, &found.missing())?;
+        applied.setup.route = found.route(&rows);
         applied.setup.session = session.clone();
         let outputs = applied.score(matching.channels(), rows.len()).await?;
         if !is_needed {
@@ -65,8 +65,8 @@ impl JointModel {
     ) -> Result<ScoredBatch<'_>> {
         let rows = matching.begin().await?;
         let found = matching.finish().await?;
-        let mut applied = self.apply(batch, &rows, &found.lacking)?;
-        applied.setup.route = found.route.clone();
+        let mut applied = self.apply(batch, &rows, &found.missing())?;
+        applied.setup.route = found.route(&rows);
         applied.setup.prepare_evaluation(batch.invalid.len());
         Ok(ScoredBatch::new(self, applied, (batch, &rows), found, Vec::new()))
     }
@@ -91,14 +91,19 @@ impl<'a> ScoredBatch<'a> {
         model: &'a JointModel,
         applied: AppliedModel,
         (batch, rows): (&Batch, &[u32]),
-        Found { lacking, troubles, .. }: Found,
+        Found { mut lacking, withheld, troubles, .. }: Found,
         outputs: Vec<f64>,
     ) -> Self {
         let mut places = vec![UNSCORED; batch.invalid.len()];
         for (place, row) in
             (0..).zip(rows).filter(|(_, row)| **row != Prepared::ABSENT).map(|(place, &row)| (place, row as usize))
         {
-            if !batch.invalid[row] && troubles[row] == Status::Ok && lacking[row] & !model.allowed_absences() == 0 {
+            let is_enough = match troubles[row] {
+                Status::Ok => model.tolerance.allows(lacking[row]),
+                Status::Invalid => false,
+                _ => model.tolerance.has_holder(lacking[row] | withheld[row]),
+            };
+            if !batch.invalid[row] && is_enough {
                 places[row] = place;
             }
         }
@@ -108,6 +113,7 @@ impl<'a> ScoredBatch<'a> {
             (false, _) => Status::Unmatched,
         };
         let statuses = (0..places.len()).map(status).collect();
+        (0..places.len()).filter(|&row| places[row] != UNSCORED).for_each(|row| lacking[row] |= withheld[row]);
         let predictions = model.target.predictions(outputs.clone());
         Self { model, applied, statuses, lacking, places, outputs, predictions }
     }
@@ -120,6 +126,12 @@ impl<'a> ScoredBatch<'a> {
 
     pub(in crate::job) fn is_scored(&self, row: usize) -> bool {
         self.places[row] != UNSCORED
+    }
+
+    /// Whether it has scored any row with a partner's help, or with none if it has no partner.
+    pub(in crate::job) fn has_partners_rows(&self) -> bool {
+        let has_help = |row: usize| self.is_scored(row) && self.model.tolerance.has_holder(self.lacking[row]);
+        self.statuses.contains(&Status::Ok) || (0..self.places.len()).any(has_help)
     }
 
     /// The rows that the model has a score for, ascending.
@@ -138,7 +150,7 @@ impl<'a> ScoredBatch<'a> {
     }
 
     /// Judges the model on some `rows`. The `labels` go by row. One that this model has no score for is judged by that of the own
-    /// model, `alone`. The worker does not learn which rows count.
+    /// model, `alone`. No worker learns which rows count.
     pub(in crate::job) async fn tally(
         &self,
         channels: &mut Channels<'_>,
@@ -165,7 +177,7 @@ impl<'a> ScoredBatch<'a> {
         let scorer = &self.applied.scorer;
         let setup = &Setup { loss: target.loss(), is_weighted, ..self.applied.setup.clone() };
         let known = Judged { labels, places, spare_margins: scorer.margins(own_outputs, setup.shape.outputs) };
-        channels.broadcast(&Control::Evaluate { loss: target.loss().number(), is_weighted })?;
+        channels.tell(channels.crew.workers(), &Control::Evaluate { loss: target.loss().number(), is_weighted })?;
         family::tally(&**scorer, channels, setup, Some(known)).await
     }
 

@@ -153,6 +153,11 @@ impl ServedModel {
         self.model.part.hides_ids(job)
     }
 
+    /// Whether it can score rows while some workers are `away`.
+    pub(crate) fn can_do_without(&self, job: &Job, away: Workers) -> bool {
+        self.model.can_do_without(job, away)
+    }
+
     /// The names of the workers that lack the row of an `answer`.
     pub(crate) fn missing_from(&self, answer: &Answer) -> Vec<&str> {
         absences::members(answer.lacking, self.model.part.shard.scorer.participants()).map(|(_, name)| name).collect()

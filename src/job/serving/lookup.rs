@@ -4,6 +4,7 @@ use base::cause::Cause;
 use base::error::Result;
 use base::node::NodeId;
 use mpc::psi;
+use table::Workers;
 
 use super::SentIds;
 use crate::align::{Bucket, Lookups, Route};
@@ -23,6 +24,8 @@ pub(crate) struct LinkState {
     pub(crate) session: KeptSession,
     /// By worker.
     lookups: Vec<Lookups>,
+    /// The followers that have a tunnel to the lead.
+    met: Workers,
 }
 
 pub(super) struct Lookup<'s, 'a> {
@@ -95,7 +98,13 @@ impl<'a> Matching<'a> for Lookup<'_, 'a> {
     /// A worker that lacks a row scores a blank one in its place, so no answer is waited for.
     async fn begin(&mut self) -> Result<Vec<u32>> {
         self.links.lookups.resize_with(self.channels.peers().len(), Lookups::default);
-        for worker in self.channels.peers() {
+        let new = self.channels.crew.followers & !self.channels.away & !self.links.met;
+        if new != 0 {
+            self.channels.tell(new | self.channels.crew.lead.bit(), &Ask::Tunnels(new))?;
+            self.channels.open_tunnels(new).await?;
+            self.links.met |= new;
+        }
+        for worker in self.channels.present() {
             let ask = if self.is_hidden && self.rows_for(worker) > 0 {
                 self.ask_for_buckets(worker).await?
             } else {
@@ -112,6 +121,11 @@ impl<'a> Matching<'a> for Lookup<'_, 'a> {
         let mut openers = Vec::new();
         let mut with_invalid = Vec::new();
         for worker in self.channels.peers() {
+            if self.channels.is_away(worker) {
+                (0..self.rows_for(worker)).for_each(|row| found.note(row, worker, Status::Unavailable));
+                openers.push(None);
+                continue;
+            }
             let mut finding = self.receive_finding(worker).await?;
             let opener = self.links.lookups[worker.index() - 1].find(self.channels, worker).await?;
             if let Some(opener) = &opener {
@@ -122,7 +136,7 @@ impl<'a> Matching<'a> for Lookup<'_, 'a> {
             openers.push(opener);
         }
         if self.is_hidden {
-            found.route = Route::Opening(openers.into());
+            found.route = Route::opening(openers);
         }
         for worker in with_invalid {
             found.receive_invalid(self.channels, worker, &Vec::from_iter(0..self.ids.len() as u32)).await?;

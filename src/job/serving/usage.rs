@@ -71,6 +71,7 @@ impl Usage {
         let _lock = take_lock(&out.join(format!("{name}.lock")), name)?;
         let attempt = Attempt::new(job, node, site, context)?;
         let billing = Billing::open(out, name, &mut attempt.keeper.ledgers()[0], &context.stop)?;
+        attempt.keeper.warn_of_keys(job, node);
         attempt.begin(Work::Serve, &job.serving_roster(), None)?;
         Ok(Self {
             attempt,

@@ -51,9 +51,16 @@ pub(crate) async fn answer_requests(
             (None, _) => {}
             (Some(true), _) => {
                 let ask: Ask = channels.receive(COORDINATOR, IDLE).await?;
-                let (Ask::Ids { model, .. } | Ask::Buckets { model, .. }) = ask else {
-                    desk.functions = Some(align::start_functions(channels).await?);
-                    continue;
+                let model = match ask {
+                    Ask::Ids { model, .. } | Ask::Buckets { model, .. } => model,
+                    Ask::Functions => {
+                        desk.functions = Some(align::start_functions(channels).await?);
+                        continue;
+                    }
+                    Ask::Tunnels(followers) => {
+                        channels.open_tunnels(followers).await?;
+                        continue;
+                    }
                 };
                 let served = lock(models).take_up(model, replica)?;
                 if batch.take().is_some_and(|last| !Arc::ptr_eq(&last.served, &served)) {

@@ -4,6 +4,7 @@ use super::site::Stance;
 use cotangent_verify::record::RunDigest;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use table::Workers;
 
 use base::cause::Cause;
 use base::error::{Error, Result};
@@ -67,6 +68,7 @@ impl Agreement {
     /// Gives the peers' greetings.
     async fn greet(
         &mut self,
+        job: &Job,
         session: &mut Session<'_>,
         evaluates: bool,
         holding: [u32; KEPT_CHECKPOINTS],
@@ -82,9 +84,10 @@ impl Agreement {
             }
         }
         self.nonces = greetings.iter().map(|greeting| greeting.nonce).collect();
-        // Only the one worker of `both` can ask for a tally.
-        self.opens_scores &= greetings.len() != 1 || greetings[0].opens_scores || !session.node().is_coordinator();
-        Ok(greetings)
+        self.opens_scores &= !channels.own().is_coordinator() || greetings.iter().all(|it| it.opens_scores);
+        channels.crew = job.crew();
+        self.attempt.keeper.warn_of_keys(job, channels.own());
+        channels.open_tunnels(Workers::MAX).await.map(|()| greetings)
     }
 
     /// Before ids are matched for scoring. This node was started to `evaluate` or not. Says whether the coordinator does.
@@ -94,7 +97,7 @@ impl Agreement {
         evaluates: bool,
         session: &mut Session<'_>,
     ) -> Result<bool> {
-        let greetings = self.greet(session, evaluates, [0; KEPT_CHECKPOINTS]).await?;
+        let greetings = self.greet(job, session, evaluates, [0; KEPT_CHECKPOINTS]).await?;
         let is_evaluation = if session.node().is_coordinator() { evaluates } else { greetings[0].evaluates };
         if evaluates && !is_evaluation && !self.opens_scores {
             let problem = "it was started with --evaluate, which opens no row's score, and the coordinator with --predict. \
@@ -113,7 +116,7 @@ impl Agreement {
         checkpoints: &Checkpoints<'_>,
         session: &mut Session<'_>,
     ) -> Result<()> {
-        let greetings = self.greet(session, false, checkpoints.held()).await?;
+        let greetings = self.greet(job, session, false, checkpoints.held()).await?;
         let is_shared = |segments: &u32| *segments > 0 && greetings.iter().all(|it| it.holding.contains(segments));
         let mut is_resumed = checkpoints.held().iter().any(is_shared);
         self.commit(session, &checkpoints.input(Input::Ids), |commitment| Control::Ids { commitment, is_resumed })?;
@@ -147,8 +150,8 @@ impl Agreement {
     }
 
     /// Tells the peers what is left of this node's `sums`, and commits it to these `inputs`. It waits for nothing.
-    pub(in crate::job) fn offer(&self, inputs: &[u8], session: &mut Session<'_>) -> Result<()> {
-        let sums = self.budget.left();
+    pub(in crate::job) fn offer(&self, job: &Job, inputs: &[u8], session: &mut Session<'_>) -> Result<()> {
+        let sums = if job.table(session.node()).is_some() { self.budget.left() } else { u64::MAX };
         self.commit(session, inputs, |commitment| Control::Offer { commitment, sums })
     }
 
@@ -160,7 +163,7 @@ impl Agreement {
                 return Err(session.channels.unexpected(peer, "what is left of its terms"));
             };
             self.hold_to(commitment, peer, session)?;
-            self.budget.agree(sums);
+            self.budget.agree(peer, sums);
         }
         Ok(())
     }

@@ -107,15 +107,18 @@ impl Attempt {
                 "Every party ran on one machine, so this run spent nothing of the terms, and no ledger was kept.";
             return Ok([first.into()].into_iter().chain(notes).collect());
         }
-        let spent = self.spent();
-        tracing::info!("{}: {spent}", self.keeper.name);
+        let mut spent = self.spent();
+        spent.dedup();
+        spent.iter().for_each(|spent| tracing::info!("{}: {spent}", self.keeper.name));
         let folders = Vec::from_iter(self.keeper.ledgers().iter().map(|ledger| ledger.folder().display().to_string()));
-        Ok(vec![spent, format!("`cotangent ledger` shows every run. The ledger is in {}.", folders.join(" and "))])
+        spent.push(format!("`cotangent ledger` shows every run. The ledger is in {}.", folders.join(" and ")));
+        Ok(spent)
     }
 
-    fn spent(&self) -> String {
+    /// By peer.
+    fn spent(&self) -> Vec<String> {
         let terms = self.keeper.terms();
-        self.keeper.look(|book, now| {
+        self.keeper.look_at_all(|book, now| {
             let runs = match terms.most_runs() {
                 u64::MAX => String::new(),
                 most => format!(" Of today's {most} `runs`, {} are left.", most.saturating_sub(book.runs(now))),

@@ -1,5 +1,7 @@
 //! `sums` and `max_inputs`, while a model is trained or judged on shares.
 
+use crate::job::Job;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -18,15 +20,17 @@ const OPENINGS_AHEAD: u64 = 3;
 
 pub(in crate::job) struct Budget {
     attempt: Arc<Attempt>,
-    is_coordinator: bool,
+    node: NodeId,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// By this attempt, and the most that both parties' terms allow it.
+    /// By this attempt, and the most that every party's terms allow it.
     opened: Opened,
     allowed: Opened,
+    /// What each peer had left.
+    offers: BTreeMap<NodeId, u64>,
     /// Where `opened` must end for the model in training, so that there is room for its tally and for any later models.
     model_end: Opened,
     /// The numbers of that tally, until it is opened.
@@ -39,12 +43,12 @@ struct State {
 
 impl Budget {
     pub(in crate::job) fn new(attempt: &Arc<Attempt>, node: NodeId) -> Arc<Self> {
-        Arc::new(Self { attempt: attempt.clone(), is_coordinator: node.is_coordinator(), state: Mutex::default() })
+        Arc::new(Self { attempt: attempt.clone(), node, state: Mutex::default() })
     }
 
     /// What this node opens of its own table.
     fn own(&self, opened: Opened) -> u64 {
-        if self.is_coordinator { opened.to_worker } else { opened.to_coordinator }
+        if self.node.is_coordinator() { opened.to_worker } else { opened.to_coordinator }
     }
 
     /// The cells that its default follows, and what its other attempts have spent.
@@ -52,17 +56,27 @@ impl Budget {
         [book.most_cells(now).max(self.attempt.cells.load(Relaxed)), book.numbers_beside(&self.attempt.name, now)]
     }
 
+    /// The same in the ledger that leaves least.
+    fn tightest_standing(&self) -> [u64; 2] {
+        let keeper = &self.attempt.keeper;
+        let (terms, all) = (keeper.terms(), keeper.look_at_all(|book, now| self.standing(book, now)));
+        all.into_iter().min_by_key(|&[cells, spent]| terms.most_sums(cells).saturating_sub(spent)).unwrap_or_default()
+    }
+
     /// The most that this attempt may open.
     pub(super) fn left(&self) -> u64 {
         let keeper = &self.attempt.keeper;
-        let [cells, spent] = keeper.look(|book, now| self.standing(book, now));
+        let [cells, spent] = self.tightest_standing();
         if keeper.binds() { keeper.terms().most_sums(cells).saturating_sub(spent) } else { u64::MAX }
     }
 
-    /// Takes what the peer has `left`.
-    pub(super) fn agree(&self, left: u64) {
-        let [to_worker, to_coordinator] = if self.is_coordinator { [self.left(), left] } else { [left, self.left()] };
-        lock(&self.state).allowed = Opened { to_coordinator, to_worker };
+    /// Takes what a `peer` has `left`.
+    pub(super) fn agree(&self, peer: NodeId, left: u64) {
+        let (own, mut state) = (self.left(), lock(&self.state));
+        state.offers.insert(peer, left);
+        let least = state.offers.values().copied().min().unwrap_or(left);
+        let [to_worker, to_coordinator] = if self.node.is_coordinator() { [own, least] } else { [least, own] };
+        state.allowed = Opened { to_coordinator, to_worker };
     }
 
     /// The run has so many `models` still to train, which share what is left. This one's tally has so many `numbers`.
@@ -84,12 +98,12 @@ impl Budget {
     pub(in crate::job) fn note_reached(&self, party: NodeId, name: &str) -> Result<()> {
         let keeper = &self.attempt.keeper;
         let stopped = "training stopped early, and kept its best model";
-        if party.is_coordinator() != self.is_coordinator {
+        if party != self.node {
             let remedy = format!("To go further, {name} must raise its `sums`. Its own node says which line to write");
             keeper.context.warn(format_args!("{stopped}: it has reached what {name} allows. {remedy}."));
             return Ok(());
         }
-        let [cells, spent] = keeper.look(|book, now| self.standing(book, now));
+        let [cells, spent] = self.tightest_standing();
         let refusal = keeper.terms().short_of_sums(spent, self.attempt.numbers.load(Relaxed), cells);
         keeper.context.warn(format_args!("{stopped}: {}", refusal.message));
         keeper.record(&keeper.event_of(&refusal))
@@ -101,25 +115,36 @@ impl Budget {
         self.open(Opened { to_coordinator: numbers, to_worker: 0 })
     }
 
-    /// At the coordinator: what the run has spent of its one worker's terms.
-    pub(in crate::job) fn spent_of_worker(&self, name: &str) -> Option<String> {
-        let State { opened, allowed, .. } = *lock(&self.state);
-        let [spent, left] =
-            [opened.to_coordinator, allowed.to_coordinator.saturating_sub(opened.to_coordinator)].map(HumanCount);
-        (self.attempt.keeper.binds() && opened.to_coordinator > 0)
-            .then(|| format!("Since it last connected, it spent {spent} of {name}'s `sums`, of which {left} are left."))
+    /// At the coordinator: what the run has spent of each partner's terms, at most.
+    pub(in crate::job) fn spent_of_workers(&self, job: &Job) -> Vec<String> {
+        let state = lock(&self.state);
+        let spent = state.opened.to_coordinator;
+        let of_worker = |(&worker, left): (&NodeId, &u64)| {
+            let (name, [spent, left]) = (job.name(worker), [spent, left.saturating_sub(spent)].map(HumanCount));
+            match job.has_several_partners() {
+                true => format!(
+                    "Since it last connected, it spent at most {spent} of {name}'s `sums`, of which {left} or more are left."
+                ),
+                false => {
+                    format!("Since it last connected, it spent {spent} of {name}'s `sums`, of which {left} are left.")
+                }
+            }
+        };
+        let partners = state.offers.iter().filter(|(worker, _)| job.partners() & worker.bit() != 0);
+        partners.filter(|_| self.attempt.keeper.binds() && spent > 0).map(of_worker).collect()
     }
 
     /// Has the ledger say that this node may open so many numbers `in_all`, and gives what it says. `more` of them are new.
     fn record(&self, in_all: u64, more: u64) -> Result<u64> {
-        let recorded = std::cell::Cell::new(in_all);
+        let recorded = std::cell::Cell::new(u64::MAX);
         self.attempt.keeper.admit(|terms, book, now| {
             let [cells, spent] = self.standing(book, now);
             let limit = terms.most_sums(cells);
             let left = limit.saturating_sub(spent);
-            recorded.set((in_all + OPENINGS_AHEAD * more).min(left).max(in_all));
+            let numbers = (in_all + OPENINGS_AHEAD * more).min(left).max(in_all);
+            recorded.set(numbers.min(recorded.get()));
             let verdict = if in_all <= left { Ok(()) } else { Err(terms.short_of_sums(spent, in_all, cells)) };
-            (verdict, vec![Event::Opening { attempt: self.attempt.name.clone(), numbers: recorded.get(), limit }])
+            (verdict, vec![Event::Opening { attempt: self.attempt.name.clone(), numbers, limit }])
         })?;
         Ok(recorded.get())
     }
@@ -150,8 +175,10 @@ impl Guard for Budget {
     fn has_room(&self, most: Opened) -> bool {
         let mut state = lock(&self.state);
         let (after, end) = (state.opened + most, state.model_end);
+        let tightest =
+            state.offers.iter().min_by_key(|(_, left)| **left).map_or(NodeId::worker(0), |(&worker, _)| worker);
         let passed = [
-            (after.to_coordinator > end.to_coordinator, NodeId::worker(0)),
+            (after.to_coordinator > end.to_coordinator, tightest),
             (after.to_worker > end.to_worker, NodeId::COORDINATOR),
         ];
         state.reached = passed.into_iter().find(|(is_passed, _)| *is_passed).map(|(_, party)| party);

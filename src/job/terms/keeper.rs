@@ -60,7 +60,29 @@ impl Keeper {
         lock(&self.ledgers)
     }
 
-    /// What the first ledger says. Under `both` it is the only one.
+    /// Tells a worker's user if nothing proves who is at the other end of its tunnels.
+    pub(in crate::job) fn warn_of_keys(&self, job: &Job, node: NodeId) {
+        if self.binds()
+            && job.links.keys.is_empty()
+            && job.crew().has_followers()
+            && job.crew().workers() & node.bit() != 0
+        {
+            self.context.warn(
+                "the job has no keys, so a coordinator that changed this program could pose as another worker, and read a \
+                 follower's table. Give every party a `key`",
+            );
+        }
+    }
+
+    /// What each ledger says, or an empty one if there is none.
+    pub(super) fn look_at_all<T>(&self, look: impl Fn(&Book, Timestamp) -> T) -> Vec<T> {
+        match &self.ledgers()[..] {
+            [] => vec![look(&Book::default(), Timestamp::now())],
+            ledgers => ledgers.iter().map(|ledger| look(ledger.book(), ledger.now())).collect(),
+        }
+    }
+
+    /// What the first says.
     pub(super) fn look<T>(&self, look: impl FnOnce(&Book, Timestamp) -> T) -> T {
         match self.ledgers().first() {
             Some(ledger) => look(ledger.book(), ledger.now()),

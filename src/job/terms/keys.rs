@@ -54,20 +54,13 @@ impl Terms {
     /// Refuses a model that cannot have this node's level with so many `workers`. No level is ever lowered unasked.
     pub(in crate::job) fn check_level(&self, family: FamilyKind, workers: usize) -> Result<()> {
         let (level, exposure) = (self.protect.name(), family.exposure());
-        let problem = if !family.can_protect() && self.protect != Protect::None && workers > 0 {
-            format!(
-                "this model is a network, and a network cannot run with `protect = \"{level}\"`. Train another kind, or write \
-                 `protect = \"none\"` under [privacy]. Workers can then read the labels, and the coordinator {exposure}."
-            )
-        } else if workers > 1 && self.protect == Protect::Both {
-            format!(
-                "`protect = \"both\"` needs one worker, and this job has {workers}. To go on, write \
-                 `protect = \"labels\"` under [privacy]. The labels then stay hidden, but the coordinator {exposure}."
-            )
-        } else {
+        if family.can_protect() || self.protect == Protect::None || workers == 0 {
             return Ok(());
-        };
-        Err(Error::input(problem))
+        }
+        Err(Error::input(format!(
+            "this model is a network, and a network cannot run with `protect = \"{level}\"`. Train another kind, or write \
+             `protect = \"none\"` under [privacy]. Workers can then read the labels, and the coordinator {exposure}."
+        )))
     }
 
     /// Tells the coordinator's user if training gives the labels away.

@@ -77,7 +77,7 @@ fn setup(job: &Job, rows: &LabelledRows, inputs: Inputs, parts: &Parts) -> Setup
     Setup {
         inputs,
         training: parts.train[..].into(),
-        rows: KnownRows { training: count, shared: count, judged: None, spare: 0 },
+        rows: KnownRows::new(count, count),
         is_weighted: !rows.own.truth.row_weights.is_empty(),
         ..rows.setup(job, Protect::None)
     }

@@ -87,7 +87,7 @@ async fn train(
     }
     session.channels.broadcast(&rows.opening(&rows.split))?;
     // The positive class turns `monotone` round, so it is among the inputs.
-    agreement.offer(&[checkpoints.all_inputs(), &rows.positive.unwrap_or(1).to_le_bytes()].concat(), session)?;
+    agreement.offer(job, &[checkpoints.all_inputs(), &rows.positive.unwrap_or(1).to_le_bytes()].concat(), session)?;
     agreement.take_offers(session).await?;
     let folds = folds::run(task, rows, session, checkpoints, agreement).await?;
 
@@ -115,6 +115,9 @@ async fn train(
     let players = model.players(job, &mut session.channels).await?;
     let importance = model.importance(job, &players, &mut session.channels).await?;
     let points = points::table(job, rows, &*model.scorer, &bins, &players)?;
+    if job.has_several_partners() {
+        shard.tensors.extend(model.scorer.ask_for_blanks(&mut session.channels).await?);
+    }
     let traffic = session.channels.traffic;
     let salt = agreement.salt_of_digest(session.log.digest());
     let known_as = session.finish_workers_with(salt).await?;
@@ -131,7 +134,8 @@ async fn train(
         .conclude(session.channels.worker_names(), rows.kept(job))
         .filter(|_| task.reported_protect == Protect::None);
     let mut terms = agreement.attempt.finish(&digest)?;
-    terms.splice(1..1, job.participants.get(1).and_then(|worker| agreement.budget.spent_of_worker(&worker.name)));
+    let last = terms.len().saturating_sub(1);
+    terms.splice(last..last, agreement.budget.spent_of_workers(job));
     let lacking = rows.lacking.iter().copied().filter(|_| rows.columns.absences.workers() != 0).collect();
     let matching = rows.matching.clone();
     let account = Account {

@@ -53,7 +53,7 @@ pub(super) async fn at_coordinator(
     let scorer = scorer(learner.shard())?;
     // That frees its session for the tally.
     drop(learner);
-    session.channels.broadcast(&Control::Tally { reached })?;
+    session.channels.tell(session.channels.crew.workers(), &Control::Tally { reached })?;
     note_reached(task, reached, agreement)?;
 
     let held_out = (0..rows.truth.values.len() as u32).filter(|row| parts.train.binary_search(row).is_err());

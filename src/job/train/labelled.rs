@@ -1,5 +1,6 @@
 //! The coordinator's table: its aligned rows, with their labels and their split.
 
+use crate::job::absences::Tolerance;
 use crate::job::terms::Agreement;
 use crate::objective::exposure;
 use std::path::Path;
@@ -123,8 +124,13 @@ impl LabelledRows {
             Aligned::Stored(aligned, lacking) => (aligned, lacking, None, None, Matching::default()),
             Aligned::NotYet(agreement) => {
                 let own = own.meet(job, agreement, checkpoints, session).await?;
-                let book =
-                    rows::match_at_coordinator(job, own, if has_all_rows { Workers::MAX } else { 0 }, session).await?;
+                let book = rows::match_at_coordinator(
+                    job,
+                    own,
+                    Tolerance { absent: if has_all_rows { Workers::MAX } else { 0 }, partners: 0 },
+                    session,
+                )
+                .await?;
                 let lacking = book.rows.iter().map(|&row| book.lacking[row as usize]).collect();
                 (book.rows, lacking, book.slots, Some(book.padding).filter(|_| !has_all_rows), book.findings)
             }
@@ -264,7 +270,9 @@ impl LabelledRows {
 
     /// What every party knows of the numbers of rows, if these are in `training`.
     fn known_rows(&self, training: &[u32]) -> KnownRows {
-        let shared = training.iter().filter(|&&row| self.lacking[row as usize] == 0).count();
+        let held =
+            |place: usize| training.iter().filter(|&&row| self.lacking[row as usize] >> place & 1 == 0).count() as u32;
+        let shared = std::array::from_fn(held);
         let Some(slots) = &self.columns.slots else {
             return KnownRows { training: training.len(), shared, judged: None, spare: 0 };
         };

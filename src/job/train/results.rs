@@ -1,5 +1,6 @@
 //! What the coordinator writes once the joint model is stored: the predictions, the report and `summary.json`.
 
+use crate::family::Protect;
 use crate::job::summary::ColumnPoints;
 use crate::objective::Assessment;
 use std::collections::BTreeMap;
@@ -152,6 +153,7 @@ pub(super) async fn write(
         best_step: history.best.map_or(0, |best| best.0),
         table_rows: rows.columns.ids.len(),
         workers: job.training_roster().worker_names(),
+        lead: job.lead().filter(|_| task.reported_protect == Protect::Both).map(String::from),
         alone: alone.as_ref().map(|alone| alone.scores).unwrap_or_default(),
         gain: alone.as_ref().and_then(|alone| test.gain_over(alone)),
         label_epsilon: job.label_noise.as_ref().map(|noise| noise.epsilon),

@@ -55,20 +55,16 @@ impl View {
         }
         let count = training.len();
         let Some(is_held) = &self.is_held else {
-            return Ok((shape, training, KnownRows { training: count, shared: count, judged: None, spare: 0 }));
+            return Ok((shape, training, KnownRows::new(count, count)));
         };
         if self.is_hidden {
             let judged = Some(split::judged_rows(count, opening.training.0.len(), is_held.len()));
             let own = Vec::from_iter(0..is_held.iter().filter(|&&is_held| is_held).count() as u32);
-            return Ok((
-                shape,
-                own,
-                KnownRows { training: count, shared: self.shared.clamp(1, count), judged, spare: 0 },
-            ));
+            return Ok((shape, own, KnownRows { judged, ..KnownRows::new(count, self.shared.clamp(1, count)) }));
         }
         match training.iter().filter(|&&row| is_held[row as usize]).count() {
             0 => Err(Error::new(Cause::NoOverlap, "it holds none of the training rows")),
-            shared => Ok((shape, training, KnownRows { training: count, shared, judged: None, spare: 0 })),
+            shared => Ok((shape, training, KnownRows::new(count, shared))),
         }
     }
 }

@@ -42,7 +42,7 @@ pub(super) async fn run(
 
     let columns =
         own.map(|own| Columns::prepare(job, own, taken, &training, shape.outputs, session, checkpoints)).transpose()?;
-    agreement.offer(checkpoints.all_inputs(), session)?;
+    agreement.offer(job, checkpoints.all_inputs(), session)?;
     agreement.take_offers(session).await?;
 
     let began_earlier = inputs::began_earlier(session);

@@ -10,6 +10,7 @@ mod side;
 mod tests;
 mod warnings;
 
+use super::tunnel::Credentials;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -153,6 +154,10 @@ impl Endpoint {
 
     fn check(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        Credentials::of(&self.settings)
     }
 
     pub fn poll_action(&mut self) -> Option<Action> {

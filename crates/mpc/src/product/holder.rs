@@ -34,11 +34,7 @@ impl Holder {
         let mut random = SecretRandom::new()?;
         let mut contributions = vec![random.bytes()];
         for &(peer, _) in owners {
-            let link = &mut Link::new(channel, peer);
-            let Message::Contribution(bytes) = link.receive("add to the seed").await? else {
-                return Err(link.unexpected("its part of the seed"));
-            };
-            contributions.push(bytes);
+            contributions.push(hints::receive_contribution(&mut Link::new(channel, peer)).await?);
         }
         broadcast(channel, owners, Message::Contributions(contributions.clone()))?;
         let offers = owners.iter().map(|&(peer, _)| start::offer(&mut Link::new(channel, peer), &mut random));
@@ -47,7 +43,7 @@ impl Holder {
         for (&(peer, count), offer) in owners.iter().zip(offers) {
             let link = &mut Link::new(channel, peer);
             let asker = Asker(start::accept(link, offer).await?);
-            keys.owners.insert(peer, (hints::receive(link, count).await?, asker));
+            keys.owners.insert(peer, (hints::receive(link, count, None).await?, asker));
         }
         Ok(Self(Some(keys)))
     }

@@ -5,6 +5,8 @@
 //! Corrigan-Gibbs, Meiklejohn and Vaikuntanathan, 2023), or else in the clear. See docs/sealed-product.md.
 
 mod agreed;
+pub(crate) mod follower;
+mod forwarding;
 mod hints;
 mod holder;
 pub(crate) mod mutual;
@@ -13,6 +15,7 @@ mod owner;
 mod weighted;
 
 pub use agreed::Vectors;
+pub use follower::Follower;
 pub use holder::Holder;
 pub use mutual::Product;
 pub use opening::OPENING_BYTES;

@@ -1,5 +1,6 @@
 //! The end of the product that owns the matrix.
 
+use super::follower::Follower;
 use super::hints;
 use super::opening::Answerer;
 use crate::ot::start;
@@ -31,13 +32,25 @@ impl Contribution {
     /// Takes the seed, and sends the hints of the `matrix`, which has all of this party's inputs.
     pub async fn start(mut self, channel: &mut dyn Channel, matrix: &dyn Matrix) -> Result<Owner> {
         let link = &mut Link::new(channel, self.holder);
-        let ring = match link.receive("send the seed").await? {
-            Message::Contributions(all) if all.contains(&self.bytes) => Ring::new(&all, matrix.rows()),
-            _ => return Err(link.unexpected("a seed with this node's part in it")),
-        };
+        let ring = Ring::new(&self.receive_parts(link).await?, matrix.rows());
         let answerer = Answerer(start::answer(link, &mut self.random).await?);
-        let blinds = hints::send(link, &ring, matrix, &mut self.random)?;
+        let blinds = hints::send(channel, &[self.holder], &ring, matrix, &mut self.random)?;
         Ok(Owner { holder: self.holder, keys: Some((blinds, answerer)) })
+    }
+
+    /// The same where the holder is the first party of a session, and shares its vectors with a `second`.
+    pub async fn follow(mut self, channel: &mut dyn Channel, second: NodeId, matrix: &dyn Matrix) -> Result<Follower> {
+        let parts = self.receive_parts(&mut Link::new(channel, self.holder)).await?;
+        let ring = hints::followed_ring(&parts, matrix.rows());
+        let blinds = hints::send(channel, &[self.holder, second], &ring, matrix, &mut self.random)?;
+        Ok(Follower { first: self.holder, second, blinds })
+    }
+
+    async fn receive_parts(&self, link: &mut Link<'_>) -> Result<Vec<[u8; 32]>> {
+        match link.receive("send the seed").await? {
+            Message::Contributions(all) if all.contains(&self.bytes) => Ok(all),
+            _ => Err(link.unexpected("a seed with this node's part in it")),
+        }
     }
 }
 

@@ -33,7 +33,7 @@ impl WeightHolder {
     /// Takes the `owner`'s hints. The `scale` comes from the `tiling`.
     pub async fn start(channel: &mut dyn Channel, owner: NodeId, tiling: Tiling, scale: Scale) -> Result<Self> {
         let (link, mut random) = (&mut Link::new(channel, owner), SecretRandom::new()?);
-        let ring = super::hints::agree_on_ring(link, Side::First, tiling.spread_length(), &mut random).await?;
+        let ring = super::hints::agree_on_ring(link, Side::First, &[], tiling.spread_length(), &mut random).await?;
         let mut words = Vec::new();
         for blocks in base::ranges::cut(0..tiling.blocks(), AT_ONCE) {
             match link.receive("send its hints").await? {
@@ -117,7 +117,7 @@ impl WeightedOwner {
         scale: Scale,
     ) -> Result<Self> {
         let (link, mut random) = (&mut Link::new(channel, holder), SecretRandom::new()?);
-        let ring = super::hints::agree_on_ring(link, Side::Second, tiling.spread_length(), &mut random).await?;
+        let ring = super::hints::agree_on_ring(link, Side::Second, &[], tiling.spread_length(), &mut random).await?;
         let mut blinds = BlockBlinds::new(tiling);
         while let Some(hints) = blinds.next_hints(&ring, matrix, AT_ONCE, &mut random) {
             link.send_now(Message::Hints(hints))?;
@@ -193,7 +193,7 @@ mod tests {
                 Dense::new((0..inputs).map(|_| (0..rows).map(|_| draws.i16(-largest..=largest)).collect()).collect());
             let weights = [(); 2].map(|()| Vec::from_iter((0..inputs).map(|_| draws.i64(..))));
             let tiling = Tiling::new(rows, inputs);
-            let scale = tiling.scale(width, inputs as u64 * (largest as u64).pow(2)).unwrap();
+            let scale = tiling.scale(width, inputs as u64 * (largest as u64).pow(2), 1).unwrap();
             let wanted = rows / 3..rows;
             let due = weights.iter().flat_map(|weights| matrix.weighted_sums(wanted.clone(), weights));
             let due = Vec::from_iter(due.map(|sum| scale.signed(sum as u64)));

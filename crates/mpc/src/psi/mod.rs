@@ -64,6 +64,16 @@ impl Hashes {
         let of_position = |at: usize| id(at).map_or_else(|| hash_under(&secret, &(at as u64).to_le_bytes()), hash);
         Self((0..count).into_par_iter().with_min_len(4096).map(of_position).collect())
     }
+
+    /// Stand-ins for those of so many ids.
+    pub fn random(count: usize, random: &mut SecretRandom) -> Self {
+        Self::of_aliases(random.blocks(count))
+    }
+
+    /// Such stand-ins, as the other party has sent them.
+    pub fn of_aliases(aliases: Vec<Block>) -> Self {
+        Self(aliases.into_iter().map(|alias| alias & !3).collect())
+    }
 }
 
 /// How many ids each party holds. The messages' sizes follow from these.

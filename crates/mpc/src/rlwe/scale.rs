@@ -2,6 +2,7 @@
 
 use super::ring::Wide;
 use super::{LOW_BITS, MODULUS_BITS, N};
+use crate::channel::Malformed;
 use crate::packed;
 
 /// The noise is subgaussian, so it passes so many deviations with a chance under 2⁻⁷¹.
@@ -18,7 +19,7 @@ pub struct Load {
     pub inputs: usize,
     /// See `inputs`.
     pub squares: u64,
-    /// How many vectors' products are added or subtracted.
+    /// How many vectors' products are added or subtracted. One that two parties have encrypted counts twice.
     pub vectors: usize,
 }
 
@@ -62,6 +63,25 @@ impl Scale {
     /// What one encrypted vector takes.
     pub fn vector_bytes(self, rows: usize) -> usize {
         self.first.bytes(N) + self.row.bytes(rows)
+    }
+
+    /// Adds the same piece of two parties' so many encrypted `vectors`. It is b₀, or else so many `rows`.
+    pub(crate) fn add(
+        self,
+        own: &[u8],
+        theirs: &[u8],
+        rows: Option<usize>,
+        vectors: usize,
+    ) -> Result<Vec<u8>, Malformed> {
+        if own.len() != theirs.len() {
+            return Err(Malformed("an encrypted vector of the wrong length"));
+        }
+        let (rounding, rows) = rows.map_or((self.first, N), |rows| (self.row, rows));
+        let mut sums = Vec::with_capacity(own.len());
+        for count in base::ranges::cut(0..rows, N).flat_map(|block| std::iter::repeat_n(block.len(), vectors)) {
+            rounding.add([own, theirs].map(|bytes| &bytes[sums.len()..]), count, &mut sums);
+        }
+        Ok(sums)
     }
 
     /// The bits of a share that lie below its result.
@@ -121,6 +141,18 @@ impl Rounding {
             packed::append(lows, self.low_bits(), 0, &mut bytes);
         }
         bytes
+    }
+
+    /// Appends the sums of two lists of `count` encoded coefficients.
+    fn add(self, lists: [&[u8]; 2], count: usize, bytes: &mut Vec<u8>) {
+        let sums = |first: usize, width: u32| {
+            let [a, b] = lists.map(|list| packed::read(&list[first..], width));
+            a.zip(b).take(count).map(|(a, b)| a.wrapping_add(b))
+        };
+        let lows = Vec::from_iter(sums(packed::length(count, self.high_bits()), self.low_bits()));
+        let highs = sums(0, self.high_bits()).zip(&lows).map(|(high, low)| high.wrapping_add(low >> self.low_bits()));
+        packed::append(highs, self.high_bits(), 0, bytes);
+        packed::append(lows.into_iter(), self.low_bits(), 0, bytes);
     }
 
     /// A whole polynomial.

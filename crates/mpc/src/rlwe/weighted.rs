@@ -49,10 +49,11 @@ impl Tiling {
         self.groups() * N
     }
 
-    /// For results of this `width`. The squares of a row's entries add up to at most `squares`.
-    pub fn scale(self, width: u32, squares: u64) -> Option<Scale> {
+    /// For results of this `width`. The squares of a row's entries add up to at most `squares`, and the results of so
+    /// many `matrices` are added up.
+    pub fn scale(self, width: u32, squares: u64, matrices: usize) -> Option<Scale> {
         let squares = squares * self.block_rows() as u64;
-        Scale::new(width, Load { rows: self.spread_length(), inputs: 1, squares, vectors: 1 })
+        Scale::new(width, Load { rows: self.spread_length(), inputs: 1, squares, vectors: matrices })
     }
 
     /// What the hints take.

@@ -36,6 +36,7 @@ impl Factors {
     pub(super) fn selections<'a>(&'a self, values: &'a Shares, lanes: usize) -> impl Iterator<Item = Selection<'a>> {
         (0..self.width).map(move |place| Selection {
             chooser: self.owner,
+            is_shared: false,
             choices: self.values.iter().map(|factor| (factor >> place) as u8 & 1).collect(),
             words: &values.words,
             lanes,
@@ -56,7 +57,7 @@ impl Session<'_> {
         );
         let selections = b2a_widths(worths, width).zip(&offered).map(|((place, width), words)| {
             let choices = if is_second == 1 { Vec::new() } else { own(place).map(|bit| bit as u8).collect() };
-            Selection { chooser: Side::First, choices, words, lanes: 1, width }
+            Selection { chooser: Side::First, is_shared: false, choices, words, lanes: 1, width }
         });
         let products = self.multiplex(&Vec::from_iter(selections)).await?;
         let mut sums = Shares::zeros(bits.words.len(), width);
@@ -77,20 +78,10 @@ impl Session<'_> {
 
     /// A multiplexer whose bits are shared too: each of the `choices` times `lanes` of the `values`.
     pub(super) async fn keep_if(&mut self, choices: &[u8], values: &Shares, lanes: usize) -> Result<Shares> {
-        // For a party's own bit a and share v, (a ⊕ b)·v = a·v + b·(1 − 2a)·v.
-        let scaled = |factor: fn(i64) -> i64| {
-            let factors = choices.iter().flat_map(|&bit| std::iter::repeat_n(factor(bit.into()), lanes));
-            Shares::own(values.words.iter().zip(factors).map(|(&v, by)| by.wrapping_mul(v as i64)), values.width)
-        };
-        let offered = scaled(|a| 1 - 2 * a);
-        let zeros = Shares::zeros(values.count(), values.width);
-        let selections = Side::BOTH.map(|chooser| {
-            let values = if chooser == self.side() { &zeros } else { &offered };
-            Selection::new(chooser, choices.to_vec(), values, 0..choices.len(), lanes)
-        });
-        let mut sums = scaled(|a| a);
-        self.multiplex(&selections).await?.iter().for_each(|terms| sums += terms);
-        Ok(sums)
+        Ok(self
+            .multiplex(&[Selection::shared(choices.to_vec(), values, 0..choices.len(), lanes)])
+            .await?
+            .swap_remove(0))
     }
 
     /// Each value's square.

@@ -1,10 +1,23 @@
 //! Steps on Boolean shares, and between those and numbers.
 
+use crate::channel::Message;
+use crate::engine::Selection;
+use crate::random::SecretRandom;
 use base::error::Result;
 
 use super::Session;
 use crate::circuit::Variants;
 use crate::shares::{BitShares, Shares, Side};
+
+/// Some records that the second party holds, each of so many `words`, and the first party's bit for each.
+pub struct Records<'a> {
+    /// Only the first party's are read.
+    pub choices: &'a [u8],
+    /// The first party gives as many zeros.
+    pub records: Vec<u64>,
+    /// At least one.
+    pub words: usize,
+}
 
 impl Session<'_> {
     /// For each number, a bit that is set if it is negative.
@@ -29,6 +42,43 @@ impl Session<'_> {
         });
         let inputs = [left, right].map(|bits| Shares { words: bits.words.clone(), width: bits.width });
         self.evaluate(circuit.for_lanes(left.count()), &inputs).await
+    }
+
+    /// The same for bits that are to be a multiplexer's shared choices.
+    pub async fn and_choices(&mut self, left: &[u8], right: &[u8]) -> Result<Vec<u8>> {
+        let [left, right] = [left, right].map(|bits| BitShares::own(bits.iter().map(|&bit| bit.into()), 1));
+        Ok(self.and(&left, &right).await?.words.into_iter().map(|word| word as u8 & 1).collect())
+    }
+
+    /// XOR shares of each record, or of zeros where its bit is clear. The second party's shares are fresh masks, and the first gets
+    /// its own by one oblivious transfer for each record.
+    pub async fn keep_records(&mut self, lists: &[Records<'_>]) -> Result<Vec<Vec<u64>>> {
+        let mut random = SecretRandom::new()?;
+        let is_first = self.side() == Side::First;
+        let draw =
+            |list: &Records<'_>| if is_first { vec![0; list.records.len()] } else { random.words(list.records.len()) };
+        let mut shares = Vec::from_iter(lists.iter().map(draw));
+        let differences = Vec::from_iter(lists.iter().zip(&shares).map(|(list, masks)| {
+            let words = list.records.iter().zip(masks).map(|(word, &mask)| (word ^ mask).wrapping_sub(mask));
+            Shares { words: words.collect(), width: u64::BITS }
+        }));
+        let selections = lists.iter().zip(&differences).map(|(list, values)| {
+            Selection::new(Side::First, list.choices.into(), values, 0..values.count() / list.words, list.words)
+        });
+        for (shares, mut chosen) in shares.iter_mut().zip(self.multiplex(&Vec::from_iter(selections)).await?) {
+            if !is_first {
+                chosen.add_own(shares.iter().map(|&mask| mask as i64));
+                self.link.send_now(Message::Padded(chosen.words.into_iter().flat_map(u64::to_le_bytes).collect()))?;
+                continue;
+            }
+            let theirs = self.link.receive_padded().await?;
+            if theirs.len() != size_of_val(&shares[..]) {
+                return Err(self.link.unexpected("its share of each record"));
+            }
+            chosen.add_own(theirs.as_chunks().0.iter().map(|&word| i64::from_le_bytes(word)));
+            *shares = chosen.words;
+        }
+        Ok(shares)
     }
 
     /// Each of the `factors`, read as a number without a sign, times one of the `values`. It takes one exchange.

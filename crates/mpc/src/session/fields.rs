@@ -3,7 +3,7 @@
 //! Where a bit of a sum is known to be clear, the shares' lower parts carry past it if either has it set. So a cut just
 //! above such a bit takes one OT, and no circuit.
 
-use std::ops::{Range, SubAssign};
+use std::ops::{AddAssign, Range, SubAssign};
 
 use base::error::Result;
 
@@ -65,6 +65,14 @@ impl NoisyShares {
     /// For each group of places, the sum of the numbers there. The scale's load must allow for it.
     pub fn sums(&self, groups: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Self {
         Self { shares: self.shares.sums(groups), scale: self.scale }
+    }
+}
+
+/// The load of each one's scale must allow for the sum.
+impl AddAssign<&Self> for NoisyShares {
+    fn add_assign(&mut self, terms: &Self) {
+        assert_eq!(self.scale.width(), terms.scale.width(), "the results have one width");
+        self.shares += &terms.shares;
     }
 }
 
@@ -151,12 +159,8 @@ impl Session<'_> {
     }
 
     /// Exact shares of whole results.
-    pub async fn without_noise<const COUNT: usize>(&mut self, lists: &[NoisyShares; COUNT]) -> Result<[Shares; COUNT]> {
-        let fields = lists.each_ref().map(|values| {
-            let width = values.scale.width();
-            Field { values, bits: 0..width, width, factors: None }
-        });
-        let mut exact = self.fields(&fields).await?.into_iter();
-        Ok(std::array::from_fn(|_| exact.next().expect("each list has a field")))
+    pub async fn without_noise(&mut self, values: &NoisyShares) -> Result<Shares> {
+        let width = values.scale.width();
+        Ok(self.fields(&[Field { values, bits: 0..width, width, factors: None }]).await?.swap_remove(0))
     }
 }

@@ -20,6 +20,7 @@ pub use argmax::Tournament;
 pub use arithmetic::{Factors, signed_worths, unsigned_worths};
 use base::error::{Error, Result};
 use base::node::NodeId;
+pub use bits::Records;
 pub use fields::{Field, NoisyShares};
 pub use reveal::{Promised, Purpose, Revealed, To};
 pub use truncate::Truncation;
@@ -78,14 +79,16 @@ impl SessionState {
         Ok(Self::new(peer, side, Box::new(pool), Multiplier::Absent))
     }
 
-    /// Lets the session multiply by this party's `matrix`, and by its peer's with as many rows and `peer_inputs`.
+    /// Lets the session multiply by this party's `matrix`, and by the others' with as many rows. `inputs` counts each node's, and this
+    /// party is the node `own`. Any other that has some, beside its peer, is a [`Follower`](crate::product::Follower).
     pub async fn with_matrix(
         mut self,
         channel: &mut dyn Channel,
+        own: NodeId,
         matrix: &dyn Matrix,
-        peer_inputs: usize,
+        inputs: &[usize],
     ) -> Result<Self> {
-        let ends = Mutual::start(&mut Link::new(channel, self.peer), self.inner.side, matrix, peer_inputs).await?;
+        let ends = Mutual::start(&mut Link::new(channel, self.peer), self.inner.side, own, matrix, inputs).await?;
         self.inner.products = Multiplier::Encrypted(ends.into());
         Ok(self)
     }
@@ -125,8 +128,40 @@ impl Session<'_> {
 
     /// Each selection's bits times its numbers. All take one exchange together.
     pub async fn multiplex(&mut self, selections: &[Selection<'_>]) -> Result<Vec<Shares>> {
-        let products = self.state.engine.multiplex(&mut self.link, selections).await?;
+        let products = if selections.iter().any(|selection| selection.is_shared) {
+            self.multiplex_shared(selections).await?
+        } else {
+            self.state.engine.multiplex(&mut self.link, selections).await?
+        };
         Ok(products.into_iter().zip(selections).map(|(words, it)| Shares { words, width: it.width }).collect())
+    }
+
+    /// For a party's own bit a and share v, (a ⊕ b)·v = a·v + b·(1 − 2a)·v. So each party chooses once.
+    async fn multiplex_shared(&mut self, selections: &[Selection<'_>]) -> Result<Vec<Vec<u64>>> {
+        let offer = |Selection { choices, words, lanes, .. }: &Selection<'_>| {
+            let signs = choices.iter().flat_map(|&bit| std::iter::repeat_n(1 - 2 * i64::from(bit), *lanes));
+            Vec::from_iter(words.iter().zip(signs).map(|(word, sign)| word.wrapping_mul(sign as u64)))
+        };
+        let offers = Vec::from_iter(selections.iter().map(|it| it.is_shared.then(|| offer(it))));
+        let mut held = Vec::new();
+        for (selection, offered) in selections.iter().zip(&offers) {
+            let Some(offered) = offered else {
+                held.push(selection.clone());
+                continue;
+            };
+            held.extend(Side::BOTH.map(|chooser| {
+                let words = if chooser == self.side() { selection.words } else { offered };
+                Selection { chooser, is_shared: false, words, ..selection.clone() }
+            }));
+        }
+        let mut products = self.state.engine.multiplex(&mut self.link, &held).await?.into_iter();
+        let add_up = |selection: &Selection<'_>| {
+            let mut sums = products.next().expect("each selection has products");
+            let more = selection.is_shared.then(|| products.next()).flatten().unwrap_or_default();
+            sums.iter_mut().zip(more).for_each(|(sum, term)| *sum = sum.wrapping_add(term));
+            sums
+        };
+        Ok(selections.iter().map(add_up).collect())
     }
 
     /// For each row, the lowest `width` bits of its table's entry at its index, which has 6 or 7 bits. Only the first party

@@ -1,6 +1,9 @@
-//! Multiplying shared vectors by both parties' matrices.
+//! Multiplying shared vectors by the parties' matrices.
 
+use crate::channel::Link;
+use crate::product::follower;
 use base::error::Result;
+use base::node::NodeId;
 
 use super::{Multiplier, NoisyShares, Session};
 use crate::product::Product;
@@ -8,9 +11,9 @@ use crate::product::mutual::multiply_in_clear;
 use crate::rlwe::Scale;
 
 impl Session<'_> {
-    /// For each of some products, by side: Xᵀv for that party's X, by input and then by vector. All take one exchange
-    /// together.
-    pub async fn products(&mut self, products: &[Product<'_>], scale: Scale) -> Result<Vec<[NoisyShares; 2]>> {
+    /// For each of some products: Xᵀv for every node's X in turn, by input and then by vector. All take one exchange together, and a
+    /// round trip more if there are followers.
+    pub async fn products(&mut self, products: &[Product<'_>], scale: Scale) -> Result<Vec<NoisyShares>> {
         let mut lists = products.iter().flat_map(|product| &product.lists);
         assert!(lists.all(|list| list.width == scale.width()), "the vectors have the width of the results");
         let mut all = Vec::new();
@@ -23,7 +26,12 @@ impl Session<'_> {
                 }
             }
         }
-        all.iter_mut().for_each(|sums| sums.rotate_left(self.side() as usize));
-        Ok(all.into_iter().map(|sums| sums.map(|words| NoisyShares::new(words, scale))).collect())
+        Ok(all.into_iter().map(|sums| NoisyShares::new(sums.concat(), scale)).collect())
+    }
+
+    /// This party's shares of so many terms that a `follower` has handed over. They have the width of the `scale`.
+    pub async fn take_over(&mut self, follower: NodeId, count: usize, scale: Scale) -> Result<NoisyShares> {
+        let link = &mut Link::new(self.link.channel, follower);
+        Ok(NoisyShares::new(follower::take_over(link, self.state.side, count).await?, scale))
     }
 }

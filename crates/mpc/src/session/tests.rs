@@ -1,5 +1,6 @@
 //! Each step on shares against its plain meaning, on oblivious transfers and in the plain twin alike.
 
+use base::node::NodeId;
 use fastrand::Rng;
 
 use super::*;
@@ -48,7 +49,7 @@ fn assert_gives(expected: &[(Vec<i64>, u32)], work: impl AsyncFn(&mut Session<'_
                 true => plain::start(peer, side),
                 false => {
                     let state = SessionState::start(channel, peer, side, 0).await?;
-                    state.with_matrix(channel, &matrices()[side as usize], 3 - side as usize).await?
+                    state.with_matrix(channel, NodeId::at(side as usize), &matrices()[side as usize], &[2, 3]).await?
                 }
             };
             state.work_ahead();
@@ -131,7 +132,7 @@ fn products_fields_and_squares_are_exact() {
         let mut all = session
             .fields(&fields.map(|(bits, width, factors)| Field { values: &noisy, bits, width, factors }))
             .await?;
-        all.extend(session.without_noise(&[noisy]).await?);
+        all.push(session.without_noise(&noisy).await?);
         for owner in Side::BOTH {
             let factors = Factors { owner, values: factors.clone(), width: 41 };
             all.push(session.multiply(&factors, &split(session, &values, 41), 3).await?);
@@ -192,7 +193,7 @@ fn the_tournament_finds_the_first_largest() {
 #[test]
 fn both_matrices_multiply_shared_vectors_and_no_secret_serves_twice_unless_keys_outlive_a_session() {
     let (vector, scale) = (numbers(5000, ..), scale(30));
-    let expected = matrices().map(|matrix| (matrix.times(&[vector.clone(), vector.clone()], scale), 30));
+    let expected = [(matrices().map(|matrix| matrix.times(&[vector.clone(), vector.clone()], scale)).concat(), 30)];
     let attempt = || {
         assert_gives(&expected, async |session| {
             let (side, shares) = (session.side() as usize, split(session, &vector, 30));
@@ -201,14 +202,10 @@ fn both_matrices_multiply_shared_vectors_and_no_secret_serves_twice_unless_keys_
                 session.state.engine.work_ahead();
             }
             let matrices = matrices();
-            let product = || Product {
-                matrix: &matrices[side],
-                peer_inputs: matrices[1 - side].inputs(),
-                lists: vec![&shares; 2],
-                lanes: 1,
-            };
+            let inputs = &matrices.each_ref().map(|matrix| matrix.inputs().to_vec());
+            let product = || Product { matrix: &matrices[side], inputs, lists: vec![&shares; 2], lanes: 1 };
             let sums = session.products(&[product(), product()], scale).await?;
-            Ok(session.without_noise(&sums[1]).await?.into())
+            Ok(vec![session.without_noise(&sums[1]).await?])
         })
     };
     for (planted, attempts, is_sound) in [(None, 2, true), (Some(0), 1, true), (Some(0), 2, false)] {

@@ -85,7 +85,7 @@ impl OpenTrees {
         let scores = gradients.first_scores.iter().map(|&first| vec![first; own.rows]).collect();
         Ok(Self {
             scale: packing.scale(own.training, 1, 1),
-            lacks_rows: setup.rows.shared < training.len(),
+            lacks_rows: setup.rows.shared.iter().any(|&held| (held as usize) < training.len()),
             own,
             training,
             validation,

@@ -1,6 +1,13 @@
-//! What trees cost the link under `both`.
+//! What trees cost the links under `both`.
 
+use crate::family::trees::gradients::limits;
+use crate::family::trees::packing::Packing;
+use crate::objective::separate_scores;
+use crate::protocol::crew::{Crew, members};
+use crate::protocol::trees::ColumnShape;
+use base::node::NodeId;
 use mpc::Cost;
+use mpc::product::Scale;
 
 use super::choice::{BATCH_CANDIDATES, Chooser};
 use super::growing::Ground;
@@ -19,9 +26,11 @@ pub(super) struct Sizes<'a> {
     together: usize,
     /// By level.
     splits: Vec<f64>,
-    /// Of a node, and the worker's share of them.
+    /// Of a node.
     candidates: usize,
-    workers_share: f64,
+    /// By node: its share of the columns.
+    shares: Vec<f64>,
+    crew: Crew,
 }
 
 /// For so many `lanes`, of which a batch takes at most `most`.
@@ -35,20 +44,21 @@ impl<'a> Sizes<'a> {
         setup: &Setup,
         ground: &'a Ground,
         scores: &'a Scores,
-        together: usize,
+        (together, crew): (usize, Crew),
     ) -> Self {
         let thresholds = settings.thresholds(setup);
         let of_side =
             |shapes: &Vec<_>| shapes.iter().map(|&shape| conditions(0, shape, thresholds, 0).len()).sum::<usize>();
-        let [own, workers] = ground.shapes.each_ref().map(of_side);
-        let columns = ground.shapes[0].len() + ground.shapes[1].len();
+        let all: usize = ground.shapes.iter().map(of_side).sum();
+        let columns = ground.shapes.iter().map(Vec::len).sum();
         Self {
             ground,
             scores,
             together,
             splits: growth::splits(settings, setup),
-            candidates: ((own + workers) * settings.columns(columns, setup)).div_ceil(columns),
-            workers_share: ground.shapes[1].len() as f64 / columns as f64,
+            candidates: (all * settings.columns(columns, setup)).div_ceil(columns),
+            shares: ground.shapes.iter().map(|shapes| shapes.len() as f64 / columns as f64).collect(),
+            crew,
         }
     }
 
@@ -64,15 +74,28 @@ impl<'a> Sizes<'a> {
 
     /// For one tree's leaves in one row, if the sum has this `width`.
     fn leaves(&self, width: u32) -> Cost {
-        Cost::exchange(1, width).lanes(self.splits.iter().sum::<f64>() * self.workers_share)
+        let mut cost = Cost::exchange(1, width).lanes(self.splits.iter().sum::<f64>() * (1.0 - self.shares[0]));
+        let workers = || self.shares[1..].iter().filter(|&&share| share > 0.0);
+        for (level, splits) in self.splits.iter().enumerate() {
+            // Each other worker with a split above takes an AND.
+            let is_above = |share: &f64| 1.0 - libm::pow(1.0 - share, level as f64);
+            let others = |own: &f64| workers().map(is_above).sum::<f64>() - is_above(own);
+            let ands = Cost::exchange(2, 1).lanes(splits * workers().map(|own| own * others(own)).sum::<f64>());
+            cost = if (1..workers().count()).contains(&level) { cost + ands } else { cost.beside(ands) };
+        }
+        cost
     }
 
     /// For the trees of so many `steps` and `scores`, side by side.
     fn group(&self, chooser: &mut Chooser, steps: usize, scores: usize) -> Cost {
-        let Ground { table, shapes, lanes, scale } = self.ground;
+        let Ground { table, shapes, lanes, scale, .. } = self.ground;
         let trees = (steps * scores) as f64;
-        let products = shapes.each_ref().map(|it| forecast::product(Protect::Both, *scale, table.training, it.len()));
-        let product = products[0].beside(products[1]).lanes(*lanes as f64);
+        let lead = self.crew.lead;
+        let followed = members(self.crew.followers).map(|follower| self.shares[follower]).sum::<f64>();
+        let to_lead = forecast::product(Protect::Both, *scale, table.training, shapes[lead].len());
+        let all_others = shapes.iter().map(Vec::len).sum::<usize>() - shapes[lead].len();
+        let product =
+            to_lead.beside(forecast::product(Protect::Both, *scale, table.training, all_others)).lanes(*lanes as f64);
         let cells = scores * table.training;
         let mut cost = in_batches(self.scores.costs()[0], cells as f64, BATCH_VALUES / LOOKUP_VALUES)
             + product.lanes(scores as f64);
@@ -85,7 +108,8 @@ impl<'a> Sizes<'a> {
                 + Cost::MESSAGE.lanes(nodes);
             let parents = splits * trees;
             if level + 1 < self.splits.len() {
-                let children = Cost::exchange(1, scale.width() * *lanes as u32).lanes(parents * table.training as f64);
+                let children = Cost::exchange(1, scale.width() * *lanes as u32)
+                    .lanes(parents * (1.0 + followed) * table.training as f64);
                 let exchanges = batches(0..table.training, parents as usize * lanes).count() as f64;
                 cost = cost + Cost { exchanges, ..children } + product.lanes(parents);
             }
@@ -117,9 +141,42 @@ impl<'a> Sizes<'a> {
         let validations = if held_out > 0.0 { steps.div_ceil(settings.period(setup)) } else { 0 };
         let final_scores = Cost { exchanges: 0.0, ..self.leaves(i32::BITS).lanes(held_out * steps as f64) };
         let inputs = self.ground.shapes.iter().map(|shapes| columns::inputs_in(shapes)).sum();
-        Forecast {
+        let with_lead = Forecast {
             start: forecast::start(Protect::Both, inputs) + setup.tally_shape().cost(),
             steps: rounds + validation.times(validations as f64) + final_scores,
-        }
+        };
+        let followers = members(self.crew.followers).filter(|_| setup.node.is_coordinator());
+        let link = |node: NodeId| {
+            of_follower(settings, setup, &self.ground.shapes[node], self.shares[node], self.ground.scale)
+        };
+        with_lead + followers.map(link).sum()
     }
+}
+
+/// For the link to a follower with these `shapes`, which are this `share` of all columns.
+pub(super) fn of_follower(
+    settings: &Trees,
+    setup: &Setup,
+    shapes: &[ColumnShape],
+    share: f64,
+    scale: Scale,
+) -> Forecast {
+    if shapes.is_empty() {
+        return Forecast::default();
+    }
+    let (table, splits, inputs) = (setup.quantized(), growth::splits(settings, setup), columns::inputs_in(shapes));
+    let (steps, parallel) = (forecast::steps(settings.steps), settings.parallel_trees(setup));
+    let all = (shapes.len() as f64 / share).round() as usize;
+    let considered = settings.columns(all, setup) as f64 / all as f64;
+    // A tree may consider none of its columns.
+    let takes_part = 1.0 - libm::pow(1.0 - considered, shapes.len() as f64);
+    let product = forecast::followed_product(scale, table.training, (inputs as f64 * considered) as usize).bytes;
+    let lanes = Packing::new(setup.rows.training, limits(setup)).lanes() as f64;
+    let (parents, all_splits) = (splits[..splits.len() - 1].iter().sum::<f64>(), splits.iter().sum::<f64>());
+    let bits =
+        share * (parents * table.training as f64 + all_splits * (table.rows + table.order.held_out().len()) as f64);
+    let tree = lanes * product * (takes_part * parents + 1.0 / parallel as f64) + bits / 8.0;
+    let bytes = tree * (steps * separate_scores(setup.shape.outputs)) as f64;
+    let exchanges = 4.0 * (splits.len() * steps.div_ceil(parallel)) as f64;
+    Forecast { start: forecast::start_of_follower(inputs), steps: Cost { bytes, exchanges } }
 }

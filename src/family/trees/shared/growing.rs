@@ -1,16 +1,17 @@
 //! Some trees in the making, side by side: each node's vector and its histograms, in shares.
 
+use crate::align::SharedBits;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base::error::Result;
 use base::node::NodeId;
 use mpc::product::{Product, Scale};
-use mpc::{NoisyShares, Selection, Session, Shares, Side};
+use mpc::{NoisyShares, Selection, Session, Shares};
 use table::Quantized;
 
 use super::keys::{Contest, SharedCandidate};
-use crate::family::protection::{TableMatrix, WORKER_SIDE, batches};
+use crate::family::protection::{TableMatrix, batches};
 use crate::family::trees::forest::Split;
 use crate::family::trees::plan::Plan;
 use crate::family::trees::split::left_bins;
@@ -20,14 +21,16 @@ use crate::protocol::trees::ColumnShape;
 /// What all trees of a run are grown on.
 pub(super) struct Ground {
     pub(super) table: Arc<Quantized>,
-    /// By side.
-    pub(super) shapes: [Vec<ColumnShape>; 2],
+    pub(super) own: NodeId,
+    /// These two go by node. A floor is a `min_leaf`, in units of h.
+    pub(super) shapes: Vec<Vec<ColumnShape>>,
+    pub(super) floors: Vec<i64>,
     /// The vectors for one node.
     pub(super) lanes: usize,
     pub(super) scale: Scale,
 }
 
-/// By lane: the sums in each bin of a tree's columns, the coordinator's first.
+/// By lane: the sums in each bin of a tree's columns, party by party.
 type Histograms = Vec<NoisyShares>;
 
 /// A node that has rows.
@@ -35,10 +38,11 @@ struct Branch {
     /// By training row, `lanes` entries, which are zero outside the node.
     vector: Shares,
     histograms: Histograms,
-    is_below_worker: bool,
+    /// The highest of the workers whose splits lie above it.
+    floor: i64,
 }
 
-/// By side, the columns that a node is measured on, and then its vector.
+/// By party, the columns that a node is measured on, and then its vector.
 type Measurement<'a> = (&'a [Vec<u32>], &'a Shares);
 
 pub(super) struct Growing {
@@ -49,29 +53,35 @@ pub(super) struct Growing {
 }
 
 impl Ground {
-    /// Among both sides' inputs: the bins of some `columns`.
+    /// By node: the bins of some `columns`.
+    fn inputs_by_node(&self, columns: &[Vec<u32>]) -> Vec<Vec<usize>> {
+        columns.iter().zip(&self.shapes).map(|(columns, shapes)| columns::inputs_of(columns, shapes)).collect()
+    }
+
+    /// The same among all parties' inputs.
     fn inputs(&self, columns: &[Vec<u32>]) -> Vec<usize> {
-        let [first, second] = [0, 1].map(|side| columns::inputs_of(&columns[side], &self.shapes[side]));
-        let before = columns::inputs_in(&self.shapes[0]);
-        first.into_iter().chain(second.into_iter().map(|input| before + input)).collect()
+        let (mut all, mut first) = (Vec::new(), 0);
+        for (own, shapes) in self.inputs_by_node(columns).into_iter().zip(&self.shapes) {
+            all.extend(own.into_iter().map(|input| first + input));
+            first += columns::inputs_in(shapes);
+        }
+        all
     }
 
     /// The histograms of every vector, in order. All take one exchange.
     async fn measure(&self, session: &mut Session<'_>, measurements: &[Measurement<'_>]) -> Result<Vec<Histograms>> {
-        let [own, peer] = [session.side(), session.side().other()].map(|side| side as usize);
         // Vectors on the same columns share a pass over their hints.
         let runs = Vec::from_iter(measurements.chunk_by(|a, b| a.0 == b.0));
         let inputs = Vec::from_iter(runs.iter().map(|run| {
-            let matrix = TableMatrix::of(&self.table, run[0].0[own].iter().map(|&column| column as usize));
-            (matrix, columns::inputs_of(&run[0].0[peer], &self.shapes[peer]))
+            let matrix = TableMatrix::of(&self.table, run[0].0[self.own].iter().map(|&column| column as usize));
+            (matrix, self.inputs_by_node(run[0].0))
         }));
-        let products = Vec::from_iter(runs.iter().zip(&inputs).map(|(run, (matrix, peer_inputs))| {
+        let products = Vec::from_iter(runs.iter().zip(&inputs).map(|(run, (matrix, inputs))| {
             let lists = run.iter().map(|&(_, vector)| vector).collect();
-            Product { matrix, peer_inputs, lists, lanes: self.lanes }
+            Product { matrix, inputs, lists, lanes: self.lanes }
         }));
         let mut all = Vec::new();
         for (product, sums) in products.iter().zip(session.products(&products, self.scale).await?) {
-            let sums = NoisyShares::concat(sums);
             let count = product.lists.len() * self.lanes;
             let of_vector = |vector: usize| sums.pick((vector..sums.count()).step_by(count));
             all.extend(base::ranges::cut(0..count, self.lanes).map(|lanes| lanes.map(of_vector).collect()));
@@ -79,17 +89,32 @@ impl Ground {
         Ok(all)
     }
 
-    /// Each parent's vector times its split's bits.
-    async fn left_vectors(&self, session: &mut Session<'_>, parents: &[(&Shares, Split)]) -> Result<Vec<Shares>> {
-        let side = session.side();
+    /// Each parent's vector times its split's bits. Those of the followers' are `shared`, by node.
+    async fn left_vectors(
+        &self,
+        session: &mut Session<'_>,
+        parents: &[(&Shares, Split)],
+        shared: &[SharedBits],
+    ) -> Result<Vec<Shares>> {
+        let (side, peer) = (session.side(), session.peer());
         let mut vectors = vec![Shares::zeros(0, self.scale.width()); parents.len()];
         for rows in batches(0..self.table.training, parents.len() * self.lanes) {
-            let selections = parents.iter().map(|&(vector, split)| {
-                let (chooser, choices) = match split {
-                    Split::Own(condition) => (side, bits::goes_left(&self.table, condition, rows.clone())),
-                    _ => (side.other(), Vec::new()),
-                };
-                Selection::new(chooser, choices, vector, rows.clone(), self.lanes)
+            let mut planes = vec![0; self.shapes.len()];
+            let selections = parents.iter().map(|&(vector, split)| match split {
+                Split::Own(condition) => Selection::new(
+                    side,
+                    bits::goes_left(&self.table, condition, rows.clone()),
+                    vector,
+                    rows.clone(),
+                    self.lanes,
+                ),
+                Split::Of(follower) if follower != peer => {
+                    let mut choices = vec![0; rows.len()];
+                    shared[follower].add_to(planes[follower], rows.start, &mut choices);
+                    planes[follower] += 1;
+                    Selection::shared(choices, vector, rows.clone(), self.lanes)
+                }
+                _ => Selection::new(side.other(), Vec::new(), vector, rows.clone(), self.lanes),
             });
             let products = session.multiplex(&Vec::from_iter(selections)).await?;
             vectors.iter_mut().zip(products).for_each(|(vector, products)| vector.append(products));
@@ -98,20 +123,15 @@ impl Ground {
     }
 
     /// For a `node` of a tree with this `plan`.
-    fn contest<'a>(
-        &self,
-        plan: &Plan,
-        node: usize,
-        Branch { histograms, is_below_worker, .. }: &Branch,
-    ) -> Contest<'a> {
+    fn contest<'a>(&self, plan: &Plan, node: usize, Branch { histograms, floor, .. }: &Branch) -> Contest<'a> {
         let mut candidates = Vec::new();
         let mut sent_left = Vec::new();
         let mut first = 0;
-        for side in Side::BOTH {
-            for &column in &plan.columns[side as usize] {
-                let shape = self.shapes[side as usize][column as usize];
-                for condition in plan.conditions(node, NodeId::at(side as usize), column, shape) {
-                    candidates.push(SharedCandidate { side, condition, direction: shape.direction_at(condition) });
+        for owner in NodeId::all(self.shapes.len() - 1) {
+            for &column in &plan.columns[owner] {
+                let shape = self.shapes[owner][column as usize];
+                for condition in plan.conditions(node, owner, column, shape) {
+                    candidates.push(SharedCandidate { owner, condition, direction: shape.direction_at(condition) });
                     let (bins, missing) = left_bins(shape, condition);
                     sent_left.push((first + bins.start..first + bins.end).chain(missing.map(|bin| first + bin)));
                 }
@@ -119,7 +139,7 @@ impl Ground {
             }
         }
         let lefts = histograms.iter().map(|sums| sums.sums(sent_left.iter().cloned())).collect();
-        Contest { candidates, lefts, node: None, is_below_worker: *is_below_worker }
+        Contest { candidates, lefts, node: None, floor: *floor }
     }
 }
 
@@ -133,9 +153,8 @@ impl Growing {
     ) -> Result<Self> {
         let by_root = || plans.chunks(plans.len() / roots.len());
         let union = |plans: &[Arc<Plan>]| {
-            [0, 1].map(|side| {
-                Vec::from_iter(BTreeSet::from_iter(plans.iter().flat_map(|plan| &plan.columns[side]).copied()))
-            })
+            let of_node = |node: usize| BTreeSet::from_iter(plans.iter().flat_map(|plan| &plan.columns[node]).copied());
+            Vec::from_iter((0..ground.shapes.len()).map(|node| Vec::from_iter(of_node(node))))
         };
         let unions = Vec::from_iter(by_root().map(union));
         let measurements = Vec::from_iter(unions.iter().zip(roots).map(|(columns, root)| (&columns[..], root)));
@@ -148,7 +167,7 @@ impl Growing {
                 let places =
                     ground.inputs(&plan.columns).into_iter().map(|input| measured.partition_point(|&it| it < input));
                 let histograms = sums.iter().map(|sums| sums.pick(places.clone())).collect();
-                level.push(Some(Branch { vector: (*root).clone(), histograms, is_below_worker: false }));
+                level.push(Some(Branch { vector: (*root).clone(), histograms, floor: 0 }));
             }
         }
         Ok(Self { ground, plans: plans.to_vec(), level })
@@ -180,28 +199,34 @@ impl Growing {
 
     /// Moves on to the next level, by the `splits` of every place. Only left children are measured, since a right one is
     /// its parent less its sibling.
-    pub(super) async fn descend(&mut self, session: &mut Session<'_>, splits: &[Split]) -> Result<()> {
+    pub(super) async fn descend(
+        &mut self,
+        session: &mut Session<'_>,
+        splits: &[Split],
+        shared: &[SharedBits],
+    ) -> Result<()> {
         let width = self.width();
         let mut parents = std::mem::take(&mut self.level);
         parents.iter_mut().zip(splits).filter(|(_, split)| **split == Split::None).for_each(|(node, _)| *node = None);
         let with_split =
             || parents.iter().enumerate().filter_map(|(place, parent)| Some((place, &parent.as_ref()?.vector)));
         let vectors = Vec::from_iter(with_split().map(|(place, vector)| (vector, splits[place])));
-        let vectors = self.ground.left_vectors(session, &vectors).await?;
+        let vectors = self.ground.left_vectors(session, &vectors, shared).await?;
         let measurements =
             with_split().zip(&vectors).map(|((place, _), vector)| (&self.plans[place / width].columns[..], vector));
         let histograms = self.ground.measure(session, &Vec::from_iter(measurements)).await?;
 
         let mut children = vectors.into_iter().zip(histograms);
-        let is_worker = session.side() == WORKER_SIDE;
+
         for (mut parent, split) in parents.into_iter().zip(splits) {
             let mut left = None;
             if let Some(parent) = &mut parent {
                 let (vector, histograms) = children.next().expect("each split was measured");
-                parent.is_below_worker |= matches!(split, Split::Own(_)) == is_worker;
+                parent.floor =
+                    split.owner(self.ground.own).map_or(0, |owner| self.ground.floors[owner]).max(parent.floor);
                 parent.vector -= &vector;
                 parent.histograms.iter_mut().zip(&histograms).for_each(|(all, left)| *all -= left);
-                left = Some(Branch { vector, histograms, is_below_worker: parent.is_below_worker });
+                left = Some(Branch { vector, histograms, floor: parent.floor });
             }
             self.level.extend([left, parent]);
         }

@@ -2,6 +2,7 @@
 //! if the candidate is allowed.
 
 use base::error::Result;
+use base::node::NodeId;
 use mpc::{Builder, Cost, Factors, Field, NoisyShares, Session, Shares, Side, Variants, Wire, unsigned_worths};
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use crate::protocol::trees::Condition;
 /// A way to split a node.
 #[derive(Clone, Copy)]
 pub(super) struct SharedCandidate {
-    pub(super) side: Side,
+    pub(super) owner: NodeId,
     pub(super) condition: Condition,
     /// The direction that it must keep, or 0. Only the coordinator's value is used.
     pub(super) direction: i8,
@@ -28,15 +29,15 @@ pub(super) struct Contest<'a> {
     pub(super) lefts: Vec<NoisyShares>,
     /// What only the coordinator knows.
     pub(super) node: Option<&'a OpenNode>,
-    /// Whether one of the worker's splits lies above it.
-    pub(super) is_below_worker: bool,
+    /// The highest floor of a worker whose split lies above it.
+    pub(super) floor: i64,
 }
 
 pub(super) struct Keys {
     pub(super) widths: Widths,
     packing: Packing,
-    /// The worker's `min_leaf`, in units of h.
-    floor: i64,
+    /// By node: its `min_leaf`, in units of h.
+    floors: Vec<i64>,
     circuit: Variants,
     /// What each of its outputs adds to a key.
     worths: Vec<i64>,
@@ -52,12 +53,12 @@ fn define(builder: &mut Builder, widths: Widths, has_floor: bool) -> Vec<Wire> {
     let sign = difference.pop().expect("it has a sign");
     let size = Vec::from_iter(difference.into_iter().map(|bit| builder.xor(bit, sign)));
 
-    // The worker's share of H_left serves four sums. `inputs` gives the coordinator's part of each.
+    // The lead's share of H_left serves four sums. `inputs` gives the coordinator's part of each.
     let theirs = builder.input(WORKER_SIDE, widths.curvature);
     let ours = [(); 4].map(|()| builder.input(COORDINATOR_SIDE, widths.curvature));
     let [left, not_right] = [&ours[0], &ours[1]].map(|ours| builder.add(ours, &theirs, 0));
     let right = Vec::from_iter(not_right.into_iter().map(|bit| builder.not(bit)));
-    // A worker with a floor puts it into the last two itself.
+    // The lead puts any worker's floor into the last two itself.
     let [less, more] =
         [(); 2].map(|()| if has_floor { builder.input(WORKER_SIDE, widths.curvature) } else { theirs.clone() });
     let left_is_short = builder.sign_of_sum(&ours[2], &less);
@@ -78,21 +79,21 @@ fn define(builder: &mut Builder, widths: Widths, has_floor: bool) -> Vec<Wire> {
 }
 
 /// This party's inputs to the circuit, after the difference.
-fn inputs(h: &Shares, contests: &[Contest<'_>], floor: i64) -> Vec<Shares> {
-    // The worker's floor holds for its own splits, and for every split below one.
-    let floors = contests.iter().flat_map(|contest| {
-        contest.candidates.iter().map(move |it| floor * i64::from(contest.is_below_worker || it.side == WORKER_SIDE))
-    });
+fn inputs(h: &Shares, contests: &[Contest<'_>], floors: &[i64]) -> Vec<Shares> {
+    let has_floor = floors.iter().any(|&floor| floor > 0);
+    // A worker's floor holds for its own splits, and for every split below one.
+    let floors =
+        contests.iter().flat_map(|contest| contest.candidates.iter().map(|it| floors[it.owner].max(contest.floor)));
     let plus = |terms: &mut dyn Iterator<Item = i64>| {
         let mut sums = h.clone();
         sums.add_own(terms);
         sums
     };
     if contests[0].node.is_none() {
-        let signs = if floor > 0 { &[0, -1, 1][..] } else { &[0] };
+        let signs = if has_floor { &[0, -1, 1][..] } else { &[0] };
         return signs.iter().map(|sign| plus(&mut floors.clone().map(|floor| sign * floor))).collect();
     }
-    // Each takes the rule, the node's H, and what the worker gives of the least H.
+    // Each takes the rule, the node's H, and what the lead gives of the least H.
     let addends: [fn(SplitRule, i64, i64) -> i64; 4] = [
         |rule, _, _| rule.penalty,
         // The complement of this sum is H_right + λ.
@@ -103,14 +104,15 @@ fn inputs(h: &Shares, contests: &[Contest<'_>], floor: i64) -> Vec<Shares> {
     let cases = || contests.iter().flat_map(|contest| contest.candidates.iter().zip(contest.node.into_iter().cycle()));
     let input = |addend: fn(SplitRule, i64, i64) -> i64| {
         let cases = cases().zip(floors.clone());
-        plus(&mut cases.map(|((it, node), floor)| addend(node.rules[it.side as usize], node.totals.h, floor)))
+        plus(&mut cases.map(|((it, node), floor)| addend(node.rules[it.owner], node.totals.h, floor)))
     };
     let rules = cases().map(|(it, _)| i64::from(it.direction != 0) | i64::from(it.direction >= 0) << 1);
     addends.map(input).into_iter().chain([Shares::own(rules, 2)]).collect()
 }
 
 impl Keys {
-    pub(super) fn new(widths: Widths, packing: Packing, floor: i64) -> Self {
+    pub(super) fn new(widths: Widths, packing: Packing, floors: Vec<i64>) -> Self {
+        let has_floor = floors.iter().any(|&floor| floor > 0);
         let [lowest, highest] =
             [widths.curvature, widths.difference].map(|bits| 2 * (i64::from(bits) << FRACTION_BITS));
         let span = lowest + highest;
@@ -123,8 +125,8 @@ impl Keys {
         Self {
             widths,
             packing,
-            floor,
-            circuit: Variants::new(move |builder| define(builder, widths, floor > 0)),
+            floors,
+            circuit: Variants::new(move |builder| define(builder, widths, has_floor)),
             worths,
             lowest,
             span,
@@ -176,7 +178,7 @@ impl Keys {
         let [g, h, expected] = self.unpack(session, contests).await?;
         let mut differences = g.clone().shift_up(self.widths.places);
         differences -= &expected;
-        let inputs = [vec![differences], inputs(&h, contests, self.floor)].concat();
+        let inputs = [vec![differences], inputs(&h, contests, &self.floors)].concat();
         let outputs = session.evaluate(self.circuit.for_lanes(lanes), &inputs).await?;
         let mut keys = session.b2a(&outputs, &self.worths, self.width()).await?;
         keys += &session.public(vec![self.lowest; keys.count()], self.width());
@@ -234,9 +236,9 @@ mod tests {
                 (1, (widths.bound.h / 2).max(1), 0, 1 << 20),
             ] {
                 let rule = SplitRule { penalty, least_h, widths };
-                let chooser = Keys::new(widths, packing, least_h - 1);
+                let chooser = Keys::new(widths, packing, vec![0, least_h - 1]);
                 let candidates = [SharedCandidate {
-                    side: COORDINATOR_SIDE,
+                    owner: NodeId::COORDINATOR,
                     condition: Condition { column: 0, bin: 0, missing_left: false },
                     direction,
                 }];
@@ -252,7 +254,7 @@ mod tests {
                         candidates: candidates.to_vec(),
                         lefts: (0..packing.lanes()).map(|lane| shares.pick([at * packing.lanes() + lane])).collect(),
                         node: (session.side() == COORDINATOR_SIDE).then_some(node),
-                        is_below_worker: at % 3 > 0,
+                        floor: if at % 3 > 0 { least_h - 1 } else { 0 },
                     };
                     let contests = Vec::from_iter(nodes.iter().enumerate().map(contest));
                     let [keys, ..] = chooser.of(session, &contests, lanes).await?;

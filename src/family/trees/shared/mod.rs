@@ -1,31 +1,42 @@
-//! Trees under `both`: scores, gradients and histograms stay in shares, and splits are chosen there. The two parties
-//! run the same steps, the coordinator when its learner calls and the worker when it is asked.
+//! Trees under `both`: scores, gradients and histograms stay in shares, and splits are chosen there. The coordinator and
+//! the lead run the same steps, the one when its learner calls and the other when it is asked. Any other worker follows.
 
 mod choice;
 mod choices;
+mod follower;
 mod forecast;
 mod growing;
 mod keys;
+mod leaves;
+mod names;
+mod opened;
 mod paths;
 mod scores;
 #[cfg(test)]
 mod tests;
 
+use crate::align::{Route, SharedBits};
+use crate::protocol::crew::{Crew, members};
+use mpc::product::Scale;
 use std::ops::Range;
 use std::sync::Arc;
+use table::Quantized;
 
 use async_trait::async_trait;
 use base::error::Result;
 use base::node::NodeId;
 use base::ranges;
 use mpc::{Shares, To};
+use table::Workers;
 
-use self::choice::Chooser;
+use self::choice::{Chooser, Outcome};
+pub(super) use self::follower::FollowedTrees;
 use self::forecast::Sizes;
 use self::growing::{Ground, Growing};
 use self::keys::Keys;
-use self::paths::final_scores;
-pub(super) use self::paths::{forest_sums, positions_to_score};
+pub(super) use self::leaves::{Leaves, positions_to_score};
+use self::names::{Names, Pads};
+use self::opened::{most_opened, opened};
 pub(super) use self::scores::Labelled;
 use self::scores::Scores;
 use super::columns;
@@ -37,23 +48,21 @@ use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
 use super::settings::{PARALLEL_LIMIT, Trees, has_thin_leaves};
 use super::split::{Totals, Widths};
 use crate::family::protection::forecast::announce;
-use crate::family::protection::{TableMatrix, TrainingSession, check_memory, start_session, warn_of_few_rows};
-use crate::family::{Guard, Judging, Opened, Setup};
+use crate::family::protection::{HeldSession, TableMatrix, check_memory, start_session, warn_of_few_rows};
+use crate::family::{Guard, Judging, Setup};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::List;
 use crate::protocol::shares::Purpose;
-use crate::protocol::trees::{ColumnShape, Request, Sum, Thresholds};
+use crate::protocol::trees::{ColumnShape, FollowedNode, FollowedSizes, Request, Sum, Thresholds};
 
 const IMPOSSIBLE_TOTALS: &str = "a share was wrong, and gives totals that no rows could have";
 
 /// The trees of as many scores grow side by side as have vectors of so many bytes.
 const GROUP_BYTES: usize = 512 << 20;
-/// What a split counts for against `sums`.
-const NUMBERS_OF_SPLIT: u64 = 2;
 
 pub(super) struct SharedTrees {
-    session: TrainingSession,
+    session: HeldSession,
     guard: Arc<dyn Guard>,
     judging: Judging,
     ground: Arc<Ground>,
@@ -68,12 +77,18 @@ pub(super) struct SharedTrees {
     growing: Option<(Growing, Vec<Split>)>,
 }
 
+/// For trees of this `depth`, on columns of at most so many `bins`. A node's histogram is made of the root's, and of a child's in each
+/// level. A follower multiplies the sum of two parties' encryptions.
+fn scale(packing: Packing, table: &Quantized, (bins, depth): (u8, usize), crew: Crew) -> Scale {
+    packing.scale(table.training.max(1), bins.into(), depth << u32::from(crew.has_followers()))
+}
+
 impl SharedTrees {
     pub(super) async fn start(
         settings: &Trees,
         channels: &mut Channels<'_>,
         setup: &Setup,
-        shapes: [Vec<ColumnShape>; 2],
+        shapes: Vec<Vec<ColumnShape>>,
         labelled: Option<Labelled>,
     ) -> Result<Self> {
         let table = setup.quantized();
@@ -83,28 +98,35 @@ impl SharedTrees {
         let vectors = (parallel * table.training * packing.lanes() * size_of::<u64>()) << (depth - 1);
         check_memory(vectors, "the shares of a level's vectors", "Lower `depth` or `parallel_trees`")?;
 
-        let inputs = shapes.each_ref().map(|shapes| columns::inputs_in(shapes));
-        let floor = floor(settings.parties[NodeId::worker(0)].min_leaf, setup);
+        let inputs = Vec::from_iter(shapes.iter().map(|shapes| columns::inputs_in(shapes)));
+        let floors = Vec::from_iter(settings.parties.iter().map(|party| floor(party.min_leaf, setup)));
         let most_bins = shapes.iter().flatten().fold(0, |most, shape| shape.bins.max(most));
-        // A bin is at most two candidates. A node's histogram is made of the root's, and of a child's in each level.
-        let mut chooser = Chooser::new(
-            Keys::new(Widths::new(setup.rows.training, limits), packing, floor),
-            2 * (inputs[0] + inputs[1]),
-        );
-        let ground = Ground {
-            table: table.clone(),
-            shapes,
-            lanes: packing.lanes(),
-            scale: packing.scale(table.training, most_bins.into(), depth),
-        };
+        let (own, crew) = (channels.own(), channels.crew);
+        // A bin is at most two candidates.
+        let names = Names::new(crew.lead, shapes.len(), 2 * inputs.iter().sum::<usize>());
+        for worker in channels.peers().filter(|&worker| own.is_coordinator() && worker != crew.lead) {
+            let inputs = (inputs.iter().sum::<usize>() - inputs[worker]) as u32;
+            channels.send(
+                worker,
+                &Request::Sizes(FollowedSizes { inputs, most_bins, place_bits: names.place_bits as u8 }),
+            )?;
+        }
+        let mut chooser =
+            Chooser::new(Keys::new(Widths::new(setup.rows.training, limits), packing, floors.clone()), names);
+        let scale = scale(packing, &table, (most_bins, depth), crew);
+        let ground = Ground { table: table.clone(), own, shapes, floors, lanes: packing.lanes(), scale };
         let scores = Scores::new(setup, limits, labelled);
         let together = (GROUP_BYTES / vectors).clamp(1, scores.count());
 
-        let sizes = Sizes::new(settings, setup, &ground, &scores, together);
+        let sizes = Sizes::new(settings, setup, &ground, &scores, (together, crew));
         announce(channels, settings.steps, sizes.forecast(settings, setup, &mut chooser));
-        warn_of_few_rows(channels, has_thin_leaves(depth, setup.rows.shared));
+        for worker in
+            members(crew.workers()).filter(|&worker| inputs[worker] > 0 && (own.is_coordinator() || worker == own))
+        {
+            warn_of_few_rows(channels, worker, has_thin_leaves(depth, setup.rows.held_by(worker)));
+        }
         let session =
-            start_session(channels, &TableMatrix::all(&table), inputs, sizes.most_transfers(parallel), &setup.session)
+            start_session(channels, &TableMatrix::all(&table), &inputs, sizes.most_transfers(parallel), &setup.session)
                 .await?;
         Ok(Self {
             session,
@@ -128,22 +150,6 @@ impl SharedTrees {
         ranges::cut(0..count, self.together).map(of_scores).collect()
     }
 
-    /// What so many full `trees` open at most. The coordinator learns G and H of each split's left child, and the worker the
-    /// column and the bin of each of its own.
-    fn most_opened(&self, trees: usize) -> Opened {
-        let numbers = NUMBERS_OF_SPLIT * (trees as u64) * ((1 << self.depth) - 1);
-        Opened { to_coordinator: numbers, to_worker: numbers }
-    }
-
-    fn opened(&self, trees: &[Tree], is_coordinator: bool) -> Opened {
-        let splits =
-            || trees.iter().flat_map(|tree| &tree.0).map(|node| node.split).filter(|&split| split != Split::None);
-        let workers = splits().filter(|split| matches!(split, Split::Own(_)) != is_coordinator);
-        let [to_coordinator, to_worker] =
-            [splits().count(), workers.count()].map(|count| NUMBERS_OF_SPLIT * count as u64);
-        Opened { to_coordinator, to_worker }
-    }
-
     /// How many of a group's trees add to each of its scores.
     fn steps_in(&self, plans: &[Arc<Plan>]) -> usize {
         plans.iter().filter(|plan| plan.number % self.scores.count() == plans[0].number % self.scores.count()).count()
@@ -151,7 +157,11 @@ impl SharedTrees {
 
     /// Gives each score's packed totals at the coordinator.
     async fn begin(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<i64>> {
-        self.guard.open(self.most_opened(plans.len()))?;
+        self.guard.open(most_opened(plans.len(), self.depth))?;
+        for worker in followers(channels) {
+            let trees = plans.iter().map(|plan| (plan.number as u32, List(plan.columns[worker].clone()))).collect();
+            channels.send(worker, &Request::Follow { trees, thresholds: plans[0].thresholds })?;
+        }
         let first_trees = plans[0].number..plans[0].number + plans.len() / self.steps_in(plans);
         let session = &mut self.session.on(channels);
         let roots = self.scores.gradients(session, first_trees).await?;
@@ -166,40 +176,81 @@ impl SharedTrees {
     async fn split(&mut self, channels: &mut Channels<'_>, nodes: &[Option<OpenNode>]) -> Result<Vec<Option<Chosen>>> {
         let (mut growing, splits) = self.growing.take().expect("trees were begun");
         let steps = self.steps_in(growing.plans());
-        let session = &mut self.session.on(channels);
         if !splits.is_empty() {
-            growing.descend(session, &splits).await?;
+            let shared = self.share_splits(channels, &splits).await?;
+            growing.descend(&mut self.session.on(channels), &splits, &shared).await?;
         }
         let mut contests = growing.contests();
         contests.iter_mut().zip(nodes.iter().flatten()).for_each(|(contest, node)| contest.node = Some(node));
-        let outcomes = growing.spread(self.chooser.choose(session, &contests, steps * growing.width()).await?);
+        let (pads, nodes) = (self.pads(channels, contests.len())?, steps * growing.width());
+        let outcomes =
+            growing.spread(self.chooser.choose(&mut self.session.on(channels), &contests, &pads, nodes).await?);
+        for worker in followers(channels) {
+            channels.send(
+                worker,
+                &Request::Splits(outcomes.iter().map(|&outcome| as_followed(outcome, worker)).collect()),
+            )?;
+        }
+        let outcomes = Vec::from_iter(outcomes.into_iter().map(|outcome| Some(outcome?.chosen)));
         self.growing = Some((growing, outcomes.iter().map(|it| it.map_or(Split::None, |it| it.split)).collect()));
         Ok(outcomes)
     }
 
-    async fn end(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
-        let plans = self.growing.take().expect("trees were begun").0.plans().to_vec();
-        self.guard.take_back(self.most_opened(trees.len()) - self.opened(trees, channels.own().is_coordinator()));
-        let by_score = Vec::from_iter(trees.chunks(self.steps_in(&plans)).map(Vec::from_iter));
-        let session = &mut self.session.on(channels);
-        self.scores.add(session, plans[0].number % self.scores.count(), &by_score).await?;
-        session.settle().await
+    /// By node: the bits of the followers' among some `splits`, on the training rows.
+    async fn share_splits(&self, channels: &mut Channels<'_>, splits: &[Split]) -> Result<Vec<SharedBits>> {
+        let mut counts = vec![0; self.ground.shapes.len()];
+        for follower in members(channels.crew.followers) {
+            counts[follower] = splits.iter().filter(|&&split| split == Split::Of(follower)).count();
+        }
+        Route::Aligned.share_bits(channels, (0..self.ground.table.training, true), &counts, &|_| Vec::new()).await
     }
 
-    /// The coordinator gets the loss, and the worker nothing.
+    /// Those of so many `nodes`. Only the lead has any.
+    fn pads(&self, channels: &mut Channels<'_>, nodes: usize) -> Result<Vec<Pads>> {
+        let mut all = vec![vec![0; self.ground.shapes.len()]; nodes];
+        let has_pads =
+            |&follower: &NodeId| !self.ground.own.is_coordinator() && !self.ground.shapes[follower].is_empty();
+        for follower in members(channels.crew.followers).filter(has_pads) {
+            all.iter_mut().zip(channels.masks(follower, nodes)?).for_each(|(pads, pad)| pads[follower] = pad);
+        }
+        Ok(all)
+    }
+
+    async fn end(&mut self, channels: &mut Channels<'_>, trees: &[Tree]) -> Result<()> {
+        let plans = self.growing.take().expect("trees were begun").0.plans().to_vec();
+        self.guard.take_back(most_opened(trees.len(), self.depth) - opened(trees, self.ground.own));
+        let first = plans[0].number % self.scores.count();
+        let scores = first..first + trees.len() / self.steps_in(&plans);
+        self.scores.add(channels, &mut self.session, scores, trees).await?;
+        self.session.on(channels).settle().await
+    }
+
+    /// The coordinator gets the loss, and the lead nothing.
     async fn reveal_sum(&mut self, channels: &mut Channels<'_>, sum: Sum) -> Result<Vec<u64>> {
         let session = &mut self.session.on(channels);
         let loss = self.scores.sum(session, sum).await?;
         Ok(session.reveal(Purpose::ValidationLoss, To::First(&loss)).await?.unsigned())
     }
 
-    /// The worker's side of the learner's loop over the levels of some trees.
+    async fn reveal_scores(
+        &mut self,
+        channels: &mut Channels<'_>,
+        forest: &Forest,
+        positions: Range<usize>,
+    ) -> Result<Vec<Vec<i32>>> {
+        Leaves::of(&Route::Aligned, &self.ground.table, forest, self.scores.count())
+            .open(channels, &mut self.session, positions)
+            .await
+    }
+
+    /// The lead's side of the learner's loop over the levels of some trees.
     async fn follow_trees(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Tree>> {
         self.begin(channels, plans).await?;
         let mut trees = vec![Tree::default(); plans.len()];
         for _ in 0..self.depth {
             let outcomes = self.split(channels, &[]).await?;
-            let nodes = outcomes.iter().map(|it| it.map(|it| Node { split: it.split, ..Node::default() }));
+            let stored = |split| if let Split::Of(_) = split { Split::Of(NodeId::COORDINATOR) } else { split };
+            let nodes = outcomes.iter().map(|it| it.map(|it| Node { split: stored(it.split), ..Node::default() }));
             add_level(&mut trees, &Vec::from_iter(nodes));
             if outcomes.iter().flatten().all(|it| it.split == Split::None) {
                 break;
@@ -212,22 +263,22 @@ impl SharedTrees {
     async fn follow_round(
         &mut self,
         channels: &mut Channels<'_>,
-        columns: Vec<[List<u32>; 2]>,
+        columns: Vec<List<List<u32>>>,
         thresholds: Thresholds,
         forest: &mut Forest,
     ) -> Result<()> {
-        let are_known = |columns: &[List<u32>; 2]| {
+        let are_known = |List(columns): &List<List<u32>>| {
             let are_among =
                 columns.iter().zip(&self.ground.shapes).all(|(it, all)| columns::are_among(&it.0, all.len()));
-            are_among && columns.iter().any(|it| !it.0.is_empty())
+            are_among && columns.len() == self.ground.shapes.len() && columns.iter().any(|it| !it.0.is_empty())
         };
         let steps = columns.len() / self.scores.count();
         let is_round = (1..=PARALLEL_LIMIT).contains(&steps) && steps * self.scores.count() == columns.len();
         if !is_round || !columns.iter().all(are_known) || thresholds == Thresholds::Drawn(0) {
             return Err(channels.unexpected(NodeId::COORDINATOR, "a round of trees, on some of the parties' columns"));
         }
-        let plan = |(number, columns): (usize, [List<u32>; 2])| {
-            Plan::new(self.seed, number, columns.map(|it| it.0).into(), thresholds)
+        let plan = |(number, List(columns)): (usize, List<List<u32>>)| {
+            Plan::new(self.seed, number, columns.into_iter().map(|it| it.0).collect(), thresholds)
         };
         let plans = Vec::from_iter((forest.trees().len()..).zip(columns).map(plan).map(Arc::new));
         let mut round = vec![Tree::default(); plans.len()];
@@ -241,16 +292,32 @@ impl SharedTrees {
     }
 }
 
-/// Sends a request at once, so that the worker can begin its half of the work.
-fn ask(channels: &mut Channels<'_>, request: &Request) -> Result<()> {
-    channels.broadcast(request).and_then(|()| channels.flush())
+/// At the coordinator: the workers that hold no shares. Even one without a table learns each tree's shape.
+fn followers(channels: &Channels<'_>) -> impl Iterator<Item = NodeId> + use<> {
+    let lead = channels.crew.lead;
+    channels.peers().filter(move |&peer| !peer.is_coordinator() && peer != lead)
+}
+
+/// What such a `worker` is told of a place in a level.
+fn as_followed(outcome: Option<Outcome>, worker: NodeId) -> FollowedNode {
+    match outcome.map(|it| (it.chosen.split, it.place)) {
+        None => FollowedNode::Empty,
+        Some((Split::None, _)) => FollowedNode::Leaf,
+        Some((split, place)) if split == Split::Of(worker) => FollowedNode::OwnSplit(place),
+        Some(_) => FollowedNode::OthersSplit,
+    }
+}
+
+/// Sends a request at once, so that some `workers` can begin their part of the work.
+fn ask(channels: &mut Channels<'_>, workers: Workers, request: &Request) -> Result<()> {
+    channels.tell(workers, request).and_then(|()| channels.flush())
 }
 
 #[async_trait(?Send)]
 impl Protection for SharedTrees {
     async fn begin_round(&mut self, channels: &mut Channels<'_>, plans: &[Arc<Plan>]) -> Result<Vec<Vec<usize>>> {
-        let trees = plans.iter().map(|plan| [0, 1].map(|side| List(plan.columns[side].clone()))).collect();
-        ask(channels, &Request::Grow { trees, thresholds: plans[0].thresholds })?;
+        let trees = plans.iter().map(|plan| plan.columns.iter().cloned().map(List).collect()).collect();
+        ask(channels, channels.crew.lead.bit(), &Request::Grow { trees, thresholds: plans[0].thresholds })?;
         Ok(self.groups(plans.len()))
     }
 
@@ -286,13 +353,13 @@ impl Protection for SharedTrees {
     }
 
     async fn sum(&mut self, channels: &mut Channels<'_>, sum: Sum) -> Result<u64> {
-        ask(channels, &Request::Sum(sum))?;
+        ask(channels, channels.crew.lead.bit(), &Request::Sum(sum))?;
         Ok(self.reveal_sum(channels, sum).await?[0])
     }
 
     async fn rescore(&mut self, channels: &mut Channels<'_>, forest: &Forest) -> Result<()> {
-        ask(channels, &Request::Rescore)?;
-        self.scores.take_from(&mut self.session.on(channels), forest).await
+        ask(channels, channels.crew.workers(), &Request::Rescore)?;
+        self.scores.take_from(channels, &mut self.session, forest).await
     }
 
     async fn open_scores(
@@ -302,14 +369,18 @@ impl Protection for SharedTrees {
         positions: Range<usize>,
     ) -> Result<Vec<Vec<i32>>> {
         let positions = if positions.is_empty() { self.ground.table.rows..self.ground.table.rows } else { positions };
-        ask(channels, &Request::Score { first: positions.start as u32, count: positions.len() as u32 })?;
-        final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions).await
+        ask(
+            channels,
+            channels.crew.workers(),
+            &Request::Score { first: positions.start as u32, count: positions.len() as u32 },
+        )?;
+        self.reveal_scores(channels, forest, positions).await
     }
 
     fn show_gradients(&self, _: &mut Attack) {}
 
     fn has_room(&self, trees: usize) -> bool {
-        self.guard.has_room(self.most_opened(trees))
+        self.guard.has_room(most_opened(trees, self.depth))
     }
 }
 
@@ -319,15 +390,13 @@ impl WorkerProtection for SharedTrees {
         match request {
             Request::Grow { trees, thresholds } => self.follow_round(channels, trees.0, thresholds, forest).await,
             Request::Sum(sum) => self.reveal_sum(channels, sum).await.map(drop),
-            Request::Rescore => self.scores.take_from(&mut self.session.on(channels), forest).await,
+            Request::Rescore => self.scores.take_from(channels, &mut self.session, forest).await,
             _ if self.judging != Judging::Scores => {
                 Err(channels.unexpected(NodeId::COORDINATOR, "no request for rows' scores"))
             }
             request => {
                 let positions = positions_to_score(channels, &request, self.ground.table.order.held_out())?;
-                final_scores(&mut self.session.on(channels), forest, &self.ground.table, self.scores.count(), positions)
-                    .await
-                    .map(drop)
+                self.reveal_scores(channels, forest, positions).await.map(drop)
             }
         }
     }

@@ -7,14 +7,16 @@ use base::error::Result;
 use mpc::{BitShares, Cost, Factors, Session, Shares, Variants, signed_worths, unsigned_worths};
 use table::Quantized;
 
-use super::paths::leaf_sums;
+use super::leaves::Leaves;
+use crate::align::Route;
 use crate::family::Setup;
-use crate::family::protection::{COORDINATOR_SIDE, LOOKUP_VALUES, TABLE_BITS, batches, wrapped};
+use crate::family::protection::{COORDINATOR_SIDE, HeldSession, LOOKUP_VALUES, TABLE_BITS, batches, wrapped};
 use crate::family::trees::forest::{Forest, Tree};
 use crate::family::trees::gradients::{Gradients, INDEX, LOSS_BITS, Rounding, h_bits};
 use crate::family::trees::packing::Packing;
 use crate::family::trees::split::Totals;
 use crate::objective::separate_scores;
+use crate::protocol::channels::Channels;
 use crate::protocol::trees::Sum;
 
 const SCORE_BITS: u32 = INDEX.score_bits();
@@ -100,18 +102,40 @@ impl Scores {
         separate_scores(self.outputs)
     }
 
-    /// Adds the leaves of some `trees`, which go by score from the `first`.
-    pub(super) async fn add(&mut self, session: &mut Session<'_>, first: usize, trees: &[Vec<&Tree>]) -> Result<()> {
-        for (part, sums) in leaf_sums(session, &self.table, trees, &self.lists(), None).await?.into_iter().enumerate() {
-            self.shares[first..].iter_mut().zip(sums).for_each(|(shares, sums)| shares[part] += &sums);
-        }
+    /// Adds the leaves of some `trees`, which go by some `scores`. Each has as many.
+    pub(super) async fn add(
+        &mut self,
+        channels: &mut Channels<'_>,
+        session: &mut HeldSession,
+        scores: Range<usize>,
+        trees: &[Tree],
+    ) -> Result<()> {
+        let numbered = trees.iter().enumerate().map(|(place, tree)| (place * scores.len() / trees.len(), tree));
+        let leaves = Leaves::new(&Route::Aligned, &self.table, numbered.collect(), scores.len());
+        let sums = leaves.sums(channels, session, &self.lists()).await?;
+        self.add_sums(scores.start, sums);
         Ok(())
     }
 
+    /// `sums` go by list, and then by score from the `first`.
+    fn add_sums(&mut self, first: usize, sums: Vec<Vec<Shares>>) {
+        for (part, sums) in sums.into_iter().enumerate() {
+            self.shares[first..].iter_mut().zip(sums).for_each(|(shares, sums)| shares[part] += &sums);
+        }
+    }
+
     /// Sets the scores to those of a forest.
-    pub(super) async fn take_from(&mut self, session: &mut Session<'_>, forest: &Forest) -> Result<()> {
+    pub(super) async fn take_from(
+        &mut self,
+        channels: &mut Channels<'_>,
+        session: &mut HeldSession,
+        forest: &Forest,
+    ) -> Result<()> {
+        let leaves = Leaves::of(&Route::Aligned, &self.table, forest, self.count());
+        let sums = leaves.sums(channels, session, &self.lists()).await?;
         self.reset();
-        self.add(session, 0, &Vec::from_iter((0..self.count()).map(|score| forest.trees_of(score, self.count())))).await
+        self.add_sums(0, sums);
+        Ok(())
     }
 
     /// Rounds some `cells` to the grid, and takes the coordinator's `entry` for each position and point. They are

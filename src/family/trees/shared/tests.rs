@@ -3,11 +3,12 @@
 use mpc::plain;
 use table::{BinOrder, QuantizedColumn, RowOrder};
 
+use super::choices::Choices;
+use super::paths::Paths;
 use super::*;
-use crate::family::protection::COORDINATOR_SIDE;
+use crate::family::protection::{COORDINATOR_SIDE, reveal_sums};
 use crate::family::trees::bits::goes_left;
 use crate::protocol::trees::Condition;
-use table::Quantized;
 
 const ROWS: usize = 90;
 const ORDERS: [BinOrder; 2] = [BinOrder::Unordered, BinOrder::AscendingThenMissing];
@@ -37,20 +38,27 @@ fn each_candidate_sends_left_the_sum_of_its_rows_in_each_child() {
     plain::run(async |session| {
         let side = session.side() as usize;
         let scale = Packing::new(ROWS, Totals { g: 8192, h: 1 }).scale(ROWS, 5, 2);
-        let ground = Arc::new(Ground { table: table(side), shapes: shapes.clone(), lanes: 1, scale });
+        let ground = Arc::new(Ground {
+            table: table(side),
+            own: NodeId::at(side),
+            shapes: shapes.to_vec(),
+            floors: vec![0; 2],
+            lanes: 1,
+            scale,
+        });
         let plans = [vec![vec![], vec![0]], vec![vec![0], vec![0]]]
             .map(|columns| Plan::new(0, 0, columns, Thresholds::All).into());
         let mut trees =
             Growing::begin(session, ground, &plans, &[plain::split(session, &vector, scale.width())]).await?;
-        trees.descend(session, &[split_of(1, side); 2]).await?;
+        trees.descend(session, &[split_of(1, side); 2], &[]).await?;
         let contests = trees.contests();
         assert_eq!(Vec::from_iter(contests.iter().map(|contest| contest.candidates.len())), [7, 7, 12, 12]);
         for (contest, in_left_child) in contests.into_iter().zip([true, false, true, false]) {
             let rows = || (0..ROWS).filter(|&row| is_left(1, CONDITIONS[1], row) == in_left_child);
             let sums = contest.candidates.iter().map(|it| {
-                rows().filter(|&row| is_left(it.side as usize, it.condition, row)).map(|row| vector[row]).sum()
+                rows().filter(|&row| is_left(it.owner.index(), it.condition, row)).map(|row| vector[row]).sum()
             });
-            let [lefts] = session.without_noise(&[contest.lefts[0].clone()]).await?;
+            let lefts = session.without_noise(&contest.lefts[0]).await?;
             assert_eq!(
                 session.reveal(Purpose::Split, To::Each([&lefts; 2])).await?.signed(),
                 Vec::<i64>::from_iter(sums)
@@ -66,8 +74,15 @@ fn the_coordinator_alone_learns_the_leaf_that_each_row_reaches() {
         let side = session.side() as usize;
         let leaf = |value| Node { value: value * i32::from(session.side() == COORDINATOR_SIDE), ..Node::default() };
         let [root, left] = [1, 0].map(|owner| Node { split: split_of(owner, side), ..Node::default() });
-        let forest = Forest(List(vec![List(vec![root, left, leaf(-7), leaf(i32::MAX), leaf(20)])]));
-        final_scores(session, &forest, &table(side), 1, 0..ROWS).await
+        let (tree, table) = (List(vec![root, left, leaf(-7), leaf(i32::MAX), leaf(20)]), table(side));
+        let owners = Vec::from_iter(tree.0.iter().map(|node| node.split.owner(NodeId::at(side))));
+        let choices = &Choices::new([(0, &owners)].into_iter(), 2);
+        let planes = if side == 1 { choices::planes([&tree], &table, 0..ROWS) } else { Vec::new() };
+        let shared = &[SharedBits::new(0, 0..ROWS, Vec::new()), SharedBits::new(1, 0..ROWS, planes)];
+        let sums = Paths { table: &table, trees: &[(0, &tree)], choices, shared }
+            .sums(session, 1, &[(0..ROWS, i32::BITS)])
+            .await?;
+        reveal_sums(session, &sums[0]).await
     });
     let leaf = |row| match [1, 0].map(|side| is_left(side, CONDITIONS[side], row)) {
         [true, true] => i32::MAX,
