@@ -159,7 +159,12 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
 
 /// A loopback address that nothing listens on.
 pub fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    // These lie below the ports that the system lends to other tests' connections, and no two tests get the same.
+    static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    let port =
+        || 10_000 + (std::process::id() % 200 * 100 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)) % 20_000;
+    let addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", port()));
+    addresses.into_iter().find(|address| std::net::TcpListener::bind(address).is_ok()).unwrap()
 }
 
 /// The ids of a process's children.

@@ -183,7 +183,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'trees'\n[train]\nsteps = 4",
         change: mix_the_columns,
         digest: "67e4b31a17ac14984754e431e0d79575fc58eb59cc8f6b7b1d6a1bb763f4ad46",
-        files: "d823475d25f333e7ca53ffc7cc129f69e0793a36b37d4dfbbecadcc7e3230b18",
+        files: "2accdff7efcf1564812b6f673a37b6dd2f0dbd10976be034183b17460c482a71",
     },
     Case {
         name: "trees: many classes",
@@ -228,7 +228,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'scorecard'\n[train]\nsteps = 6",
         change: mix_the_columns,
         digest: "cc0cc7b2415e49c7d475842651780115cd3c859e6b22ac1ea667868295168483",
-        files: "2c6fe02694cf2f587d45cacb6b85b2985c62f1531e3a95b9caa8486165ac7234",
+        files: "580b087b0d7a6e65033dec20651cbbd8099eeee371b239821a2e763e5e99a82a",
     },
     Case {
         name: "linear: two classes, with mixed columns",
@@ -237,7 +237,7 @@ const CASES: &[Case] = &[
         settings: "[model]\nkind = 'linear'\n[train]\noptimizer = 'lbfgs'\nsteps = 6",
         change: mix_the_columns,
         digest: "ace97343f56ce75075e402c2c9ecef82d87140832b3bf3701c33786f85435f69",
-        files: "5b4eb70b7889175d87dbe59662fc000a9e43f20cc8019e51d240c601cd07b4d8",
+        files: "88aecea3b90e46d13f5256a131fb665a5b0d42d4471c04aa5dfadfe1eb4d469a",
     },
     Case {
         name: "linear: many classes",
