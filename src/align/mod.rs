@@ -5,6 +5,7 @@
 //! worker's rows into slots to train on, or takes sealed records of them to score with.
 
 mod buckets;
+mod cardinality;
 mod coordinator;
 mod lookup;
 mod matches;
@@ -18,6 +19,7 @@ mod tests;
 mod worker;
 
 pub(crate) use self::buckets::{BUCKET_LIMIT, Bucket, IdIndex};
+pub(crate) use self::cardinality::{SharedCount, count_at_coordinator, count_at_worker};
 pub(crate) use self::coordinator::at_coordinator;
 pub(crate) use self::lookup::{Lookups, answer_lookup};
 pub(crate) use self::matches::{Matches, Partner};

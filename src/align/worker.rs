@@ -21,7 +21,7 @@ use crate::protocol::encoding::{Bulk, List};
 const COORDINATOR: NodeId = NodeId::COORDINATOR;
 
 /// What a worker learns from matching.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Told {
     /// By slot: its row, or `ABSENT`. For sealing, they are the rows in the order of their seals.
     pub(crate) rows: Vec<u32>,

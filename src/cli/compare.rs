@@ -33,7 +33,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let scratch = tempfile::tempdir().map_err(|error| Error::writing(&std::env::temp_dir(), error))?;
     let predict = |place: usize, model: &Path| {
         let (out, options) = (scratch.path().join(place.to_string()), vec![launch::option("--predict", model)]);
-        arguments.tables.score((&job, &arguments.job), "predict", Some(out), options, &context.stop)
+        arguments.tables.launch((&job, &arguments.job), "predict", Some(out), options, &context.stop)
     };
     let comparison = Comparison::of(&job, [first, second], predict, context)?;
     output::print(&if arguments.json { output::json(&comparison) } else { report::job::comparison_text(&comparison) })

@@ -32,7 +32,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     let options = vec![launch::option("--evaluate", &arguments.model)];
     let job = arguments.tables.read_job(&arguments.job)?;
-    let out = arguments.tables.score((&job, &arguments.job), "evaluate", arguments.out, options, &context.stop)?;
+    let out = arguments.tables.launch((&job, &arguments.job), "evaluate", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json)
 }
 

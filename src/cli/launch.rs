@@ -30,9 +30,28 @@ const POLL: Duration = Duration::from_millis(5);
 type Configured = (Node, PathBuf);
 
 /// A child that is killed if it is dropped while it runs.
-struct Running<'a>(&'a Node, Child);
+pub(super) struct Running(String, Child);
 
-impl Drop for Running<'_> {
+impl Running {
+    /// That of its party.
+    pub(super) fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// None while it runs.
+    pub(super) fn status(&mut self) -> Option<ExitStatus> {
+        self.1.try_wait().ok().flatten()
+    }
+
+    /// Tells it to stop, unless it has.
+    pub(super) fn terminate(&mut self) {
+        if self.status().is_none() {
+            let _ = kill_process(Pid::from_child(&self.1), Signal::TERM);
+        }
+    }
+}
+
+impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.1.kill();
         let _ = self.1.wait();
@@ -126,41 +145,49 @@ fn announced_address(coordinator: &mut Child, stop: &Stop) -> Option<String> {
     BufReader::new(announcement).lines().next()?.ok()
 }
 
-fn start<'a>(
-    (node, config): &'a Configured,
+fn start(
+    (node, config): &Configured,
     address: &str,
     out: &Path,
     options: &[OsString],
     threads: &OsStr,
-) -> Result<Running<'a>> {
-    let spawn = || {
-        Command::new(std::env::current_exe()?)
-            .args(["node", "--launched", "--role", &node.role.to_string(), "--address", address])
-            .args([option("--name", &node.name), option("--config", config), option("--out", out)])
-            .arg(option("--diverged-status", DIVERGED.to_string()))
-            .args(options)
-            .env(threads::VARIABLE, threads)
-            // The child watches this pipe, so it ends with its launcher however that ends.
-            .env(signals::WATCH_STDIN, "1")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-    };
-    spawn()
-        .map(|child| Running(node, child))
-        .map_err(|error| Error::failed(format!("cannot start {}: {error}", node.name)))
+) -> Result<Running> {
+    start_node(&node.name, config, out, |command| {
+        command.args(["--launched", "--role", &node.role.to_string(), "--address", address]);
+        command.arg(option("--diverged-status", DIVERGED.to_string())).args(options);
+        command.env(threads::VARIABLE, threads).stdout(Stdio::piped());
+    })
 }
 
-fn wait(mut running: Vec<Running<'_>>, stop: &Stop) -> Result<()> {
-    let (mut failures, mut deadline, mut stopping): (Vec<(&Node, ExitStatus)>, _, _) = (Vec::new(), None, false);
+/// Starts the party with this `name` in a `config`. `complete` adds the rest of its command.
+pub(super) fn start_node(
+    name: &str,
+    config: &Path,
+    out: &Path,
+    complete: impl FnOnce(&mut Command),
+) -> Result<Running> {
+    let spawn = || {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("node").args([option("--name", name), option("--config", config), option("--out", out)]);
+        complete(&mut command);
+        // The child watches this pipe, so it ends with its launcher however that ends.
+        command.env(signals::WATCH_STDIN, "1").stdin(Stdio::piped()).spawn()
+    };
+    spawn()
+        .map(|child| Running(name.into(), child))
+        .map_err(|error| Error::failed(format!("cannot start {name}: {error}")))
+}
+
+fn wait(mut running: Vec<Running>, stop: &Stop) -> Result<()> {
+    let (mut failures, mut deadline, mut stopping): (Vec<(String, ExitStatus)>, _, _) = (Vec::new(), None, false);
     while !running.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         std::thread::sleep(POLL);
         if stop.is_requested() && !std::mem::replace(&mut stopping, true) {
-            running.iter().for_each(|Running(_, child)| _ = kill_process(Pid::from_child(child), Signal::TERM));
+            running.iter_mut().for_each(Running::terminate);
         }
-        running.retain_mut(|Running(node, child)| {
-            let status = child.try_wait().ok().flatten();
-            failures.extend(status.filter(|status| !status.success()).map(|status| (*node, status)));
+        running.retain_mut(|node| {
+            let status = node.status();
+            failures.extend(status.filter(|status| !status.success()).map(|status| (node.name().to_owned(), status)));
             status.is_none()
         });
         // A node that was killed told the others nothing, so they would only wait for it.
@@ -172,11 +199,11 @@ fn wait(mut running: Vec<Running<'_>>, stop: &Stop) -> Result<()> {
     match origin {
         None => Ok(()),
         Some(_) if stopping => Err(Error::new(Cause::Interrupted, "the run was stopped")),
-        Some(&(node, status)) => Err(error_of_exit(node, status)),
+        Some((name, status)) => Err(error_of_exit(name, *status)),
     }
 }
 
-fn error_of_exit(Node { name, .. }: &Node, status: ExitStatus) -> Error {
+fn error_of_exit(name: &str, status: ExitStatus) -> Error {
     match (status.code().and_then(|code| u8::try_from(code).ok()), status.signal().and_then(Signal::from_named_raw)) {
         (Some(BAD_INPUT), _) => Error::input(format!("{name} refused its input")),
         (Some(DIVERGED), _) => Error::new(Cause::NotFinite, "the run failed, and would fail the same way again"),

@@ -21,6 +21,11 @@ pub(super) struct Ledgers {
 }
 
 impl Ledgers {
+    /// The same again, for a node's command line.
+    pub(super) fn option(&self) -> Option<std::ffi::OsString> {
+        self.ledger.as_ref().map(|folder| super::launch::option("--ledger", folder))
+    }
+
     pub(super) fn folder(&self) -> Result<PathBuf> {
         self.ledger.clone().map_or_else(ledger::usual_folder, Ok)
     }

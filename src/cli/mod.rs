@@ -11,19 +11,25 @@ mod launch;
 mod ledger;
 mod node;
 mod output;
+mod overlap;
 mod predict;
 mod pullback;
+mod relay;
+mod screen;
 mod serve;
 mod signals;
+mod standing;
 mod status;
 mod study;
 mod supervisor;
 mod tables;
 mod train;
+mod tune;
 mod verify;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 use autodiff::tensor::kernel;
 use base::cause::Cause;
@@ -43,8 +49,14 @@ enum Command {
     Study(study::Arguments),
     /// Write a job file from tables, or add a party to one
     Init(init::Arguments),
+    /// Count the ids that the label holder shares with each partner, without showing which
+    Overlap(overlap::Arguments),
+    /// Find what each of the partners' columns would add, without training on them
+    Screen(screen::Arguments),
     /// Train a job, with every party as a local process
     Train(train::Arguments),
+    /// Search for a job's best settings
+    Tune(tune::Arguments),
     /// Score new rows with a trained model
     Predict(predict::Arguments),
     /// Judge a trained model on new labelled rows
@@ -59,6 +71,8 @@ enum Command {
     Keygen(keygen::Arguments),
     /// Run one node of a study or a job
     Node(node::Arguments),
+    /// Join nodes that can only dial out
+    Relay(relay::Arguments),
     /// Show and check what this machine's nodes have opened to their peers
     Ledger(ledger::Arguments),
     /// Check a run from its logs, or compare two runs
@@ -76,8 +90,13 @@ pub fn main() -> ExitCode {
     // A guest's console is a terminal in name only: it is read back from a file.
     let console = Console::new(std::io::stderr().is_terminal() && !guest::is_guest());
     let context = RunContext::new(console.clone());
+    let own = console.clone();
+    // What the links say is news even in a run that is hushed.
+    let is_shown = move |message: &tracing::Metadata<'_>| {
+        !own.is_hushed() || *message.level() < tracing::Level::INFO || !message.target().starts_with("cotangent::")
+    };
     tracing_subscriber::fmt()
-        .with_writer(move || console.clone())
+        .with_writer((move || console.clone()).with_filter(is_shown))
         .without_time()
         .with_target(false)
         .with_level(false)
@@ -98,6 +117,7 @@ fn status_of(command: Command, context: &RunContext) -> ExitCode {
     let (statuses, is_launched) = match &command {
         Command::Node(arguments) => (arguments.statuses, arguments.launched),
         Command::Train(arguments) => (arguments.statuses, false),
+        Command::Tune(arguments) => (arguments.statuses, false),
         _ => (Statuses::USUAL, false),
     };
     let Err(error) = run(command, context) else { return ExitCode::SUCCESS };
@@ -124,6 +144,10 @@ fn run(command: Command, context: &RunContext) -> Result<()> {
         Command::Compare(arguments) => compare::run(arguments, context),
         Command::Serve(arguments) => serve::run(arguments, context),
         Command::Export(arguments) => export::run(arguments, context),
+        Command::Overlap(arguments) => overlap::run(arguments, context),
+        Command::Screen(arguments) => screen::run(arguments, context),
+        Command::Tune(arguments) => tune::run(arguments, context),
+        Command::Relay(arguments) => relay::run(arguments, context),
         Command::Keygen(arguments) => keygen::run(arguments),
         Command::Ledger(arguments) => ledger::run(arguments),
         Command::Verify(arguments) => verify::run(arguments, context),

@@ -41,7 +41,7 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     options.extend(arguments.alone.then(|| "--alone".into()));
     let mut job = arguments.tables.read_job(&arguments.job)?;
     job.scores_alone = arguments.alone;
-    let out = arguments.tables.score((&job, &arguments.job), "predict", arguments.out, options, &context.stop)?;
+    let out = arguments.tables.launch((&job, &arguments.job), "predict", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json, arguments.explain)
 }
 

@@ -88,12 +88,13 @@ fn answer(listener: Listener, coordinator: Coordinator, wait: Duration, context:
 pub(super) fn run(Arguments { job: path, model, out, http }: Arguments, context: &RunContext) -> Result<()> {
     let job = Arc::new(Job::read(&path)?);
     let (roster, out) = (job.serving_roster(), out.unwrap_or_else(|| files::folder_of(&path).join("runs/serve")));
-    let links =
-        |node, address: String| roster.settings(&job.links, node, address, None, &context.for_node(job.name(node)));
+    let links = |node, address: String| {
+        roster.settings(&job.links, node, Some(address), None, &context.for_node(job.name(node)))
+    };
     let (listener, coordinator) =
         http.start(&job, &model, &Site::together_with_counts(&out), links(NodeId::COORDINATOR, "127.0.0.1:0".into())?)?;
     let start = |node| {
-        let replica = links(node, coordinator.address.to_string())?;
+        let replica = links(node, coordinator.address.expect("it was given one").to_string())?;
         let context = replica.context.clone();
         Worker::start(&job, node, [&model, &out], &Site::together_with_counts(&out), vec![replica], &context)
             .map_err(|error| error.within(job.name(node)))

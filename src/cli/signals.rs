@@ -14,6 +14,8 @@ use base::sync::spawn;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+/// How long a standing worker lets its runs go on, unless a second signal comes.
+const RUNS_WAIT: Duration = Duration::from_secs(300);
 /// How long a stop may wait for a new checkpoint, or for requests to drain.
 const WORK_WAIT: Duration = Duration::from_secs(5);
 /// How long a node then has to tell its peers.
@@ -45,7 +47,7 @@ pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send +
     let mut signals = signals.map_err(|error| Error::failed(format!("cannot listen for signals: {error}")))?;
     let on_signal = sender.clone();
     spawn("signals", move || {
-        signals.forever().find(|&signal| signal != SIGXFSZ).map(|_| on_signal.send(Event::Signal))
+        signals.forever().filter(|&signal| signal != SIGXFSZ).try_for_each(|_| on_signal.send(Event::Signal))
     })?;
     if std::env::var_os(WATCH_STDIN).is_some_and(|value| value == "1") {
         let on_close = sender.clone();
@@ -73,22 +75,30 @@ pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send +
 /// Gives the command time to end by itself. None if it did not.
 fn wind_down(stop: &Stop, events: &Receiver<Event>) -> Option<Event> {
     stop.request();
-    let wait_for = |pending, longest| wait_while(events, longest, || stop.waits_for(pending));
-    let event = wait_for(Pending::Work, WORK_WAIT);
+    let wait_for = |pending, longest| wait_while(events, longest, false, || stop.waits_for(pending));
+    let event = wait_while(events, RUNS_WAIT, true, || stop.waits_for(Pending::Runs));
+    let event = event.or_else(|| wait_for(Pending::Work, WORK_WAIT));
     stop.make_urgent();
     let event = event.or_else(|| wait_for(Pending::Peers, GOODBYE_WAIT));
     event.or_else(|| wait_for(Pending::Children, CHILDREN_WAIT)).or_else(|| {
         let words = stop.last_words()?;
         let speaker = spawn("last words", move || tracing::error!("{words}")).ok()?;
-        wait_while(events, MESSAGE_WAIT, || !speaker.is_finished())
+        wait_while(events, MESSAGE_WAIT, false, || !speaker.is_finished())
     })
 }
 
-fn wait_while(events: &Receiver<Event>, longest: Duration, condition: impl Fn() -> bool) -> Option<Event> {
+fn wait_while(
+    events: &Receiver<Event>,
+    longest: Duration,
+    heeds_signals: bool,
+    condition: impl Fn() -> bool,
+) -> Option<Event> {
     let started = Instant::now();
     while condition() && started.elapsed() < longest {
-        if let Ok(event) = events.recv_timeout(POLL) {
-            return Some(event);
+        match events.recv_timeout(POLL) {
+            Ok(Event::Signal) if heeds_signals => break,
+            Ok(Event::Signal) | Err(_) => {}
+            Ok(event) => return Some(event),
         }
     }
     None

@@ -1,5 +1,6 @@
 //! The options that put other tables in place of a job's, and that trace predictions back to them.
 
+use crate::job::Leeway;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,15 @@ pub(super) struct Tables {
 
 impl Tables {
     pub(super) fn read_job(&self, path: &Path) -> Result<Job> {
-        let mut job = Job::read(path)?;
+        self.apply(Job::read(path)?)
+    }
+
+    /// The same for work that reads no label.
+    pub(super) fn read_unlabelled_job(&self, path: &Path) -> Result<Job> {
+        self.apply(Job::read_with(path, Leeway::NO_LABEL)?)
+    }
+
+    fn apply(&self, mut job: Job) -> Result<Job> {
         job.lists_lines = self.lines;
         for given in &self.data {
             let parts = given.split_once('=').filter(|(_, file)| !file.is_empty());
@@ -39,8 +48,8 @@ impl Tables {
         self.data.iter().map(|given| launch::option("--data", given)).chain(self.lines.then(|| "--lines".into()))
     }
 
-    /// Runs the parties of the `job` at `path` with the `options` of a scoring `task`, and gives the folder of the results.
-    pub(super) fn score(
+    /// Runs the parties of the `job` at `path` with the `options` of a `task`, and gives the folder of the results.
+    pub(super) fn launch(
         &self,
         (job, path): (&Job, &Path),
         task: &str,

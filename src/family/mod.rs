@@ -12,6 +12,7 @@ pub(crate) mod network;
 pub(crate) mod plain;
 mod prior;
 mod protection;
+pub(crate) mod screen;
 mod setup;
 mod shapes;
 mod stored;
@@ -25,7 +26,7 @@ pub(crate) use self::guard::{Guard, Opened, PeerInputs, Unguarded};
 pub(crate) use self::judging::{Judged, tally};
 pub(crate) use self::kind::FamilyKind;
 pub(crate) use self::prior::Prior;
-pub(crate) use self::protection::{KeptSession, Protect};
+pub(crate) use self::protection::{KeptSession, Protect, begin_attempt};
 pub(crate) use self::setup::{
     Inputs, Judging, KnownRows, ModelShape, Participant, PartySettings, Seating, Setup, Supervision,
 };

@@ -2,6 +2,7 @@
 
 use crate::family::Protect;
 use crate::protocol::crew::Crew;
+use link::RelayAddress;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use table::Workers;
@@ -32,6 +33,7 @@ struct JobFile {
     seed: u64,
     #[serde(default)]
     plaintext: bool,
+    relay: Option<RelayAddress>,
     coordinator: Section,
     #[serde(default)]
     worker: Vec<Section>,
@@ -45,9 +47,31 @@ struct JobFile {
     timeouts: Timeouts,
 }
 
+/// The sections of a job that shape its model.
+pub(super) const SHAPING: [&str; 2] = ["model", "train"];
+
+/// What some commands let pass in a job.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Leeway {
+    lacks_label: bool,
+    /// Whether a party's section may have keys that this kind of model does not take.
+    has_idle_keys: bool,
+}
+
+impl Leeway {
+    pub(crate) const NO_LABEL: Self = Self { lacks_label: true, has_idle_keys: false };
+    pub(super) const IDLE_KEYS: Self = Self { lacks_label: false, has_idle_keys: true };
+}
+
 /// A checked job.
 pub(crate) struct Job {
     pub(super) path: PathBuf,
+    /// The file as it was read, and those of its sections that shape the model.
+    pub(super) written: toml::Table,
+    pub(super) shaping: toml::Table,
+    pub(super) leeway: Leeway,
+    /// The tables that the command line has put in place of the file's.
+    pub(super) replaced: Vec<(NodeId, PathBuf)>,
 
     pub(super) seed: u64,
     pub(super) coordinator: Coordinator,
@@ -94,17 +118,29 @@ fn check_participants(participants: &[Participant]) -> Result<()> {
 
 impl Job {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::check(files::read_toml(path)?, path).map_err(|error| error.within(path.display()))
+        Self::read_with(path, Leeway::default())
     }
 
-    fn check(file: JobFile, path: &Path) -> Result<Self> {
+    pub(crate) fn read_with(path: &Path, leeway: Leeway) -> Result<Self> {
+        let text = files::read_text(path, files::CONFIG_LIMIT)?;
+        let checked = Self::check(files::parse_toml(&text, path)?, files::parse_toml(&text, path)?, path, leeway);
+        checked.map_err(|error| error.within(path.display()))
+    }
+
+    /// For a job that was `written` by this program, and so has no lines to name.
+    pub(super) fn of_table(written: toml::Table, path: &Path, leeway: Leeway) -> Result<Self> {
+        let file = written.clone().try_into().map_err(|error: toml::de::Error| Error::input(error.message().trim()))?;
+        Self::check(file, written, path, leeway)
+    }
+
+    fn check(file: JobFile, written: toml::Table, path: &Path, leeway: Leeway) -> Result<Self> {
         let JobFile { version, seed, plaintext, model, train, privacy, timeouts, .. } = file;
         if let Some(other) = version.filter(|version| !(1..=2).contains(version)) {
             return Err(Error::input(format!("`version` is {other}, and this program reads versions 1 and 2")));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let checked = file.coordinator.coordinator(folder, privacy.protect());
-        let (first, coordinator) = checked.map_err(|error| error.within("[coordinator]"))?;
+        let checked = file.coordinator.coordinator(folder, privacy.protect(), leeway.lacks_label);
+        let (first, mut coordinator) = checked.map_err(|error| error.within("[coordinator]"))?;
         let (mut participants, mut workers) = (vec![first], Vec::new());
         for (number, section) in (1..).zip(&file.worker) {
             let checked = section.worker(folder, privacy.protect());
@@ -113,6 +149,17 @@ impl Job {
             workers.push(worker);
         }
         check_participants(&participants)?;
+        for (name, picks) in &model.used {
+            let node =
+                participants.iter().position(|party| party.has_table && file_form(&party.name) == file_form(name));
+            let refuse = |problem: &str| Error::input(format!("[model]: `use` has {name:?}, {problem}"));
+            let table = match node.ok_or_else(|| refuse("and no party with a table has that name"))? {
+                _ if picks.is_empty() => return Err(refuse("without a column. List one, or remove that party")),
+                0 => Some(&mut coordinator.table),
+                node => workers[node - 1].table.as_mut(),
+            };
+            table.into_iter().for_each(|table| table.layout.only = Some(picks.clone()));
+        }
 
         let loss = model.loss().map_err(|problem| Error::input(problem).within("[model]"))?;
         let power = model.power;
@@ -120,14 +167,21 @@ impl Job {
             return Err(Error::input(format!("`loss = {:?}` does not fit the `task`. Remove one.", loss.name)));
         }
         let settings = [&coordinator.settings].into_iter().chain(workers.iter().map(|worker| &worker.settings));
-        let parties = &Vec::from_iter(settings.cloned());
+        let parties = &Vec::from_iter(
+            settings.map(|it| if leeway.has_idle_keys { model.without_idle_keys(it) } else { it.clone() }),
+        );
         let model =
             Choice { model: &model, train: &train, participants: &participants, parties, seed, folder }.make()?;
         coordinator.terms.check_level(model.family(), workers.len())?;
         let sections = Vec::from_iter([&file.coordinator].into_iter().chain(&file.worker));
         let keys = sections::listed_keys(&sections, &participants, folder).map_err(Error::input)?;
         refuse_idle(&[("plaintext", plaintext && !keys.is_empty())], "when the parties have keys")?;
+        let (address, way) = sections::way(file.relay, &file.coordinator, !keys.is_empty())?;
         let job = Self {
+            shaping: written.clone().into_iter().filter(|(key, _)| SHAPING.contains(&&key[..])).collect(),
+            written,
+            leeway,
+            replaced: Vec::new(),
             crew: sections::crew(&file.worker, &participants)?,
             ids: privacy.ids,
             crowd: privacy.crowd()?,
@@ -142,7 +196,7 @@ impl Job {
             class_weights: train.class_weights(),
             folds: train.folds,
             label_noise: privacy.label_noise(folder)?,
-            links: LinkConfig { address: file.coordinator.address, plaintext, timeouts, keys },
+            links: LinkConfig { address, way, plaintext, timeouts, keys },
             lists_lines: false,
             scores_alone: false,
         };
@@ -249,6 +303,7 @@ impl Job {
 
     /// From now on, `node` reads the table at `path`.
     pub(crate) fn replace_table(&mut self, node: NodeId, path: &Path) -> Result<()> {
+        self.replaced.push((node, path.into()));
         let table = node.place().map_or(Some(&mut self.coordinator.table), |place| self.workers[place].table.as_mut());
         let name = &self.participants[node].name;
         table.map(|table| table.replace(path)).ok_or_else(|| Error::input(format!("{name} has no table in the job")))

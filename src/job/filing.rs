@@ -38,6 +38,7 @@ pub(crate) struct Filing<'a> {
 pub(crate) enum ReportContent<'a> {
     Training(&'a Summary, Models<'a>),
     Evaluation(&'a Evaluated, Models<'a>),
+    Screening(&'a super::summary::Screening),
     Worker(&'a WorkerAccount),
 }
 
@@ -166,14 +167,24 @@ impl<'a> ReportDraft<'a> {
 
     /// Writes it in `out`. The node's shard is in the folder `model`.
     pub(super) fn write(
-        self,
+        mut self,
         [out, model]: [&Path; 2],
+        findings: ReportContent<'_>,
+        settings: BTreeMap<String, String>,
+        preprocessor: Option<&Preprocessor>,
+    ) -> Result<()> {
+        self.files.push(SourceFile::new("model shard", &shard_file::path(model, self.job.name(self.node))));
+        self.write_without_model(out, findings, settings, preprocessor)
+    }
+
+    pub(super) fn write_without_model(
+        self,
+        out: &Path,
         findings: ReportContent<'_>,
         mut settings: BTreeMap<String, String>,
         preprocessor: Option<&Preprocessor>,
     ) -> Result<()> {
-        let Self { job, node, report, mut files, context, terms } = self;
-        files.push(SourceFile::new("model shard", &shard_file::path(model, job.name(node))));
+        let Self { job, node, report, files, context, terms } = self;
         add_settings(&mut settings, &format!("{}: ", job.name(node)), &job.terms(node).written());
         let columns = preprocessor.map(Preprocessor::describe).unwrap_or_default();
         let page = report(&Filing { findings, files, settings, columns, warnings: context.warnings(), terms });

@@ -6,6 +6,7 @@
 //! How a party reads, bins and constrains its columns is its own affair, and class names stay private, so neither is
 //! here. Nor is `protect`, which changes no result.
 
+use base::node::NodeId;
 use link::Node;
 use serde_json::{Value, json};
 
@@ -42,6 +43,15 @@ impl Job {
         Roster { task: "predict", definition, workers: workers.collect(), protect, consent }
     }
 
+    /// A count is the same at every level, and under every model.
+    pub(crate) fn overlap_roster(&self) -> Roster {
+        Roster { task: "overlap", protect: None, consent: Value::Null, ..self.scoring_roster() }
+    }
+
+    pub(crate) fn screening_roster(&self) -> Roster {
+        Roster { task: "screen", ..self.training_roster() }
+    }
+
     pub(crate) fn serving_roster(&self) -> Roster {
         Roster { task: "serve", ..self.scoring_roster() }
     }
@@ -51,6 +61,9 @@ pub(super) fn of_training(job: &Job) -> Value {
     let [mut model, mut train] = job.model.identity();
     model["loss"] = job.loss.map(|loss| loss.name).into();
     model["power"] = job.power.into();
+    let used = NodeId::all(job.participants.len() - 1).filter(|&node| !job.used_columns(node).is_empty());
+    let used = serde_json::Map::from_iter(used.map(|node| (job.name(node).into(), json!(job.used_columns(node)))));
+    model["use"] = (!used.is_empty()).then_some(used).into();
     train["folds"] = job.folds.into();
     without_unset(json!({
             "version": FORM,

@@ -27,6 +27,7 @@ const SETTINGS: &str = r#"
 # depth = LEVELS               # of a tree
 # thresholds = COUNT           # cuts tried in each column at each node of a tree, or "all"
 # bins = COUNT                 # for each column, in trees and scorecards
+# use = { PARTY = ["COLUMN"] } # only these columns of that party, by name or by the numbers that `screen` gives
 
 [train]
 # steps = COUNT                # runs in full; without it, training stops when validation no longer gains

@@ -47,13 +47,15 @@ impl Job {
                 take(None, "secret", noise.secret.draws_path());
             }
         }
+        job.remove("relay");
+        party_table(&mut job, NodeId::COORDINATOR).and_then(|own| own.as_table_mut()?.remove("relay"));
         set(party_table(&mut job, NodeId::COORDINATOR), "address", address);
         job.insert("plaintext".into(), self.links.keys.is_empty().into());
         Ok(PartyFiles { job: job.to_string(), files })
     }
 }
 
-fn party_table(job: &mut Table, node: NodeId) -> Option<&mut Value> {
+pub(super) fn party_table(job: &mut Table, node: NodeId) -> Option<&mut Value> {
     match node.place() {
         None => job.get_mut("coordinator"),
         Some(worker) => job.get_mut("worker")?.get_mut(worker),

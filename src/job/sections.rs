@@ -2,6 +2,7 @@
 
 use crate::protocol::crew::Crew;
 use base::node::NodeId;
+use link::{RelayAddress, Way};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use table::Workers;
@@ -31,7 +32,8 @@ const EDGE_LIMIT: usize = 253;
 pub(super) struct Section {
     pub(super) name: Option<String>,
     role: Option<Role>,
-    pub(super) address: Option<String>,
+    address: Option<String>,
+    relay: Option<RelayAddress>,
     key: Option<PublicKey>,
     secret_key: Option<PathBuf>,
     data: Option<PathBuf>,
@@ -89,8 +91,9 @@ fn required<T>(key: &str, value: Option<T>) -> Result<T> {
 }
 
 impl Section {
-    fn coordinator_keys(&self) -> [(&str, bool); 10] {
+    fn coordinator_keys(&self) -> [(&str, bool); 11] {
         [
+            ("relay", self.relay.is_some()),
             ("rows", self.rows.is_some()),
             ("address", self.address.is_some()),
             ("label", self.label.is_some()),
@@ -223,10 +226,15 @@ impl Section {
         }
     }
 
-    pub(super) fn coordinator(&self, folder: &Path, protect: Protect) -> Result<(Participant, Coordinator)> {
+    pub(super) fn coordinator(
+        &self,
+        folder: &Path,
+        protect: Protect,
+        lacks_label: bool,
+    ) -> Result<(Participant, Coordinator)> {
         let coordinator = Coordinator {
             table: self.table(folder)?,
-            label: required("label", self.label.clone())?,
+            label: required("label", self.label.clone().or(lacks_label.then(String::new)))?,
             task: self.task,
             positive: self.positive.as_ref().map(ClassName::text),
             split: self.split.clone(),
@@ -280,6 +288,20 @@ impl Section {
         let table = has_table.then(|| self.table(folder)).transpose()?;
         Ok((Participant { name, role, has_table }, Worker { table, settings: self.settings()?, terms }))
     }
+}
+
+/// Where the parties meet: at the coordinator's address, or at a relay. That may stand at the `top` of the job too.
+pub(super) fn way(top: Option<RelayAddress>, coordinator: &Section, has_keys: bool) -> Result<(Option<String>, Way)> {
+    let problem = match (top.iter().chain(&coordinator.relay).collect::<Vec<_>>().as_slice(), &coordinator.address) {
+        ([], address) => return Ok((address.clone(), Way::default())),
+        ([relay], None) if has_keys => {
+            return Ok((Some(relay.to_string()), Way { is_relayed: true, ..Way::default() }));
+        }
+        ([_], None) => RelayAddress::NEEDS_KEYS,
+        ([_], Some(_)) => "`relay` takes the place of the coordinator's `address`. Keep one",
+        _ => "`relay` is given twice. Keep one",
+    };
+    Err(Error::input(problem))
 }
 
 /// The first worker with a table leads, unless another's section says so.

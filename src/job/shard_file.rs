@@ -87,7 +87,7 @@ pub(super) struct Shard {
     /// The digest of the run that trained it.
     pub(super) run: String,
     /// That digest as the workers know it.
-    known_as: String,
+    pub(super) known_as: String,
     pub(super) shape: ModelShape,
     pub(super) scorer: Arc<dyn Scorer>,
     /// None for a party without a table.

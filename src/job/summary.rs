@@ -122,6 +122,27 @@ impl StatusScores {
     }
 }
 
+/// Of `screen`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Screening {
+    pub(crate) version: u32,
+    /// From the largest gain.
+    pub(crate) columns: Vec<ScreenedGain>,
+    /// The training rows.
+    pub(crate) rows: usize,
+    #[serde(flatten)]
+    pub(crate) matching: Matching,
+}
+
+/// Both figures are shares of the own model's loss.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ScreenedGain {
+    pub(crate) party: String,
+    pub(crate) column: table::Pick,
+    pub(crate) gain: f64,
+    pub(crate) chance: f64,
+}
+
 /// Of `predict`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scored {

@@ -96,6 +96,7 @@ impl Book {
             Event::Ended { attempt, numbers, digest } => {
                 self.change(&attempt, at, |it| (it.numbers, it.digest, it.has_ended) = (numbers, digest, true));
             }
+            Event::KeyChanged { key } => self.holder.key = key,
             Event::Model { digest } => _ = self.models.insert(digest, at),
             Event::Refused(refused) => self.refusals.push((at, refused)),
             Event::DayBegan { date } => self.days.entry(date).or_default().has_file = true,

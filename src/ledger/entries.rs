@@ -30,6 +30,8 @@ pub(crate) enum Work {
     Evaluate,
     Predict,
     Serve,
+    Overlap,
+    Screen,
 }
 
 /// The ids of one day.
@@ -121,6 +123,10 @@ pub(crate) enum Event {
         digest: String,
     },
     Refused(Refused),
+    /// The peer goes by this `key` from now on.
+    KeyChanged {
+        key: Option<String>,
+    },
     /// The ids of this `date` are in a file of their own.
     DayBegan {
         date: Date,

@@ -72,6 +72,15 @@ impl Ledger {
         Ok(Self { folder, main, book, today, mirror: None, clock: Arc::new(Timestamp::now), stop: stop.clone() })
     }
 
+    /// The same for the peer of a `job` file, whose key may have changed.
+    pub(crate) fn open_for_job(root: &Path, holder: &Holder, job: &Path, stop: &Stop) -> Result<Self> {
+        folder::follow_key(root, holder, job)?;
+        let mut ledger = Self::open(root, holder, stop)?;
+        let changed =
+            |book: &Book| (book.holder.key != holder.key).then(|| Event::KeyChanged { key: holder.key.clone() });
+        ledger.record(|book, _| Ok(changed(book).into_iter().collect())).map(|()| ledger)
+    }
+
     /// As it was when this process last looked.
     pub(crate) fn book(&self) -> &Book {
         &self.book

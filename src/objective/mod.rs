@@ -13,6 +13,7 @@ mod margins;
 pub(crate) mod metrics;
 mod points;
 mod ranking;
+mod residuals;
 pub(crate) mod row_weights;
 mod scores;
 pub(crate) mod tally;

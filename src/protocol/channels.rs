@@ -119,6 +119,11 @@ impl<'a> Channels<'a> {
         !self.own.is_coordinator() && self.own != self.crew.lead
     }
 
+    /// For a run inside this one, once all that was sent here has left.
+    pub(crate) fn lend_transport(&mut self) -> Result<&mut dyn Transport> {
+        self.flush().map(|()| &mut *self.transport as &mut dyn Transport)
+    }
+
     pub(super) fn credentials(&self) -> Credentials {
         self.transport.credentials()
     }

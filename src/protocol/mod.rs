@@ -16,6 +16,7 @@ pub(crate) mod product;
 pub(crate) mod serving;
 pub(crate) mod session;
 pub(crate) mod shares;
+pub(crate) mod survey;
 pub(crate) mod traffic;
 pub(crate) mod trees;
 pub(crate) mod tunnels;
@@ -37,6 +38,7 @@ mod conversation {
     pub(super) const RECORDS: u8 = 5;
     pub(super) const RELAYED: u8 = 6;
     pub(super) const TERMS: u8 = 7;
+    pub(super) const SURVEY: u8 = 8;
 }
 
 pub(crate) trait Message: Encode + Decode<()> {

@@ -30,6 +30,8 @@ pub(crate) enum Purpose {
     FinalScores,
     /// To the coordinator: the counts and sums by which a finished model is judged.
     Tally,
+    /// To the coordinator: what a partner's column would add to its own model.
+    ColumnGain,
 }
 
 impl mpc::Purpose for Purpose {

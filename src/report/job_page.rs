@@ -14,7 +14,7 @@ use crate::job::filing::{Filing, Models, ReportContent};
 use crate::job::summary::{Analysis, CrossValidation, Evaluated, Matching, PartnerRows, Point, RowCounts, Summary};
 use crate::objective::Gain;
 
-const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";
+pub(super) const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";
 
 const IS_THE_ONLY: &str = "is the only one";
 
@@ -26,6 +26,7 @@ pub(crate) fn page(filing: &Filing<'_>) -> String {
         ReportContent::Evaluation(summary, models) => {
             document("Cotangent evaluation report", evaluation(filing, summary, models))
         }
+        ReportContent::Screening(screening) => super::survey::screening_page(filing, screening),
         ReportContent::Worker(account) => worker_page::page(filing, account),
     }
 }
@@ -44,7 +45,7 @@ fn facts<'a>(kind: &str, protect: &str, workers: &[String], analysis: &Analysis)
     facts.into_iter().chain(analysis.positive.clone().map(|class| ("Positive class", class))).collect()
 }
 
-fn matching_facts(matching: &Matching) -> Option<(&'static str, String)> {
+pub(super) fn matching_facts(matching: &Matching) -> Option<(&'static str, String)> {
     let of_partner = |(name, rows): (&String, &PartnerRows)| {
         format!("{} with {name}, which states {} rows", rows.matched, rows.rows)
     };

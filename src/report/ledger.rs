@@ -91,6 +91,11 @@ impl<'a> Run<'a> {
 
     /// What the `peer` got of the `party`'s table.
     fn opened(&self, Holder { party, peer, .. }: &Holder) -> Vec<String> {
+        if self.work == Work::Overlap {
+            return Vec::from_iter(
+                (self.sums > 0).then(|| format!("{peer} was given one count, with noise, and no id.")),
+            );
+        }
         if self.rows == 0 {
             return vec!["No id was matched, and nothing was opened.".into()];
         }
@@ -131,6 +136,8 @@ impl<'a> Run<'a> {
 
     fn text(&self, holder: &Holder) -> String {
         let work = match self.work {
+            Work::Overlap => "Counting shared ids",
+            Work::Screen => "Screening columns",
             Work::Train => "Training",
             Work::Evaluate => "Evaluating a model",
             Work::Predict => "Scoring a table",

@@ -13,5 +13,6 @@ mod points;
 mod provenance;
 pub(crate) mod study;
 pub(crate) mod study_page;
+pub(crate) mod survey;
 mod table;
 mod worker_page;

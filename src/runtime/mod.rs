@@ -22,7 +22,7 @@ pub(crate) use finish::Finished;
 use link::memory;
 use link::transport::Transport;
 pub(crate) use recovery::Resumable;
-pub(crate) use roster::{COORDINATOR_NAME, Roster};
+pub(crate) use roster::{COORDINATOR_NAME, NOWHERE, Roster};
 pub(crate) use session::{Responder, Session};
 pub(crate) use snapshot::{Snapshot, SnapshotWriter};
 
@@ -60,21 +60,37 @@ pub(crate) async fn run(
     log: &mut Log,
     context: &RunContext,
 ) -> Result<()> {
+    let result = run_and_log(task, node, transport, log, context).await;
+    let failure = result.as_ref().err().map(|error| error.failure(node));
+    // A new attempt has no goodbye: the others learn of it when they find this node's next one.
+    if failure.is_none_or(|failure| failure.cause != Cause::NewAttempt) {
+        poll_fn(|context| transport.poll_close(context, failure)).await;
+    }
+    result
+}
+
+async fn run_and_log(
+    task: &impl Task,
+    node: NodeId,
+    transport: &mut dyn Transport,
+    log: &mut Log,
+    context: &RunContext,
+) -> Result<()> {
     let workers = task.roster().worker_names();
     let result = task.run(&mut Session::new(Channels::new(transport, node, &workers, context), log)).await;
-    let failure = result.as_ref().err().map(|error| error.failure(node));
-    if let Some(failure) = failure {
-        if failure.cause == Cause::NewAttempt {
-            // No goodbye: the others learn of it when they find this node's next attempt.
-            return result;
-        }
-        if !log.has_ended() {
+    result.inspect_err(|error| {
+        if error.cause() != Cause::NewAttempt && !log.has_ended() {
             // The first error is the one to report, even if the log is what failed.
-            let _ = log.write(&Record::Failed { cause: failure.describe(node, &workers) });
+            let _ = log.write(&Record::Failed { cause: error.failure(node).describe(node, &workers) });
         }
-    }
-    poll_fn(|context| transport.poll_close(context, failure)).await;
-    result
+    })
+}
+
+/// Runs a task on the links of an `outer` one, with a log of its own in a `folder`.
+pub(crate) async fn run_inside(task: &impl Task, folder: &std::path::Path, outer: &mut Session<'_>) -> Result<()> {
+    let (node, context) = (outer.node(), outer.context().clone());
+    let mut log = Log::create(folder, outer.name())?;
+    run_and_log(task, node, outer.channels.lend_transport()?, &mut log, &context).await
 }
 
 /// Runs every node on this thread, with no socket. `arrival` seeds the order in which packets arrive.

@@ -1,5 +1,6 @@
 //! Who takes part in a run, and in which.
 
+use link::Way;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -15,6 +16,9 @@ use super::settings::{self, PROTECT, WORKERS};
 use crate::protocol::LOGGED_VERSION;
 
 pub(crate) const COORDINATOR_NAME: &str = "coordinator";
+
+/// For a config that does not say where its nodes meet.
+pub(crate) const NOWHERE: &str = "set `address = \"HOST:PORT\"` under [coordinator], or `relay`";
 
 /// What all the nodes of a run agree on before it starts.
 #[derive(Clone, Debug)]
@@ -52,19 +56,36 @@ impl Roster {
         settings.map(|(name, value)| (name.replace('`', ""), plain(value))).collect()
     }
 
-    /// What a `node` needs to listen on an `address`, or to dial it. Its secret key is in the `key` file, if one is
+    /// What a `node` needs to meet its peers, where the `links` say or else at this `address`. Its secret key is in the `key` file, if one is
     /// given.
     pub(crate) fn settings(
         &self,
         links: &LinkConfig,
         node: NodeId,
-        address: String,
+        address: Option<String>,
         key: Option<&Path>,
         context: &RunContext,
     ) -> Result<Settings> {
         let (keys, &LinkConfig { plaintext, timeouts, .. }) = (links.keys_of(node, key)?, links);
         let (job, workers, recovery) = (self.job(), self.workers.clone(), Recovery::Impossible);
-        Ok(Settings { address, plaintext, keys, job, workers, recovery, timeouts, context: context.clone() })
+        let way = Way {
+            is_relayed: links.way.is_relayed && address.is_none(),
+            serves: self.task == "serve",
+            ..links.way.clone()
+        };
+        let address = address.or(links.address.clone()).ok_or_else(|| Error::input(NOWHERE))?;
+        Ok(Settings {
+            address,
+            way,
+            order: Default::default(),
+            plaintext,
+            keys,
+            job,
+            workers,
+            recovery,
+            timeouts,
+            context: context.clone(),
+        })
     }
 
     pub(crate) fn node(&self, id: NodeId) -> Node {

@@ -136,6 +136,11 @@ impl Session<'_> {
         }
     }
 
+    /// The same, where no request may come.
+    pub(crate) async fn await_finish(&mut self) -> Result<RunDigest> {
+        self.serve(&mut NoRequests).await
+    }
+
     /// Answers requests until a control message comes, and returns that.
     pub(crate) async fn serve_part(&mut self, responder: &mut dyn Responder) -> Result<Control> {
         self.serve_until_control(responder, |_| {}).await

@@ -23,6 +23,7 @@ mod watch;
 mod worker;
 mod writers;
 
+use crate::job::order::{Errand, Order};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -49,8 +50,8 @@ pub(crate) struct Coordinator {
     context: RunContext,
     partners: Arc<Partners>,
     metrics: Arc<Metrics>,
-    /// Where workers dial it.
-    pub(crate) address: SocketAddr,
+    /// Where workers dial it, unless they meet it at a relay.
+    pub(crate) address: Option<SocketAddr>,
 }
 
 /// The model that is now in the `folder`. If that is of another run, also the `current` one with any new table.
@@ -82,6 +83,11 @@ impl Coordinator {
         let context = links.context.clone();
         let (mut watch, folder) = (Watch::new(job, NodeId::COORDINATOR, model, &context)?, model.to_owned());
         let (first, metrics) = (ServedModel::load(job, model, &context)?, Arc::new(Metrics::new()));
+        let (own_job, posted) = (job.clone(), links.order.clone());
+        let post = move |model: &ServedModel| {
+            Order::post(&own_job, Errand::Serve { model: model.known_as().into() }).map(|order| posted.set(order))
+        };
+        post(&first)?;
         let sent = Arc::new(SentIds::open(job, site, &context)?);
         let (partners, address) = Partners::start(job.clone(), first, sent.clone(), links, deadline, metrics.clone())?;
         let (own_job, own_partners) = (job.clone(), partners.clone());
@@ -94,6 +100,7 @@ impl Coordinator {
                 load(&own_job, &folder, &own_partners.model(), has_new_table, &own_context)
             };
             if let Some((newest, older)) = watch.reload(reload) {
+                post(&newest).unwrap_or_else(|error| own_context.warn(error));
                 own_partners.offer(newest, older);
             }
         };

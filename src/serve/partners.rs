@@ -61,7 +61,7 @@ impl Partners {
         (Arc::new(Self { state, queue, queued_rows: 0.into(), deadline }), queries)
     }
 
-    /// Also gives the address that workers dial.
+    /// Also gives the address that workers dial, unless they meet it at a relay.
     pub(super) fn start(
         job: Arc<Job>,
         model: ServedModel,
@@ -69,12 +69,12 @@ impl Partners {
         settings: Settings,
         deadline: Duration,
         metrics: Arc<Metrics>,
-    ) -> Result<(Arc<Self>, SocketAddr)> {
+    ) -> Result<(Arc<Self>, Option<SocketAddr>)> {
         let (partners, queries) = Self::new(model, deadline);
         let mut settings = links::for_serving(settings);
         let first = Tcp::listen(&settings)?;
-        let address = first.local_address().expect("it listens");
-        settings.address = address.to_string();
+        let address = first.local_address();
+        address.inspect(|address| settings.address = address.to_string());
         let mut talker = Talker {
             job,
             partners: partners.clone(),

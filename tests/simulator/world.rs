@@ -82,6 +82,8 @@ impl<'a> World<'a> {
                 Ok(process.connect(&Settings {
                     address: "simulated:1".into(),
                     plaintext: true,
+                    way: Default::default(),
+                    order: Default::default(),
                     keys: keys.clone(),
                     job: digest.clone(),
                     workers: workers.clone(),

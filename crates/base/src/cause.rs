@@ -57,6 +57,10 @@ pub enum Cause {
     NewAttempt,
     /// The node came back with another table or other settings than the run began with.
     OtherInputs(NodeId),
+    /// A standing worker was asked for a model that it does not hold.
+    NoSuchModel,
+    /// A standing worker without `explain` was asked for columns by name.
+    NamesHidden,
 }
 
 /// A limit that a party sets on what its peers may get. New ones go last.
@@ -130,6 +134,8 @@ impl Cause {
                 | Self::ShardOfOtherParties
                 | Self::WrongStudyFile
                 | Self::Misconfigured
+                | Self::NoSuchModel
+                | Self::NamesHidden
         )
     }
 
@@ -154,6 +160,8 @@ impl Cause {
             Self::NoOverlap => "no id is held by every party, so no rows overlap".into(),
             Self::Terms(term) => format!("{} its `{}`", term.words()[1], term.key()),
             Self::OtherInputs(node) => format!("{} came back with other inputs than this run began with", name(node)),
+            Self::NoSuchModel => "it holds no shard of that model".into(),
+            Self::NamesHidden => "`use` names its columns, and without `explain` it takes only their numbers".into(),
             Self::NoUsableColumn => "it has no usable column".into(),
             Self::TooManyIds => "its table has more ids than the limit".into(),
             Self::DataChanged => "its data has changed since this run began".into(),

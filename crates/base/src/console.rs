@@ -2,26 +2,33 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 /// Also takes the messages of `tracing`, which writes each in one piece.
 #[derive(Clone, Debug, Default)]
 pub struct Console {
     messages: Arc<AtomicU64>,
     pub(crate) draws_bars: bool,
+    /// Whether a run is repeating one that has said what it does.
+    pub(crate) is_hushed: Arc<AtomicBool>,
 }
 
 impl Console {
     /// Without bars, progress is a line now and then.
     pub fn new(draws_bars: bool) -> Self {
-        Self { messages: Arc::default(), draws_bars }
+        Self { draws_bars, ..Self::default() }
     }
 
     /// Prints a message in one write, so that lines from several nodes do not mix. A closed or full stream ends nothing.
     pub fn say(&self, message: &str) {
         self.messages.fetch_add(1, Relaxed);
         let _ = io::stderr().write_all((printable(message) + "\n").as_bytes());
+    }
+
+    /// Whether the messages that only tell how a run goes are to be left out for now.
+    pub fn is_hushed(&self) -> bool {
+        self.is_hushed.load(Relaxed)
     }
 
     /// How many messages have been printed.

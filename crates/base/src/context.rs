@@ -1,6 +1,7 @@
 //! What a run needs of the process around it: somewhere to warn, to show progress, and to hear that it must stop.
 
 use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use crate::console::Console;
@@ -34,6 +35,9 @@ impl RunContext {
     /// Prints a warning, and keeps it for the node's report.
     pub fn warn(&self, warning: impl Display) {
         let warning = warning.to_string();
+        if self.activity.console.is_hushed() && lock(&self.warnings).contains(&warning) {
+            return;
+        }
         match &self.node {
             Some(name) => tracing::warn!("{name}: warning: {warning}"),
             None => tracing::warn!("warning: {warning}"),
@@ -44,7 +48,21 @@ impl RunContext {
         }
     }
 
+    /// While the result lives, a run shows no progress of its own, and repeats no warning.
+    pub fn hush(&self) -> Hush {
+        self.activity.console.is_hushed.store(true, Relaxed);
+        Hush(self.activity.console.clone())
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         lock(&self.warnings).clone()
+    }
+}
+
+pub struct Hush(Console);
+
+impl Drop for Hush {
+    fn drop(&mut self) {
+        self.0.is_hushed.store(false, Relaxed);
     }
 }

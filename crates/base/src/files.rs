@@ -209,6 +209,13 @@ pub fn sha256_of(path: &Path) -> std::io::Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
+/// Makes a symbolic `link` lead to a `target`, durably. There is no moment without the old link or the new one.
+pub fn replace_link(target: &Path, link: &Path) -> std::io::Result<()> {
+    let make = |path: &Path| std::os::unix::fs::symlink(target, path);
+    tempfile::Builder::new().prefix(".new-").make_in(folder_of(link), make)?.persist(link)?;
+    sync_folder(folder_of(link))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -16,7 +16,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 /// What a process is doing just now. Clones share their state.
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
-    console: Console,
+    pub(crate) console: Console,
     state: Arc<Mutex<State>>,
 }
 
@@ -98,7 +98,10 @@ impl Activity {
 
     /// Shows how much of some `total` is done, for as long as the result lives.
     pub fn progress(&self, total: u64) -> Progress {
-        let bar = self.console.draws_bars.then(|| self.bar(total));
+        let bar = match self.console.is_hushed() {
+            true => Some(ProgressBar::hidden()),
+            false => self.console.draws_bars.then(|| self.bar(total)),
+        };
         Progress { activity: self.clone(), bar, stage: String::new(), done: 0, total: total.max(1) }
     }
 
@@ -155,6 +158,6 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        lock(&self.activity.state).shows_bar = false;
+        lock(&self.activity.state).shows_bar &= self.activity.console.is_hushed();
     }
 }

@@ -20,7 +20,7 @@ struct State {
     is_requested: AtomicBool,
     is_urgent: AtomicBool,
     /// By [`Pending`].
-    pending: [AtomicBool; 3],
+    pending: [AtomicBool; 4],
     last_words: OnceLock<Option<&'static str>>,
     unfinished: Mutex<Vec<PathBuf>>,
 }
@@ -28,6 +28,8 @@ struct State {
 /// What a stop gives some time to.
 #[derive(Clone, Copy)]
 pub enum Pending {
+    /// A standing worker's runs, which are left to end by themselves.
+    Runs,
     /// A checkpoint to write, or requests to answer.
     Work,
     /// Peers to say goodbye to.

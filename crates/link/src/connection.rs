@@ -43,6 +43,10 @@ pub(super) struct Connection {
     pub(super) spoke_at: Duration,
     /// Whether no byte has arrived.
     pub(super) is_mute: bool,
+    /// At the coordinator, if the other end is a standing worker: the orders that it has had.
+    pub(super) known_orders: Option<Vec<u64>>,
+    /// At a standing worker: as much of an order as has arrived.
+    pub(super) order: Vec<u8>,
 }
 
 impl Connection {
@@ -56,6 +60,8 @@ impl Connection {
             heard_at: now,
             spoke_at: now,
             is_mute: true,
+            known_orders: None,
+            order: Vec::new(),
         }
     }
 

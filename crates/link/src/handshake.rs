@@ -1,5 +1,7 @@
 //! The greetings: a worker's hello and the coordinator's answer, and with keys the Noise messages before them.
 
+use crate::dial::Leg;
+use crate::order::Standing;
 use base::cause::Cause;
 use bincode::{Decode, Encode};
 
@@ -23,6 +25,8 @@ pub(super) enum Call {
     Third(Third),
     /// In place of `Third`: the coordinator's key is not the one in this worker's job.
     Distrust,
+    /// In place of `Hello`, from a worker that asks what the job is.
+    Standing(Hello, Standing),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -36,13 +40,21 @@ pub(super) struct Hello {
     /// Grows with each dial, so that a hello which was held up cannot displace a newer connection.
     pub(super) dial: u64,
     pub(super) received: u64,
+    /// The id of the order for which a standing worker has started this node.
+    pub(super) order: Option<u64>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub(super) enum Answer {
-    Welcome { incarnation: u64, received: u64 },
+    Welcome {
+        incarnation: u64,
+        received: u64,
+    },
     Refused(Refusal),
     Second(Second),
+    /// To a standing worker: the next bytes of an order, and then its id.
+    PieceOfOrder(Vec<u8>),
+    Order(u64),
 }
 
 /// Why the coordinator turns a worker away. The words read the same at both ends.
@@ -73,13 +85,31 @@ pub(super) enum Refusal {
     KeyNeeded,
     #[error("the worker's job lists keys, and the coordinator's does not. Give every node the same job")]
     NoKeys,
+    #[error("the coordinator that asked for this run has gone, and another has started")]
+    OtherOrder,
 }
 
 impl Refusal {
+    /// The step of joining that has failed, if the fault is in the settings.
+    pub(super) fn leg(&self) -> Option<Leg> {
+        match self {
+            Self::Job(_) | Self::Name | Self::Role(_) => Some(Leg::Job),
+            Self::UnknownKey | Self::OthersKey | Self::KeyNeeded | Self::NoKeys => Some(Leg::Key),
+            Self::Version
+            | Self::Taken
+            | Self::WorkerRestarted
+            | Self::CoordinatorRestarted
+            | Self::Abandoned
+            | Self::OtherOrder => None,
+        }
+    }
+
     /// Why the worker that was turned away stops.
     pub(super) fn cause(&self) -> Cause {
         match self {
-            Self::Version | Self::WorkerRestarted | Self::CoordinatorRestarted | Self::Abandoned => Cause::Refused,
+            Self::Version | Self::WorkerRestarted | Self::CoordinatorRestarted | Self::Abandoned | Self::OtherOrder => {
+                Cause::Refused
+            }
             Self::Job(_)
             | Self::Name
             | Self::Role(_)
@@ -95,7 +125,16 @@ impl Refusal {
 impl Hello {
     /// Which of the job's workers this is.
     pub(super) fn identify(&self, settings: &Settings, key: Option<PublicKey>) -> Result<usize, Refusal> {
-        let Settings { job, workers, keys, .. } = settings;
+        let peer = self.identify_party(settings, key)?;
+        if self.order.is_some_and(|id| settings.order.get().is_none_or(|order| order.id != id)) {
+            return Err(Refusal::OtherOrder);
+        }
+        settings.job.difference(&self.job).map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
+    }
+
+    /// The same, whatever its job.
+    pub(super) fn identify_party(&self, settings: &Settings, key: Option<PublicKey>) -> Result<usize, Refusal> {
+        let Settings { workers, keys, .. } = settings;
         // The key comes first, so that a stranger learns nothing of the job.
         let owner = keys
             .as_ref()
@@ -110,7 +149,7 @@ impl Hello {
         if workers[peer].role != self.role {
             return Err(Refusal::Role(workers[peer].role));
         }
-        job.difference(&self.job).map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
+        Ok(peer)
     }
 }
 

@@ -60,6 +60,8 @@ pub(super) struct Link {
     pub(super) losses: Losses,
     /// The latest since the peer was last connected.
     pub(super) refused: Option<Refused>,
+    /// Why its standing worker would not serve, as last reported.
+    pub(super) declined: Option<Cause>,
     /// How many frames had got through at the last damaged one, and how many were damaged at that point.
     damage: (u64, u32),
     wait: Option<Wait>,
@@ -77,6 +79,7 @@ impl Link {
             progress_at: now,
             losses: Losses::default(),
             refused: None,
+            declined: None,
             damage: (0, 0),
             wait: None,
         }

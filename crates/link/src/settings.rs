@@ -1,5 +1,7 @@
 //! What a node must know to join a run.
 
+use crate::dial::ProxyChoice;
+use crate::order::Posted;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -82,11 +84,23 @@ impl Default for Timeouts {
 /// What a config says about links. None of it is part of a run's identity.
 #[derive(Clone, Debug, Default)]
 pub struct LinkConfig {
+    /// The coordinator's, or the relay's.
     pub address: Option<String>,
+    pub way: Way,
     pub plaintext: bool,
     pub timeouts: Timeouts,
     /// By node, or empty.
     pub keys: Vec<ListedKey>,
+}
+
+/// How a node reaches its peers.
+#[derive(Clone, Debug, Default)]
+pub struct Way {
+    /// Whether every node dials a relay, and none listens.
+    pub is_relayed: bool,
+    pub proxy: ProxyChoice,
+    /// Whether the link is for serving, which a relay keeps apart from runs.
+    pub serves: bool,
 }
 
 /// What a node makes of a peer that comes back as a new process.
@@ -152,8 +166,11 @@ impl LinkConfig {
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The coordinator's `HOST:PORT`.
+    /// The coordinator's `HOST:PORT`, or the relay's address.
     pub address: String,
+    pub way: Way,
+    /// At a coordinator: what standing workers are told. At a node that one of those has started: the order that it is for.
+    pub order: Posted,
     /// Whether unencrypted links may leave loopback.
     pub plaintext: bool,
     /// With keys, every connection is encrypted, whatever `plaintext` says.

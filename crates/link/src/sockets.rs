@@ -1,22 +1,22 @@
-//! Moves bytes between an endpoint and its TCP sockets. Only [`Sockets::nap`] blocks.
+//! Moves bytes between an endpoint and its sockets. Only [`Sockets::nap`] blocks.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpListener, TcpStream};
+
 use std::ops::Bound::{Excluded, Unbounded};
-use std::task::{Context, Poll, Waker};
+use std::task::Context;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smol::Async;
-use smol::future::{Boxed, FutureExt};
 
-use super::address::Address;
+use super::dial::Socket;
 use super::endpoint::{Action, ConnectionId, Endpoint};
+use super::source::Source;
 
 const READ_BYTES: usize = 128 << 10;
 /// The most accepts, or reads of one socket, in a row: no one source may keep the others waiting.
-const BURST: usize = 16;
+pub(super) const BURST: usize = 16;
 
 /// While replies come this fast, a wait yields the core but stays awake: waking an idle core would take as long.
 const SPIN: Duration = Duration::from_micros(250);
@@ -24,39 +24,18 @@ const SPIN: Duration = Duration::from_micros(250);
 /// If other work keeps a core that was yielded, sleeping is quicker for a while.
 const CROWDED_SLEEPS: u32 = 200;
 
-/// How long a listener rests after it could not accept, as when no file descriptor is left.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
-
-type Dial = (ConnectionId, Boxed<io::Result<Async<TcpStream>>>);
-type Arrival = (ConnectionId, io::Result<Async<TcpStream>>);
-
-/// Where connections come from.
-pub(super) enum Source {
-    Listener(Async<TcpListener>),
-    Dialler { address: Address, dialling: Option<Dial> },
-}
-
 pub(super) struct Sockets {
     pub(super) endpoint: Endpoint,
     source: Source,
-    streams: BTreeMap<ConnectionId, Async<TcpStream>>,
+    streams: BTreeMap<ConnectionId, Socket>,
     buffer: Vec<u8>,
     /// How many waits will go straight to sleep.
     sleeps: u32,
-    /// When the listener may accept again.
-    accept_at: Duration,
 }
 
 impl Sockets {
     pub(super) fn new(endpoint: Endpoint, source: Source) -> Self {
-        Self {
-            endpoint,
-            source,
-            streams: BTreeMap::new(),
-            buffer: vec![0; READ_BYTES],
-            sleeps: 1,
-            accept_at: Duration::ZERO,
-        }
+        Self { endpoint, source, streams: BTreeMap::new(), buffer: vec![0; READ_BYTES], sleeps: 1 }
     }
 
     /// Serves every socket and deadline once, and returns whether another pass may find more to do.
@@ -161,25 +140,7 @@ impl Sockets {
 
     /// Accepts or finishes dialling. Returns whether another pass may find more.
     fn take_new_connections(&mut self, context: Option<&mut Context<'_>>, now: Duration) -> bool {
-        let (mut busy, arrivals) = match &mut self.source {
-            Source::Listener(_) if now < self.accept_at => return false,
-            Source::Listener(listener) => {
-                let is_woken = context.is_some();
-                if context.is_some_and(|context| listener.poll_readable(context).is_pending()) {
-                    return false;
-                }
-                (is_woken, accept(listener, &mut self.endpoint, &mut self.accept_at, now))
-            }
-            Source::Dialler { dialling, .. } => (false, Vec::from_iter(poll_dial(dialling, context))),
-        };
-        for (id, stream) in arrivals {
-            busy = true;
-            match stream.and_then(|stream| stream.get_ref().set_nodelay(true).map(|()| stream)) {
-                Ok(stream) => drop(self.streams.insert(id, stream)),
-                Err(error) => self.endpoint.handle_loss(id, &error.to_string(), now),
-            }
-        }
-        busy
+        self.source.poll(&mut self.endpoint, context, now, |id, socket| drop(self.streams.insert(id, socket)))
     }
 
     fn obey(&mut self) -> bool {
@@ -189,46 +150,19 @@ impl Sockets {
             if let Action::Close(id) = action {
                 self.streams.remove(&id);
             }
-            if let Source::Dialler { address, dialling } = &mut self.source {
-                match action {
-                    Action::Dial(id) => *dialling = Some((id, address.clone().connect(id - 1).boxed())),
-                    Action::Close(id) => drop(dialling.take_if(|(dialled, _)| *dialled == id)),
-                }
-            }
+            self.source.obey(action);
         }
         obeyed
     }
 }
 
-/// If that fails, it sets the time at which to try again.
-fn accept(
-    listener: &Async<TcpListener>,
-    endpoint: &mut Endpoint,
-    again_at: &mut Duration,
-    now: Duration,
-) -> Vec<Arrival> {
-    let mut arrivals = Vec::new();
-    for _ in 0..BURST {
-        match listener.get_ref().accept() {
-            Ok((stream, from)) => arrivals.push((endpoint.handle_accepted(from.to_string(), now), Async::new(stream))),
-            Err(error) if is_transient(&error) || error.kind() == ErrorKind::ConnectionAborted => break,
-            // The listener stays ready, so trying again at once would spin.
-            Err(error) => {
-                endpoint.handle_accept_error(&error.to_string(), now);
-                *again_at = now + ACCEPT_PAUSE;
-                break;
-            }
-        }
+impl Drop for Sockets {
+    fn drop(&mut self) {
+        self.streams.clear();
+        self.source.finish();
     }
-    arrivals
 }
 
-fn poll_dial(dialling: &mut Option<Dial>, context: Option<&mut Context<'_>>) -> Option<Arrival> {
-    let waker = context.map_or(Waker::noop(), |context| context.waker());
-    let Poll::Ready(stream) = dialling.as_mut()?.1.poll(&mut Context::from_waker(waker)) else { return None };
-    dialling.take().map(|(id, _)| (id, stream))
-}
-
-fn is_transient(error: &io::Error) -> bool {
+pub(super) fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }

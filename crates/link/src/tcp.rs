@@ -22,11 +22,13 @@ use rustix::process::{Resource, getrlimit};
 use smol::Timer;
 use smol::future::FutureExt;
 
-use super::address::{self, Address};
+use super::dial::{self, Address, Route};
 use super::endpoint::Endpoint;
 use super::handshake::NAME_LIMIT;
+use super::order::{Order, Standing};
 use super::settings::Settings;
-use super::sockets::{Sockets, Source};
+use super::sockets::Sockets;
+use super::source::Source;
 use super::transport::Transport;
 
 /// How long the sockets may go unserved before the stand-in takes over.
@@ -64,32 +66,62 @@ struct Alarm {
 }
 
 impl Tcp {
-    /// Opens the coordinator's port. Workers may have started already.
+    /// Opens the coordinator's port, or starts to wait at its relay. Workers may have started already.
     pub fn listen(settings: &Settings) -> Result<Self> {
-        check_descriptors(settings.workers.len())?;
+        let endpoint = Endpoint::listener(settings, incarnation()?, Duration::ZERO);
+        let workers = settings.workers.len();
+        if settings.way.is_relayed {
+            // A link through a WebSocket has three sockets, and another waits for each worker.
+            check_descriptors(4 * workers)?;
+            let source = Source::relayed(Route::of(settings)?, workers);
+            return Self::start(Sockets::new(endpoint, source), None, &settings.context.stop);
+        }
+        check_descriptors(workers)?;
         let listener = Address::check(settings)?.bind().map_err(|error| {
             let address = &settings.address;
             Error::failed(format!("cannot listen on {address}: {error}. Set `address` to a free port of this machine"))
         })?;
         let local_address = listener.get_ref().local_addr().ok();
-        local_address.inspect(|&bound| address::warn_if_unreachable(settings, bound));
-        let endpoint = Endpoint::listener(settings, incarnation()?, Duration::ZERO);
-        Self::start(Sockets::new(endpoint, Source::Listener(listener)), local_address, &settings.context.stop)
+        local_address.inspect(|&bound| dial::warn_if_unreachable(settings, bound));
+        Self::start(Sockets::new(endpoint, Source::listener(listener)), local_address, &settings.context.stop)
     }
 
     /// Starts dialling the coordinator as worker number `worker`, and returns without waiting for it.
     pub fn dial(settings: &Settings, worker: usize) -> Result<Self> {
+        Self::start(Self::dialling(settings, worker)?, None, &settings.context.stop)
+    }
+
+    /// Dials as a `standing` worker until the coordinator gives it an order. None if it is no longer `wanted`, which is asked each
+    /// second.
+    pub fn await_order(
+        settings: &Settings,
+        worker: usize,
+        standing: Standing,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Option<Order>> {
+        let mut sockets = Self::dialling(settings, worker)?;
+        sockets.endpoint.stand(standing);
+        let mut tcp = Self::start(sockets, None, &settings.context.stop)?;
+        smol::block_on(std::future::poll_fn(|context| {
+            lock(&tcp.shared).serve(context, &mut tcp.alarm, |sockets, _, now| match sockets.endpoint.take_order(now) {
+                Ok(None) if is_wanted() => None,
+                outcome => Some(outcome),
+            })
+        }))
+    }
+
+    fn dialling(settings: &Settings, worker: usize) -> Result<Sockets> {
         let length = settings.workers[worker].name.len();
         if length > NAME_LIMIT {
             return Err(Error::input(format!("this worker's name has {length} bytes; the limit is {NAME_LIMIT}")));
         }
         check_descriptors(1)?;
-        let source = Source::Dialler { address: Address::check(settings)?, dialling: None };
+
         let endpoint = Endpoint::dialler(settings, worker, incarnation()?, Duration::ZERO);
-        Self::start(Sockets::new(endpoint, source), None, &settings.context.stop)
+        Ok(Sockets::new(endpoint, Source::dialler(Route::of(settings)?)))
     }
 
-    /// The address that the coordinator listens on. A worker has none.
+    /// The address that the coordinator listens on. A worker has none, nor has a coordinator behind a relay.
     pub fn local_address(&self) -> Option<SocketAddr> {
         self.local_address
     }

@@ -18,6 +18,8 @@ pub struct Layout {
     /// The same, but a table may lack them.
     pub optional: Vec<String>,
     pub ignore: Vec<String>,
+    /// If the job has `use` for this party: the only features that train.
+    pub only: Option<Vec<crate::Pick>>,
     pub categorical: Vec<String>,
     pub numeric: Vec<String>,
     pub decimal: Option<Decimal>,

@@ -45,6 +45,11 @@ impl Preprocessor {
         self.columns.iter().map(Fitted::width).sum()
     }
 
+    /// Those of all the table's features, in the order of their numbers.
+    pub fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
     /// A line for each column. It quotes the data, so it is for this party's eyes only.
     pub fn describe(&self) -> Vec<String> {
         self.columns.iter().map(Fitted::describe).collect()

@@ -1,5 +1,6 @@
 //! Which of a file's columns are features.
 
+use crate::Pick;
 use base::error::Result;
 
 use super::cell::{fold_name, quoted};
@@ -54,5 +55,31 @@ pub(super) fn by_job(header: &Header, layout: &Layout, reserved: &[usize]) -> Re
         wanted.push(Wanted { place, name: name.clone(), reading });
     }
     wanted.sort_by_cached_key(|Wanted { name, .. }| (fold_name(name), name.clone()));
-    Ok(wanted)
+    match &layout.only {
+        Some(picks) => only(header, wanted, picks),
+        None => Ok(wanted),
+    }
+}
+
+/// Those of `all` features that are among the `picks`.
+fn only(header: &Header, mut all: Vec<Wanted>, picks: &[Pick]) -> Result<Vec<Wanted>> {
+    let place = |pick: &Pick| {
+        let found = match pick {
+            Pick::Name(name) => Some(header.column(name)?).filter(|&place| all.iter().any(|it| it.place == place)),
+            Pick::Number(number) => (*number as usize).checked_sub(1).and_then(|at| all.get(at)).map(|it| it.place),
+        };
+        found.ok_or_else(|| {
+            header.error(match pick {
+                Pick::Name(name) => {
+                    format!("`use` lists {}, which is an id, the label or under `ignore`.", quoted(name))
+                }
+                Pick::Number(number) => {
+                    format!("`use` lists column {number}, and the features are numbered from 1 to {}.", all.len())
+                }
+            })
+        })
+    };
+    let places = picks.iter().map(place).collect::<Result<Vec<_>>>()?;
+    all.retain(|column| places.contains(&column.place));
+    Ok(all)
 }

@@ -15,6 +15,7 @@ use base::error::{Error, Result};
 use base::memory;
 pub(super) use index::{TABLE_BITS, TableIndex, wrapped};
 pub(super) use matrix::TableMatrix;
+pub(crate) use product::begin_attempt;
 pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;
 pub(crate) use session::KeptSession;

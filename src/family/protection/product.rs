@@ -10,7 +10,7 @@ use crate::protocol::channels::Channels;
 use crate::protocol::product::Product;
 
 /// The coordinator draws the number by which all logs know this attempt's protected messages.
-pub(super) async fn begin_attempt(channels: &mut Channels<'_>, protect: Protect) -> Result<()> {
+pub(crate) async fn begin_attempt(channels: &mut Channels<'_>, protect: Protect) -> Result<()> {
     let attempt = if channels.own().is_coordinator() {
         let attempt = u64::from_le_bytes(secret::random_bytes()?);
         channels.broadcast(&Product::Attempt(attempt))?;

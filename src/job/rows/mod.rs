@@ -6,4 +6,4 @@ mod worker;
 
 pub(super) use self::coordinator::{Book, match_at_coordinator};
 pub(super) use self::purpose::{Need, OwnIds};
-pub(super) use self::worker::{OPENING, match_at_worker, receive_opening};
+pub(super) use self::worker::{OPENING, match_at_worker, overlap_of, receive_opening};

@@ -65,7 +65,7 @@ impl OwnIds<'_> {
     }
 
     /// Logs the `overlap`, and holds it to the node's terms.
-    pub(super) fn admit(&self, overlap: Overlap, session: &mut Session<'_>) -> Result<()> {
+    pub(in crate::job) fn admit(&self, overlap: Overlap, session: &mut Session<'_>) -> Result<()> {
         let (Overlap::Known(matched) | Overlap::Hidden { most: matched, .. }) = overlap;
         session.log.write(&Record::Aligned { rows: self.ids.len() as u64, matched: matched as u64 })?;
         if matches!(overlap, Overlap::Known(0)) && self.need == Need::Training {

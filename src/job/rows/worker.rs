@@ -28,20 +28,24 @@ pub(in crate::job) async fn match_at_worker(own: OwnIds<'_>, session: &mut Sessi
     };
     session.channels.flush()?;
 
-    let Told { shared, is_enough, their_rows, .. } = told;
+    own.admit(overlap_of(&told, is_hidden), session)?;
+    let Told { shared, their_rows, .. } = told;
     let (name, total) = (session.name().to_owned(), ids.len());
     if is_hidden {
-        own.admit(Overlap::Hidden { fewest: told.fewest_shared, most: shared, is_enough }, session)?;
         tracing::info!(
             "{name}: ids are hidden, so it does not learn which of its {total} rows are among the coordinator's {their_rows}"
         );
         return Ok(told);
     }
-    own.admit(Overlap::Known(shared), session)?;
+
     tracing::info!("{name}: {shared} of its {total} rows matched");
     let matched = Vec::from_iter(told.rows.iter().copied().filter(|&row| row != Prepared::ABSENT));
     own.warn_if_few(&matched, total.min(their_rows), session);
     Ok(told)
+}
+
+pub(in crate::job) fn overlap_of(&Told { shared, fewest_shared, is_enough, .. }: &Told, is_hidden: bool) -> Overlap {
+    if is_hidden { Overlap::Hidden { fewest: fewest_shared, most: shared, is_enough } } else { Overlap::Known(shared) }
 }
 
 /// Waits for the coordinator to open the job on the aligned rows.

@@ -117,6 +117,11 @@ impl ServedModel {
         &self.model.part.shard.run
     }
 
+    /// That digest as the workers know it.
+    pub(crate) fn known_as(&self) -> &str {
+        &self.model.part.shard.known_as
+    }
+
     pub(crate) fn kind(&self) -> &str {
         self.model.part.shard.scorer.kind()
     }

@@ -1,5 +1,6 @@
 //! The keys under `[model]` and `[train]`, and their ranges.
 
+use crate::family::PartySettings;
 use crate::objective::Loss;
 use std::collections::BTreeMap;
 use std::num::NonZeroU8;
@@ -52,6 +53,9 @@ pub(in crate::job) struct ModelTable {
     pub(super) precision: Option<Precision>,
     pub(super) landmarks: Option<usize>,
     pub(super) file: Option<PathBuf>,
+    /// By party.
+    #[serde(rename = "use")]
+    pub(in crate::job) used: BTreeMap<String, Vec<table::Pick>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,6 +106,19 @@ pub(in crate::job) fn usable_bins(bins: usize) -> usize {
 }
 
 impl ModelTable {
+    /// A `party`'s settings, as far as this kind of model takes them.
+    pub(in crate::job) fn without_idle_keys(&self, party: &PartySettings) -> PartySettings {
+        let kind = self.kind.unwrap_or(ModelKind::Trees);
+        let takes_bins = matches!(kind, ModelKind::Trees | ModelKind::Scorecard);
+        PartySettings {
+            min_leaf: party.min_leaf.filter(|_| kind == ModelKind::Trees),
+            bins: party.bins.filter(|_| takes_bins),
+            edges: if takes_bins { party.edges.clone() } else { BTreeMap::new() },
+            hidden: party.hidden.clone().filter(|_| kind == ModelKind::Mlp),
+            monotone: party.monotone.clone(),
+        }
+    }
+
     pub(super) fn thresholds(&self) -> Option<Thresholds> {
         self.thresholds.as_ref().map(|setting| match setting {
             ThresholdsSetting::Word(All::All) => Thresholds::All,

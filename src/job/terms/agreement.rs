@@ -26,6 +26,8 @@ pub(in crate::job) struct Agreement {
     pub(in crate::job) budget: Arc<Budget>,
     /// Whether the model is judged by rows' scores, and not by a tally. At the coordinator, the workers decide.
     pub(in crate::job) opens_scores: bool,
+    /// What the ledgers call a run that begins as training does.
+    pub(in crate::job) work: Work,
     /// Whether the workers are at other sites, and are to learn nothing of the labels.
     salts_digest: bool,
     pins: Pins,
@@ -57,6 +59,7 @@ impl Agreement {
             attempt,
             budget,
             opens_scores,
+            work: Work::Train,
             salts_digest,
             pins,
             unstored,
@@ -131,7 +134,8 @@ impl Agreement {
         }
         self.unstored.take_if(|_| !checkpoints.supervisor.may_resume());
         let is_pinned = !self.pins.commitments.is_empty();
-        self.attempt.begin(Work::Train, &job.training_roster(), Some((&self.pins.run, is_resumed && is_pinned)))
+        let roster = if self.work == Work::Screen { job.screening_roster() } else { job.training_roster() };
+        self.attempt.begin(self.work, &roster, Some((&self.pins.run, is_resumed && is_pinned)))
     }
 
     fn commit(&self, session: &mut Session<'_>, inputs: &[u8], message: impl Fn([u8; 32]) -> Control) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `sums` and `max_inputs`, while a model is trained or judged on shares.
 
 use crate::job::Job;
+use crate::protocol::survey::Left;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -39,6 +40,8 @@ struct State {
     recorded: u64,
     /// The party whose `sums` has ended that model's training.
     reached: Option<NodeId>,
+    /// Whether this node has said what it will spend, or has no need to.
+    is_announced: bool,
 }
 
 impl Budget {
@@ -68,6 +71,26 @@ impl Budget {
         let keeper = &self.attempt.keeper;
         let [cells, spent] = self.tightest_standing();
         if keeper.binds() { keeper.terms().most_sums(cells).saturating_sub(spent) } else { u64::MAX }
+    }
+
+    /// For work that opens a number or so for each column, and trains no model.
+    pub(in crate::job) fn keep_quiet(&self) {
+        lock(&self.state).is_announced = true;
+    }
+
+    /// Once this attempt has ended, or before it begins.
+    pub(in crate::job) fn what_is_left(&self) -> Left {
+        let (keeper, spent) = (&self.attempt.keeper, self.attempt.numbers.load(Relaxed));
+        let less = |limit: u64, used: u64| {
+            if limit == u64::MAX || !keeper.binds() { u64::MAX } else { limit.saturating_sub(used) }
+        };
+        let runs = keeper.look_at_all(|book, now| book.runs(now)).into_iter().max().unwrap_or(0);
+        let [cells, others] = self.tightest_standing();
+        Left {
+            runs: less(keeper.terms().most_runs(), runs),
+            sums: less(keeper.terms().most_sums(cells), others + spent),
+            spent,
+        }
     }
 
     /// Takes what a `peer` has `left`.
@@ -190,7 +213,7 @@ impl Guard for Budget {
         let after = state.opened + most;
         let in_all = self.own(after + Opened { to_coordinator: state.kept_for_tally, to_worker: 0 });
         if in_all > state.recorded {
-            let is_first = state.recorded == 0;
+            let is_first = !std::mem::replace(&mut state.is_announced, true);
             state.recorded = self.record(in_all, self.own(most))?;
             if is_first {
                 self.announce(in_all);

@@ -53,7 +53,7 @@ impl Keeper {
     }
 
     pub(in crate::job) fn binds(&self) -> bool {
-        self.site.stance == Stance::Apart
+        self.site.binds()
     }
 
     pub(in crate::job) fn ledgers(&self) -> MutexGuard<'_, Vec<Ledger>> {

@@ -46,6 +46,11 @@ impl Site {
         Self { stance: Stance::Replay { from_sums }, ..Self::together() }
     }
 
+    /// Whether its terms refuse work, and do not only say so.
+    pub(in crate::job) fn binds(&self) -> bool {
+        self.stance == Stance::Apart
+    }
+
     /// Whether a worker under `both` keeps rows' scores out of training and evaluation.
     pub(super) fn opens_only_sums(&self) -> bool {
         matches!(self.stance, Stance::Apart | Stance::Replay { from_sums: true })
@@ -56,8 +61,8 @@ impl Site {
         let peers = job.scoring_roster().ids().filter(|peer| peer.is_coordinator() != node.is_coordinator());
         let open = |(root, peer): (&PathBuf, NodeId)| {
             let key = job.links.keys.get(peer.index()).map(|key| key.public.to_string());
-            let mut ledger =
-                Ledger::open(root, &Holder { party: job.name(node).into(), peer: job.name(peer).into(), key }, stop)?;
+            let holder = Holder { party: job.name(node).into(), peer: job.name(peer).into(), key };
+            let mut ledger = Ledger::open_for_job(root, &holder, &job.path, stop)?;
             ledger.mirror.clone_from(&self.mirror);
             Ok(ledger)
         };

@@ -55,6 +55,13 @@ pub(super) async fn evaluate<'a>(
     Some((rows.evaluation(predictions, &rows.parts.test), folds))
 }
 
+/// What that model predicts for the joint model's training rows.
+pub(super) async fn predict_training_rows(job: &Job, rows: &LabelledRows, context: &RunContext) -> Result<Vec<f64>> {
+    context.activity.begin("training the label holder's own model");
+    let parts = &Parts { test: rows.parts.train.clone(), ..rows.own.parts.clone() };
+    Ok(train(job, rows, &setup(job, rows, rows.columns.own_inputs.clone(), parts), parts, context).await?.0)
+}
+
 /// Gives up on work that has twice ended its process, as running out of memory does. A file in `out` has a byte for
 /// each attempt that is under way or was cut off.
 async fn once_or_twice<T>(out: &Path, stop: &Stop, work: impl Future<Output = Result<T>>) -> Result<T> {

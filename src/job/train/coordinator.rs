@@ -23,7 +23,7 @@ use crate::job::{Job, shard_file};
 use crate::objective::{Assessment, Bands, Evaluation};
 use crate::privacy::{Attack, NoisePlan};
 use crate::protocol::channels::Channels;
-use crate::protocol::session::Control;
+
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
 
@@ -37,8 +37,15 @@ pub(super) async fn run(
     let report = ReportDraft::begin(task.job, NodeId::COORDINATOR, task.report, session.context());
     let own = OwnTable::of_coordinator(task.job, checkpoints, session)?;
     let fingerprint = own.fingerprint;
-    let rows =
-        LabelledRows::prepare(task.job, own, Aligned::NotYet(agreement), noise_plan, session, checkpoints).await?;
+    let rows = LabelledRows::prepare(
+        task.job,
+        own,
+        Aligned::NotYet(agreement, &task.series),
+        noise_plan,
+        session,
+        checkpoints,
+    )
+    .await?;
     let trained = train(task, &rows, session, checkpoints, agreement).await?;
     Finished::save(&task.out, session, checkpoints, fingerprint, Some(&trained))?;
     session.release_workers();
@@ -82,13 +89,7 @@ async fn train(
     agreement: &mut Agreement,
 ) -> Result<Trained> {
     let job = task.job;
-    if rows.is_weighted() {
-        session.channels.broadcast(&Control::Weighted)?;
-    }
-    session.channels.broadcast(&rows.opening(&rows.split))?;
-    // The positive class turns `monotone` round, so it is among the inputs.
-    agreement.offer(job, &[checkpoints.all_inputs(), &rows.positive.unwrap_or(1).to_le_bytes()].concat(), session)?;
-    agreement.take_offers(session).await?;
+    rows.open(job, agreement, checkpoints, session).await?;
     let folds = folds::run(task, rows, session, checkpoints, agreement).await?;
 
     let setup = judging::under_terms(rows.setup(job, task.protect(NodeId::COORDINATOR)), 0, agreement);

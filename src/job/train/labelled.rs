@@ -1,8 +1,10 @@
 //! The coordinator's table: its aligned rows, with their labels and their split.
 
-use crate::job::absences::Tolerance;
+use super::series::{Matched, Series};
+
 use crate::job::terms::Agreement;
 use crate::objective::exposure;
+use crate::protocol::session::Control;
 use std::path::Path;
 
 use base::context::RunContext;
@@ -20,7 +22,7 @@ use crate::job::description::Description;
 use crate::job::seen::SeenRows;
 use crate::job::split::{self, Parts, Split};
 use crate::job::summary::Matching;
-use crate::job::{Job, filing, rows};
+use crate::job::{Job, filing};
 use crate::objective::{Assessment, Evaluation, LabelTask, Labels, Target, row_weights};
 use crate::privacy::NoisePlan;
 use crate::protocol::encoding::List;
@@ -60,7 +62,7 @@ pub(super) struct LabelledRows {
 pub(super) enum Aligned<'a> {
     /// An earlier attempt has left them, with the workers that lack each.
     Stored(Vec<u32>, Vec<Workers>),
-    NotYet(&'a mut Agreement),
+    NotYet(&'a mut Agreement, &'a Series),
 }
 
 fn choose_split(
@@ -120,19 +122,11 @@ impl LabelledRows {
 
         let began_earlier = inputs::began_earlier(session);
         let has_all_rows = job.trains_all_rows() && !began_earlier;
-        let (aligned, lacking, slots, padding, matching) = match aligned {
-            Aligned::Stored(aligned, lacking) => (aligned, lacking, None, None, Matching::default()),
-            Aligned::NotYet(agreement) => {
+        let Matched { rows: aligned, lacking, slots, padding, findings: matching, .. } = match aligned {
+            Aligned::Stored(rows, lacking) => Matched { rows, lacking, ..Matched::default() },
+            Aligned::NotYet(agreement, series) => {
                 let own = own.meet(job, agreement, checkpoints, session).await?;
-                let book = rows::match_at_coordinator(
-                    job,
-                    own,
-                    Tolerance { absent: if has_all_rows { Workers::MAX } else { 0 }, partners: 0 },
-                    session,
-                )
-                .await?;
-                let lacking = book.rows.iter().map(|&row| book.lacking[row as usize]).collect();
-                (book.rows, lacking, book.slots, Some(book.padding).filter(|_| !has_all_rows), book.findings)
+                series.match_at_coordinator(job, own, has_all_rows, session).await?
             }
         };
         let table = &own.table;
@@ -210,7 +204,28 @@ impl LabelledRows {
         })
     }
 
-    pub(super) fn is_weighted(&self) -> bool {
+    /// Tells the workers what its table decides, and exchanges offers with them.
+    pub(super) async fn open(
+        &self,
+        job: &Job,
+        agreement: &mut Agreement,
+        checkpoints: &Checkpoints<'_>,
+        session: &mut Session<'_>,
+    ) -> Result<()> {
+        if self.is_weighted() {
+            session.channels.broadcast(&Control::Weighted)?;
+        }
+        session.channels.broadcast(&self.opening(&self.split))?;
+        // The positive class turns `monotone` round, so it is among the inputs.
+        agreement.offer(
+            job,
+            &[checkpoints.all_inputs(), &self.positive.unwrap_or(1).to_le_bytes()].concat(),
+            session,
+        )?;
+        agreement.take_offers(session).await
+    }
+
+    fn is_weighted(&self) -> bool {
         !self.labels.row_weights.is_empty()
     }
 

@@ -11,6 +11,8 @@ mod labelled;
 mod own_rows;
 mod points;
 mod results;
+mod screen;
+mod series;
 mod task;
 mod view;
 mod weights;
@@ -19,6 +21,8 @@ mod worker;
 use base::error::Result;
 use serde_json::Value;
 
+pub(crate) use self::screen::Screen;
+pub(super) use self::series::Series;
 pub(crate) use self::task::Train;
 use super::earlier;
 use super::terms::Agreement;
@@ -58,6 +62,7 @@ impl Task for Train<'_> {
         } else {
             worker::run(self, session, checkpoints, agreement).await
         };
+        self.series.left.set(agreement.budget.what_is_left());
         ended.inspect_err(|error| agreement.attempt.fail(error, self.job, session.node()))
     }
 }

@@ -1,6 +1,8 @@
 //! What a training run is asked to do.
 
+use super::series::Series;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use base::error::Result;
 use base::node::NodeId;
@@ -20,6 +22,7 @@ pub(crate) struct Train<'a> {
     pub(super) supervisor: &'a dyn Supervisor,
     pub(super) report: Report,
     pub(super) site: Site,
+    pub(super) series: Rc<Series>,
     pub(super) is_replay: bool,
     /// The level that the results speak of: the job's, or that of the run being replayed.
     pub(super) reported_protect: Protect,
@@ -34,9 +37,15 @@ impl<'a> Train<'a> {
             out: out.to_owned(),
             supervisor,
             report,
+            series: Rc::default(),
             is_replay: false,
             reported_protect: job.coordinator.terms.protect,
         }
+    }
+
+    /// As one run of a search.
+    pub(in crate::job) fn in_series(self, series: &Rc<Series>) -> Self {
+        Self { series: series.clone(), ..self }
     }
 
     /// Repeats the run whose coordinator kept `log`, and whose figures came `from_sums` or not. It writes nothing outside `out`.

@@ -16,18 +16,28 @@ use crate::protocol::session::Control;
 use crate::runtime::checkpoint::Checkpoints;
 use crate::runtime::{Finished, Session};
 
-pub(super) async fn run(
+/// A worker whose rows are matched, and whose columns are prepared.
+pub(super) struct Ready {
+    pub(super) setup: Setup,
+    pub(super) columns: Option<Columns>,
+    view: View,
+    /// Of its whole table.
+    fingerprint: [u8; 32],
+}
+
+pub(super) async fn prepare(
     task: &Train<'_>,
     session: &mut Session<'_>,
     checkpoints: &mut Checkpoints<'_>,
     agreement: &mut Agreement,
-) -> Result<()> {
+) -> Result<Ready> {
     let (job, node) = (task.job, session.node());
-    let report = ReportDraft::begin(job, node, task.report, session.context());
     let own = job.table(node).map(|file| OwnTable::read(file, Vec::new(), checkpoints, session)).transpose()?;
     let fingerprint = own.as_ref().map_or([0; 32], |own| own.fingerprint);
     let told = match &own {
-        Some(own) => Some(rows::match_at_worker(own.meet(job, agreement, checkpoints, session).await?, session).await?),
+        Some(own) => {
+            Some(task.series.match_at_worker(own.meet(job, agreement, checkpoints, session).await?, session).await?)
+        }
         None => agreement.begin_training(job, checkpoints, session).await.map(|()| None)?,
     };
     let (view, taken) = View::of(told, inputs::hides_ids(job, session));
@@ -52,6 +62,19 @@ pub(super) async fn run(
         rows: known,
         ..columns::setup(job, task.protect(node), node, shape, columns.as_ref(), &training)
     };
+    Ok(Ready { setup, columns, view, fingerprint })
+}
+
+pub(super) async fn run(
+    task: &Train<'_>,
+    session: &mut Session<'_>,
+    checkpoints: &mut Checkpoints<'_>,
+    agreement: &mut Agreement,
+) -> Result<()> {
+    let (job, node) = (task.job, session.node());
+    let report = ReportDraft::begin(job, node, task.report, session.context());
+    let Ready { setup, columns, view, fingerprint } = prepare(task, session, checkpoints, agreement).await?;
+    let (shape, known) = (setup.shape, setup.rows);
     serve_folds(task, (&setup, &view), columns.as_ref(), session, checkpoints, agreement).await?;
     let setup = judging::under_terms(setup, 0, agreement);
     let mut party = job.model.start_party(&mut session.channels, &setup).await?;

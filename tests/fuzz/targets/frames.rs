@@ -18,6 +18,8 @@ fn settings(node: u8, keyed: bool) -> Settings {
     Settings {
         address: "memory:1".into(),
         plaintext: false,
+        way: Default::default(),
+        order: Default::default(),
         keys: keyed.then(|| Keys { secret: secret(node), listed: vec![secret(0).public(), secret(1).public()] }),
         job: JobDigest::default(),
         workers: vec![Node { name: "bank".into(), role: Role::WorkerFeature }],

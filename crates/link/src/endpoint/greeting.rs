@@ -1,5 +1,7 @@
 //! How a connection comes to carry a link: dialling, admission and refusal.
 
+use crate::dial::DialError;
+use crate::{JobDigest, Settings};
 use std::time::Duration;
 
 use base::cause::Cause;
@@ -36,6 +38,27 @@ impl Endpoint {
         self.warnings.cannot_accept(reason, now);
     }
 
+    /// The way to a `peer` has failed. A worker's dial has an `id`, and a coordinator's wait at a relay has none.
+    pub(crate) fn handle_dial_error(
+        &mut self,
+        id: Option<ConnectionId>,
+        peer: usize,
+        error: &DialError,
+        now: Duration,
+    ) {
+        id.into_iter().for_each(|id| self.handle_loss(id, &error.to_string(), now));
+        let link = &mut self.links[peer];
+        if link.connection().is_some() || link.has_ended() || error.leg.is_none() {
+            return;
+        }
+        link.lose(error.to_string(), now);
+        // Nothing on the way is proved, so it cannot end a run that has begun.
+        if error.is_lasting && link.incarnation.is_none() {
+            self.abandon(peer);
+            self.fail(Error::new(Cause::Misconfigured, error));
+        }
+    }
+
     pub(super) fn dial_at(&self) -> Option<Duration> {
         let Side::Dialler { dial_at, .. } = self.side else { return None };
         (self.connections.is_empty() && !self.links[0].has_ended()).then_some(dial_at)
@@ -60,7 +83,7 @@ impl Endpoint {
 
     pub(super) fn hello(&self, worker: usize) -> Call {
         let (party, link) = (&self.settings.workers[worker], &self.links[0]);
-        Call::Hello(Hello {
+        let hello = Hello {
             name: party.name.clone(),
             role: party.role,
             job: self.settings.job.clone(),
@@ -68,7 +91,12 @@ impl Endpoint {
             met: link.incarnation,
             dial: link.dial,
             received: link.stream.received(),
-        })
+            order: self.settings.order.get().map(|order| order.id),
+        };
+        match &self.standing {
+            Some(standing) => Call::Standing(Hello { job: JobDigest::default(), ..hello }, standing.clone()),
+            None => Call::Hello(hello),
+        }
     }
 
     pub(super) fn read_greeting(&mut self, id: ConnectionId, body: &[u8], now: Duration) -> Result<(), Fault> {
@@ -93,6 +121,8 @@ impl Endpoint {
             Err(refusal @ Refusal::CoordinatorRestarted) if self.settings.recovery != Recovery::Impossible => {
                 self.answer(id, &Answer::Refused(refusal));
             }
+            // Its standing worker will ask for the new order.
+            Err(refusal @ Refusal::OtherOrder) => self.answer(id, &Answer::Refused(refusal)),
             Err(refusal) => self.refuse(id, Some(hello), refusal, now),
         }
         Ok(())
@@ -165,6 +195,7 @@ impl Endpoint {
         now: Duration,
     ) -> Result<(), Fault> {
         let refusal = match answer {
+            Answer::Welcome { .. } if self.standing.is_some() => return Err(Fault::Malformed("no link was asked for")),
             Answer::Welcome { incarnation, received }
                 if self.links[0].incarnation.is_none_or(|it| it == incarnation) =>
             {
@@ -173,6 +204,8 @@ impl Endpoint {
             }
             Answer::Welcome { .. } => Refusal::CoordinatorRestarted,
             Answer::Refused(refusal) => refusal,
+            Answer::PieceOfOrder(piece) => return self.read_piece_of_order(id, &piece),
+            Answer::Order(order) => return self.read_order(id, order),
             Answer::Second(_) => return Err(Fault::Malformed("it answers a handshake that was not begun")),
         };
         match (&refusal, self.settings.recovery) {
@@ -188,8 +221,10 @@ impl Endpoint {
             }
             _ => {}
         }
-        let (address, name) = (&self.settings.address, &self.settings.workers[worker].name);
-        let message = format!("the coordinator at {address} refused {name}: {refusal}");
+        let Settings { address, way, workers, .. } = &self.settings;
+        let place = if way.is_relayed { "behind" } else { "at" };
+        let problem = format!("the coordinator {place} {address} refused {}: {refusal}", workers[worker].name);
+        let message = refusal.leg().map_or_else(|| problem.clone(), |leg| leg.failed(&problem));
         self.give_up(id, Error::new(refusal.cause(), message));
         Ok(())
     }
@@ -235,8 +270,10 @@ impl Endpoint {
         let address = &connection.address;
         match self.side {
             // A balancer's health check connects and leaves without a word.
-            Side::Listener if connection.is_mute => {}
+            Side::Listener if connection.is_mute || connection.known_orders.is_some() => {}
             Side::Listener => self.warnings.turned_away(address, reason, now),
+            // The coordinator has no new order for it.
+            Side::Dialler { .. } if self.standing.is_some() && connection.cipher().is_some() => {}
             Side::Dialler { .. } => self.links[0].lose(format!("{address}: {reason}"), now),
         }
     }

@@ -6,11 +6,13 @@
 mod greeting;
 mod securing;
 mod side;
+mod standing;
 #[cfg(test)]
 mod tests;
-mod warnings;
 
+use super::order::{Order, Standing};
 use super::tunnel::Credentials;
+use super::warnings::Warnings;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -18,7 +20,6 @@ use base::cause::{Cause, Failure};
 use base::error::{Error, Result};
 use base::node::NodeId;
 use side::Side;
-use warnings::Warnings;
 
 pub use super::connection::ConnectionId;
 use super::connection::{Connection, State};
@@ -49,6 +50,11 @@ pub struct Endpoint {
     /// The first failure of any peer.
     failure: Option<Error>,
     closing: Option<Closing>,
+    /// At a standing worker: what it says, and the order that it has been given.
+    standing: Option<Standing>,
+    order: Option<Order>,
+    /// When deadlines were last acted on.
+    looked_at: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +96,10 @@ impl Endpoint {
             last_id: 0,
             actions: VecDeque::new(),
             failure: None,
-            closing: Default::default(),
+            closing: None,
+            standing: None,
+            order: None,
+            looked_at: Duration::ZERO,
         }
     }
 
@@ -296,6 +305,8 @@ impl Endpoint {
     /// Acts on every deadline that has passed.
     pub fn handle_time(&mut self, now: Duration) {
         let timeouts = self.settings.timeouts;
+        self.looked_at = now;
+        self.give_orders();
         while let Some((&id, _)) = self.connections.iter().find(|(_, it)| now >= it.silent_at(&timeouts)) {
             self.handle_loss(id, &format!("no answer for {} s", timeouts.silence.as_secs_f64()), now);
         }
@@ -332,7 +343,10 @@ impl Endpoint {
             self.connections.values().flat_map(|it| [Some(it.silent_at(timeouts)), it.heartbeat_at(timeouts)]);
         let links =
             self.links.iter().flat_map(|link| [link.absent_at(timeouts), link.notice_at(), self.leave_at(link)]);
-        connections.chain(links).chain([self.dial_at()]).flatten().min()
+        // Nothing tells the endpoint that its order has changed, so it looks each second while a worker waits for that.
+        let is_asked = self.connections.values().any(|it| it.known_orders.is_some());
+        let look_at = is_asked.then(|| self.looked_at + Duration::from_secs(1));
+        connections.chain(links).chain([self.dial_at(), look_at]).flatten().min()
     }
 
     /// Keeps the first failure and passes it on at once, so the other peers need not wait for this node to notice.

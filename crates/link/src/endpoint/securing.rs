@@ -1,5 +1,6 @@
 //! What comes before the hello and its answer on a keyed connection, and what keeps them from coming in the clear.
 
+use crate::dial::Leg;
 use std::time::Duration;
 
 use base::cause::Cause;
@@ -19,7 +20,12 @@ impl Endpoint {
         let Some(connection) = self.connections.get_mut(&id) else { return Ok(()) };
         match (call, &self.settings.keys, connection.take_handshake(), connection.key()) {
             (Call::Hello(hello), None, ..) | (Call::Hello(hello), _, _, Some(_)) => self.read_hello(id, &hello, now)?,
-            (Call::Hello(hello), Some(_), ..) => self.refuse(id, Some(&hello), Refusal::KeyNeeded, now),
+            (Call::Standing(hello, standing), None, ..) | (Call::Standing(hello, standing), _, _, Some(_)) => {
+                self.read_standing(id, &hello, standing, now);
+            }
+            (Call::Hello(hello) | Call::Standing(hello, _), Some(_), ..) => {
+                self.refuse(id, Some(&hello), Refusal::KeyNeeded, now)
+            }
             (Call::First(_), None, ..) => self.refuse(id, None, Refusal::NoKeys, now),
             (Call::First(first), Some(keys), None, None) => {
                 let (handshake, second) = Handshake::respond(&keys.secret, &first)?;
@@ -74,7 +80,7 @@ impl Endpoint {
                 let message =
                     format!("the server at {} {problem}. Check the address and the key", self.settings.address);
                 self.abandon(0);
-                self.fail(Error::new(Cause::Misconfigured, message));
+                self.fail(Error::new(Cause::Misconfigured, Leg::Key.failed(message)));
             }
             Answer::Refused(refusal @ (Refusal::NoKeys | Refusal::Version)) if has_met => {
                 self.distrust(id, &format!("it says, without proof, that {refusal}"), now);

@@ -11,7 +11,7 @@ use base::node::NodeId;
 use smol::future::poll_fn;
 
 use super::Tcp;
-use crate::address::Address;
+use crate::dial::Address;
 use crate::transport::Transport;
 use crate::{JobDigest, Node, Role, Settings, Timeouts};
 
@@ -21,6 +21,8 @@ fn settings(workers: usize) -> Settings {
     Settings {
         address: "127.0.0.1:0".into(),
         plaintext: false,
+        way: Default::default(),
+        order: Default::default(),
         keys: None,
         context: Default::default(),
         recovery: crate::Recovery::Impossible,

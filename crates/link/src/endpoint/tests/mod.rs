@@ -24,6 +24,8 @@ fn settings() -> Settings {
     Settings {
         address: "memory:1".into(),
         plaintext: false,
+        way: Default::default(),
+        order: Default::default(),
         keys: None,
         context: Default::default(),
         recovery: crate::Recovery::Impossible,

@@ -7,7 +7,7 @@ const WARNING_LIMIT: u32 = 20;
 const WARNING_WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Warnings {
+pub(crate) struct Warnings {
     count: u32,
     window_ends: Duration,
     /// When a failure to accept may be reported again.
@@ -15,7 +15,7 @@ pub(super) struct Warnings {
 }
 
 impl Warnings {
-    pub(super) fn turned_away(&mut self, address: &str, reason: &str, now: Duration) {
+    pub(crate) fn turned_away(&mut self, address: &str, reason: &str, now: Duration) {
         if now >= self.window_ends {
             (self.count, self.window_ends) = (0, now + WARNING_WINDOW);
         }
@@ -27,7 +27,7 @@ impl Warnings {
         }
     }
 
-    pub(super) fn cannot_accept(&mut self, reason: &str, now: Duration) {
+    pub(crate) fn cannot_accept(&mut self, reason: &str, now: Duration) {
         if now >= self.accept_error_at {
             self.accept_error_at = now + WARNING_WINDOW;
             tracing::warn!("cannot accept connections: {reason}. If this lasts, raise `ulimit -n`");
