@@ -17,6 +17,8 @@ secrets:
   key: ""
   # For a coordinator that serves: its entry `token` is what callers must give.
   token: ""
+  # If traffic must leave through a proxy: its entry `url` is that proxy's, as in http://USER:PASSWORD@HOST:PORT.
+  proxy: ""
 
 # The PersistentVolumeClaim that holds this party's tables. It is mounted read-only at /data.
 data:
@@ -62,7 +64,18 @@ serve:
     requests: {cpu: 500m, memory: 256Mi}
     limits: {memory: 2Gi}
 
-# The coordinator's Services for its partners' links: one for training, and one for serving.
+# A worker that takes whatever its coordinator starts. It takes the place of `train` and `serve`, but for `serve.replicas`.
+standing:
+  enabled: false
+  # The table's path on the data volume.
+  table: ""
+  # Without a relay: the coordinator's HOST:PORT for training, and the one for serving. By default, the job's `address`.
+  addresses: []
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 4Gi}
+
+# The coordinator's Services for its partners' links: one for training, and one for serving. A job with a relay needs none.
 links:
   type: LoadBalancer
   annotations: {}
@@ -80,8 +93,10 @@ links:
 # The lists hold a NetworkPolicy's peers.
 networkPolicy:
   enabled: true
-  # Who may dial the coordinator, or where a worker may dial. Empty means any address.
+  # Who may dial the coordinator, or where a worker or a relayed coordinator may dial. Empty means any address.
   partners: []
+  # With `secrets.proxy`, the one port that the pods may dial.
+  proxyPort: 3128
   # Who may ask for scores. This is every pod of the namespace.
   callers:
     - podSelector: {}

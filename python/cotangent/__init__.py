@@ -7,9 +7,25 @@ from importlib.metadata import distributions
 
 from ._errors import DivergedError, Error, InputError
 from ._model import Model, load
-from ._results import Report, Run
-from ._training import node, train
+from ._partnership import overlap, relay, screen
+from ._results import Report, Run, Screening
+from ._training import node, train, tune
 
 # The package may be on the path without having been installed.
 __version__ = next((found.version for found in distributions(name="cotangent")), "unknown")
-__all__ = ["DivergedError", "Error", "InputError", "Model", "Report", "Run", "load", "node", "train"]
+__all__ = [
+    "DivergedError",
+    "Error",
+    "InputError",
+    "Model",
+    "Report",
+    "Run",
+    "Screening",
+    "load",
+    "node",
+    "overlap",
+    "relay",
+    "screen",
+    "train",
+    "tune",
+]

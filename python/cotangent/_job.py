@@ -10,14 +10,21 @@ from typing import Any
 import tomli_w
 
 from ._errors import InputError
-from ._tables import COORDINATOR, absolute, frame_name
+from ._tables import COORDINATOR, Tables, absolute, frame_name
 
 FILE_NAME = "job.toml"
 # By section. They are relative to the caller's folder, and the file is written in another.
 PATH_KEYS = {"model": "file", "privacy": "secret"}
 
 
-def text(settings: Mapping[str, Any], paths: Mapping[str, Path], id: str | Sequence[str], label: str) -> str:
+def write(settings: Mapping[str, Any] | None, tables: Tables, id: str | Sequence[str], label: str | None) -> Path:
+    """Puts the job beside the `tables`."""
+    file = tables.folder / FILE_NAME
+    file.write_text(_text(settings or {}, tables.paths, id, label), encoding="utf-8")
+    return file
+
+
+def _text(settings: Mapping[str, Any], paths: Mapping[str, Path], id: str | Sequence[str], label: str | None) -> str:
     """The caller's `settings`, with a section for each party that has a table."""
     if not isinstance(settings, Mapping):
         raise TypeError("`job` must be a dict of settings. To use a job file's, read it with `tomllib`.")
@@ -28,7 +35,7 @@ def text(settings: Mapping[str, Any], paths: Mapping[str, Path], id: str | Seque
     for name in (COORDINATOR, *PATH_KEYS):
         if not isinstance(job.setdefault(name, {}), dict):
             raise InputError(f"`{name}` must be a dict of settings")
-    job[COORDINATOR] |= {"data": str(paths[COORDINATOR]), "id": _plain(id), "label": label}
+    job[COORDINATOR] |= _plain({"data": paths[COORDINATOR], "id": id, "label": label})
     named = {worker["name"] for worker in workers}
     workers += [{"name": name} for name in paths if name != COORDINATOR and name not in named]
     for worker in workers:
@@ -68,6 +75,12 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     # NumPy's numbers and arrays, and pandas's lists of columns.
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def with_best_settings(job: Path, search: Path) -> str:
+    """The text of a `job`, with what the search in that folder chose."""
+    best = _read(search / "best.toml")
+    return tomli_w.dumps(_read(job) | {section: best[section] for section in ("model", "train") if section in best})
 
 
 def store(text: str, folder: Path) -> None:

@@ -16,6 +16,7 @@ REPORT_DIVERGENCE = f"--diverged-status={DIVERGED}"
 # After an interrupt, the parties have this long to write a checkpoint.
 STOP_SECONDS = 15
 BINARY_VARIABLE = "COTANGENT_BINARY"
+PROXY_VARIABLE = "COTANGENT_PROXY"
 
 
 def binary() -> Path:
@@ -33,14 +34,18 @@ def binary() -> Path:
     raise Error(f"the package lacks its program. Install it again, or set {BINARY_VARIABLE} to the program's path.")
 
 
-def options(**values: str | os.PathLike[str] | bool | None) -> list[str]:
+def options(**values: str | os.PathLike[str] | int | None) -> list[str]:
     """Each option is one argument, so that no value can be taken for another option."""
     given = {name: value for name, value in values.items() if value is not None and value is not False}
     return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
 
 
-def run(arguments: Sequence[str], folder: Path, descriptors: Sequence[int] = (), *, quiet: bool) -> None:
+def run(
+    arguments: Sequence[str], folder: Path, descriptors: Sequence[int] = (), *, quiet: bool, proxy: str | None = None
+) -> None:
     """Runs the program in a `folder`, with some open files."""
+    # Other users could read a proxy's password on a command line.
+    chosen = {} if proxy is None else {PROXY_VARIABLE: proxy}
     with (
         Progress(quiet) as progress,
         subprocess.Popen(
@@ -48,7 +53,7 @@ def run(arguments: Sequence[str], folder: Path, descriptors: Sequence[int] = (),
             cwd=folder,
             pass_fds=descriptors,
             # The program ends when this pipe closes, so it cannot outlive this process.
-            env=os.environ | {"COTANGENT_WATCH_STDIN": "1"},
+            env=os.environ | chosen | {"COTANGENT_WATCH_STDIN": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

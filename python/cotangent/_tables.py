@@ -40,10 +40,10 @@ class Tables:
     # The label holder's, if its table is a frame.
     frame: Any = None
 
-    def run(self, arguments: Sequence[str], *, quiet: bool) -> None:
+    def run(self, arguments: Sequence[str], *, quiet: bool, proxy: str | None = None) -> None:
         """Runs a command with these tables in place of those that its job names."""
         tables = [f"--data={party}={path}" for party, path in self.paths.items()]
-        _program.run([*arguments, *tables, "--lines"], self.folder, self.descriptors, quiet=quiet)
+        _program.run([*arguments, *tables, "--lines"], self.folder, self.descriptors, quiet=quiet, proxy=proxy)
 
 
 def absolute(path: PathLike) -> Path:

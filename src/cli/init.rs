@@ -30,8 +30,11 @@ pub(super) struct Arguments {
     /// Where the coordinator listens when the parties run on their own machines
     #[arg(long, value_name = "HOST:PORT")]
     address: Option<String>,
+    /// The relay at which they meet instead, so that nobody opens a port: HOST:PORT or wss://HOST/PATH
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "address", requires = "key")]
+    relay: Option<String>,
     /// Add this table's party to an existing job
-    #[arg(long, value_name = "TABLE", conflicts_with_all = ["labels", "label", "address"])]
+    #[arg(long, value_name = "TABLE", conflicts_with_all = ["labels", "label", "address", "relay"])]
     add: Option<PathBuf>,
     /// The added party's name [default: its file's name]
     #[arg(long, requires = "add", conflicts_with = "labels")]
@@ -45,8 +48,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
-    let Arguments { labels, partners, label, id, sheet, address, add, name, key, job } = arguments;
-    let (hints, file) = (Hints { ids: id, label, address, name, keys: key, sheets: sheet }, job.display());
+    let Arguments { labels, partners, label, id, sheet, address, relay, add, name, key, job } = arguments;
+    let (hints, file) = (Hints { ids: id, label, address, relay, name, keys: key, sheets: sheet }, job.display());
     let Some(labels) = labels else {
         init::add(&job, &add.expect("one of the two is required"), &hints, context)?;
         return output::print(&format!("Added the party to {file}. Every party needs the new file.\n"));

@@ -1,7 +1,7 @@
 //! `cotangent node`: one party of a run.
 
 use super::launch::option;
-use super::standing::{Joined, Standing};
+use super::standing::{Joined, PROXY_VARIABLE, Standing};
 use crate::job::Screen;
 use crate::job::order::{self, Errand, Order};
 use crate::job::overlap::CountOverlap;
@@ -98,7 +98,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=64))]
     replicas: Option<u8>,
     /// Dial through this HTTP proxy, as in http://USER:PASSWORD@HOST:PORT [default: HTTPS_PROXY, but for hosts in NO_PROXY]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, env = PROXY_VARIABLE, hide_env_values = true, value_name = "URL")]
     proxy: Option<String>,
     /// This party's secret key [default: its `secret_key` in the job, or else NAME.key beside the job]
     #[arg(long, value_name = "FILE")]

@@ -47,6 +47,7 @@ pub(crate) struct Hints {
     pub(crate) ids: Vec<String>,
     pub(crate) label: Option<String>,
     pub(crate) address: Option<String>,
+    pub(crate) relay: Option<String>,
     pub(crate) name: Option<String>,
     /// For each table, a public key or the file of a secret one. Empty for a job without keys.
     pub(crate) keys: Vec<PathBuf>,
@@ -131,12 +132,13 @@ pub(crate) fn create(
          # plaintext = true             # allows links between machines without keys, unencrypted\n\n\
          # The party with the label. Its other columns are features too.\n[coordinator]\n"
     );
-    text += &hints
-        .address
-        .as_deref()
-        .map_or("# address = \"HOST:PORT\"        # where it listens; `train` needs none\n".into(), |address| {
-            setting("address", address)
-        });
+    text += &match (&hints.address, &hints.relay) {
+        (Some(address), _) => setting("address", address),
+        (None, Some(relay)) => setting("relay", relay),
+        (None, None) => {
+            "# address = \"HOST:PORT\"        # where it listens, or else a `relay`; `train` needs neither\n".into()
+        }
+    };
     text += &(own.source(job, id)? + &setting("label", label) + &hints.key(0, job, COORDINATOR_NAME)?);
     text += &split.map_or("# split = \"COLUMN\"             # holds train, validation or test\n".into(), |split| {
         setting("split", split)

@@ -23,6 +23,7 @@ use crate::runtime::{Roster, Session, Task};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Overlaps {
     version: u32,
+    digest: String,
     /// Those of the coordinator's table.
     pub(crate) rows: usize,
     pub(crate) partners: BTreeMap<String, PartnerOverlap>,
@@ -104,7 +105,7 @@ impl<'a> CountOverlap<'a> {
         session.mark()?;
         session.finish_workers().await?;
         agreement.attempt.finish(&session.log.digest().hex())?;
-        let overlaps = Overlaps { version: 1, rows: table.ids().len(), partners };
+        let overlaps = Overlaps { version: 1, digest: session.log.digest().hex(), rows: table.ids().len(), partners };
         files::write_json(&self.out.join(summary::FILE_NAME), &overlaps, &session.context().stop)?;
         session.end()
     }

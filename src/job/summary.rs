@@ -126,6 +126,7 @@ impl StatusScores {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Screening {
     pub(crate) version: u32,
+    pub(crate) digest: String,
     /// From the largest gain.
     pub(crate) columns: Vec<ScreenedGain>,
     /// The training rows.

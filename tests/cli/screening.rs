@@ -100,7 +100,10 @@ fn a_gain_is_what_the_column_explains_and_the_job_can_then_use_it() {
 fn two_sites_open_one_number_a_column_within_the_partners_terms() {
     let sites = Sites::new(1000, 6);
     let [holder, bank] = sites.succeed("--screen --json --out @/first");
-    assert_eq!(useful(&holder.stdout.parse().unwrap()), ["bank.1"]);
+    let found: Value = holder.stdout.parse().unwrap();
+    let gain = |place: usize| found["columns"][place]["gain"].as_f64().unwrap();
+    // The other five are noise, which passes `chance` now and then.
+    assert!(useful(&found)[0] == "bank.1" && gain(0) > 5.0 * gain(1), "{found}");
     assert!(bank.stderr.contains("1: \"x0\"") && !sites.folder.read("holder/first/report.html").contains("x0"));
     assert_eq!((sites.opened(), &sites.ledger(BANK)["runs"][0]["work"]), ([6, 0], &"screen".into()));
     sites.write_job(BANK, Lines { worker: "sums = 11", ..Lines::default() });

@@ -97,7 +97,7 @@ fn a_killed_run_goes_on_to_the_same_bits_and_a_stop_lets_the_run_end() {
     let digest = sites.folder.json("train holder/job.toml --out local")["digest"].take();
     let worker = stand(&sites);
     let await_training =
-        |run: &str| sites.folder.await_text(&format!("bank/home/runs/{run}-train/bank.log"), "checkpoint");
+        |run: &str| sites.folder.await_text(&format!("bank/home/runs/{run}-train/bank.log"), "\"index\":30,");
 
     let holder = sites.start(HOLDER, "--out @/killed");
     await_training("0001");

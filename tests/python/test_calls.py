@@ -159,6 +159,41 @@ class Calls(InFolder):
         self.assertIn("credit_used", report.html)
         self.assertEqual(len(both(out="scores", predict="sites")[0].predictions), len(LENDER))
 
+    def test_overlap_screening_and_tuning_lead_to_a_model(self):
+        tables = {"labels": LENDER, "partners": {"bureau": BUREAU}, "id": "id", "quiet": True}
+        count = cotangent.overlap(**tables | {"labels": LENDER[["id"]]})["partners"]["bureau"]
+        self.assertAlmostEqual(count["shared"], LENDER["id"].isin(BUREAU["id"]).sum(), delta=40)
+
+        noisy = BUREAU.merge(LENDER[["id", "defaulted"]]).rename(columns={"defaulted": "answer"})
+        tables |= {"partners": {"bureau": noisy}, "label": "defaulted"}
+        screening = cotangent.screen(**tables, job={"worker": [{"name": "bureau", "explain": True}]})
+        self.assertEqual((screening.columns["column"][0], screening.use["bureau"][0]), ("answer", "answer"))
+        self.assertIn("bureau.answer", screening.report.html)
+
+        best = cotangent.tune(**tables, out="tuned", runs=3, job=QUICK | {"model": {"use": screening.use}})
+        self.assertEqual(list(best.runs["run"]), [1, 2, 3])
+        self.assertEqual(best.runs["digest"][best.runs["validation_loss"].idxmin()], best.summary["digest"])
+        again = cotangent.load("tuned").predict(LENDER, {"bureau": noisy}, quiet=True)
+        self.assertEqual(list(again["p_yes"]), list(best.predictions["p_yes"]))
+
+    def test_two_nodes_count_and_screen(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            write_job(f"--address 127.0.0.1:{free.getsockname()[1]}", protect="both")
+
+        def both(**options):
+            def party(name):
+                return cotangent.node("job.toml", name=name, ledger="ledger", quiet=True, **options)
+
+            with ThreadPoolExecutor() as threads:
+                return list(threads.map(party, ["coordinator", "bureau"]))
+
+        ours, theirs = both(overlap=True, out="count")
+        self.assertEqual(ours["partners"], theirs["partners"])
+        screening, nothing = both(screen=True, out="screening")
+        self.assertEqual((sorted(screening.columns["column"]), nothing), ([1, 2, 3, 4], None))
+        with self.assertRaisesRegex(cotangent.InputError, "proxy"):
+            cotangent.node("job.toml", name="bureau", out="none", standing=True, proxy="socks5://127.0.0.1:1")
+
     def test_failures_carry_their_cause(self):
         mixed = LENDER.astype({"age": object})
         mixed.loc[3, "age"] = "old"

@@ -28,3 +28,25 @@ spec:
     - {name: {{ . }}, port: {{ (index $chart.Values .).port }}, targetPort: {{ . }}}
     {{- end }}
 {{- end }}
+
+{{/* The ports that this party dials, with spaces between. */}}
+{{- define "cotangent.dialled" -}}
+{{- $relay := include "cotangent.relay" . }}
+{{- if .Values.secrets.proxy }}
+{{- .Values.networkPolicy.proxyPort | default 3128 | int }}
+{{- else if $relay }}
+{{- $host := regexReplaceAll "^wss?://|/.*$" $relay "" }}
+{{- regexFind ":[0-9]+$" $host | trimPrefix ":" | default (ternary 443 80 (hasPrefix "wss:" $relay)) }}
+{{- else }}
+{{- $trainAt := .Values.train.address }}
+{{- if not $trainAt }}
+{{- $job := fromToml .Values.job }}
+{{- with $job.Error }}{{ fail (print "Helm cannot read the job, to find its `address`. Correct it, or set train.address: " .) }}{{ end }}
+{{- $trainAt = dig "coordinator" "address" "" $job }}
+{{- end }}
+{{- $addresses := concat (list $trainAt .Values.serve.address) ((.Values.standing).addresses | default list) | join "," | splitList "," }}
+{{- /* Within one cluster a policy sees the pods' own ports, and not the Service's. */ -}}
+7700 7701
+{{- range $addresses }}{{ regexFind ":[0-9]+$" . | replace ":" " " }}{{ end }}
+{{- end }}
+{{- end }}

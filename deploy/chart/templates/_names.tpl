@@ -32,6 +32,17 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ if eq .Values.party "coordinator" }}true{{ end }}
 {{- end }}
 
+{{/* Empty unless this is a standing worker. An upgrade with --reuse-values may lack the value. */}}
+{{- define "cotangent.stands" -}}
+{{ if (.Values.standing).enabled }}true{{ end }}
+{{- end }}
+
+{{/* The job's relay, if it has one. */}}
+{{- define "cotangent.relay" -}}
+{{- $job := fromToml .Values.job }}
+{{- $job.relay | default (dig "coordinator" "relay" "" $job) }}
+{{- end }}
+
 {{/* An argument. Kubernetes would expand $(NAME) in it. */}}
 {{- define "cotangent.argument" -}}
 {{ . | replace "$" "$$" | quote }}

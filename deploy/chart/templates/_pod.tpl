@@ -1,4 +1,4 @@
-{{/* What the pods of training and of serving share. They meet the restricted Pod Security level. */}}
+{{/* What the pods of every task share. They meet the restricted Pod Security level. */}}
 
 {{- define "cotangent.pod" -}}
 automountServiceAccountToken: false
@@ -42,6 +42,12 @@ volumes:
 name: cotangent
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- with .Values.secrets.proxy }}
+env:
+  - name: COTANGENT_PROXY
+    valueFrom:
+      secretKeyRef: {name: {{ quote . }}, key: url}
+{{- end }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   readOnlyRootFilesystem: true
@@ -56,7 +62,7 @@ volumeMounts:
   {{- end }}
 {{- end }}
 
-{{/* It takes the chart's context, and the values of `train` or `serve`. */}}
+{{/* It takes the chart's context, and the values of its task, such as `train`. */}}
 {{- define "cotangent.arguments" -}}
 {{- $values := (index . 0).Values }}
 {{- $task := index . 1 }}

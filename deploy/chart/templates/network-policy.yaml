@@ -9,30 +9,26 @@ spec:
   podSelector:
     matchLabels: {{- include "cotangent.selector" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
-  {{- if include "cotangent.isCoordinator" . }}
-  # A coordinator dials nobody.
+  {{- $isCoordinator := include "cotangent.isCoordinator" . }}
+  {{- $relay := include "cotangent.relay" . }}
+  {{- if $isCoordinator }}
   ingress:
+    {{- if not $relay }}
     - ports: [{port: 7700}, {port: 7701}]
       from: {{ toJson $policy.partners }}
+    {{- end }}
     {{- with $policy.callers }}
     - ports: [{port: 8080}]
       from: {{ toJson . }}
     {{- end }}
-  {{- else }}
-  # Nobody dials a worker. It looks its coordinator up, and dials that.
+  {{- end }}
+  {{- if or $relay (not $isCoordinator) }}
+  # It looks up its proxy, its relay or its coordinator, and dials that.
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    {{- $trainAt := .Values.train.address }}
-    {{- if not $trainAt }}
-    {{- $job := fromToml .Values.job }}
-    {{- with $job.Error }}{{ fail (print "Helm cannot read the job, to find its `address`. Correct it, or set train.address: " .) }}{{ end }}
-    {{- $trainAt = dig "coordinator" "address" "" $job }}
-    {{- end }}
-    {{- $addresses := printf "%s,%s," $trainAt .Values.serve.address }}
-    # Within one cluster a policy sees the pods' own ports, and not the Service's.
     - ports:
-        {{- range concat (list ":7700," ":7701,") (regexFindAll ":[0-9]+," $addresses -1) | uniq }}
-        - port: {{ trimAll ":," . }}
+        {{- range include "cotangent.dialled" . | splitList " " | uniq }}
+        - port: {{ . }}
         {{- end }}
       to: {{ toJson $policy.partners }}
   {{- end }}

@@ -1,4 +1,5 @@
-{{- if .Values.serve.enabled }}
+{{- if and .Values.serve.enabled (not (include "cotangent.stands" .)) }}
+{{- $isDirect := not (include "cotangent.relay" .) }}
 {{- $isCoordinator := include "cotangent.isCoordinator" . }}
 {{- if and (not $isCoordinator) .Values.data.claim (not .Values.serve.table) }}
 {{- fail "Set serve.table to the table's path on the data volume." }}
@@ -51,7 +52,9 @@ spec:
             {{- include "cotangent.arguments" (list . .Values.serve) | nindent 12 }}
             - --serve=/state/{{ .Values.serve.run }}
           {{- if $isCoordinator }}
+            {{- if $isDirect }}
             - --address=0.0.0.0:7701
+            {{- end }}
             - --listen=0.0.0.0:8080
             - --token-file=/token/token
             - --deadline-ms={{ .Values.serve.deadlineMs }}
@@ -77,6 +80,8 @@ spec:
           {{- else }}
             - --out=/state/_counts
             - --replicas={{ .Values.serve.replicas }}
+            {{- if $isDirect }}
             - {{ include "cotangent.argument" (print "--address=" (required "Set serve.address to the coordinator's HOST:PORT for serving." .Values.serve.address)) }}
+            {{- end }}
           {{- end }}
 {{- end }}

@@ -2,9 +2,12 @@
 {{- $links := .Values.links }}
 {{- /* Some balancers judge a whole Service by its first port, and training's is dead once its Job has ended. */}}
 {{- $tasks := ternary (list "train") (list "train" "serve") (not $links.combined) }}
+{{- $isDirect := not (include "cotangent.relay" .) }}
+{{- if $isDirect }}
 {{ include "cotangent.links" (list . "links" $links $tasks) }}
+{{- end }}
 {{- if .Values.serve.enabled }}
-{{- if not $links.combined }}
+{{- if and $isDirect (not $links.combined) }}
 {{- $own := deepCopy $links }}
 {{- range $key, $value := $links.serve }}{{ $_ := set $own $key $value }}{{ end }}
 ---

@@ -1,4 +1,4 @@
-{{- if .Values.train.enabled }}
+{{- if and .Values.train.enabled (not (include "cotangent.stands" .)) }}
 {{- if and (or (include "cotangent.isCoordinator" .) .Values.data.claim) (not .Values.train.table) }}
 {{- fail "Set train.table to the table's path on the data volume." }}
 {{- end }}
@@ -33,7 +33,8 @@ spec:
             - --out=/state/{{ .Values.train.run }}
             - --resume
             - --diverged-status=3
-          {{- if include "cotangent.isCoordinator" . }}
+          {{- if include "cotangent.relay" . }}
+          {{- else if include "cotangent.isCoordinator" . }}
             - --address=0.0.0.0:7700
           ports: [{name: train, containerPort: 7700}]
           {{- else if .Values.train.address }}

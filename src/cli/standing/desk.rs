@@ -17,7 +17,7 @@ use link::tcp::Tcp;
 use link::{Settings, Timeouts, Way};
 
 use super::home::{self, Home};
-use super::{Joined, Standing};
+use super::setup::{Joined, PROXY_VARIABLE, Standing};
 use crate::cli::launch::{self, Running, option};
 use crate::cli::status::BAD_INPUT;
 use crate::job::order::{Errand, Order};
@@ -183,9 +183,7 @@ impl<'a> Desk<'a> {
         launch::start_node(name, self.standing.config, out, |command| {
             command.args(&self.standing.options).args(options).stdout(Stdio::null());
             command.args((!settings.way.is_relayed).then(|| option("--address", &settings.address)));
-            if let Some(url) = self.standing.proxy {
-                command.envs(link::ProxyChoice::environment_for(url));
-            }
+            command.envs(self.standing.proxy.map(|url| (PROXY_VARIABLE, url)));
         })
     }
 

@@ -5,38 +5,19 @@
 
 mod desk;
 mod home;
+mod setup;
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
-use base::node::NodeId;
 use base::stop::Pending;
-use link::Settings;
 
 use self::desk::Desk;
 use self::home::Home;
-use crate::job::Job;
-
-/// The worker's job as its file now stands, and the settings of its links to each place.
-pub(super) struct Joined {
-    pub(super) job: Job,
-    pub(super) node: NodeId,
-    pub(super) links: Vec<Settings>,
-}
-
-pub(super) struct Standing<'a> {
-    pub(super) config: &'a Path,
-    pub(super) join: &'a (dyn Fn() -> Result<Joined> + Sync),
-    /// What each of its nodes is given, and what one that serves is given too.
-    pub(super) options: Vec<OsString>,
-    pub(super) serving_options: Vec<OsString>,
-    /// It may hold a password, so it is kept off command lines.
-    pub(super) proxy: Option<&'a str>,
-}
+pub(super) use self::setup::{Joined, PROXY_VARIABLE, Standing};
 
 impl Standing<'_> {
     /// Returns when it is told to stop and has drained, or when its `until` has passed.

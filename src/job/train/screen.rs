@@ -56,8 +56,13 @@ impl<'a> Screen<'a> {
         terms.extend(agreement.budget.spent_of_workers(job));
         let mut columns = Vec::from_iter(gains.into_iter().map(|gain| named(job, gain)));
         columns.sort_by(|a, b| b.gain.total_cmp(&a.gain).then(a.chance.total_cmp(&b.chance)));
-        let screening =
-            Screening { version: 1, columns, rows: rows.parts.train.len(), matching: rows.matching.clone() };
+        let screening = Screening {
+            version: 1,
+            digest: session.log.digest().hex(),
+            columns,
+            rows: rows.parts.train.len(),
+            matching: rows.matching.clone(),
+        };
         let settings = [("label".into(), job.coordinator.label.clone()), ("seed".into(), job.seed.to_string())].into();
         let content = ReportContent::Screening(&screening);
         report.with_terms(terms).write_without_model(out, content, settings, Some(&rows.columns.preprocessor))?;

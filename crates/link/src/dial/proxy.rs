@@ -50,11 +50,6 @@ impl ProxyChoice {
         }
     }
 
-    /// The variables under which a new process takes the same proxy as one that was given this `url`.
-    pub fn environment_for(url: &str) -> [(&str, &str); 4] {
-        [("HTTPS_PROXY", url), ("https_proxy", ""), ("NO_PROXY", ""), ("no_proxy", "")]
-    }
-
     pub(super) fn for_target(&self, target: &Address) -> Result<Option<Proxy>> {
         let Some((source, url)) = &self.url else { return Ok(None) };
         let name = target.to_string();
