@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from harness import BINARY, free_port, print_table, run_nodes, write_job
+from relay import SLOW_BYTES, delayed
 
 MILLION = 1_000_000
 NOISE_COLUMNS = 200
@@ -68,27 +69,36 @@ def screening_time(folder: Path) -> None:
 
 def relay(folder: Path) -> None:
     write_tables(folder, 20_000, 10, False)
-    job = write_job(folder, ["bureau"], "[train]\nsteps = 40\n")
+    job = write_job(folder, ["bureau"], "[train]\nsteps = 16\n")
     names = ["coordinator", "bureau"]
-    keys = [subprocess.check_output([BINARY, "keygen", folder / f"{name}.key"], text=True).strip() for name in names]
+    made = [subprocess.run([BINARY, "keygen", folder / f"{name}.key"], capture_output=True) for name in names]
+    keys = [it.stdout.decode().strip() for it in made]
     direct = job.read_text().replace("[coordinator]\n", f'[coordinator]\nkey = "{keys[0]}"\n')
     direct = direct.replace("[[worker]]\n", f'[[worker]]\nkey = "{keys[1]}"\n')
-    address = f"127.0.0.1:{free_port()}"
-    ways = {"Direct": None, "Relay": address, "Relay, by WebSocket": f"ws://{address}/"}
-    seconds: dict[str, list[float]] = {way: [] for way in ways}
-    with subprocess.Popen(
-        [BINARY, "relay", "--listen", address, "--allow", *keys], stdout=subprocess.DEVNULL
-    ) as process:
+    near = f"127.0.0.1:{free_port()}"
+    # Each leg to the relay crosses a slow link, so the direct way crosses two.
+    far, far_coordinator = delayed(near, [], SLOW_BYTES), delayed(delayed(direct, [], SLOW_BYTES), [], SLOW_BYTES)
+    ways = {"Direct": "", "Relay": "{}", "Relay, by WebSocket": "ws://{}/"}
+    seconds: dict[tuple[str, str], list[float]] = {(way, at): [] for way in ways for at in (near, far)}
+    with subprocess.Popen([BINARY, "relay", "--listen", near, "--allow", *keys], stdout=subprocess.DEVNULL) as process:
         try:
             for repeat in range(REPEATS):
-                for way, at in ways.items():
-                    job.write_text(direct.replace("address = ", f'relay = "{at}"\n# ') if at else direct)
-                    seconds[way].append(run_nodes(job, ["bureau"], folder / f"{way} {repeat}").seconds)
+                for (way, at), runs in seconds.items():
+                    if at == far and repeat > 0:
+                        continue
+                    address = ways[way].format(at)
+                    job.write_text(direct.replace("address = ", f'relay = "{address}"\n# ') if address else direct)
+                    dial = far_coordinator if at == far and not address else ""
+                    runs.append(run_nodes(job, ["bureau"], folder / f"{way} {at} {repeat}", dial).seconds)
         finally:
             process.terminate()
-    times = {way: median(runs) for way, runs in seconds.items()}
-    rows = [[way, f"{it:.2f}", f"{it / times['Direct'] - 1:+.1%}"] for way, it in times.items()]
-    print_table(["40 trees on 20,000 rows, on loopback", "Seconds", "Against direct"], rows)
+
+    def cell(way: str, at: str) -> str:
+        time, base = median(seconds[way, at]), median(seconds["Direct", at])
+        return f"{time:.2f} s" + (f", {time / base - 1:+.1%}" if ways[way] else "")
+
+    rows = [[way, cell(way, near), cell(way, far)] for way in ways]
+    print_table(["16 trees on 20,000 rows", "On loopback", "Over two slow links"], rows)
 
 
 def main() -> None:

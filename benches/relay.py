@@ -11,6 +11,8 @@ from harness import free_port
 
 # Seconds each way.
 DELAY = 0.02
+# A second's worth, each way, on the slow link.
+SLOW_BYTES = 100e6 / 8
 
 
 async def delay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, counts: list[int], rate: float) -> None:
@@ -36,7 +38,12 @@ async def relay(port: int, target: int, counts: list[int], rate: float) -> None:
 
 def delayed_address(job: Path, counts: list[int], rate: float = math.inf) -> str:
     """An address that leads to the job's coordinator at `rate` bytes a second. `counts` gets the sizes that pass."""
-    port, target = free_port(), int(re.findall(r":(\d+)", job.read_text())[0])
+    return delayed(job.read_text(), counts, rate)
+
+
+def delayed(text: str, counts: list[int], rate: float) -> str:
+    """The same for the first port on loopback that a `text` names."""
+    port, target = free_port(), int(re.findall(r":(\d+)", text)[0])
     threading.Thread(target=asyncio.run, args=(relay(port, target, counts, rate),), daemon=True).start()
     time.sleep(0.2)
     return f"127.0.0.1:{port}"

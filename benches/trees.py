@@ -24,15 +24,13 @@ import xgboost
 
 import synthetic
 from harness import Cost, free_port, print_table, run_nodes, write_job
-from relay import delayed_address
+from relay import SLOW_BYTES, delayed_address
 from work import records
 
 COLUMNS, DEPTH, BINS = 50, 5, 32
 LEVELS = ["both", "labels", "none"]
 # Trees between two records of time.
 PERIOD = 8
-# A second's worth, each way, on the slow link.
-SLOW_BYTES = 100e6 / 8
 
 
 def train(folder: Path, protect: str, settings: str, ids: str = "shared") -> tuple[Cost, Any]:
