@@ -71,8 +71,8 @@ def relay(folder: Path) -> None:
     write_tables(folder, 20_000, 10, False)
     job = write_job(folder, ["bureau"], "[train]\nsteps = 16\n")
     names = ["coordinator", "bureau"]
-    made = [subprocess.run([BINARY, "keygen", folder / f"{name}.key"], capture_output=True) for name in names]
-    keys = [it.stdout.decode().strip() for it in made]
+    keygens = [[BINARY, "keygen", str(folder / f"{name}.key")] for name in names]
+    keys = [subprocess.check_output(it, text=True, stderr=subprocess.DEVNULL).strip() for it in keygens]
     direct = job.read_text().replace("[coordinator]\n", f'[coordinator]\nkey = "{keys[0]}"\n')
     direct = direct.replace("[[worker]]\n", f'[[worker]]\nkey = "{keys[1]}"\n')
     near = f"127.0.0.1:{free_port()}"
