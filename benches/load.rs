@@ -2,14 +2,17 @@
 
 use std::time::Instant;
 
+use base::memory::{self, Spilling};
+use dlmalloc::GlobalDlmalloc;
 use table::{Layout, Table};
 
 /// The program's own.
 #[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+static ALLOCATOR: Spilling<GlobalDlmalloc> = Spilling::new(GlobalDlmalloc);
 
 fn main() -> base::error::Result<()> {
     let path = std::env::args().nth(1).expect("the first argument is a table");
+    memory::set_budget(memory::without_swap());
     let started = Instant::now();
     let layout = Layout { id: vec!["id".into()], ..Layout::default() };
     let rows = Table::read(path.as_ref(), &layout, None, &Default::default())?.ids().len();

@@ -33,6 +33,10 @@ state:
   # With ReadWriteOnce, the release's pods keep to one node. With ReadWriteMany, the data claim must be shared too.
   accessMode: ReadWriteOnce
 
+# The volume for what does not fit in a pod's memory. It should be on a disk of the node's own.
+spill:
+  emptyDir: {}
+
 train:
   enabled: true
   # It names the Job and the model's folder. To train again, give a new name. Quote one that is a number.
@@ -44,6 +48,27 @@ train:
   address: ""
   # How often a failed pod is replaced. A partner's restart may cost one.
   retries: 20
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 4Gi}
+
+# Scores a table in parts, each in a pod of its own at every site.
+predict:
+  enabled: false
+  # It names the Job and the folder of the scores. To score again, give a new name.
+  name: first
+  # The `train.run` whose model scores.
+  run: first
+  # The table's path on the data volume.
+  table: ""
+  # Every site must have as many parts, and should run as many at once. By default all run at once.
+  parts: 1
+  parallel: 0
+  # The port that the coordinator's Service opens for the parts, and for a worker the HOST:PORT that leads to it.
+  port: 7702
+  address: ""
+  # How often one part's failed pod is replaced.
+  retries: 5
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 4Gi}
@@ -75,7 +100,7 @@ standing:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 4Gi}
 
-# The coordinator's Services for its partners' links: one for training, and one for serving. A job with a relay needs none.
+# The coordinator's Services for its partners' links: one for each of training, scoring and serving. A job with a relay needs none.
 links:
   type: LoadBalancer
   annotations: {}
@@ -87,7 +112,9 @@ links:
   externalTrafficPolicy: ""
   # The Service for serving takes these `annotations` or this `loadBalancerIP`, if given, in place of those above.
   serve: {}
-  # One Service with both ports, and so one address. It needs a balancer that checks each port by itself.
+  # The same for scoring.
+  predict: {}
+  # One Service with every port, and so one address. It needs a balancer that checks each port by itself.
   combined: false
 
 # The lists hold a NetworkPolicy's peers.

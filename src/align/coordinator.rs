@@ -10,13 +10,11 @@ use mpc::psi::{Hashes, Hit};
 
 use super::buckets::{Bucket, Wanted};
 use super::matches::{Matches, Partner};
-use super::messages::{counted, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch};
+use super::messages::{counted, ids_in, own_size, receive_points, receive_size, receive_stretch};
 use super::protocols::{Aim, IdList, Protocol, hashes};
 use crate::protocol::alignment::{Alignment, Size};
 use crate::protocol::channels::Channels;
 use crate::protocol::encoding::{Bulk, List};
-
-type OwnHashes<'a> = &'a dyn Fn(&mut SecretRandom) -> Hashes;
 
 /// The coordinator's state once it has sent a worker its first message.
 enum Begun {
@@ -40,7 +38,7 @@ pub(crate) async fn at_coordinator(
 
     // All workers set up at once. They are then met in turn, so that memory does not grow with their number.
     let random = &mut SecretRandom::new()?;
-    let own_hashes = |random: &mut SecretRandom| hashes(ids, ids.rows(), |row| row, random);
+    let own_hashes = hashes(ids, ids.rows(), |row| row, random);
     let first_aim = aim.at_first(ids.kinds(), channels.crew);
     let mut partners = Vec::new();
     let mut begun = Vec::new();
@@ -75,11 +73,11 @@ fn rows_on_lines(ids: &[u32], kinds: usize, partner: Option<&Partner>) -> Vec<u3
 /// row on the same line for every worker. Gives the row on each line.
 async fn match_aliases(channels: &mut Channels<'_>, partners: &mut [Partner], rows: usize) -> Result<Vec<u32>> {
     let random = &mut SecretRandom::new()?;
-    let own = Hashes::random(rows, random).0;
-    let own_hashes = |_: &mut SecretRandom| Hashes(own.clone());
+    let own = random.blocks(rows);
+    let own_hashes = Hashes::of_aliases(&own);
     let mut begun = Vec::new();
     for partner in partners.iter() {
-        let mut aliases = Hashes::random(partner.rows, random).0;
+        let mut aliases = random.blocks(partner.rows);
         partner.matches().for_each(|(row, position)| aliases[position] = own[row]);
         aliases
             .chunks(CHUNK)
@@ -96,14 +94,14 @@ async fn begin(
     peer: NodeId,
     sizes: Sizes,
     aim: Aim,
-    own_hashes: OwnHashes<'_>,
+    own_hashes: &Hashes<'_>,
     random: &mut SecretRandom,
 ) -> Result<(NodeId, Sizes, Begun)> {
     let state = match aim.protocol(sizes) {
         Some(Protocol::Blinded) => {
             // The points go in id order: a worker never learns which of them matched, so their order tells nothing.
             let blinder = Blinder::new()?;
-            channels.send(peer, &Alignment::Points(List(blinder.blind(&own_hashes(random)))))?;
+            channels.send(peer, &Alignment::Points(List(blinder.blind(own_hashes))))?;
             Begun::Blinded(blinder)
         }
         Some(Protocol::Hashed) => Begun::Hashed(answer_offer(channels, peer, random).await?),
@@ -118,25 +116,23 @@ async fn finish(
     channels: &mut Channels<'_>,
     begun: Vec<(NodeId, Sizes, Begun)>,
     aim: Aim,
-    own_hashes: OwnHashes<'_>,
+    own_hashes: &Hashes<'_>,
     mut take: impl FnMut(usize, &[u32], &[Hit]) -> std::result::Result<(), Malformed>,
 ) -> Result<Vec<u32>> {
+    let seed = SecretRandom::new()?.blocks(1)[0];
+    let hashed = Vec::from_iter(begun.iter().filter(|(.., state)| matches!(state, Begun::Hashed(_))).map(|it| it.0));
+    hashed.iter().try_for_each(|&worker| channels.send(worker, &Alignment::Bins { seed }))?;
     channels.flush()?;
-    let random = &mut SecretRandom::new()?;
-    let is_placed = aim == Aim::Sealing || begun.iter().any(|(.., state)| matches!(state, Begun::Hashed(_)));
-    let placed = is_placed.then(|| Placed::new(own_hashes(random), random));
+    let placed = (aim == Aim::Sealing || !hashed.is_empty()).then(|| Placed::new(own_hashes, seed)).transpose()?;
     for (place, (peer, sizes, state)) in begun.into_iter().enumerate() {
-        let (hits, positions) = match (state, &placed) {
-            (Begun::Blinded(blinder), _) => (Vec::new(), match_blinded(channels, peer, blinder, sizes).await?),
-            (Begun::Hashed(answer), Some(placed)) => {
-                let receiver = match_hashed(channels, peer, (placed, answer), sizes, aim).await?;
-                (receiver.hits(), receiver.positions())
-            }
-            _ => (Vec::new(), vec![ABSENT; sizes.receiver]),
+        let (positions, hits) = match (state, &placed) {
+            (Begun::Blinded(blinder), _) => (match_blinded(channels, peer, blinder, sizes).await?, Vec::new()),
+            (Begun::Hashed(answer), Some(placed)) => match_hashed(channels, peer, (placed, answer), sizes, aim).await?,
+            _ => (vec![ABSENT; sizes.receiver], Vec::new()),
         };
         take(place, &positions, &hits).map_err(channels.blaming(peer))?;
     }
-    Ok(placed.filter(|_| aim == Aim::Sealing).map(|placed| placed.ids_in_bins().to_vec()).unwrap_or_default())
+    Ok(placed.filter(|_| aim == Aim::Sealing).map(|placed| placed.ids_in_bins()).unwrap_or_default())
 }
 
 /// Gives the size of what the `worker` has in the buckets of the `ids`.
@@ -179,26 +175,31 @@ pub(super) async fn receive_extension(channels: &mut Channels<'_>, worker: NodeI
     }
 }
 
-async fn match_hashed<'a>(
+async fn match_hashed(
     channels: &mut Channels<'_>,
     worker: NodeId,
-    (placed, answer): (&'a Placed, Answer),
+    (placed, answer): (&Placed, Answer),
     sizes: Sizes,
     aim: Aim,
-) -> Result<Receiver<'a>> {
-    channels.send(worker, &Alignment::Bins { seed: placed.seed() })?;
+) -> Result<(Vec<u32>, Vec<Hit>)> {
     let (columns, seed) = receive_extension(channels, worker).await?;
-    let receiver = Receiver::new(placed, sizes, answer, &columns, seed, aim == Aim::Sealing);
+    let receiver =
+        Receiver::new(placed, sizes, answer, (&columns, seed), aim == Aim::Sealing, &mut SecretRandom::new()?);
     let mut receiver = receiver.map_err(channels.blaming(worker))?;
-    for stretch in sizes.queries() {
-        let send = async |queries| send_stretch(channels, worker, &stretch, &Alignment::Queries(Bulk(queries))).await;
-        receiver.query(stretch.items.clone(), send).await?;
+    let mut unqueried = (0..sizes.parts()).peekable();
+    for part in 0..sizes.parts() {
+        channels.context.activity.at_share(part, sizes.parts());
+        while let Some(next) = unqueried.next_if(|&next| next < part + sizes.parts_ahead()) {
+            receiver.query(next, |queries| {
+                channels.send(worker, &Alignment::Queries(Bulk(queries))).and_then(|()| channels.flush())
+            })?;
+        }
+        for stretch in sizes.values() {
+            let Alignment::Values(Bulk(values)) = receive_stretch(channels, worker, &stretch).await? else {
+                return Err(channels.unexpected(worker, "the values of its ids"));
+            };
+            receiver.look_up(stretch.items, &values).map_err(channels.blaming(worker))?;
+        }
     }
-    for stretch in sizes.values() {
-        let Alignment::Values(Bulk(values)) = receive_stretch(channels, worker, &stretch).await? else {
-            return Err(channels.unexpected(worker, "the values of its ids"));
-        };
-        receiver.look_up(stretch.items, values).map_err(channels.blaming(worker))?;
-    }
-    Ok(receiver)
+    Ok(receiver.finish())
 }

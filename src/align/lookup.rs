@@ -31,13 +31,14 @@ impl Lookups {
         worker: NodeId,
         hashes: &[u128],
     ) -> Result<Vec<u8>> {
-        let mut asker = match self.asker.take().filter(|asker| !asker.is_worn()) {
+        let mut asker = match self.asker.take() {
             Some(asker) => asker,
             None => {
                 channels.send(worker, &Ask::Functions)?;
-                let answer = answer_offer(channels, worker, &mut SecretRandom::new()?).await?;
+                let random = &mut SecretRandom::new()?;
+                let answer = answer_offer(channels, worker, random).await?;
                 let (columns, seed) = receive_extension(channels, worker).await?;
-                Asker::new(answer, &columns, seed).map_err(channels.blaming(worker))?
+                Asker::new(answer, &columns, seed, random).map_err(channels.blaming(worker))?
             }
         };
         let (queries, asking) = asker.ask(hashes);

@@ -61,12 +61,12 @@ impl IdList for Ids {
 }
 
 /// Those of every kind, for so many `rows` in turn. `row` gives each one's place among the `ids`.
-pub(super) fn hashes(
-    ids: &dyn IdList,
+pub(super) fn hashes<'a>(
+    ids: &'a dyn IdList,
     rows: usize,
-    row: impl Fn(usize) -> usize + Sync,
+    row: impl Fn(usize) -> usize + Sync + 'a,
     random: &mut SecretRandom,
-) -> Hashes {
+) -> Hashes<'a> {
     let kinds = ids.kinds();
-    Hashes::of(rows * kinds, |at| ids.get(row(at / kinds), at % kinds), random)
+    Hashes::of(rows * kinds, move |at| ids.get(row(at / kinds), at % kinds), random)
 }

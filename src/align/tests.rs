@@ -129,10 +129,18 @@ fn every_party_ends_with_the_plain_intersection() {
 
 #[test]
 fn sets_of_any_two_sizes_align() {
-    // Around the choice of protocol, the least number of bins, and a message's length.
-    for (ours, theirs) in
-        [(1, 1), (200, 200), (200, 201), (1, 3000), (3000, 1), (2641, 2560), (16_385, 32_768), (40_000, 50)]
-    {
+    // Around the choice of protocol, the least number of bins, a part's size, and a message's length.
+    for (ours, theirs) in [
+        (1, 1),
+        (200, 200),
+        (200, 201),
+        (1, 3000),
+        (3000, 1),
+        (3280, 3276),
+        (65_536, 50),
+        (65_537, 270_000),
+        (140_000, 3),
+    ] {
         let shared = ours.min(theirs) * 2 / 3 + 1;
         assert_plain_intersection(&[Some(ids(0..ours)), Some(ids(ours - shared..ours - shared + theirs))], shared);
     }
@@ -188,8 +196,12 @@ fn the_coordinator_opens_the_records_of_its_own_ids_and_gets_the_blank_one_for_t
 #[test]
 fn a_workers_ids_go_in_a_fresh_order_each_run() {
     let blinded = vec![size(2), Points(List(two_points()))];
-    let hashed =
-        vec![size(999), Points(List(two_points().repeat(64))), Bins { seed: 0 }, Queries(Bulk(vec![0; 4224 * 60]))];
+    let hashed = vec![
+        size(999),
+        Points(List(two_points().repeat(64))),
+        Bins { seed: 0 },
+        Queries(Bulk(vec![0; 960 * 32 + 4098 * 20])),
+    ];
     for start in [blinded, hashed] {
         let script = [start, vec![shared(1), Positions(Bulk(vec![0]))]].concat();
         let mut first_rows = (0..40).map(|_| against(1, &script).unwrap());
@@ -233,7 +245,7 @@ fn bad_messages_are_refused_by_name() {
     let after_points = |rest: &[Alignment]| [&[size(2), points(&good)], rest].concat();
     let (most, answers) = (size(ID_LIMIT as u32), points(&good.repeat(64)));
     let extended =
-        |last| vec![most.clone(), Offer(good[0]), Extension { columns: Bulk(vec![0; 512 * 16]), seed: 0 }, last];
+        |last| vec![most.clone(), Offer(good[0]), Extension { columns: Bulk(vec![0; 1024 * 16]), seed: 0 }, last];
     let with_buckets = Alignment::Size(Size { rows: 2, kinds: 1, names_buckets: true, least_overlap: 0 });
     let cases = [
         (0, vec![size(ID_LIMIT as u32 + 1)], "bank claims 100000001 ids"),

@@ -9,9 +9,7 @@ use mpc::psi::{ABSENT, Blinder, Offer, OprfSender, Sealer, Sender, Sizes};
 
 use super::buckets::Wanted;
 use super::matches::padding;
-use super::messages::{
-    CHUNK, ID_LIMIT, counted, ids_in, own_size, receive_points, receive_size, receive_stretch, send_stretch,
-};
+use super::messages::{CHUNK, ID_LIMIT, counted, ids_in, own_size, receive_points, receive_size, send_stretch};
 use super::protocols::{Aim, IdList, Protocol, hashes};
 use super::route::Route;
 use crate::protocol::alignment::{Alignment, Outcome, Size};
@@ -59,13 +57,13 @@ pub(crate) async fn at_worker(
         false => random.order(ids.rows()),
     };
     let sizes = Sizes { receiver: ids_in(theirs), sender: order.len() * ids.kinds() };
-    let own_hashes = || hashes(ids, order.len(), |position| order[position] as usize, random);
+    let own_hashes = hashes(ids, order.len(), |position| order[position] as usize, random);
     let first_aim = aim.at_first(theirs.kinds.into(), channels.crew);
     let mut sealer = intersect(channels, sizes, first_aim, ids.kinds(), own_hashes).await?;
     if first_aim != aim {
         let aliases = receive_aliases(channels, order.len()).await?;
         let sizes = Sizes { receiver: theirs.rows as usize, sender: order.len() };
-        sealer = intersect(channels, sizes, aim, 1, || aliases).await?;
+        sealer = intersect(channels, sizes, aim, 1, Hashes::of_aliases(&aliases)).await?;
     }
 
     let their_rows = theirs.rows as usize;
@@ -82,19 +80,19 @@ async fn intersect(
     sizes: Sizes,
     aim: Aim,
     kinds: usize,
-    own_hashes: impl FnOnce() -> Hashes,
+    own_hashes: Hashes<'_>,
 ) -> Result<Sealer> {
     match aim.protocol(sizes) {
         Some(Protocol::Blinded) => {
             let blinder = Blinder::new()?;
-            channels.send(COORDINATOR, &Alignment::Points(List(blinder.blind(&own_hashes()))))?;
+            channels.send(COORDINATOR, &Alignment::Points(List(blinder.blind(&own_hashes))))?;
             let tags = receive_points(channels, COORDINATOR, sizes.receiver, |points| blinder.tags(points)).await?;
             channels.send(COORDINATOR, &Alignment::Tags(List(tags)))?;
         }
         Some(Protocol::Hashed) => {
             let functions = start_functions(channels).await?;
-            let hashes = own_hashes();
-            let sender = Sender::new(functions, hashes, sizes, receive_seed(channels).await?, aim == Aim::Sealing);
+            let sender =
+                Sender::new(functions, &own_hashes, sizes, receive_seed(channels).await?, aim == Aim::Sealing)?;
             return send_hashed(channels, sender, sizes, kinds).await;
         }
         None => {}
@@ -102,7 +100,7 @@ async fn intersect(
     Ok(Sealer::empty(sizes.bins()))
 }
 
-async fn receive_aliases(channels: &mut Channels<'_>, rows: usize) -> Result<Hashes> {
+async fn receive_aliases(channels: &mut Channels<'_>, rows: usize) -> Result<Vec<u128>> {
     let mut all = Vec::new();
     for chunk in ranges::cut(0..rows, CHUNK) {
         let Alignment::Aliases(Bulk(aliases)) = channels.receive(COORDINATOR, "give each row an alias").await? else {
@@ -110,7 +108,7 @@ async fn receive_aliases(channels: &mut Channels<'_>, rows: usize) -> Result<Has
         };
         all.extend(counted(channels, COORDINATOR, List(aliases), chunk.len(), "aliases")?);
     }
-    Ok(Hashes::of_aliases(all))
+    Ok(all)
 }
 
 async fn rows_in_buckets(channels: &mut Channels<'_>, ids: &dyn IdList, own: Size) -> Result<Vec<u32>> {
@@ -146,18 +144,19 @@ async fn receive_seed(channels: &mut Channels<'_>) -> Result<u128> {
 
 /// A row has ids of so many `kinds`.
 async fn send_hashed(channels: &mut Channels<'_>, mut sender: Sender, sizes: Sizes, kinds: usize) -> Result<Sealer> {
-    for stretch in sizes.queries() {
-        let Alignment::Queries(Bulk(queries)) = receive_stretch(channels, COORDINATOR, &stretch).await? else {
+    let random = &mut SecretRandom::new()?;
+    for part in 0..sizes.parts() {
+        let Alignment::Queries(Bulk(queries)) = channels.receive(COORDINATOR, "go on matching ids").await? else {
             return Err(channels.unexpected(COORDINATOR, "queries for its bins"));
         };
-        sender.evaluate(stretch.items, &queries).map_err(channels.blaming(COORDINATOR))?;
+        let mut queried = sender.take_queries(part, &queries, random).map_err(channels.blaming(COORDINATOR))?;
+        for stretch in sizes.values() {
+            let values = Alignment::Values(Bulk(queried.values(stretch.items.clone())));
+            send_stretch(channels, COORDINATOR, &stretch, &values).await?;
+        }
+        channels.context.activity.at_share(part + 1, sizes.parts());
     }
-    let (values_of, sealer) = sender.finish(kinds);
-    for stretch in sizes.values() {
-        send_stretch(channels, COORDINATOR, &stretch, &Alignment::Values(Bulk(values_of(stretch.items.clone()))))
-            .await?;
-    }
-    Ok(sealer)
+    Ok(sender.finish(kinds))
 }
 
 /// Gives its row in each slot. The rows that took part stood in this `order`.

@@ -5,12 +5,14 @@ use super::standing::{Joined, PROXY_VARIABLE, Standing};
 use crate::job::Screen;
 use crate::job::order::{self, Errand, Order};
 use crate::job::overlap::CountOverlap;
+use crate::job::summary;
 use crate::job::tune::{self, Tune};
 use link::order::Posted;
 use link::{ProxyChoice, Way};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
+use table::Part;
 
 use base::cause::Cause;
 use base::context::RunContext;
@@ -111,6 +113,9 @@ pub(super) struct Arguments {
     /// With --predict, at the coordinator: score with its own model, and ask no worker
     #[arg(long, requires = "predict")]
     alone: bool,
+    /// With --predict, at every party: score only the ids in one of N equal parts. I counts from 0 or from 1, since N/N is 0/N
+    #[arg(long, value_name = "I/N", requires = "predict")]
+    part: Option<Part>,
     /// The order for which a standing worker has started this node
     #[arg(long, hide = true)]
     order: Option<PathBuf>,
@@ -223,7 +228,7 @@ impl Arguments {
     fn errand(&self) -> Option<Errand> {
         let digest = |folder| order::digest_of(folder, None).ok();
         Some(match (&self.predict, &self.evaluate) {
-            (Some(model), _) => Errand::Predict { model: digest(model)? },
+            (Some(model), _) => Errand::Predict { model: digest(model)?, part: self.part },
             (_, Some(model)) => Errand::Evaluate { model: digest(model)? },
             _ if self.overlap => Errand::Overlap,
             _ if self.screen => Errand::Screen,
@@ -295,6 +300,7 @@ fn run_job(arguments: &Arguments, serial: Option<File>, context: &RunContext) ->
         return Err(Error::input("--alone is for the coordinator, whose own model scores the rows"));
     }
     job.scores_alone = arguments.alone;
+    job.keep_to(arguments.part)?;
     let order = Posted::default();
     order_id.into_iter().for_each(|id| order.set(link::order::Order { id, body: Vec::new() }));
     if let Some(errand) = (arguments.is_coordinator() && !arguments.launched).then(|| arguments.errand()).flatten() {
@@ -389,6 +395,10 @@ impl Runner<'_> {
             // Launched nodes share a terminal, where the coordinator speaks for all.
             if node.is_coordinator() || !arguments.launched {
                 context.activity.break_silences(name.clone());
+            }
+            // Whatever runs the parts starts a failed one again as it was.
+            if arguments.part.is_some() && !folder.join(summary::FILE_NAME).exists() {
+                Log::set_aside(&folder, &name)?;
             }
             let start = match (arguments.left_alone, arguments.resume) {
                 (true, _) => Start::Alone,

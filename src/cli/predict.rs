@@ -1,6 +1,7 @@
 //! `cotangent predict`: scores a job's tables with a trained model, on local processes.
 
 use std::path::{Path, PathBuf};
+use table::Part;
 
 use base::context::RunContext;
 use base::error::Result;
@@ -30,6 +31,9 @@ pub(super) struct Arguments {
     /// Score with the label holder's own model, and ask no partner
     #[arg(long)]
     alone: bool,
+    /// Score only the ids in one of N equal parts. I counts from 0 or from 1, since N/N is 0/N
+    #[arg(long, value_name = "I/N")]
+    part: Option<Part>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -41,6 +45,8 @@ pub(super) fn run(arguments: Arguments, context: &RunContext) -> Result<()> {
     options.extend(arguments.alone.then(|| "--alone".into()));
     let mut job = arguments.tables.read_job(&arguments.job)?;
     job.scores_alone = arguments.alone;
+    job.keep_to(arguments.part)?;
+    options.extend(arguments.part.map(|part| launch::option("--part", part.to_string())));
     let out = arguments.tables.launch((&job, &arguments.job), "predict", arguments.out, options, &context.stop)?;
     show_results(&out, arguments.json, arguments.explain)
 }

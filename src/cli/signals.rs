@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use base::error::{Error, Result};
+use base::memory;
 use base::stop::{Pending, Stop};
 use base::sync::spawn;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
@@ -37,6 +38,8 @@ enum Event {
     Finished(ExitCode),
     Signal,
     InputClosed,
+    /// It needs more memory, and the disk cannot take its place.
+    NoRoom(Error),
 }
 
 /// Gives the `command`'s status, or a failure if it had to be cut short.
@@ -56,6 +59,9 @@ pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send +
             on_close.send(Event::InputClosed)
         })?;
     }
+    let on_no_room = sender.clone();
+    spawn("memory", move || on_no_room.send(Event::NoRoom(memory::watch())))?;
+    memory::set_budget(memory::without_swap());
     let run =
         move || sender.send(Event::Finished(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(PANICKED.into())));
     let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
@@ -69,7 +75,7 @@ pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send +
         return Ok(status);
     }
     stop.remove_unfinished();
-    Ok(ExitCode::FAILURE)
+    if let Some(Event::NoRoom(error)) = last_event { Err(error) } else { Ok(ExitCode::FAILURE) }
 }
 
 /// Gives the command time to end by itself. None if it did not.

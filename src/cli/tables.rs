@@ -1,6 +1,8 @@
-//! The options that put other tables in place of a job's, and that trace predictions back to them.
+//! The options that put other tables in place of a job's, that trace predictions back to them, and that bound the memory which they take.
 
 use crate::job::Leeway;
+use base::memory;
+use bytesize::ByteSize;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +14,20 @@ use crate::job::Job;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Tables {
-    /// A table to read in place of that party's `data`; the label holder is `coordinator`. It may repeat
+    /// A table, or a folder or pattern of its parts, to read in place of that party's `data`; the label holder is `coordinator`. It may repeat
     #[arg(long, value_name = "PARTY=FILE")]
     data: Vec<String>,
     /// End each prediction with its row's line in the label holder's table
     #[arg(long)]
     lines: bool,
+    /// The memory that each party keeps to, as in 2GB. Its large lists then go to files in TMPDIR [default: the control group's limit, or the machine's]
+    #[arg(long, env = "COTANGENT_MEMORY", value_name = "SIZE", value_parser = budget)]
+    memory: Option<u64>,
+}
+
+fn budget(text: &str) -> std::result::Result<u64, &'static str> {
+    let bytes = text.parse::<ByteSize>().ok().filter(|&size| size >= ByteSize::mb(16));
+    bytes.map(|size| size.0).ok_or("give at least 16MB, with a unit, as in 500MB or 2GiB")
 }
 
 impl Tables {
@@ -31,6 +41,7 @@ impl Tables {
     }
 
     fn apply(&self, mut job: Job) -> Result<Job> {
+        self.memory.into_iter().for_each(memory::set_budget);
         job.lists_lines = self.lines;
         for given in &self.data {
             let parts = given.split_once('=').filter(|(_, file)| !file.is_empty());
@@ -45,7 +56,9 @@ impl Tables {
 
     /// The same again, for a node's command line.
     pub(super) fn options(&self) -> impl Iterator<Item = OsString> {
-        self.data.iter().map(|given| launch::option("--data", given)).chain(self.lines.then(|| "--lines".into()))
+        let data = self.data.iter().map(|given| launch::option("--data", given));
+        let memory = self.memory.map(|bytes| launch::option("--memory", bytes.to_string()));
+        data.chain(self.lines.then(|| "--lines".into())).chain(memory)
     }
 
     /// Runs the parties of the `job` at `path` with the `options` of a `task`, and gives the folder of the results.

@@ -108,7 +108,10 @@ fn replay_run(run: &Run, folder: &Path, arguments: &Arguments, context: &RunCont
     let (start, scratch) = (run.coordinator().start(), super::launch::scratch(&context.stop)?);
     let from_sums = job::replay::is_from_sums(folder);
     let (mut job, out) = (arguments.job.as_deref().map(Job::read).transpose()?, scratch.path().join("replay"));
-    job.iter_mut().for_each(|job| job.scores_alone = job::replay::was_alone(folder));
+    if let Some(job) = &mut job {
+        job.scores_alone = job::replay::was_alone(folder);
+        job.keep_to(job::replay::part_of(folder))?;
+    }
     match (start.task.as_str(), &job, &arguments.model) {
         // A study's results follow from its logs, and have been checked against them.
         ("study", ..) => return replay(&Study::logged(&start.definition)?, run, &out, context).map(|()| Vec::new()),

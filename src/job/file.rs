@@ -5,6 +5,7 @@ use crate::protocol::crew::Crew;
 use link::RelayAddress;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use table::Part;
 use table::Workers;
 
 use autodiff::circuit::WORKER_LIMIT;
@@ -93,6 +94,8 @@ pub(crate) struct Job {
     pub(crate) lists_lines: bool,
     /// Whether rows are scored by the label holder's own model, with no worker. The command line decides that too.
     pub(crate) scores_alone: bool,
+    /// If it scores only a part of the ids.
+    pub(super) part: Option<Part>,
 }
 
 /// The workers' names and the coordinator's id columns, in a job that may be unfinished.
@@ -199,6 +202,7 @@ impl Job {
             links: LinkConfig { address, way, plaintext, timeouts, keys },
             lists_lines: false,
             scores_alone: false,
+            part: None,
         };
         job.check_log_link()?;
         job.check_matching().map(|()| job)
@@ -307,6 +311,21 @@ impl Job {
         let table = node.place().map_or(Some(&mut self.coordinator.table), |place| self.workers[place].table.as_mut());
         let name = &self.participants[node].name;
         table.map(|table| table.replace(path)).ok_or_else(|| Error::input(format!("{name} has no table in the job")))
+    }
+
+    /// Has every party score only the ids of one `part`, if there is one.
+    pub(crate) fn keep_to(&mut self, part: Option<Part>) -> Result<()> {
+        self.part = part;
+        self.links.way.lane = part.map_or(0, |part| part.index);
+        for table in self.workers.iter_mut().flat_map(|worker| &mut worker.table).chain([&mut self.coordinator.table]) {
+            if part.is_some() && !table.layout.other_ids.is_empty() {
+                let problem =
+                    "--part goes by one id, and with `other_ids` a row's match may lie in another part. Remove either";
+                return Err(Error::input(problem).within(self.path.display()));
+            }
+            table.layout.part = part;
+        }
+        Ok(())
     }
 
     /// Whether training stores the label holder's own model. A worker may have taken its name.

@@ -5,6 +5,7 @@ pub(crate) use super::explanation::Explained;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use table::Listing;
 
 use base::context::RunContext;
 use base::error::Result;
@@ -109,12 +110,20 @@ pub(crate) struct SourceFile {
     sha256: Arc<OnceLock<Option<String>>>,
 }
 
+/// That of a file, or for several that of their digests, each on a line.
+fn sha256_of(path: &Path) -> Option<String> {
+    let Listing { root, files } = Listing::of(path).ok()?;
+    let digests = files.iter().map(|file| file.is_file().then(|| files::sha256_of(file).ok()).flatten());
+    let mut digests = digests.collect::<Option<Vec<_>>>()?;
+    if root.is_none() { digests.pop() } else { Some(files::sha256((digests.join("\n") + "\n").as_bytes())) }
+}
+
 impl SourceFile {
     /// The file is hashed on a thread of its own, while the run goes on.
     fn new(role: &'static str, path: &Path) -> Self {
         let file = Self { role, path: path.into(), sha256: Arc::default() };
         let (path, sha256) = (file.path.clone(), file.sha256.clone());
-        let hash = move || sha256.set(path.is_file().then(|| files::sha256_of(&path).ok()).flatten());
+        let hash = move || sha256.set(sha256_of(&path));
         if std::thread::Builder::new().spawn(hash).is_err() {
             let _ = file.sha256.set(None);
         }

@@ -34,7 +34,8 @@ impl Job {
     /// The shards say what the model is, so nothing else in the job has to agree.
     pub(crate) fn scoring_roster(&self) -> Roster {
         let participants = &self.participants[..if self.scores_alone { 1 } else { self.participants.len() }];
-        let definition = json!({"parties": parties(participants)});
+        let definition =
+            without_unset(json!({"parties": parties(participants), "parts": self.part.map(|part| part.count)}));
         let workers = participants[1..].iter().map(|worker| Node { name: worker.name.clone(), role: worker.role });
         // Rows are scored in the same way at the other two levels.
         let protect = (self.coordinator.terms.protect == Protect::Both).then(|| Protect::Both.name());

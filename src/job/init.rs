@@ -302,6 +302,8 @@ fn check_count(workers: usize) -> Result<()> {
 
 /// A valid name that needs no quotes in a shell, with room for a number.
 fn name_after(table: &Path) -> String {
+    let root = table::Listing::of(table).ok().and_then(|listing| listing.root);
+    let table = root.as_deref().unwrap_or(table);
     let is_packed = table.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
     let table = if is_packed { Path::new(table.file_stem().unwrap_or_default()) } else { table };
     let stem = table.file_stem().unwrap_or_default().to_string_lossy();
@@ -314,10 +316,12 @@ fn name_after(table: &Path) -> String {
 /// The way from `folder` to `file`. Folders are resolved first, since `..` leaves a link's target, not the link.
 fn relative(file: &Path, folder: &Path) -> Result<PathBuf> {
     let resolve = |folder: &Path| folder.canonicalize().map_err(|error| Error::reading_failed(folder, error));
-    let (from, to) = (resolve(folder)?, resolve(files::folder_of(file))?);
+    // The folders in a pattern do not exist under those names.
+    let above = file.ancestors().skip(1).find(|above| above.exists()).unwrap_or("".as_ref());
+    let (from, to) = (resolve(folder)?, resolve(&Path::new(".").join(above))?);
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let way = from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared));
-    Ok(way.collect::<PathBuf>().join(file.file_name().unwrap_or_default()))
+    Ok(way.collect::<PathBuf>().join(file.strip_prefix(above).unwrap_or(file)))
 }
 
 fn write_new(job: &Path, text: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! What a coordinator asks of a standing worker, and what that worker makes of it.
 
 use std::path::{Path, PathBuf};
+use table::Part;
 
 use base::cause::Cause;
 use base::error::{Error, Result};
@@ -29,6 +30,7 @@ pub(crate) enum Errand {
     Tune,
     Predict {
         model: String,
+        part: Option<Part>,
     },
     Evaluate {
         model: String,
@@ -69,7 +71,7 @@ impl Errand {
 
     pub(crate) fn model(&self) -> Option<&str> {
         match self {
-            Self::Predict { model } | Self::Evaluate { model } | Self::Serve { model } => Some(model),
+            Self::Predict { model, .. } | Self::Evaluate { model } | Self::Serve { model } => Some(model),
             Self::Overlap | Self::Screen | Self::Train { .. } | Self::Tune => None,
         }
     }

@@ -1,6 +1,7 @@
 //! What one party takes to a machine of its own.
 
 use std::path::PathBuf;
+use table::Listing;
 
 use base::context::RunContext;
 use base::error::Result;
@@ -21,14 +22,20 @@ pub(crate) struct PartyFiles {
 impl Job {
     /// The files of `node`, for a coordinator at `address` on a network that may carry plaintext.
     pub(crate) fn files_of(&self, node: NodeId, address: &str, context: &RunContext) -> Result<PartyFiles> {
-        let (mut job, mut files): (Table, _) = (files::read_toml(&self.path)?, Vec::new());
+        let (mut job, mut files): (Table, Vec<_>) = (files::read_toml(&self.path)?, Vec::new());
+        let listing = self.table(node).map(|table| Listing::of(&table.path)).transpose()?;
+        if let Some(Listing { root: Some(root), files: parts }) = &listing {
+            set(party_table(&mut job, node), "data", "data");
+            let inside = |part: &PathBuf| format!("data/{}", part.strip_prefix(root).unwrap_or(part).display());
+            files.extend(parts.iter().map(|part| (inside(part), part.clone())));
+        }
         // A file keeps its name, so that messages about it make sense. The folders keep equal names apart.
         let mut take = |table: Option<&mut Value>, key: &str, source: PathBuf| {
             let path = format!("{key}/{}", source.file_name().unwrap_or_default().display());
             set(table, key, &path);
             files.push((path, source));
         };
-        if let Some(table) = self.table(node) {
+        if let Some(table) = self.table(node).filter(|_| listing.is_some_and(|it| it.root.is_none())) {
             take(party_table(&mut job, node), "data", table.path.clone());
         }
         if let Some(key) = self.links.keys.get(node.index()) {

@@ -31,6 +31,11 @@ pub(crate) fn was_alone(run: &Path) -> bool {
     files::read_json::<Fields>(&run.join(SUMMARY)).is_ok_and(|summary| summary.contains_key("unavailable"))
 }
 
+/// The part of the ids that a run scored, unless it took all.
+pub(crate) fn part_of(run: &Path) -> Option<table::Part> {
+    files::read_json::<Fields>(&run.join(SUMMARY)).ok()?.get("part")?.as_str()?.parse().ok()
+}
+
 /// Whether a run's figures came from a tally. Its digest is the same either way, if it trained.
 pub(crate) fn is_from_sums(run: &Path) -> bool {
     files::read_json::<Fields>(&run.join(SUMMARY)).is_ok_and(|summary| summary.contains_key("from_sums"))

@@ -88,6 +88,11 @@ impl TableFile {
         Table::read(&self.path, &Layout { verbatim, optional, ..self.layout.clone() }, Some(stored), context)
     }
 
+    /// The same, for rows that will be asked for in any order.
+    pub(super) fn served(&self) -> Self {
+        Self { path: self.path.clone(), layout: Layout { is_served: true, ..self.layout.clone() } }
+    }
+
     /// The new table may be of another format, which has no use for some settings.
     pub(super) fn replace(&mut self, path: &Path) {
         self.path = path.into();

@@ -60,6 +60,7 @@ pub(super) struct Section {
     dates: Option<DateOrder>,
     encoding: Option<NamedCharset>,
     escape: Option<Escape>,
+    merge_columns: Option<bool>,
     sheet: Option<String>,
     #[serde(default)]
     missing: Vec<Marker>,
@@ -121,7 +122,7 @@ impl Section {
         ]
     }
 
-    fn table_keys(&self) -> [(&str, bool); 18] {
+    fn table_keys(&self) -> [(&str, bool); 19] {
         [
             ("id", self.id.is_some()),
             ("id_form", self.id_form.is_some()),
@@ -133,6 +134,7 @@ impl Section {
             ("dates", self.dates.is_some()),
             ("encoding", self.encoding.is_some()),
             ("escape", self.escape.is_some()),
+            ("merge_columns", self.merge_columns.is_some()),
             ("sheet", self.sheet.is_some()),
             ("missing", !self.missing.is_empty()),
             ("bins", self.bins.is_some()),
@@ -169,6 +171,7 @@ impl Section {
             dates: self.dates,
             charset: self.encoding.map(|named| named.0),
             escape: self.escape,
+            merges_columns: self.merge_columns == Some(true),
             sheet: self.sheet.clone(),
             missing: self.missing.iter().map(Marker::text).collect(),
             ..Layout::default()

@@ -151,6 +151,8 @@ pub(crate) struct Scored {
     pub(crate) digest: String,
     /// The digest of the run that trained the model.
     pub(crate) model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) part: Option<table::Part>,
     #[serde(flatten)]
     pub(crate) matching: Matching,
     /// Those that every party holds and reads.

@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
+use table::Part;
 
 use super::entries::{Counts, Entry, Event, Holder, Refused, Work};
 
 /// Numbers and models count for so many days.
 pub(crate) const WINDOW_DAYS: i64 = 30;
+
+/// The setting of an attempt that names its part.
+pub(crate) const PART: &str = "part";
 
 /// Days are those of UTC.
 pub(crate) fn date_of(time: Timestamp) -> Date {
@@ -24,6 +28,9 @@ pub(crate) struct Attempt {
     /// When it began, and when it was last heard of.
     pub(crate) began: Timestamp,
     latest: Timestamp,
+    /// If it scores a part of the ids: which, and how many the coordinator has there.
+    part: Option<Part>,
+    asked: u64,
     pub(crate) rows: u64,
     pub(crate) cells: u64,
     pub(crate) shared: u64,
@@ -71,6 +78,8 @@ impl Book {
                 run,
                 work,
                 is_resumed,
+                part: job.get(PART).and_then(|part| part.parse().ok()),
+                asked: 0,
                 job,
                 began: at,
                 latest: at,
@@ -89,6 +98,7 @@ impl Book {
                     (it.rows, it.cells, it.shared, it.is_hidden) = (rows, cells, shared, is_hidden)
                 });
             }
+            Event::Asked { attempt, ids } => self.change(&attempt, at, |it| it.asked = ids),
             Event::Opening { attempt, numbers, limit } => {
                 self.change(&attempt, at, |it| (it.numbers, it.limit) = (numbers, Some(limit)));
             }
@@ -148,10 +158,33 @@ impl Book {
         self.recent(now).map(|attempt| attempt.cells).max().unwrap_or(0)
     }
 
+    fn today(&self, now: Timestamp) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().rev().take_while(move |attempt| date_of(attempt.began) == date_of(now))
+    }
+
     /// Today's starts from nothing.
     pub(crate) fn runs(&self, now: Timestamp) -> u64 {
-        let today = self.attempts.iter().rev().take_while(|attempt| date_of(attempt.began) == date_of(now));
-        today.filter(|attempt| !attempt.is_resumed && attempt.work != Work::Serve).count() as u64
+        self.runs_with(None, now) - 1
+    }
+
+    /// The same with one more, of a `part` or of a whole. All parts of a whole are one run, as often as any of them has begun.
+    pub(crate) fn runs_with(&self, part: Option<Part>, now: Timestamp) -> u64 {
+        let counted = self.today(now).filter(|attempt| !attempt.is_resumed && attempt.work != Work::Serve);
+        let mut parts = Vec::from_iter(counted.map(|attempt| attempt.part).chain([part]));
+        parts.sort_unstable();
+        let wholes = parts.chunk_by(|a, b| a.map(|it| it.count) == b.map(|it| it.count));
+        wholes.filter_map(|parts| parts.chunk_by(|a, b| a == b).map(<[_]>::len).max()).sum::<usize>() as u64
+    }
+
+    /// The ids that the coordinator has had today in the other parts of a whole.
+    pub(crate) fn ids_beside(&self, part: Part, now: Timestamp) -> u64 {
+        let mut most = vec![0; part.count.into()];
+        for (other, ids) in self.today(now).filter_map(|attempt| Some((attempt.part?, attempt.asked))) {
+            if other.count == part.count && other != part {
+                most[usize::from(other.index)] = ids.max(most[usize::from(other.index)]);
+            }
+        }
+        most.into_iter().fold(0, u64::saturating_add)
     }
 
     /// The digests of the models that have scored rows lately, each with the last time that it did.

@@ -91,6 +91,11 @@ pub(crate) enum Event {
         is_resumed: bool,
         job: BTreeMap<String, String>,
     },
+    /// The coordinator has so many `ids` in the part that it scores.
+    Asked {
+        attempt: String,
+        ids: u64,
+    },
     /// The party's table has so many `rows` and `cells`, and so many of the rows are `shared`.
     Matched {
         attempt: String,

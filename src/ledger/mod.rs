@@ -14,7 +14,7 @@ mod reading;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::book::{Attempt, Book, WINDOW_DAYS, date_of};
+pub(crate) use self::book::{Attempt, Book, PART, WINDOW_DAYS, date_of};
 pub(crate) use self::day::{Day, DayEntry};
 pub(crate) use self::earlier::Billing;
 pub(crate) use self::entries::{Counts, Event, Holder, Refused, Work};

@@ -28,9 +28,9 @@ pub(crate) enum Alignment {
     Bins {
         seed: u128,
     },
-    /// The coordinator's masked codewords for the next bins.
+    /// The coordinator's masked codewords for the next part's bins. The first also start the VOLE.
     Queries(Bulk<u8>),
-    /// For each of a worker's next ids, the values of its three bins' functions.
+    /// For a worker's next entries in that part, the values of their three bins' functions.
     Values(Bulk<u8>),
     /// A bit for each bucket that hashes of so many bits make. Only the rows in those that are set take part. Answered by the
     /// `Size` of those.

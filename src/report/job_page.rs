@@ -7,14 +7,12 @@ use super::chart::{self, Series};
 use super::findings::{self, score_table};
 use super::html::{Html, Width, card, document, grid, section, table};
 use super::job::{comparison, fold_comparison, status_comparison, verdict};
-use super::learned::{disclosures, of_scoring};
+use super::learned::{FOLLOWING, disclosures, matching_facts, of_scoring};
 use super::model_charts::{self, thinned};
 use super::{provenance, worker_page};
 use crate::job::filing::{Filing, Models, ReportContent};
-use crate::job::summary::{Analysis, CrossValidation, Evaluated, Matching, PartnerRows, Point, RowCounts, Summary};
+use crate::job::summary::{Analysis, CrossValidation, Evaluated, Point, RowCounts, Summary};
 use crate::objective::Gain;
-
-pub(super) const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";
 
 const IS_THE_ONLY: &str = "is the only one";
 
@@ -43,14 +41,6 @@ fn lead(gain: Option<&Gain>, models: Models<'_>, rows: &str, without_own_model: 
 fn facts<'a>(kind: &str, protect: &str, workers: &[String], analysis: &Analysis) -> Vec<(&'a str, String)> {
     let facts = [("Model", kind.into()), ("Protection", protect.into()), ("Partners", workers.join(", "))];
     facts.into_iter().chain(analysis.positive.clone().map(|class| ("Positive class", class))).collect()
-}
-
-pub(super) fn matching_facts(matching: &Matching) -> Option<(&'static str, String)> {
-    let of_partner = |(name, rows): (&String, &PartnerRows)| {
-        format!("{} with {name}, which states {} rows", rows.matched, rows.rows)
-    };
-    let partners = Vec::from_iter(matching.partners.iter().map(of_partner));
-    (!partners.is_empty()).then(|| ("Matched", partners.join("; ")))
 }
 
 fn training(filing: &Filing<'_>, summary: &Summary, models: Models<'_>) -> Html {

@@ -1,6 +1,7 @@
 //! What each side of a run learned of the other, in sentences.
 
 use crate::family::FamilyKind;
+use crate::job::summary::PartnerRows;
 use crate::job::summary::{Evaluated, Matching, Summary};
 use crate::privacy::Leak;
 
@@ -200,3 +201,13 @@ fn labels(summary: &Summary) -> String {
         "Label leak: {worker}'s cotangents gave away {recovered} ± {margin} of the {what}; guessing gets {chance}. {limit}."
     )
 }
+
+pub(super) fn matching_facts(matching: &Matching) -> Option<(&'static str, String)> {
+    let of_partner = |(name, rows): (&String, &PartnerRows)| {
+        format!("{} with {name}, which states {} rows", rows.matched, rows.rows)
+    };
+    let partners = Vec::from_iter(matching.partners.iter().map(of_partner));
+    (!partners.is_empty()).then(|| ("Matched", partners.join("; ")))
+}
+
+pub(super) const FOLLOWING: &str = "This holds for parties that run this program, whatever tables and settings they give it. Each number that is opened can be aimed at one cell, so the terms bound how many are.";

@@ -98,12 +98,12 @@ pub(super) fn screening_page(filing: &Filing<'_>, screening: &Screening) -> Stri
     let learned = "The label holder got one number for each column, its number of bins, and its name if the partner has set `explain`. \
                    It also learned which of its own ids each partner holds. A partner got nothing of the labels, or of the results.";
     let mut facts = vec![("Training rows", screening.rows.to_string())];
-    facts.extend(super::job_page::matching_facts(&screening.matching));
+    facts.extend(super::learned::matching_facts(&screening.matching));
     let body = html! {
         p.lead { (verdict(screening)) }
         (provenance::heading(filing, facts))
         (section("What would each column add?", note, content))
-        (section("What each side learned", super::job_page::FOLLOWING, html! { p { (learned) } }))
+        (section("What each side learned", super::learned::FOLLOWING, html! { p { (learned) } }))
         (provenance::sections(filing))
     };
     document("Cotangent screening report", body)

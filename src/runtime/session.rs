@@ -182,9 +182,9 @@ impl Session<'_> {
 
     /// After [`leave`](Self::leave), stays until the coordinator can do without this worker.
     pub(crate) async fn await_release(&mut self) -> Result<()> {
-        match self.channels.receive(NodeId::COORDINATOR, "store its shard").await? {
+        match self.channels.receive(NodeId::COORDINATOR, "store its results").await? {
             Control::Released => Ok(()),
-            _ => Err(self.channels.unexpected(NodeId::COORDINATOR, "word that its shard is stored")),
+            _ => Err(self.channels.unexpected(NodeId::COORDINATOR, "word that its results are stored")),
         }
     }
 }

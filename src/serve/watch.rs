@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use table::Listing;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
@@ -20,7 +21,7 @@ use crate::job::{Job, serving};
 pub(super) const PERIOD: Duration = Duration::from_millis(500);
 
 /// By file: the hangups so far, each of which counts as a change, and what tells one version of it from another.
-type Stamps = Vec<(u64, Option<(u64, u64, i64, i64)>)>;
+type Stamps = Vec<(u64, Vec<Option<(u64, u64, i64, i64)>>)>;
 
 pub(super) struct Watch {
     context: RunContext,
@@ -39,7 +40,12 @@ pub(super) struct Watch {
 fn stamps(paths: &[PathBuf], hangups: u64) -> Stamps {
     let stamp =
         |path: &PathBuf| path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-    paths.iter().map(|path| (hangups, stamp(path))).collect()
+    paths.iter().map(|path| (hangups, files_of(path).iter().map(stamp).collect())).collect()
+}
+
+/// A table may be many.
+fn files_of(path: &Path) -> Vec<PathBuf> {
+    Listing::of(path).map(|listing| listing.files).unwrap_or_default()
 }
 
 /// What an older model that is still in use makes of a new table. If it cannot read that, it keeps the old one.
@@ -83,8 +89,9 @@ impl Watch {
     fn look_for_writers(&mut self) {
         let Some(writers) = &mut self.writers else { return };
         // Every file is asked about, so that every folder is watched.
-        let open = Vec::from_iter(self.paths.iter().filter(|path| writers.has_one(path)));
-        let unfinished = open.first().map(|&path| path.clone());
+        let open =
+            Vec::from_iter(self.paths.iter().flat_map(|path| files_of(path)).filter(|path| writers.has_one(path)));
+        let unfinished = open.into_iter().next();
         if let Some(path) = unfinished.as_ref().filter(|_| unfinished != self.unfinished) {
             tracing::info!("{} is being written, and is loaded once it is closed, or on SIGHUP", path.display());
         }

@@ -85,7 +85,7 @@ fn a_gain_is_what_the_column_explains_and_the_job_can_then_use_it() {
     assert_eq!(line, r#"use = { bureau = ["strong", "bent"], shop = [2] }"#);
     folder.edit("job.toml", "[train]", &format!("[model]\n{line}\n[train]"));
     let said = folder.run("train job.toml --out chosen").succeeded().stderr;
-    assert!(said.contains("\"weak\"") && !said.contains("\"static\"") && !said.contains("\"noise\""), "{said}");
+    assert!(said.contains("weak: ") && !said.contains("static") && !said.contains("noise"), "{said}");
     folder.run("predict job.toml --model chosen").succeeded();
     for (old, new, error) in
         [("[2]", "[3]", "numbered from 1 to 2"), ("\"bent\"", "'id'", "is an id"), ("shop = [", "mall = [", "no party")]

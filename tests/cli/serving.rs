@@ -60,7 +60,7 @@ fn so_it_is_for_amounts_many_classes_and_several_workers() {
         let folder = strongest(workers, rule, &format!("{settings}\n[train]\nsteps = 5"));
         folder.run("train job.toml --out run").succeeded();
         rewrite(&folder, "w1.csv", |rows| rows.truncate(380));
-        check_against_predict(&folder, if settings == top { 3.0 } else { 2.0 });
+        check_against_predict(&folder, 2.0);
     }
     let folder = strongest(1, |values| format!("c{}", (values[0] + values[1] + 2.0) as u8), "[train]\nsteps = 2");
     assert_eq!(folder.json("train job.toml --out run")["protect"], "both");

@@ -194,6 +194,20 @@ class Calls(InFolder):
         with self.assertRaisesRegex(cotangent.InputError, "proxy"):
             cotangent.node("job.toml", name="bureau", out="none", standing=True, proxy="socks5://127.0.0.1:1")
 
+    def test_a_folder_of_parquet_parts_is_one_table(self):
+        whole = self.train().summary["digest"]
+        Path("parts").mkdir()
+        narrow = BUREAU.iloc[300:, ::-1].astype({"accounts": "Int16", "credit_used": "float32"})
+        BUREAU[:300].to_parquet("parts/0.parquet", index=False)
+        narrow.to_parquet("parts/1.parquet", index=False, compression="zstd")
+        BUREAU[["id"]][:0].to_parquet("parts/2.parquet", index=False)
+        self.assertEqual(self.train(bureau="parts", out="folder").summary["digest"], whole)
+        BUREAU.to_parquet("hive", partition_cols=["housing"], index=False)
+        self.assertEqual(self.train(bureau="hive", out="partitions").summary["digest"], whole)
+        narrow.astype({"accounts": str}).to_parquet("parts/1.parquet", index=False)
+        with self.assertRaisesRegex(cotangent.InputError, '0.parquet stores column "accounts" as numbers, but .*1.parquet'):
+            self.train(bureau="parts", out="refused")
+
     def test_failures_carry_their_cause(self):
         mixed = LENDER.astype({"age": object})
         mixed.loc[3, "age"] = "old"

@@ -1,6 +1,7 @@
 //! What a run needs of the process around it: somewhere to warn, to show progress, and to hear that it must stop.
 
 use std::fmt::Display;
+use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -20,6 +21,8 @@ pub struct RunContext {
     /// The node that is speaking, once that is known.
     node: Option<Arc<str>>,
     warnings: Arc<Mutex<Vec<String>>>,
+    /// How many more warnings it may give, if they are rationed.
+    ration: Option<Arc<AtomicIsize>>,
 }
 
 impl RunContext {
@@ -32,9 +35,18 @@ impl RunContext {
         Self { node: Some(name.into()), warnings: Arc::default(), ..self.clone() }
     }
 
+    /// The same context, for work that may find one fault in each of many files. It gives only so many warnings.
+    pub fn rationed(&self, warnings: isize) -> Self {
+        Self { ration: Some(Arc::new(warnings.into())), ..self.clone() }
+    }
+
     /// Prints a warning, and keeps it for the node's report.
     pub fn warn(&self, warning: impl Display) {
-        let warning = warning.to_string();
+        let warning = match self.ration.as_ref().map(|left| left.fetch_sub(1, Relaxed)) {
+            Some(..0) => return,
+            Some(0) => format!("{warning} Further warnings of this kind are left out."),
+            _ => warning.to_string(),
+        };
         if self.activity.console.is_hushed() && lock(&self.warnings).contains(&warning) {
             return;
         }

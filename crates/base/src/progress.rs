@@ -30,6 +30,7 @@ struct State {
 struct Phase {
     what: &'static str,
     step: Option<u64>,
+    percent: Option<u64>,
     left: Option<TimeLeft>,
 }
 
@@ -45,6 +46,7 @@ impl Display for Phase {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.what)?;
         self.step.map_or(Ok(()), |step| write!(formatter, ", step {step}"))?;
+        self.percent.map_or(Ok(()), |percent| write!(formatter, ", {percent}%"))?;
         match self.left {
             None => Ok(()),
             Some(TimeLeft::About(time)) => write!(formatter, ", about {} left", HumanDuration(time)),
@@ -62,12 +64,18 @@ impl Activity {
 
     /// Notes what this node has begun, such as "matching ids".
     pub fn begin(&self, what: &'static str) {
-        lock(&self.state).phase = Some(Phase { what, step: None, left: None });
+        lock(&self.state).phase = Some(Phase { what, step: None, percent: None, left: None });
     }
 
     /// Notes how many steps of that this node has taken.
     pub fn at_step(&self, step: u64) {
         lock(&self.state).phase.iter_mut().for_each(|phase| phase.step = Some(step));
+    }
+
+    /// Notes that it has `done` so much of about this `total`, unless that is unknown.
+    pub fn at_share(&self, done: usize, total: usize) {
+        let percent = (100 * done as u64).checked_div(total as u64).map(|percent| percent.min(99));
+        lock(&self.state).phase.iter_mut().for_each(|phase| phase.percent = percent);
     }
 
     /// Notes the time that it will still take, unless it is over.

@@ -1,6 +1,6 @@
 //! The ways in which a peer can break the protocol.
 
-use super::transport::{LINK_VERSION, MAGIC, PACKET_LIMIT};
+use super::version::{LINK_VERSION, MAGIC, PACKET_LIMIT};
 
 /// Each completes "PEER sent ...".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

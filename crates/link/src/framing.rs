@@ -6,7 +6,7 @@
 
 use super::fault::Fault;
 use super::noise::{Cipher, TAG_BYTES};
-use super::transport::{PREAMBLE_BYTES, preamble};
+use super::version::{PREAMBLE_BYTES, preamble};
 
 /// The most bytes in a frame's body: what one Noise message can hold.
 pub(super) const BODY_LIMIT: usize = u16::MAX as usize - TAG_BYTES;

@@ -11,7 +11,7 @@ use super::frame;
 use super::framing::Writer;
 use super::noise::{First, Second, Third};
 use super::settings::{Role, Settings};
-use super::transport::preamble;
+use super::version::preamble;
 use crate::keys::PublicKey;
 
 /// The most bytes in a worker's name.
@@ -42,6 +42,7 @@ pub(super) struct Hello {
     pub(super) received: u64,
     /// The id of the order for which a standing worker has started this node.
     pub(super) order: Option<u64>,
+    pub(super) lane: u16,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -87,6 +88,8 @@ pub(super) enum Refusal {
     NoKeys,
     #[error("the coordinator that asked for this run has gone, and another has started")]
     OtherOrder,
+    #[error("the coordinator has another --part")]
+    OtherLane,
 }
 
 impl Refusal {
@@ -100,16 +103,20 @@ impl Refusal {
             | Self::WorkerRestarted
             | Self::CoordinatorRestarted
             | Self::Abandoned
-            | Self::OtherOrder => None,
+            | Self::OtherOrder
+            | Self::OtherLane => None,
         }
     }
 
     /// Why the worker that was turned away stops.
     pub(super) fn cause(&self) -> Cause {
         match self {
-            Self::Version | Self::WorkerRestarted | Self::CoordinatorRestarted | Self::Abandoned | Self::OtherOrder => {
-                Cause::Refused
-            }
+            Self::Version
+            | Self::WorkerRestarted
+            | Self::CoordinatorRestarted
+            | Self::Abandoned
+            | Self::OtherOrder
+            | Self::OtherLane => Cause::Refused,
             Self::Job(_)
             | Self::Name
             | Self::Role(_)
@@ -126,10 +133,14 @@ impl Hello {
     /// Which of the job's workers this is.
     pub(super) fn identify(&self, settings: &Settings, key: Option<PublicKey>) -> Result<usize, Refusal> {
         let peer = self.identify_party(settings, key)?;
+        let difference = settings.job.difference(&self.job);
+        if difference.is_none() && self.lane != settings.way.lane {
+            return Err(Refusal::OtherLane);
+        }
         if self.order.is_some_and(|id| settings.order.get().is_none_or(|order| order.id != id)) {
             return Err(Refusal::OtherOrder);
         }
-        settings.job.difference(&self.job).map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
+        difference.map_or(Ok(peer), |settings| Err(Refusal::Job(settings)))
     }
 
     /// The same, whatever its job.

@@ -24,6 +24,7 @@ mod stream;
 pub mod tcp;
 pub mod transport;
 pub mod tunnel;
+mod version;
 mod warnings;
 
 pub use dial::{ProxyChoice, RelayAddress};

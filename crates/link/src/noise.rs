@@ -8,7 +8,7 @@ use std::sync::Arc;
 use snow::{Builder, HandshakeState, StatelessTransportState};
 
 use super::fault::Fault;
-use super::transport::preamble;
+use super::version::preamble;
 use crate::keys::{PublicKey, SecretKey};
 
 const PATTERN: &str = "Noise_XX_25519_AESGCM_SHA256";

@@ -1,6 +1,7 @@
 //! What a node must know to join a run.
 
 use crate::dial::ProxyChoice;
+use crate::dial::address::Address;
 use crate::order::Posted;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -93,6 +94,12 @@ pub struct LinkConfig {
     pub keys: Vec<ListedKey>,
 }
 
+impl Settings {
+    pub(crate) fn checked_address(&self) -> base::error::Result<Address> {
+        Address::check(&self.address, self.plaintext || self.keys.is_some())
+    }
+}
+
 /// How a node reaches its peers.
 #[derive(Clone, Debug, Default)]
 pub struct Way {
@@ -101,6 +108,8 @@ pub struct Way {
     pub proxy: ProxyChoice,
     /// Whether the link is for serving, which a relay keeps apart from runs.
     pub serves: bool,
+    /// Which of several runs of one job this is, where their coordinators share an address.
+    pub lane: u16,
 }
 
 /// What a node makes of a peer that comes back as a new process.

@@ -1,7 +1,7 @@
 //! Moves bytes between an endpoint and its sockets. Only [`Sockets::nap`] blocks.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 
 use std::ops::Bound::{Excluded, Unbounded};
 use std::task::Context;
@@ -12,11 +12,9 @@ use smol::Async;
 
 use super::dial::Socket;
 use super::endpoint::{Action, ConnectionId, Endpoint};
-use super::source::Source;
+use super::source::{BURST, Source, is_transient};
 
 const READ_BYTES: usize = 128 << 10;
-/// The most accepts, or reads of one socket, in a row: no one source may keep the others waiting.
-pub(super) const BURST: usize = 16;
 
 /// While replies come this fast, a wait yields the core but stays awake: waking an idle core would take as long.
 const SPIN: Duration = Duration::from_micros(250);
@@ -161,8 +159,4 @@ impl Drop for Sockets {
         self.streams.clear();
         self.source.finish();
     }
-}
-
-pub(super) fn is_transient(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }

@@ -13,12 +13,13 @@ use smol::{Async, Timer};
 use super::dial::{self, DialError, Route, Socket};
 use super::duplex::within;
 use super::endpoint::{Action, ConnectionId, Endpoint};
-use super::sockets::{BURST, is_transient};
 
 /// How long a listener rests after it could not accept, as when no file descriptor is left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// How long a coordinator rests after it could not reach its relay.
 const RELAY_PAUSE: Duration = Duration::from_millis(500);
+/// The most accepts, or reads of one socket, in a row: no one source may keep the others waiting.
+pub(super) const BURST: usize = 16;
 /// How long a node that leaves waits for its last bytes to pass through a WebSocket.
 const LAST_BYTES_WAIT: Duration = Duration::from_secs(1);
 
@@ -180,4 +181,8 @@ fn accept(
         }
     }
     has_accepted
+}
+
+pub(super) fn is_transient(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::WouldBlock | std::io::ErrorKind::Interrupted)
 }

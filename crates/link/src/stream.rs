@@ -7,7 +7,7 @@ use base::cause::Failure;
 use super::fault::Fault;
 use super::frame::{Content, Control, Frame, PIECE_LIMIT};
 use super::framing::Writer;
-use super::transport::PACKET_LIMIT;
+use super::version::PACKET_LIMIT;
 
 /// Frames are laid out only this far ahead of the network, so that a long packet is not held twice.
 const WRITE_AHEAD: usize = 256 << 10;

@@ -22,7 +22,7 @@ use rustix::process::{Resource, getrlimit};
 use smol::Timer;
 use smol::future::FutureExt;
 
-use super::dial::{self, Address, Route};
+use super::dial::{self, Route};
 use super::endpoint::Endpoint;
 use super::handshake::NAME_LIMIT;
 use super::order::{Order, Standing};
@@ -77,12 +77,12 @@ impl Tcp {
             return Self::start(Sockets::new(endpoint, source), None, &settings.context.stop);
         }
         check_descriptors(workers)?;
-        let listener = Address::check(settings)?.bind().map_err(|error| {
+        let listener = settings.checked_address()?.bind().map_err(|error| {
             let address = &settings.address;
             Error::failed(format!("cannot listen on {address}: {error}. Set `address` to a free port of this machine"))
         })?;
         let local_address = listener.get_ref().local_addr().ok();
-        local_address.inspect(|&bound| dial::warn_if_unreachable(settings, bound));
+        local_address.inspect(|&bound| dial::warn_if_unreachable(&settings.address, &settings.context, bound));
         Self::start(Sockets::new(endpoint, Source::listener(listener)), local_address, &settings.context.stop)
     }
 

@@ -11,7 +11,7 @@ use snow::{Builder, HandshakeState, TransportState};
 use super::job_digest::JobDigest;
 use super::noise::TAG_BYTES;
 use super::settings::{Keys, Settings};
-use super::transport::preamble;
+use super::version::preamble;
 
 const MESSAGE_BYTES: usize = u16::MAX as usize;
 /// Either message of the handshake fits.

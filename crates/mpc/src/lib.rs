@@ -9,6 +9,7 @@ mod channel;
 mod circuit;
 mod cost;
 mod engine;
+mod noisy;
 mod ot;
 mod packed;
 pub mod plain;
@@ -27,11 +28,12 @@ pub use channel::{Channel, Malformed, Message};
 pub use circuit::{Builder, Circuit, Variants, Wire};
 pub use cost::Cost;
 pub use engine::{Selection, Tables};
+pub use noisy::NoisyShares;
 pub use ot::silent::measure as measure_silent_ots;
 pub use random::SecretRandom;
 pub use session::{
-    Factors, Field, NoisyShares, Promised, Purpose, Records, Revealed, Session, SessionState, To, Tournament,
-    Truncation, signed_worths, unsigned_worths,
+    Factors, Field, Promised, Purpose, Records, Revealed, Session, SessionState, To, Tournament, Truncation,
+    signed_worths, unsigned_worths,
 };
 pub use shares::{BitShares, Shares, Side};
 pub use window::Stretch;

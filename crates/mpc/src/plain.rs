@@ -3,6 +3,7 @@
 //! The parties show each other their inputs, and each step is written as its definition. A result keeps no bit above
 //! its width. The twin runs only between two parties in one thread, so it can never be given a real channel.
 
+use crate::noisy::NoisyShares;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -17,7 +18,7 @@ use crate::circuit::Circuit;
 use crate::engine::{Engine, Lookup, Selection};
 use crate::random::Keystream;
 use crate::rlwe::Scale;
-use crate::session::{Multiplier, NoisyShares, Session, SessionState};
+use crate::session::{Multiplier, Session, SessionState};
 use crate::shares::{Shares, Side, low_bits};
 
 /// Does some `work` at both parties of a plain session, and gives what each returns. Panics if either fails.

@@ -58,24 +58,30 @@ impl SecretRandom {
         self.0.words(count)
     }
 
-    pub(crate) fn blocks(&mut self, count: usize) -> Vec<Block> {
+    /// So many uniform blocks.
+    pub fn blocks(&mut self, count: usize) -> Vec<Block> {
         let mut blocks = vec![0; count];
         self.0.0.apply_keystream(bytemuck::cast_slice_mut(&mut blocks));
         blocks
     }
 
-    /// The numbers below `count` in a uniform order, by Fisher and Yates's shuffle.
+    /// The numbers below `count` in a uniform order.
     pub fn order(&mut self, count: usize) -> Vec<u32> {
         let mut order = Vec::from_iter(0..count as u32);
+        self.shuffle(&mut order);
+        order
+    }
+
+    /// Fisher and Yates's shuffle.
+    pub(crate) fn shuffle<T>(&mut self, items: &mut [T]) {
         let mut words = Vec::new();
-        for last in (1..count).rev() {
+        for last in (1..items.len()).rev() {
             if words.is_empty() {
                 words = self.words(last.min(1024));
             }
             let word = words.pop().expect("it was just filled");
-            order.swap(last, ((u128::from(word) * (last as u128 + 1)) >> 64) as usize);
+            items.swap(last, ((u128::from(word) * (last as u128 + 1)) >> 64) as usize);
         }
-        order
     }
 }
 

@@ -1,6 +1,7 @@
 //! Vectors of shares, and what a party can do with them alone. These are the arithmetic and Boolean sharings of
 //! Demmler, Schneider and Zohner ("ABY", 2015).
 
+use base::memory;
 use std::ops::{AddAssign, Range, SubAssign};
 
 /// One of a session's two parties.
@@ -88,6 +89,19 @@ impl Shares {
     /// Shares of so many zeros.
     pub fn zeros(count: usize, width: u32) -> Self {
         Self { words: vec![0; count], width }
+    }
+
+    /// No shares yet, but room for so many, which will be appended and then read in order. If they are many, they lie in a temporary
+    /// file, and leave memory after each step.
+    pub fn streamed(count: usize, width: u32) -> Self {
+        const LEAST_ON_DISK: usize = 1 << 19;
+        let room = || Vec::with_capacity(count);
+        Self { words: if count < LEAST_ON_DISK { room() } else { memory::on_disk(room) }, width }
+    }
+
+    /// Those of them that lie in a file leave memory, until they are next read.
+    pub fn release(&self) {
+        memory::release(&self.words);
     }
 
     /// One or more `parts`, end to end.

@@ -32,7 +32,7 @@ pub(super) struct Column {
     spellings: HashMap<String, u32, RandomState>,
     rules: Rules,
     /// What the job's `missing` read as here, so that they count in any spelling.
-    missing_values: Vec<f64>,
+    pub(super) missing_values: Vec<f64>,
 
     /// In training it held only 0 and 1, which may now be spelled as no and yes.
     is_binary: bool,
@@ -79,13 +79,6 @@ impl Column {
         let as_truth = || truth(cell.written).filter(|_| self.is_binary).map(f64::from);
         let value = self.reading.cell_value(cell, self.rules).or_else(as_truth)?;
         Some(if self.missing_values.contains(&value) { f64::NAN } else { value })
-    }
-
-    /// Empties those of its values that the job calls missing.
-    pub(super) fn blank_markers<'a>(&self, values: impl Iterator<Item = &'a mut f64>) {
-        if !self.missing_values.is_empty() {
-            values.filter(|value| self.missing_values.contains(value)).for_each(|value| *value = f64::NAN);
-        }
     }
 
     /// By code.

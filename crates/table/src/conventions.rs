@@ -1,7 +1,5 @@
 //! Settles a column's reading: its kind, its decimal mark and its order of dates.
 
-use std::path::Path;
-
 use base::error::{Error, Result};
 
 use super::cell::quoted;
@@ -10,7 +8,7 @@ use super::layout::Spelling;
 use super::number::Decimal;
 use super::reading::Reading;
 use super::rules::Rules;
-use super::source::error_at;
+use super::source::Files;
 use super::survey::Survey;
 
 /// What settles a column whose own cells do not.
@@ -28,8 +26,8 @@ fn unanimous<T: PartialEq>(mut choices: impl Iterator<Item = T>) -> Option<T> {
 }
 
 /// The `doubt` says what the cell may do, and which option settles that.
-fn ambiguous(path: &Path, name: &str, (line, cell): &(u64, String), doubt: &str) -> Error {
-    error_at(path, *line, format!("{} in column {} may {doubt} for this party.", quoted(cell), quoted(name)))
+fn ambiguous(files: &Files, name: &str, (line, cell): &(u64, String), doubt: &str) -> Error {
+    files.error_at(*line, format!("{} in column {} may {doubt} for this party.", quoted(cell), quoted(name)))
 }
 
 impl Conventions {
@@ -41,23 +39,29 @@ impl Conventions {
     }
 
     /// `known` is a reading from training or from the job. It fixes the kind, but the file may be saved another way.
-    pub(super) fn reading(&self, path: &Path, name: &str, survey: &Survey, known: Option<&Reading>) -> Result<Reading> {
+    pub(super) fn reading(
+        &self,
+        files: &Files,
+        name: &str,
+        survey: &Survey,
+        known: Option<&Reading>,
+    ) -> Result<Reading> {
         match known {
             Some(Reading::Number { decimal, unit, spells_zero }) => {
-                self.numbers(path, name, survey, *decimal, (unit, *spells_zero))
+                self.numbers(files, name, survey, *decimal, (unit, *spells_zero))
             }
             Some(Reading::Duration) => Ok(Reading::Duration),
-            Some(Reading::Date { order }) => self.dates(path, name, survey, *order),
-            None if survey.mostly_numbers() => self.numbers(path, name, survey, None, ("", false)),
+            Some(Reading::Date { order }) => self.dates(files, name, survey, *order),
+            None if survey.mostly_numbers() => self.numbers(files, name, survey, None, ("", false)),
             None if survey.mostly_durations() => Ok(Reading::Duration),
-            None if survey.mostly_dates() => self.dates(path, name, survey, None),
+            None if survey.mostly_dates() => self.dates(files, name, survey, None),
             _ => Ok(Reading::Text),
         }
     }
 
     fn numbers(
         &self,
-        path: &Path,
+        files: &Files,
         name: &str,
         survey: &Survey,
         known: Option<Decimal>,
@@ -68,7 +72,7 @@ impl Conventions {
         if let (None, Some(disputed)) = (decimal, &survey.decimals.disputed) {
             let doubt = "have a decimal mark or a thousands separator. Set decimal = \".\" or decimal = \",\"";
             decimal =
-                Some(self.shown.decimal.or(known).or(plain).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
+                Some(self.shown.decimal.or(known).or(plain).ok_or_else(|| ambiguous(files, name, disputed, doubt))?);
         }
         if !unit.is_empty() {
             return Ok(Reading::Number { decimal, unit: unit.into(), spells_zero });
@@ -77,17 +81,17 @@ impl Conventions {
         Ok(Reading::Number { decimal, unit, spells_zero: survey.spells_zero && !self.rules.merges_doubtful_cells() })
     }
 
-    fn dates(&self, path: &Path, name: &str, survey: &Survey, known: Option<DateOrder>) -> Result<Reading> {
+    fn dates(&self, files: &Files, name: &str, survey: &Survey, known: Option<DateOrder>) -> Result<Reading> {
         if let Some((line, _)) = survey.orders.disputed
             && survey.order().or(self.shown.dates) != self.stated.dates
         {
-            check_date_order(name, self.stated.dates, known).map_err(|problem| error_at(path, line, problem))?;
+            check_date_order(name, self.stated.dates, known).map_err(|problem| files.error_at(line, problem))?;
         }
         let mut order = self.stated.dates.or(survey.order());
         if let (None, Some(disputed)) = (order, &survey.orders.disputed) {
             let doubt = "start with the day or the month. Set dates = \"day-first\" or dates = \"month-first\"";
             let dotted = (!survey.undotted).then_some(DateOrder::DayFirst);
-            order = Some(self.shown.dates.or(known).or(dotted).ok_or_else(|| ambiguous(path, name, disputed, doubt))?);
+            order = Some(self.shown.dates.or(known).or(dotted).ok_or_else(|| ambiguous(files, name, disputed, doubt))?);
         }
         Ok(Reading::Date { order })
     }

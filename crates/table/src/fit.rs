@@ -48,8 +48,9 @@ fn fit_numbers(table: &Table, index: usize, rows: &[u32], statistics: &ColumnSta
         !statistics.fractional && !indicator && (rows.len() as f64..=2.0 * table.ids.len() as f64).contains(&span);
     let id_like = dense && rows.len() >= MIN_ID_LIKE && {
         let mut seen = vec![false; span as usize];
+        let mut sweep = table.values.sweep();
         rows.iter().all(|&row| {
-            !std::mem::replace(&mut seen[(statistics.prepared(table.row(row)[index]) - low) as usize], true)
+            !std::mem::replace(&mut seen[(statistics.prepared(sweep.row(row as usize)[index]) - low) as usize], true)
         })
     };
     let warning = id_like.then(|| "looks like an id or a row number. If it is one, list it under `ignore`".into());
@@ -115,10 +116,10 @@ fn fit_text(column: &Column, rows: usize, statistics: &ColumnStatistics, rules: 
 
 /// For each column of numbers or dates.
 fn fit_robust(table: &Table, rows: &[u32]) -> Vec<Option<Robust>> {
-    let sample = Vec::from_iter(evenly(rows.iter(), SAMPLE_ROWS).map(|&row| table.row(row)));
+    let sample = table.values.copy(evenly(rows.iter().copied(), SAMPLE_ROWS));
     let fit = |(index, column): (usize, &Column)| {
         let is_judged = column.reading != Reading::Text && !table.rules().trusts_numbers();
-        let cells = || Vec::from_iter(sample.iter().map(|values| values[index]));
+        let cells = || Vec::from_iter(sample.column(index));
         is_judged.then(|| Robust::fit(&cells(), column.may_have_codes, column.reading.is_in_days(), table.rules()))
     };
     table.columns.iter().enumerate().map(fit).collect()
@@ -148,7 +149,7 @@ fn remark_on(column: &Column, robust: &Robust, remarks: &mut Vec<String>) {
 
 impl Preprocessor {
     pub fn fit(table: &Table, training_rows: &[u32]) -> Result<Self> {
-        let refuse = |message: &str| Err(Error::input(message).within(table.path.display()));
+        let refuse = |message: &str| Err(Error::input(message).within(table.files.path.display()));
         if training_rows.is_empty() {
             return refuse("none of its rows is a training row. Check the split and the ids.");
         }

@@ -1,13 +1,14 @@
 //! The ids of a table whose job gives them a form, or gives it `other_ids`.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use base::context::RunContext;
 use rayon::prelude::*;
 
 use super::cell::{is_missing, quoted};
 use super::ids::{Strings, misfit_key};
+use super::lines::Lines;
+use super::source::Files;
 use super::{IdForm, Layout};
 
 /// So many of the ids that do not fit are shown.
@@ -17,6 +18,11 @@ impl Layout {
     /// Whether a row's id is just what its cells say.
     pub(super) fn has_plain_ids(&self) -> bool {
         self.id_form == IdForm::Exact && self.other_ids.is_empty()
+    }
+
+    /// Whether a row with this `id` is kept.
+    pub(super) fn keeps(&self, id: &str) -> bool {
+        self.part.is_none_or(|part| part.has(self.id_form.apply(id).as_deref().unwrap_or(id)))
     }
 
     /// What the other id at this `place` is matched by, if its `cell` fits. An id that could be taken for one of another kind
@@ -30,9 +36,9 @@ impl Layout {
 
 /// A table's id cells, in the file's order.
 pub(super) struct Written<'a> {
-    pub(super) path: &'a Path,
+    pub(super) files: &'a Files,
     pub(super) layout: &'a Layout,
-    pub(super) lines: &'a [u64],
+    pub(super) lines: &'a Lines,
     pub(super) context: &'a RunContext,
 }
 
@@ -46,11 +52,13 @@ impl Written<'_> {
         if rows.is_empty() {
             return;
         }
-        let shown =
-            rows.iter().take(SHOWN).map(|&row| format!("{} on line {}", quoted(cells.get(row)), self.lines[row]));
+        let shown = rows
+            .iter()
+            .take(SHOWN)
+            .map(|&row| format!("{} on {}", quoted(cells.get(row)), self.files.mention(self.lines.get(row))));
         self.context.warn(format_args!(
             "{}: column {} has {} ids that {fault}, such as {}. Their rows stay, but are not matched by this column",
-            self.path.display(),
+            self.files.path.display(),
             quoted(column),
             rows.len(),
             Vec::from_iter(shown).join(", ")

@@ -15,10 +15,10 @@ impl Table {
     /// The columns that alone tell nearly every label. `rows` are rows of the table, each with its class's number or
     /// its amount.
     pub fn giveaways(&self, rows: &[(u32, f64)], are_classes: bool) -> Vec<&str> {
-        let sample = evenly(rows.iter(), SAMPLE_ROWS);
-        let sample = Vec::from_iter(sample.map(|&(row, label)| (self.row(row), label)));
+        let sample = || evenly(rows.iter(), SAMPLE_ROWS);
+        let values = self.values.copy(sample().map(|&(row, _)| row));
         let is_giveaway = |&index: &usize| {
-            let pairs = Vec::from_iter(sample.iter().map(|(values, label)| (values[index], *label)));
+            let pairs = Vec::from_iter(values.column(index).zip(sample().map(|&(_, label)| label)));
             let is_ordered = self.columns[index].reading != Reading::Text;
             if are_classes { tells_classes(pairs, is_ordered) } else { is_ordered && tells_amounts(pairs) }
         };

@@ -9,7 +9,7 @@ use base::error::{Error, Result};
 
 use super::Layout;
 use super::cell::{composed, find_name, fold_name, listed, quoted, trim};
-use super::source::{self, FIRST_ROWS, Heading, error_at};
+use super::source::{self, FIRST_ROWS, Files, Heading};
 
 pub const MAX_COLUMNS: usize = 20_000;
 
@@ -35,7 +35,7 @@ impl Outline {
 
 pub(super) struct Header<'a> {
     /// What messages call the table.
-    pub(super) path: &'a Path,
+    pub(super) files: Files,
     heading: &'a Heading,
     /// Empty for a column without a name.
     pub(super) names: Vec<String>,
@@ -45,27 +45,28 @@ pub(super) struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    pub(super) fn new(path: &'a Path, heading: &'a Heading) -> Result<Self> {
+    pub(super) fn new(path: &Path, heading: &'a Heading) -> Result<Self> {
+        let files = Files { path: path.into(), parts: heading.parts.clone() };
         let count = heading.names.width();
         if count > MAX_COLUMNS {
             let message = format!("{count} columns are over the limit of {MAX_COLUMNS}. Remove some.");
-            return Err(error_at(path, heading.line, message));
+            return Err(files.error_at(heading.line, message));
         }
         let names: Vec<String> = heading.names.cells().map(|name| composed(trim(name)).into_owned()).collect();
         let folded = names.iter().map(|name| fold_name(name)).collect();
         let declared = BTreeSet::from_iter(heading.categorical.iter().map(String::as_str));
         let categorical = heading.names.cells().map(|name| declared.contains(name)).collect();
-        Ok(Self { path, heading, names, folded, categorical })
+        Ok(Self { files, heading, names, folded, categorical })
     }
 
     /// Bad input at the header's line.
     pub(super) fn error(&self, message: impl Display) -> Error {
-        error_at(self.path, self.heading.line, message)
+        self.files.error_at(self.heading.line, message)
     }
 
     /// The `remark` completes "column NAME ...".
     pub(super) fn warn(&self, column: &str, remark: &str, context: &RunContext) {
-        context.warn(format_args!("{}: column {} {remark}.", self.path.display(), quoted(column)));
+        context.warn(format_args!("{}: column {} {remark}.", self.files.path.display(), quoted(column)));
     }
 
     /// The column with this name, or else the only one that differs from it just in case and spacing.

@@ -7,7 +7,7 @@ use super::cell::{append, composed, is_among, quoted};
 use super::formed_ids::Written;
 use super::ids::Strings;
 use super::rules::Rules;
-use super::source::{Batch, error_at};
+use super::source::Batch;
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -65,11 +65,12 @@ fn is_scientific(id: &str) -> bool {
 }
 
 /// The rows in the order of their ids, and the ids in that order.
-pub(super) fn sorted(table: &Written<'_>, ids: &Strings, others: &[Strings], rules: Rules) -> Result<(Vec<u32>, Ids)> {
-    let &Written { path, layout, lines, context } = table;
-    let last = lines.len() - 1;
-    if is_among(ids.get(last), &["total", "totals", "grand total"]) {
-        return Err(error_at(path, lines[last], "the last row holds totals, not a record. Remove it."));
+pub(super) fn sorted(table: &Written<'_>, ids: Strings, others: &[Strings], rules: Rules) -> Result<(Vec<u32>, Ids)> {
+    let &Written { files, layout, lines, context } = table;
+    if let Some(last) =
+        lines.len().checked_sub(1).filter(|&last| is_among(ids.get(last), &["total", "totals", "grand total"]))
+    {
+        return Err(files.error_at(lines.get(last), "the last row holds totals, not a record. Remove it."));
     }
     if let Some(row) = (0..lines.len()).find(|&row| is_scientific(ids.get(row))) {
         let problem = format!(
@@ -77,28 +78,28 @@ pub(super) fn sorted(table: &Written<'_>, ids: &Strings, others: &[Strings], rul
              their last digits. Export the table again, with its ids as text.",
             quoted(ids.get(row))
         );
-        let problem = error_at(path, lines[row], problem);
+        let problem = files.error_at(lines.get(row), problem);
         if !rules.accepts_rewritten_ids() {
             return Err(problem);
         }
         context.warn(problem);
     }
-    let formed = (!layout.has_plain_ids()).then(|| table.keys(ids));
-    let keys = formed.as_ref().unwrap_or(ids);
+    let formed = (!layout.has_plain_ids()).then(|| table.keys(&ids));
+    let keys = formed.as_ref().unwrap_or(&ids);
     let order = keys.order();
     let mut sorted =
         Ids { keys: keys.gather(&order), written: formed.as_ref().map(|_| ids.gather(&order)), others: Vec::new() };
     let repeated = (1..order.len()).filter(|&at| sorted.get(at - 1) == sorted.get(at)).min_by_key(|&at| order[at]);
     if let Some(at) = repeated {
         let [earlier, id] = [at - 1, at].map(|row| quoted(sorted.written(row)));
-        let line = lines[order[at - 1] as usize];
+        let line = files.mention(lines.get(order[at - 1] as usize));
         let clash = match earlier == id {
-            true => format!("also appears on line {line}"),
-            false => format!("and {earlier} on line {line} are one id under `id_form`"),
+            true => format!("also appears on {line}"),
+            false => format!("and {earlier} on {line} are one id under `id_form`"),
         };
         let message =
             format!("id {id} {clash}. Ids must be unique; remove or merge one row, or list several columns as `id`.");
-        return Err(error_at(path, lines[order[at] as usize], message));
+        return Err(files.error_at(lines.get(order[at] as usize), message));
     }
 
     sorted.others = table.others(others, keys).iter().map(|ids| ids.gather(&order)).collect();

@@ -11,18 +11,28 @@ use super::fingerprint::Fingerprint;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Strings {
     text: String,
-    ends: Vec<usize>,
+    /// The lowest 32 bits of where each ends, and the first that ends past each further 4 GiB.
+    ends: Vec<u32>,
+    wraps: Vec<usize>,
 }
 
 impl Strings {
     pub(super) fn push(&mut self, text: &str) {
         append(&mut self.text, text);
-        self.ends.push(self.text.len());
+        if self.text.len() >> u32::BITS > self.wraps.len() {
+            self.wraps.push(self.ends.len());
+        }
+        self.ends.push(self.text.len() as u32);
+    }
+
+    #[inline]
+    fn end(&self, index: usize) -> usize {
+        self.wraps.iter().filter(|&&first| first <= index).count() << u32::BITS | self.ends[index] as usize
     }
 
     #[inline]
     pub(super) fn get(&self, index: usize) -> &str {
-        &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+        &self.text[index.checked_sub(1).map_or(0, |before| self.end(before))..self.end(index)]
     }
 
     /// The indices in the strings' bytewise order. Equal ones keep theirs.
@@ -30,7 +40,7 @@ impl Strings {
         const KEY_BYTES: usize = 12;
         let bytes = |index: usize| self.get(index).as_bytes();
         let alike = |most: usize, index| bytes(0)[..most].iter().zip(bytes(index)).take_while(|(a, b)| a == b).count();
-        let shared = (1..self.ends.len()).fold(self.ends.first().copied().unwrap_or(0), alike);
+        let shared = (1..self.ends.len()).fold(self.ends.first().map_or(0, |&end| end as usize), alike);
         // Whole numbers sort much faster than strings. Each holds the bytes after those that all share, then the index.
         let key = |index: usize| {
             let (mut key, rest) = ((index as u128).to_be_bytes(), &bytes(index)[shared..]);
@@ -42,11 +52,15 @@ impl Strings {
         for tied in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1) {
             tied.sort_by_key(|&key| bytes(key as u32 as usize));
         }
-        keys.into_iter().map(|key| key as u32).collect()
+        keys.iter().map(|&key| key as u32).collect()
     }
 
     pub(super) fn gather(&self, order: &[u32]) -> Self {
-        let mut gathered = Self { text: String::with_capacity(self.text.len()), ends: Vec::with_capacity(order.len()) };
+        let mut gathered = Self {
+            text: String::with_capacity(self.text.len()),
+            ends: Vec::with_capacity(order.len()),
+            wraps: Vec::new(),
+        };
         // Finding many before copying any lets their cache misses overlap.
         for indices in order.chunks(256) {
             let strings = Vec::from_iter(indices.iter().map(|&index| self.get(index as usize)));

@@ -29,6 +29,12 @@ pub struct Layout {
     /// What stands for a missing feature, beside the usual words.
     pub missing: Vec<String>,
     pub escape: Option<Escape>,
+    /// Whether a file that lacks a column which other files of the table have counts as having it empty.
+    pub merges_columns: bool,
+    /// In scoring: only the rows whose ids lie there are kept.
+    pub part: Option<crate::Part>,
+    /// Whether its rows will be asked for in any order, and so must not lie on disk.
+    pub is_served: bool,
     /// An earlier edition if training goes on with a run that began under it. A stored model has its own.
     pub rules: Rules,
 }

@@ -8,10 +8,12 @@ use rayon::prelude::*;
 use super::column::{Column, wrong_kind};
 use super::header::Header;
 use super::ids::Strings;
+use super::lines::Lines;
 use super::markers::Markers;
 use super::rules::Rules;
-use super::source::{Batch, RowSource, error_at};
+use super::source::{Batch, RowSource, changed};
 use super::survey::Survey;
+use super::values::Values;
 use super::verbatim::Verbatim;
 use super::{Layout, id_cells};
 
@@ -32,14 +34,16 @@ pub(super) struct Places {
 
 /// What the first pass finds, in the file's order.
 pub(super) struct Surveyed {
-    pub(super) lines: Vec<u64>,
+    pub(super) lines: Lines,
+    /// All rows of the table, of which only a part may be kept.
+    pub(super) rows: usize,
     pub(super) ids: Strings,
     pub(super) other_ids: Vec<Strings>,
     pub(super) verbatim: Vec<Verbatim>,
     /// Of the features, and then of the verbatim columns.
     pub(super) surveys: Vec<Survey>,
-    /// Row-major: what the features' surveys gave.
-    pub(super) values: Vec<f64>,
+    /// What the features' surveys gave.
+    pub(super) values: Values,
     /// How many columns hold values but have no name.
     pub(super) unnamed: usize,
 }
@@ -56,35 +60,35 @@ pub(super) struct Passes<'a> {
 impl Passes<'_> {
     fn check_size(&self, rows: usize, line: u64) -> Result<()> {
         if rows > MAX_ROWS || rows * (self.places.features.len() + self.places.verbatim.len()) > MAX_CELLS {
-            let message =
-                format!("the table is over the limit of {MAX_ROWS} rows or {MAX_CELLS} values. Use a sample.");
-            return Err(error_at(self.header.path, line, message));
+            let message = format!(
+                "the table is over the limit of {MAX_ROWS} rows or {MAX_CELLS} values. Use a sample, or score it in parts."
+            );
+            return Err(self.header.files.error_at(line, message));
         }
         Ok(())
     }
 
-    fn reserve(&self, values: &mut Vec<f64>, rows: usize) -> Result<()> {
-        let columns = self.places.features.len();
-        let problem = format!("{rows} rows of {columns} columns do not fit in memory. Use a sample.");
-        values.try_reserve(rows * columns - values.len()).map_err(|_| Error::reading(self.header.path, problem))
+    fn no_room(&self, rows: usize) -> Error {
+        let problem =
+            format!("{rows} rows of {} columns do not fit in memory. Use a sample.", self.places.features.len());
+        Error::reading(&self.header.files.path, problem)
     }
 
-    /// Room for all values. A table that seems too large is counted first, so that it is refused before it fills
-    /// memory.
-    fn room_for_values(&self) -> Result<Vec<f64>> {
-        let mut values = Vec::new();
-        let expected = self.source.heading().expected_rows;
-        if self.check_size(expected, 0).and_then(|()| self.reserve(&mut values, expected)).is_err() {
-            let mut rows = 0;
+    /// About how many rows are kept. A table that seems too large is counted, so that it is refused before it fills the disk.
+    fn expected_rows(&self, layout: &Layout) -> Result<usize> {
+        let kept = |rows: usize| layout.part.map_or(rows, |part| rows / usize::from(part.count));
+        let mut rows = self.source.heading().expected_rows;
+        if self.check_size(kept(rows), 0).is_err() {
+            rows = 0;
             self.source.each_batch(&[], &mut |batch| {
                 batch.lines.iter().try_for_each(|&line| {
                     rows += 1;
-                    self.check_size(rows, line)
+                    self.check_size(kept(rows), line)
                 })
             })?;
-            self.reserve(&mut values, rows)?;
         }
-        Ok(values)
+        // A part may be a little larger than its share.
+        Ok(rows.min(kept(rows) + 8 * kept(rows).isqrt()))
     }
 
     pub(super) fn first(&self, layout: &Layout) -> Result<Surveyed> {
@@ -97,32 +101,52 @@ impl Passes<'_> {
             Vec::from_iter((first_id + id.len()..).zip(layout.other_ids.iter().map(|(name, _)| &name[..])));
         let mut empty_so_far = Vec::from_iter(first_id + id.len() + other_ids.len()..places.len());
         let mut found = Surveyed {
-            lines: Vec::new(),
+            lines: Lines::default(),
+            rows: 0,
             ids: Strings::default(),
             other_ids: vec![Strings::default(); other_ids.len()],
             verbatim: layout.verbatim.iter().map(|name| Verbatim::new(name, self.rules)).collect(),
             surveys: (0..first_id).map(|_| Survey::new(self.rules)).collect(),
-            values: self.room_for_values()?,
+            values: Values::default(),
             unnamed: 0,
         };
-        let (mut by_column, mut id) = (vec![Vec::new(); first_id], String::new());
+        let mut by_column = vec![Vec::new(); first_id];
+        let mut row_ids = vec![String::new(); 1 + other_ids.len()];
+        let mut is_kept = Vec::new();
+        let expected = self.expected_rows(layout)?;
         self.source.each_batch(&places, &mut |batch| {
+            // By now the source has refused a file whose claims are absurd.
+            if found.rows == 0 {
+                found.values = Values::with_room(expected, features.len(), !layout.is_served)
+                    .map_err(|_| self.no_room(expected))?;
+            }
+            is_kept.clear();
             for (row, &line) in batch.lines.iter().enumerate() {
-                self.check_size(found.lines.len() + 1, line)?;
-                let others = other_columns.chunks(1).zip(&mut found.other_ids);
-                for (columns, ids) in [(&id_columns[..], &mut found.ids)].into_iter().chain(others) {
-                    id_cells::read(batch, row, columns, !layout.has_plain_ids(), &mut id)
-                        .map_err(|message| error_at(self.header.path, line, message))?;
-                    ids.push(&id);
+                for (columns, id) in [&id_columns[..]].into_iter().chain(other_columns.chunks(1)).zip(&mut row_ids) {
+                    id_cells::read(batch, row, columns, !layout.has_plain_ids(), id)
+                        .map_err(|message| self.header.files.error_at(line, message))?;
                 }
-                found.lines.push(line);
+                is_kept.push(layout.keeps(&row_ids[0]));
+                if is_kept[row] {
+                    self.check_size(found.lines.len() + 1, line)?;
+                    [&mut found.ids]
+                        .into_iter()
+                        .chain(&mut found.other_ids)
+                        .zip(&row_ids)
+                        .for_each(|(ids, id)| ids.push(id));
+                    found.lines.push(line);
+                }
             }
             for (column, kept) in (features.len()..).zip(&mut found.verbatim) {
-                batch.cells(column).for_each(|(_, cell)| kept.push(cell));
+                batch
+                    .cells(column)
+                    .zip(&is_kept)
+                    .filter(|(_, is_kept)| **is_kept)
+                    .for_each(|((_, cell), _)| kept.push(cell));
             }
             let is_filled = |column: &mut usize| batch.cells(*column).any(|(_, cell)| !cell.is_blank());
             found.unnamed += empty_so_far.extract_if(.., is_filled).count();
-
+            // Rows that are not kept are surveyed too, so that every part reads its cells as the whole table would.
             let work = found.surveys.par_iter_mut().zip(&mut by_column).enumerate();
             work.with_min_len(least_columns(batch)).for_each(|(column, (survey, values))| {
                 // Neighbours in memory are in use on other threads, so the counting is done in a copy.
@@ -132,12 +156,16 @@ impl Passes<'_> {
                     *value = own.add(line, markers.blank(cell));
                 }
                 *survey = own;
+                if layout.part.is_some() {
+                    let mut is_kept = is_kept.iter();
+                    values.retain(|_| is_kept.next() == Some(&true));
+                }
             });
-            self.reserve(&mut found.values, found.lines.len())?;
-            append_rows(&by_column[..features.len()], &mut found.values);
-            Ok(())
+            found.rows += batch.lines.len();
+            self.context.activity.at_share(found.rows, self.source.heading().expected_rows);
+            found.values.append(&by_column[..features.len()]).map_err(|_| self.no_room(found.lines.len()))
         })?;
-        if found.lines.is_empty() {
+        if found.rows == 0 {
             return Err(self.header.error("there are no rows below the header. Export the table again."));
         }
         Ok(found)
@@ -146,60 +174,52 @@ impl Passes<'_> {
     /// Puts right the values of those columns that their surveys could not read. A bad cell is refused in
     /// training. In scoring, the result lists the rows that have one, in order.
     pub(super) fn second(&self, columns: &mut [Column], found: &mut Surveyed, is_scoring: bool) -> Result<Vec<u32>> {
-        let (width, markers, mut unread) = (columns.len(), self.markers, Vec::new());
+        let (mut unread, mut markers) = (Vec::new(), Vec::new());
         for (at, (column, survey)) in columns.iter_mut().zip(&found.surveys).enumerate() {
             if survey.gave_values_of(&column.reading) {
-                column.blank_markers(found.values.iter_mut().skip(at).step_by(width));
+                markers.push((at, &column.missing_values[..]));
             } else {
                 unread.push(Reread { at, column, values: Vec::new(), bad_rows: Vec::new() });
             }
         }
-        let (mut invalid, mut done) = (Vec::new(), 0);
+        found.values.blank(&markers);
+        let mut invalid = Vec::new();
         if unread.is_empty() {
             return Ok(invalid);
         }
-        let changed =
-            || Error::failed("it changed while it was being read. Try again.").within(self.header.path.display());
+        self.context.activity.begin("reading its table's text and dates");
         let places = Vec::from_iter(unread.iter().map(|reread| self.places.features[reread.at]));
+        let mut due = found.lines.iter().enumerate().peekable();
+        let mut rows = 0;
         self.source.each_batch(&places, &mut |batch| {
-            if !found.lines[done..].starts_with(&batch.lines) {
-                return Err(changed());
-            }
+            // By row of the batch: its place among those that are kept.
+            let kept = Vec::from_iter(batch.lines.iter().map(|line| Some(due.next_if(|(_, due)| due == line)?.0)));
             let work = unread.par_iter_mut().enumerate().with_min_len(least_columns(batch));
-            work.for_each(|(place, reread)| reread.read(batch, place, markers));
-            for (row, values) in found.values[done * width..].chunks_mut(width).take(batch.lines.len()).enumerate() {
-                unread.iter().for_each(|reread| values[reread.at] = reread.values[row]);
+            work.for_each(|(place, reread)| reread.read(batch, place, self.markers));
+            for (row, place) in kept.iter().enumerate().filter_map(|(row, place)| Some((row, (*place)?))) {
+                found
+                    .values
+                    .change(place, |values| unread.iter().for_each(|reread| values[reread.at] = reread.values[row]));
             }
-            for (row, place) in first_bad_cells(&unread) {
-                let cell = batch.cell(row, place).text();
+            for (row, column) in first_bad_cells(&unread) {
+                let Some(place) = kept[row] else { continue };
+                let cell = batch.cell(row, column).text();
                 let problem = || {
-                    error_at(self.header.path, batch.lines[row], wrong_kind(unread[place].column, &cell, is_scoring))
+                    self.header.files.error_at(batch.lines[row], wrong_kind(unread[column].column, &cell, is_scoring))
                 };
                 if !is_scoring {
                     return Err(problem());
                 }
-                invalid.push((done + row) as u32);
+                invalid.push(place as u32);
                 if invalid.len() <= INVALID_SHOWN {
                     self.context.warn(problem());
                 }
             }
-            done += batch.lines.len();
+            rows += batch.lines.len();
+            self.context.activity.at_share(rows, found.rows);
             Ok(())
         })?;
-        if done == found.lines.len() { Ok(invalid) } else { Err(changed()) }
-    }
-}
-
-/// Adds columns of one length as rows. A few rows at a time stay in the nearest cache while they are written.
-fn append_rows(columns: &[Vec<f64>], values: &mut Vec<f64>) {
-    const ROWS_AT_ONCE: usize = 32;
-    let (rows, width) = (columns.first().map_or(0, Vec::len), columns.len());
-    for first in (0..rows).step_by(ROWS_AT_ONCE) {
-        let (start, count) = (values.len(), ROWS_AT_ONCE.min(rows - first));
-        values.resize(start + count * width, 0.0);
-        for (at, column) in columns.iter().enumerate() {
-            values[start..].chunks_exact_mut(width).zip(&column[first..]).for_each(|(row, &value)| row[at] = value);
-        }
+        if rows == found.rows && due.next().is_none() { Ok(invalid) } else { Err(changed(&self.header.files.path)) }
     }
 }
 

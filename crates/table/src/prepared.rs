@@ -8,11 +8,14 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::fingerprint::Fingerprint;
 use super::fitted::{Fitted, Inputs};
 use super::robust::{Group, Robust};
 use super::rules::Rules;
 use super::sample::evenly;
+use super::values::Values;
 use super::{Ids, Preprocessor, Table};
 
 #[derive(Clone)]
@@ -102,8 +105,7 @@ pub struct Absence {
 
 #[derive(Clone)]
 pub struct Prepared {
-    values: Arc<Vec<f64>>,
-    stride: usize,
+    values: Arc<Values>,
     /// Where each row is in `values`.
     order: Vec<u32>,
     /// The values of a row that is [absent](Self::ABSENT).
@@ -157,7 +159,9 @@ impl Table {
                 scaled.push(Scaled::new(&fitted.name, column, [mean, deviation], robust.clone()));
             }
         }
-        scaled.iter().for_each(|column| self.blank_markers(column));
+        // Bins are cut from the values as they are, so markers must go from the table itself.
+        let markers = scaled.iter().filter_map(|it| Some((it.column, &it.robust.as_ref()?.markers[..])));
+        self.values.blank(&Vec::from_iter(markers));
         let mut width = scaled.len() + marked.len();
         for &(column, fitted) in &used {
             if let Some(one_hot) = self.one_hot(column, fitted, width, preprocessor.rules) {
@@ -165,14 +169,12 @@ impl Table {
                 one_hots.push(one_hot);
             }
         }
-        let (order, stride) = (aligned.iter().map(|&row| place_of(&self.order, row)).collect(), self.columns.len());
-        let mut blank = vec![f64::NAN; stride];
+        let mut blank = vec![f64::NAN; self.columns.len()];
         one_hots.iter().for_each(|one_hot| blank[one_hot.column] = (one_hot.codes.len() - 1) as f64);
         let of_groups = inputs_of_groups(&scaled);
         let prepared = Prepared {
             values: self.values.into(),
-            stride,
-            order,
+            order: aligned.into(),
             blank: blank.into(),
             width: width + of_groups.len(),
             scaled: scaled.into(),
@@ -184,14 +186,6 @@ impl Table {
             lacking: Vec::new(),
         };
         (self.ids, prepared)
-    }
-
-    /// Bins are cut from the values as they are, so markers must go from the table itself.
-    fn blank_markers(&mut self, scaled: &Scaled) {
-        for &marker in scaled.robust.iter().flat_map(|robust| &robust.markers) {
-            let values = self.values.iter_mut().skip(scaled.column).step_by(self.columns.len());
-            values.filter(|value| **value == marker).for_each(|value| *value = f64::NAN);
-        }
     }
 
     /// A column's inputs, from the `first` on, if it holds categories.
@@ -249,13 +243,23 @@ impl Prepared {
         let sample = self.select(&Vec::from_iter(evenly(rows.iter(), most).copied()));
         let all = 0..sample.rows() as u32;
         let order = all.clone().map(|row| if sample.is_absent(row) { Self::ABSENT } else { row }).collect();
-        Self { order, values: Vec::from_iter(all.map(|row| sample.row(row))).concat().into(), ..sample }
+        let mut cells = Vec::with_capacity(all.len() * self.values.width());
+        sample.sweep(all).for_each(|values| cells.extend_from_slice(values));
+        Self { order, values: Values::of_cells(cells, self.values.width()).into(), ..sample }
     }
 
     /// The same columns with other rows, each of which came from [`row`](Self::row) or from a reader of requests.
     pub fn with_rows<'a>(&self, rows: impl Iterator<Item = &'a [f64]>) -> Self {
         let rows = Vec::from_iter(rows);
-        Self { values: rows.concat().into(), order: Vec::from_iter(0..rows.len() as u32), ..self.select(&[]) }
+        Self {
+            values: Values::of_cells(rows.concat(), self.values.width()).into(),
+            order: Vec::from_iter(0..rows.len() as u32),
+            ..self.select(&[])
+        }
+    }
+
+    pub(super) fn all_rows(&self) -> Vec<&[f64]> {
+        (0..self.rows() as u32).map(|row| self.row(row)).collect()
     }
 
     pub fn is_absent(&self, row: u32) -> bool {
@@ -314,7 +318,30 @@ impl Prepared {
         if self.is_absent(row) {
             return &self.blank;
         }
-        &self.values[self.order[row as usize] as usize * self.stride..][..self.stride]
+        self.values.row(self.order[row as usize] as usize)
+    }
+
+    /// The values of many `rows`, which leave memory again if they lie on disk.
+    pub(super) fn sweep(&self, rows: impl Iterator<Item = u32>) -> impl Iterator<Item = &[f64]> {
+        let mut sweep = self.values.sweep();
+        rows.map(move |row| match place_of(&self.order, row) {
+            Self::ABSENT => &self.blank[..],
+            place => sweep.row(place as usize),
+        })
+    }
+
+    /// Some `rows` in the order in which a sweep is quick, and where each went. None if they are in it but for a few steps back.
+    pub(super) fn for_sweep(&self, rows: &[u32]) -> Option<[Vec<u32>; 2]> {
+        const FEW_STEPS: usize = 4096;
+        let places = || rows.iter().map(|&row| place_of(&self.order, row));
+        let present = || places().filter(|&place| place != Self::ABSENT);
+        present().zip(present().skip(1)).filter(|(place, next)| place > next).nth(FEW_STEPS)?;
+        let mut keys =
+            Vec::from_iter(places().zip(0..).map(|(place, at): (u32, u64)| u64::from(place) << u32::BITS | at));
+        keys.par_sort_unstable();
+        let mut went = vec![0; rows.len()];
+        keys.iter().zip(0..).for_each(|(&key, rank)| went[key as u32 as usize] = rank);
+        Some([keys.iter().map(|&key| rows[key as u32 as usize]).collect(), went])
     }
 
     /// Writes the inputs of some `rows`, row by row, each as the `number` that it rounds to.
@@ -354,9 +381,21 @@ impl Prepared {
         }
     }
 
-    /// A hash of a row's id and its values, by which the row is known again in another table.
-    pub fn row_hash(&self, id: &str, row: u32) -> u64 {
-        let values = self.row(row);
+    /// For each row, a hash of its `id` and its values, by which it is known again in another table.
+    pub fn row_hashes<'a>(&self, id: impl Fn(u32) -> &'a str + Sync) -> Vec<u64> {
+        const AT_ONCE: usize = 1 << 14;
+        let mut hashes = vec![0; self.rows()];
+        hashes.par_chunks_mut(AT_ONCE).enumerate().for_each(|(chunk, hashes)| {
+            let rows = ((chunk * AT_ONCE) as u32..).take(hashes.len());
+            hashes
+                .iter_mut()
+                .zip(rows.clone().zip(self.sweep(rows)))
+                .for_each(|(hash, (row, values))| *hash = self.row_hash(id(row), values));
+        });
+        hashes
+    }
+
+    fn row_hash(&self, id: &str, values: &[f64]) -> u64 {
         let mut hasher = blake3::Hasher::new();
         hasher.update(id.as_bytes()).update(&[0xff]);
         let numbers = self.scaled.iter().map(|scaled| values[scaled.column]);
@@ -370,7 +409,7 @@ impl Prepared {
     pub fn fingerprint(&self, rows: &[u32]) -> [u8; 32] {
         let mut hash = Fingerprint::new(blake3::Hasher::new_derive_key("cotangent table values 1"));
         [rows.len(), self.scaled.len(), self.one_hots.len()].into_iter().for_each(|count| hash.count(count));
-        for values in rows.iter().map(|&row| self.row(row)) {
+        for values in self.sweep(rows.iter().copied()) {
             self.scaled.iter().for_each(|scaled| hash.number(values[scaled.column]));
             self.one_hots.iter().for_each(|one_hot| hash.text(&one_hot.codes[values[one_hot.column] as usize].1));
         }

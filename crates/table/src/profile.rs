@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::Prepared;
 use super::cell::quoted;
 use super::prepared::Scaled;
-use super::sample::evenly;
 
 /// The most rows that a profile is taken from, or held against.
 const SAMPLE_ROWS: usize = 100_000;
@@ -49,13 +48,10 @@ struct Counts {
     bins: Vec<usize>,
 }
 
-fn sample<'a>(table: &'a Prepared, rows: &[u32]) -> Vec<&'a [f64]> {
-    evenly(rows.iter(), SAMPLE_ROWS).map(|&row| table.row(row)).collect()
-}
-
 impl Profile {
     pub fn of(table: &Prepared, training: &[u32]) -> Self {
-        let rows = sample(table, training);
+        let sample = table.sample(training, SAMPLE_ROWS);
+        let rows = sample.all_rows();
         let numbers = table.scaled.iter().map(|scaled| Numbers::fit(&rows, scaled)).collect();
         Self { rows: rows.len(), numbers, categories: count_categories(table, &rows) }
     }
@@ -79,17 +75,25 @@ impl Profile {
 
     /// Each column's population stability index on a table's rows. Missing cells are one more bin.
     pub fn stabilities<'a>(&self, table: &'a Prepared) -> Vec<(&'a str, f64)> {
-        let rows = Vec::from_iter((0..table.rows() as u32).map(|row| table.row(row)));
-        let numbers =
-            table.scaled.iter().zip(&self.numbers).map(|(scaled, then)| (&then.counts, then.count(&rows, scaled)));
         let bins = |counts: &Counts| [&[counts.missing], &counts.bins[..]].concat();
-        let counts = numbers.chain(self.categories.iter().zip(count_categories(table, &rows)));
-        table.names().zip(counts.map(|(then, now)| stability::index(&bins(then), &bins(&now)))).collect()
+        let then = Vec::from_iter(self.numbers.iter().map(|it| &it.counts).chain(&self.categories).map(bins));
+        let mut now = vec![Vec::new(); then.len()];
+        for rows in base::ranges::cut(0..table.rows(), SAMPLE_ROWS / 8) {
+            let sample = table.sample(&Vec::from_iter(rows.map(|row| row as u32)), SAMPLE_ROWS);
+            let rows = sample.all_rows();
+            let numbers = table.scaled.iter().zip(&self.numbers).map(|(scaled, then)| then.count(&rows, scaled));
+            for (all, counts) in now.iter_mut().zip(numbers.chain(count_categories(table, &rows))) {
+                all.resize(1 + counts.bins.len(), 0);
+                all.iter_mut().zip(bins(&counts)).for_each(|(sum, count)| *sum += count);
+            }
+        }
+        table.names().zip(then.iter().zip(&now).map(|(then, now)| stability::index(then, now))).collect()
     }
 
     /// A sentence for each column in which these `rows` are unlike the training rows. They quote no value.
     pub fn differences(&self, table: &Prepared, rows: &[u32]) -> Vec<String> {
-        let rows = sample(table, rows);
+        let sample = table.sample(rows, SAMPLE_ROWS);
+        let rows = sample.all_rows();
         let numbers = table.scaled.iter().zip(&self.numbers).map(|(scaled, then)| {
             let now = then.count(&rows, scaled);
             let how = difference((&then.counts, self.rows), (&now, rows.len()), "outside the training range");

@@ -1,5 +1,6 @@
 //! A table under its quantizer: a byte for each bin, or two for each number, column by column.
 
+use rayon::prelude::*;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -47,6 +48,14 @@ impl QuantizedColumn {
         match self {
             Self::Numbers(numbers) => numbers[position].into(),
             Self::Bins { bins, .. } => (usize::from(bins[position]) == input).into(),
+        }
+    }
+
+    /// Each position gets the entry that stood at one of these `places`.
+    fn gather(&mut self, places: &[u32]) {
+        match self {
+            Self::Numbers(numbers) => *numbers = places.iter().map(|&place| numbers[place as usize]).collect(),
+            Self::Bins { bins, .. } => *bins = places.iter().map(|&place| bins[place as usize]).collect(),
         }
     }
 
@@ -110,9 +119,16 @@ impl Quantized {
             Some((count, order)) => QuantizedColumn::Bins { bins: Vec::with_capacity(rows), count, order },
         };
         let mut columns: Vec<QuantizedColumn> = quantizer.0.iter().map(empty).collect();
-        for tile in order.rows.chunks(TILE_ROWS) {
-            let values: Vec<&[f64]> = tile.iter().map(|&row| table.row(row)).collect();
+        let sorted = table.for_sweep(&order.rows);
+        let swept = sorted.as_ref().map_or(&order.rows, |[rows, _]| rows);
+        let mut sweep = table.sweep(swept.iter().copied());
+        for tile in swept.chunks(TILE_ROWS) {
+            let values = Vec::from_iter(sweep.by_ref().take(tile.len()));
             columns.iter_mut().zip(&quantizer.0).for_each(|(column, rule)| column.extend(rule, table, tile, &values));
+        }
+        drop(sweep);
+        if let Some([_, went]) = &sorted {
+            columns.par_iter_mut().for_each(|column| column.gather(went));
         }
         let absent =
             (0..).zip(&order.rows).filter(|(_, row)| table.is_absent(**row)).map(|(position, _)| position).collect();

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 
 use super::binning::{self, Outer};
 use super::prepared::Scaled;
-use super::sample::evenly;
 use super::{Prepared, single};
 
 /// A standardised number of 1 is quantized as this.
@@ -169,7 +168,8 @@ impl Quantizer {
 
     /// A column that would have one bin is left out.
     pub fn fit(table: &Prepared, training: &[u32], plan: QuantizerPlan<'_>) -> Self {
-        let sample: Vec<&[f64]> = evenly(training.iter(), SAMPLE_ROWS).map(|&row| table.row(row)).collect();
+        let sample = table.sample(training, SAMPLE_ROWS);
+        let sample = sample.all_rows();
         let mut rules = Vec::new();
         for (source, column) in table.scaled.iter().enumerate() {
             let number = |group| fit_number(table, (source, group), &sample, plan);

@@ -1,6 +1,6 @@
 //! A party's table in memory, and the steps that read it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base::context::RunContext;
 use base::error::{Error, Result};
@@ -13,13 +13,15 @@ use super::fitted::Fitted;
 use super::formed_ids::Written;
 use super::header::Header;
 use super::ids::Ids;
+use super::lines::Lines;
 use super::markers::Markers;
 use super::number::INFINITE;
 use super::passes::{Passes, Places, Surveyed};
 use super::reading::Reading;
 use super::rules::Rules;
-use super::source::{self, Cell, error_at};
+use super::source::{self, Cell, Files};
 use super::survey::Survey;
+use super::values::Values;
 use super::verbatim::Verbatim;
 use super::wanted::{self, Wanted};
 use super::{Charset, Layout, Preprocessor, codes, id_cells};
@@ -27,23 +29,24 @@ use super::{Charset, Layout, Preprocessor, codes, id_cells};
 /// Rows are numbered in the order of their ids.
 #[derive(Default)]
 pub struct Table {
-    pub(super) path: PathBuf,
+    pub(super) files: Files,
     pub(super) ids: Ids,
     /// The feature columns, by name.
     pub(super) columns: Vec<Column>,
-    /// Row-major, in the file's order. NaN is a missing number.
-    pub(super) values: Vec<f64>,
-    /// Where each row is in `values` and `lines`.
-    pub(super) order: Vec<u32>,
+    pub(super) values: Values,
+    /// Each row's place in the file's order, which `lines`, `verbatim` and `invalid` keep.
+    order: Vec<u32>,
+    /// All its rows, of which only a part may be kept.
+    whole_rows: usize,
     /// How many columns hold values but have no name.
     pub(super) unnamed: usize,
     pub(super) missing: Vec<String>,
-    lines: Vec<u64>,
+    lines: Lines,
     verbatim: Vec<Verbatim>,
     pub(super) conventions: Conventions,
     /// The character set of a text file that is not in Unicode.
     pub(super) charset: Option<Charset>,
-    /// The rows to score that have a bad cell, by their place in `values`. They ascend.
+    /// The rows to score that have a bad cell. They ascend.
     invalid: Vec<u32>,
 }
 
@@ -87,14 +90,14 @@ fn has_lost_yes_or_no(column: &Column, fitted: &Fitted, rules: Rules) -> bool {
 
 /// Whether a column's `cells` have categories outside ASCII, but none of those that the model knows. A wrong guess at
 /// the character set does that.
-fn seems_garbled<'a>(column: &Column, fitted: &Fitted, mut cells: impl Iterator<Item = &'a f64>) -> bool {
+fn seems_garbled(column: &Column, fitted: &Fitted, mut cells: impl Iterator<Item = f64>) -> bool {
     // The model's categories have the first codes.
     let categories = column.categories();
     let (known, unseen) = categories.split_at(fitted.categories().len());
     let has_other_letters = |names: &[&str]| names.iter().any(|name| !name.is_ascii());
     has_other_letters(known)
         && has_other_letters(unseen)
-        && !cells.any(|&code| known.get(code as usize).is_some_and(|name| !name.is_ascii()))
+        && !cells.any(|code| known.get(code as usize).is_some_and(|name| !name.is_ascii()))
 }
 
 impl Table {
@@ -132,7 +135,7 @@ impl Table {
         let conventions = Conventions::new(layout.spelling(), heading.favours_decimal_point, &found.surveys, rules);
         let mut columns = Vec::new();
         for (Wanted { name, reading: known, .. }, survey) in wanted.into_iter().zip(&found.surveys) {
-            let reading = conventions.reading(path, &name, survey, known.as_ref())?;
+            let reading = conventions.reading(&header.files, &name, survey, known.as_ref())?;
             let mut column = Column::new(name, reading, &markers, rules);
             column.may_have_codes = known.is_none();
             if heading.is_workbook && !rules.takes_cells_as_stored() {
@@ -147,8 +150,7 @@ impl Table {
         let invalid = passes.second(&mut columns, &mut found, stored.is_some())?;
         let guess = heading.charset.filter(|_| layout.charset.or(model.charset()).is_none());
         for (place, (column, fitted)) in columns.iter().zip(model.used()).enumerate() {
-            let cells = found.values.iter().skip(place).step_by(columns.len());
-            if let Some(charset) = guess.filter(|_| seems_garbled(column, fitted, cells)) {
+            if let Some(charset) = guess.filter(|_| seems_garbled(column, fitted, found.values.column(place))) {
                 let (name, charset) = (quoted(&column.name), charset.name());
                 let problem = format!(
                     "read as {charset}, column {name} has none of the model's categories that are not ASCII, but has others. Set `encoding` for this party, or save the file as UTF-8."
@@ -162,14 +164,17 @@ impl Table {
             }
         }
 
-        let Surveyed { lines, ids, other_ids, mut verbatim, values, unnamed, .. } = found;
+        let Surveyed { lines, ids, other_ids, mut verbatim, mut values, rows: whole_rows, unnamed, .. } = found;
         for (column, &place) in verbatim.iter_mut().zip(&places.verbatim) {
             column.is_categorical = header.categorical[place];
         }
-        let (order, ids) =
-            id_cells::sorted(&Written { path, layout, lines: &lines, context }, &ids, &other_ids, rules)?;
+        context.activity.begin("sorting its rows");
+        let written = Written { files: &header.files, layout, lines: &lines, context };
+        let (order, ids) = id_cells::sorted(&written, ids, &other_ids, rules)?;
+        values.sort(&order);
         Ok(Self {
-            path: path.into(),
+            files: header.files,
+            whole_rows,
             ids,
             columns,
             values,
@@ -197,6 +202,7 @@ impl Table {
             column.expect(fitted);
             table.columns.push(column);
         }
+        table.values = Values::of_cells(Vec::new(), table.columns.len());
         Ok(table)
     }
 
@@ -207,6 +213,11 @@ impl Table {
     /// Frees the columns that were kept as text, once they have been read.
     pub fn forget_text(&mut self) {
         self.verbatim = Vec::new();
+    }
+
+    /// All its rows, even if only a part of them is kept.
+    pub fn whole_rows(&self) -> usize {
+        self.whole_rows
     }
 
     pub fn ids(&self) -> &Ids {
@@ -220,7 +231,7 @@ impl Table {
 
     /// The file and line of a row, as in `bank.csv:214`.
     pub fn place(&self, row: usize) -> String {
-        format!("{}:{}", self.path.display(), self.line(row))
+        self.files.place(self.line(row))
     }
 
     /// A cell of one of the layout's verbatim columns.
@@ -255,26 +266,28 @@ impl Table {
     /// A verbatim column in which every row must have a number.
     pub fn numbers(&self, verbatim_column: &str) -> Result<Vec<f64>> {
         let survey = Survey::of(self.cells(verbatim_column), self.rules());
-        let reading = self.conventions.reading(&self.path, verbatim_column, &survey, Some(&Reading::NUMBER))?;
+        let reading = self.conventions.reading(&self.files, verbatim_column, &survey, Some(&Reading::NUMBER))?;
         let name = quoted(verbatim_column);
         let value = |(line, cell): (u64, Cell)| match reading.cell_value(cell, self.rules()) {
             Some(value) if !value.is_nan() && value.abs() != INFINITE => Ok(value),
             Some(_) if is_missing(cell.written) => {
-                Err(error_at(&self.path, line, format!("column {name} has no value. Fill it in, or remove the row.")))
+                Err(self.files.error_at(line, format!("column {name} has no value. Fill it in, or remove the row.")))
             }
             _ => {
                 let cell = cell.written;
                 let message =
                     format!("{} in column {name} is not a number. Correct it, or remove the row.", quoted(cell));
-                Err(error_at(&self.path, line, too_large(cell, verbatim_column).unwrap_or(message)))
+                Err(self.files.error_at(line, too_large(cell, verbatim_column).unwrap_or(message)))
             }
         };
         self.cells(verbatim_column).map(value).collect()
     }
 
-    /// By row: its line in the file.
+    /// By row: its line in the file. The rows of several files are counted through, from 1.
     pub fn lines(&self) -> Vec<u64> {
-        (0..self.ids.len()).map(|row| self.line(row)).collect()
+        let line =
+            |row: usize| if self.files.parts.is_empty() { self.line(row) } else { u64::from(self.order[row]) + 1 };
+        (0..self.ids.len()).map(line).collect()
     }
 
     /// A hash of every id, column name and parsed value, and of the verbatim columns.
@@ -285,10 +298,11 @@ impl Table {
         let columns: Vec<(usize, Vec<&str>)> = columns.map(|(place, column)| (place, column.categories())).collect();
         hash.count(columns.len());
         columns.iter().for_each(|(place, _)| hash.text(&self.columns[*place].name));
+        let mut sweep = self.values.sweep();
         for row in 0..self.ids.len() {
             hash.text(self.ids.get(row));
             self.ids.others.iter().for_each(|ids| hash.text(ids.get(row)));
-            let values = self.row(row as u32);
+            let values = sweep.row(row);
             for (place, categories) in &columns {
                 let value = values[*place];
                 if categories.is_empty() { hash.number(value) } else { hash.text(categories[value as usize]) }
@@ -299,10 +313,6 @@ impl Table {
     }
 
     fn line(&self, row: usize) -> u64 {
-        self.lines[self.order[row] as usize]
-    }
-
-    pub(super) fn row(&self, row: u32) -> &[f64] {
-        &self.values[self.order[row as usize] as usize * self.columns.len()..][..self.columns.len()]
+        self.lines.get(self.order[row] as usize)
     }
 }

@@ -1,7 +1,7 @@
 //! One row as JSON. Its cells are read by the rules of tables, but each by itself, so no request sways another.
 
+use super::source::Files;
 use std::borrow::Cow;
-use std::path::Path;
 
 use serde_json::{Map, Value};
 
@@ -148,7 +148,12 @@ fn reading(cell: Cell, fitted: &Fitted, layout: &Layout, rules: Rules) -> Result
     }
     let conventions = Conventions::new(stated, true, &[], rules);
     let survey = Survey::of([(1, cell)], rules);
-    let reading = conventions.reading(Path::new("columns"), &fitted.name, &survey, Some(&fitted.reading));
+    let reading = conventions.reading(
+        &Files { path: "columns".into(), ..Files::default() },
+        &fitted.name,
+        &survey,
+        Some(&fitted.reading),
+    );
     reading.map_err(|error| error.to_string())
 }
 

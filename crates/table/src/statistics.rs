@@ -37,12 +37,13 @@ impl ColumnStatistics {
             Self { counts: vec![0; codes], robust, ..Self::default() }
         };
         let mut all: Vec<Self> = table.columns.iter().zip(robust).map(start).collect();
+        let mut sweep = table.values.sweep();
         for &row in rows {
-            all.iter_mut().zip(table.row(row)).for_each(|(statistics, &value)| statistics.add(value));
+            all.iter_mut().zip(sweep.row(row as usize)).for_each(|(statistics, &value)| statistics.add(value));
         }
         let means = Vec::from_iter(all.iter().map(|statistics| (statistics.mean(), statistics.of_cells()[0])));
         for &row in rows {
-            for ((statistics, (mean, cell_mean)), &cell) in all.iter_mut().zip(&means).zip(table.row(row)) {
+            for ((statistics, (mean, cell_mean)), &cell) in all.iter_mut().zip(&means).zip(sweep.row(row as usize)) {
                 let value = statistics.prepared(cell);
                 statistics.squares += if value.is_nan() { 0.0 } else { (value - mean) * (value - mean) };
                 statistics.cell_squares += if is_finite(cell) { (cell - cell_mean) * (cell - cell_mean) } else { 0.0 };

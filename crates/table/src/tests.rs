@@ -37,7 +37,7 @@ fn column(cells: &str) -> String {
 }
 
 fn values(cells: &str, layout: &Layout) -> Vec<f64> {
-    read(column(cells), layout, None).unwrap().values
+    read(column(cells), layout, None).unwrap().values.column(0).collect()
 }
 
 #[track_caller]
@@ -99,8 +99,8 @@ fn an_ambiguous_column_needs_an_option() {
     assert_refused(&column("01/02/1970"), &["t.csv:2", "dates ="]);
     assert_eq!(values("1.234", &Layout { decimal: Some(Decimal::Comma), ..layout() }), [1234.0]);
     assert_eq!(values("01/02/1970", &Layout { dates: Some(DateOrder::MonthFirst), ..layout() }), [1.0]);
-    assert_eq!(read("id,x\na,1.234\n", &layout(), None).unwrap().values, [1.234]);
-    assert_eq!(read("id;x;y\na;1.234;0,5\n", &layout(), None).unwrap().values, [1234.0, 0.5]);
+    assert_eq!(read("id,x\na,1.234\n", &layout(), None).unwrap().values.row(0), [1.234]);
+    assert_eq!(read("id;x;y\na;1.234;0,5\n", &layout(), None).unwrap().values.row(0), [1234.0, 0.5]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use base::error::Result;
 
 use super::cell::quoted;
 use super::reading::Reading;
-use super::source::{Cell, error_at};
+use super::source::Cell;
 use super::survey::Survey;
 use super::{DateOrder, Table, date};
 
@@ -46,7 +46,7 @@ impl Table {
             return Ok(Times { values, are_dates: true });
         }
         let survey = Survey::of(self.cells(verbatim_column), self.rules());
-        let reading = self.conventions.reading(&self.path, verbatim_column, &survey, None)?;
+        let reading = self.conventions.reading(&self.files, verbatim_column, &survey, None)?;
         if let Reading::Number { .. } = reading {
             return Ok(Times { values: self.numbers(verbatim_column)?, are_dates: false });
         }
@@ -57,7 +57,7 @@ impl Table {
                 let problem = format!(
                     "{cell} in column {name} is not a date, a month such as 2024-03, or a number, as `time` needs"
                 );
-                error_at(&self.path, line, format!("{problem}. Correct it, or remove the row."))
+                self.files.error_at(line, format!("{problem}. Correct it, or remove the row."))
             })
         };
         Ok(Times {
@@ -72,7 +72,7 @@ impl Table {
         match ending(".1").filter(|_| ending(".10").is_none() && ending(".11").or(ending(".12")).is_some()) {
             Some((line, cell)) => {
                 let problem = format!("{} may be January or October. Write months as 2024-03.", quoted(&cell.text()));
-                Err(error_at(&self.path, line, problem))
+                Err(self.files.error_at(line, problem))
             }
             None => Ok(()),
         }

@@ -44,9 +44,9 @@ spec:
 {{- with $job.Error }}{{ fail (print "Helm cannot read the job, to find its `address`. Correct it, or set train.address: " .) }}{{ end }}
 {{- $trainAt = dig "coordinator" "address" "" $job }}
 {{- end }}
-{{- $addresses := concat (list $trainAt .Values.serve.address) ((.Values.standing).addresses | default list) | join "," | splitList "," }}
+{{- $addresses := concat (list $trainAt .Values.serve.address ((.Values.predict).address | default "")) ((.Values.standing).addresses | default list) | join "," | splitList "," }}
 {{- /* Within one cluster a policy sees the pods' own ports, and not the Service's. */ -}}
-7700 7701
+7700 7701{{ if or (.Values.predict).enabled (include "cotangent.stands" .) }} 7702{{ end }}
 {{- range $addresses }}{{ regexFind ":[0-9]+$" . | replace ":" " " }}{{ end }}
 {{- end }}
 {{- end }}

@@ -37,6 +37,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ if (.Values.standing).enabled }}true{{ end }}
 {{- end }}
 
+{{/* Empty unless it scores in parts. A standing worker takes those as they come. */}}
+{{- define "cotangent.predicts" -}}
+{{ if and (.Values.predict).enabled (not (include "cotangent.stands" .)) }}true{{ end }}
+{{- end }}
+
 {{/* The job's relay, if it has one. */}}
 {{- define "cotangent.relay" -}}
 {{- $job := fromToml .Values.job }}

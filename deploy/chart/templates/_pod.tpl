@@ -29,6 +29,7 @@ volumes:
     secret:
       secretName: {{ required "Set secrets.key to the Secret that holds this party's key." .Values.secrets.key | quote }}
       defaultMode: 288 # 0440
+  - {{ .Values.spill | default (dict "emptyDir" dict) | merge (dict "name" "spill") | toJson }}
   - name: state
     persistentVolumeClaim:
       claimName: {{ .Values.state.claim | default (printf "%s-state" (include "cotangent.name" .)) | quote }}
@@ -42,12 +43,13 @@ volumes:
 name: cotangent
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-{{- with .Values.secrets.proxy }}
 env:
+  - {name: TMPDIR, value: /spill}
+  {{- with .Values.secrets.proxy }}
   - name: COTANGENT_PROXY
     valueFrom:
       secretKeyRef: {name: {{ quote . }}, key: url}
-{{- end }}
+  {{- end }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   readOnlyRootFilesystem: true
@@ -57,6 +59,7 @@ volumeMounts:
   - {name: job, mountPath: /job.toml, subPath: job.toml, readOnly: true}
   - {name: key, mountPath: /key, readOnly: true}
   - {name: state, mountPath: /state}
+  - {name: spill, mountPath: /spill}
   {{- if .Values.data.claim }}
   - {name: data, mountPath: /data, readOnly: true}
   {{- end }}

@@ -14,7 +14,7 @@ spec:
   {{- if $isCoordinator }}
   ingress:
     {{- if not $relay }}
-    - ports: [{port: 7700}, {port: 7701}]
+    - ports: [{port: 7700}, {port: 7701}, {port: 7702}]
       from: {{ toJson $policy.partners }}
     {{- end }}
     {{- with $policy.callers }}

@@ -1,18 +1,20 @@
 {{- if include "cotangent.isCoordinator" . }}
 {{- $links := .Values.links }}
+{{- $scoring := ternary (list "predict") list (include "cotangent.predicts" . | empty | not) }}
+{{- if include "cotangent.relay" . }}
+{{- else if $links.combined }}
+{{ include "cotangent.links" (list . "links" $links (concat (list "train" "serve") $scoring)) }}
+{{- else }}
 {{- /* Some balancers judge a whole Service by its first port, and training's is dead once its Job has ended. */}}
-{{- $tasks := ternary (list "train") (list "train" "serve") (not $links.combined) }}
-{{- $isDirect := not (include "cotangent.relay" .) }}
-{{- if $isDirect }}
-{{ include "cotangent.links" (list . "links" $links $tasks) }}
+{{ include "cotangent.links" (list . "links" $links (list "train")) }}
+{{- range $task := concat $scoring (ternary (list "serve") list .Values.serve.enabled) }}
+{{- $own := deepCopy $links }}
+{{- range $key, $value := index $links $task }}{{ $_ := set $own $key $value }}{{ end }}
+---
+{{ include "cotangent.links" (list $ (print "links-" $task) $own (list $task)) }}
+{{- end }}
 {{- end }}
 {{- if .Values.serve.enabled }}
-{{- if and $isDirect (not $links.combined) }}
-{{- $own := deepCopy $links }}
-{{- range $key, $value := $links.serve }}{{ $_ := set $own $key $value }}{{ end }}
----
-{{ include "cotangent.links" (list . "links-serve" $own (list "serve")) }}
-{{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -189,7 +189,8 @@ impl<'a> Desk<'a> {
 
     fn carry_out(&mut self, order: &Order, joined: &Joined) -> Result<()> {
         // The node would find the same faults, but could not tell the coordinator which they are.
-        order.apply(&(self.standing.join)()?.job, joined.node)?;
+        let part = if let Errand::Predict { part, .. } = order.errand { part } else { None };
+        order.apply(&(self.standing.join)()?.job, joined.node)?.keep_to(part)?;
         let model = order.errand.model().map(|digest| self.home.model(digest)).transpose()?.unwrap_or_default();
         let work = match &order.errand {
             Errand::Serve { model } => return self.serve(order.id, model, joined),
@@ -205,6 +206,7 @@ impl<'a> Desk<'a> {
         let name = joined.job.name(joined.node);
         tracing::info!("{name}: {} {}", if has_begun { "goes on with" } else { "begins" }, folder.display());
         let options = [option("--order", home::order_file(&folder))].into_iter().chain(work);
+        let options = options.chain(part.map(|part| option("--part", part.to_string())));
         let status =
             self.await_end(self.start(joined, &folder, options.chain(has_begun.then(|| "--resume".into())))?);
         tracing::info!(

@@ -6,6 +6,7 @@
 mod residuals;
 mod statistic;
 
+use self::residuals::LANES;
 use base::error::Result;
 use base::node::NodeId;
 use mpc::product::{Load, Product, Scale};
@@ -23,8 +24,7 @@ use crate::protocol::survey::{ScreenedColumn, Survey};
 
 /// Each column is cut into so many bins. More would find finer shapes, and raise what chance can reach.
 pub(crate) const BINS: usize = 8;
-/// A vector has a gradient and a Hessian for each row.
-const LANES: usize = 2;
+
 /// About the oblivious transfers that one bin takes.
 const BIN_TRANSFERS: usize = 600;
 

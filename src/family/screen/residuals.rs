@@ -4,10 +4,12 @@ use base::order::larger;
 use mpc::Shares;
 use table::{BinOrder, Quantized, QuantizedColumn};
 
-use super::LANES;
 use super::statistic::{SUM_BITS, WHOLE};
 use crate::family::Setup;
 use crate::objective::LossPoint;
+
+/// A vector has a gradient and a Hessian for each row.
+pub(super) const LANES: usize = 2;
 
 /// No gradient is larger than that of this rank, so that a few wild rows cannot make a column look good.
 const WILD_ROWS: usize = 10;

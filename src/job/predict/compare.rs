@@ -51,12 +51,11 @@ impl Candidate {
         self.predictions.get(row as usize * self.model.target.outputs()).is_some_and(|value| !value.is_nan())
     }
 
-    fn has_seen(&self, row: u32) -> bool {
-        let new = &self.table.new;
-        self.model
-            .seen
-            .as_ref()
-            .is_some_and(|seen| seen.contains(new.batch.values.row_hash(new.ids.get(row as usize), row)))
+    fn keep_unseen(&self, rows: &mut Vec<u32>) {
+        if let Some(seen) = &self.model.seen {
+            let hashes = self.table.new.row_hashes();
+            rows.retain(|&row| !seen.contains(hashes[row as usize]));
+        }
     }
 }
 
@@ -83,7 +82,7 @@ impl Comparison {
         let all = 0..both[0].table.new.ids.len() as u32;
         let mut rows = Vec::from_iter(all.filter(|&row| both.iter().all(|it| it.has_scored(row))));
         let scored = rows.len();
-        rows.retain(|&row| job.coordinator.evaluate == JudgedRows::All || !both.iter().any(|it| it.has_seen(row)));
+        both.iter().filter(|_| job.coordinator.evaluate != JudgedRows::All).for_each(|it| it.keep_unseen(&mut rows));
         if rows.is_empty() {
             let problem = "no row is scored by both models and new to both. Give a table of other rows, or write \
                            `evaluate = \"all\"` under [coordinator]";

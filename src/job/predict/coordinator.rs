@@ -81,6 +81,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
         version: 1,
         digest,
         model: model.part.shard.run.clone(),
+        part: job.part,
         matching: findings,
         scored: count(Status::Ok),
         unavailable: count(Status::Unavailable),
@@ -93,6 +94,9 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     match report.zip(judged) {
         Some((report, judged)) => judged.write(task, summary, importance, report.with_terms(terms), context)?,
         None => files::write_json(&task.out.join(summary::FILE_NAME), &summary, &context.stop)?,
+    }
+    if job.part.is_some() {
+        session.release_workers();
     }
     session.end()
 }

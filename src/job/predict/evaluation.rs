@@ -47,7 +47,8 @@ pub(super) fn rows_to_judge(
              too, and flatter the scores",
         ),
         (JudgedRows::New, Some(seen)) => {
-            rows.retain(|&row| !seen.contains(new.batch.values.row_hash(new.ids.get(row as usize), row)));
+            let hashes = new.row_hashes();
+            rows.retain(|&row| !seen.contains(hashes[row as usize]));
         }
     }
     if rows.is_empty() {

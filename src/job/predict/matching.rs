@@ -36,7 +36,15 @@ impl<'a> ToMatch<'a> {
                 .context()
                 .warn(format_args!("{count} of its rows have a cell that cannot be read, and are not scored"));
         }
-        OwnIds { path, ids: &new.ids, columns: part.columns(), need, is_hidden: part.hides_ids(job), attempt }
+        OwnIds {
+            path,
+            ids: &new.ids,
+            whole_rows: new.whole_rows,
+            columns: part.columns(),
+            need,
+            is_hidden: part.hides_ids(job),
+            attempt,
+        }
     }
 
     /// Says whether some column of these `rows` is unlike what it was in training.

@@ -35,7 +35,7 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     let (job, node) = (task.job, session.node());
     let part = &ModelPart::open(job, node, &task.model, session.context())?;
     let report = ReportDraft::begin(job, node, task.report, session.context());
-    let new = part.read_rows(job, session.context())?;
+    let new = part.read_rows(job.table(node), session.context())?;
     let need = task.begin(agreement, session).await?;
     let admitted = match job.table(node).zip(new.as_ref()) {
         Some((file, new)) => {
@@ -59,7 +59,9 @@ pub(super) async fn run(task: &Predict<'_>, agreement: &mut Agreement, session: 
     let terms = spent.flatten().into_iter().chain(agreement.attempt.finish(&digest.hex())?).collect();
     let preprocessor = part.shard.reading.as_ref().map(|it| &*it.preprocessor);
     report.with_terms(terms).write_for_worker([&task.out, &task.model], &account, preprocessor)?;
-    session.leave(digest)
+    session.leave(digest)?;
+    // A part is run again where it has failed, so it must not fail at the coordinator alone.
+    if job.part.is_some() { session.await_release().await } else { Ok(()) }
 }
 
 async fn check_opening(part: &ModelPart, session: &mut Session<'_>) -> Result<()> {

@@ -36,6 +36,8 @@ impl Need {
 pub(in crate::job) struct OwnIds<'a> {
     pub(in crate::job) path: &'a Path,
     pub(in crate::job) ids: &'a Ids,
+    /// Its rows in all parts.
+    pub(in crate::job) whole_rows: usize,
     pub(in crate::job) columns: usize,
     pub(in crate::job) need: Need,
     /// Whether the workers are kept from knowing which ids are the coordinator's.

@@ -18,8 +18,8 @@ pub(in crate::job) async fn match_at_worker(own: OwnIds<'_>, session: &mut Sessi
     let OwnIds { ids, need, attempt, is_hidden, .. } = own;
     session.context().activity.begin("matching ids");
     let admit = |theirs: usize, rows: usize| {
-        attempt.admit_ids(theirs, ids.len())?;
-        if need.gives_scores() { attempt.admit_table(rows, ids.len()) } else { Ok(()) }
+        attempt.admit_ids(theirs, own.whole_rows)?;
+        if need.gives_scores() { attempt.admit_table(rows, own.whole_rows) } else { Ok(()) }
     };
     let least_overlap = attempt.keeper.terms().least_overlap(need.opens_sums());
     let told = match align::at_worker(&mut session.channels, ids, own.aim(), least_overlap, admit).await {

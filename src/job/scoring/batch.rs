@@ -25,13 +25,21 @@ impl Batch {
 pub(in crate::job) struct NewRows {
     pub(in crate::job) ids: Ids,
     pub(in crate::job) batch: Batch,
+    /// Those of all its parts.
+    pub(in crate::job) whole_rows: usize,
 }
 
 impl NewRows {
     /// The `preprocessor` is the one that read the `table`.
     pub(in crate::job) fn new(table: Table, preprocessor: &Preprocessor) -> Self {
         let invalid = table.invalid();
+        let whole_rows = table.whole_rows();
         let (ids, values) = table.prepare(&Vec::from_iter(0..invalid.len() as u32), preprocessor);
-        Self { ids, batch: Batch { values, invalid } }
+        Self { ids, batch: Batch { values, invalid }, whole_rows }
+    }
+
+    /// By row: what it is known again by.
+    pub(in crate::job) fn row_hashes(&self) -> Vec<u64> {
+        self.batch.values.row_hashes(|row| self.ids.get(row as usize))
     }
 }

@@ -1,5 +1,6 @@
 //! One node's part of a stored model, opened under that node's terms.
 
+use crate::job::roles::TableFile;
 use crate::job::terms::ScoredModel;
 use crate::protocol::channels::Channels;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use crate::objective::{LabelTask, Loss};
 #[derive(Clone)]
 pub(in crate::job) struct ModelPart {
     pub(in crate::job) shard: Shard,
-    node: NodeId,
+    pub(in crate::job) node: NodeId,
     protect: Protect,
     job: PathBuf,
 }
@@ -78,8 +79,8 @@ impl ModelPart {
     }
 
     /// Reads the node's table by the shard's rules. None for a node without one.
-    pub(in crate::job) fn read_rows(&self, job: &Job, context: &RunContext) -> Result<Option<NewRows>> {
-        let Some((file, reading)) = job.table(self.node).zip(self.shard.reading.as_ref()) else { return Ok(None) };
+    pub(in crate::job) fn read_rows(&self, file: Option<&TableFile>, context: &RunContext) -> Result<Option<NewRows>> {
+        let Some((file, reading)) = file.zip(self.shard.reading.as_ref()) else { return Ok(None) };
         let table = file.read_for(&reading.preprocessor, Default::default(), context)?;
         Ok(Some(NewRows::new(table, &reading.preprocessor)))
     }

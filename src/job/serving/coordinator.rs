@@ -94,9 +94,9 @@ impl ServedModel {
     }
 
     fn with_table(model: JointModel, job: &Job, context: &RunContext) -> Result<Self> {
-        let (file, preprocessor) = (&job.coordinator.table, &*model.reading.preprocessor);
+        let (file, preprocessor) = (&job.coordinator.table.served(), &*model.reading.preprocessor);
         let mut exposures = Vec::new();
-        let table = if file.path.exists() {
+        let table = if table::Listing::exists(&file.path) {
             let table = file.read_for(preprocessor, [Vec::new(), Vec::from_iter(model.exposure.clone())], context)?;
             exposures = model.exposures(&table, context)?;
             table

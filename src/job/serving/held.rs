@@ -1,5 +1,6 @@
 //! The models that a serving worker holds, each with its table.
 
+use crate::job::roles::TableFile;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -58,7 +59,9 @@ impl ServedShard {
     }
 
     fn with_table(part: ModelPart, job: &Job, context: &RunContext) -> Result<Self> {
-        let table = part.read_rows(job, context)?.map(|new| ServedTable::new(new, &part, job, context));
+        let table = part
+            .read_rows(job.table(part.node).map(TableFile::served).as_ref(), context)?
+            .map(|new| ServedTable::new(new, &part, job, context));
         // A damaged shard should show now, and not at the first request.
         part.apply(table.as_ref().map(|table| table.new.batch.values.select(&[])))?;
         Ok(Self { run: part.shard.run_hash(), table, part })

@@ -1,7 +1,9 @@
 //! One attempt at a run, as a node's ledgers record it: its start, its rows, what it opened and how it ended.
 
+use crate::ledger::PART;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use table::Part;
 
 use base::cause::Cause;
 use base::context::RunContext;
@@ -21,6 +23,7 @@ use crate::runtime::Roster;
 pub(in crate::job) struct Attempt {
     pub(in crate::job) keeper: Keeper,
     pub(super) name: String,
+    part: Option<Part>,
     /// Of this node's table, once its ids are matched.
     pub(super) cells: AtomicU64,
     /// The numbers that it has opened so far.
@@ -34,7 +37,7 @@ impl Attempt {
     pub(in crate::job) fn new(job: &Job, node: NodeId, site: &Site, context: &RunContext) -> Result<Self> {
         let keeper = Keeper::open(job, node, site, context)?;
         let name = hex::encode(secret::random_bytes::<8>()?);
-        Ok(Self { keeper, name, cells: 0.into(), numbers: 0.into(), is_open: false.into() })
+        Ok(Self { keeper, name, part: job.part, cells: 0.into(), numbers: 0.into(), is_open: false.into() })
     }
 
     /// `resumed` names the run, if this is not its first attempt, and says whether it goes on from a checkpoint.
@@ -42,18 +45,28 @@ impl Attempt {
         let (run, is_resumed) = resumed.unwrap_or((&self.name, false));
         let mut job = roster.agreed_settings();
         job.insert("privacy.protect".into(), self.keeper.terms().protect.name().into());
+        job.extend(self.part.map(|part| (PART.into(), part.to_string())));
         let began = Event::Began { attempt: self.name.clone(), run: run.into(), work, is_resumed, job };
         self.keeper.admit(|terms, book, now| {
-            let verdict = if is_resumed || work == Work::Serve { Ok(()) } else { terms.check_runs(book.runs(now)) };
+            let verdict = if is_resumed || work == Work::Serve {
+                Ok(())
+            } else {
+                terms.check_runs(book.runs_with(self.part, now) - 1)
+            };
             (verdict, vec![began.clone()])
         })?;
         self.is_open.store(work != Work::Serve, Relaxed);
         Ok(())
     }
 
-    /// At a worker with so many `rows`, before it matches them with the coordinator's `ids`.
+    /// At a worker with so many `rows`, before it matches them with the coordinator's `ids`. The parts of a whole count together.
     pub(in crate::job) fn admit_ids(&self, ids: usize, rows: usize) -> Result<()> {
-        self.keeper.check(|terms| terms.check_ids(ids as u64, rows as u64))
+        let [ids, rows] = [ids, rows].map(|count| count as u64);
+        let Some(part) = self.part else { return self.keeper.check(|terms| terms.check_ids(ids, rows)) };
+        let asked = Event::Asked { attempt: self.name.clone(), ids };
+        self.keeper.admit(|terms, book, now| {
+            (terms.check_ids(book.ids_beside(part, now).saturating_add(ids), rows), vec![asked.clone()])
+        })
     }
 
     /// Its table has so many `rows`, each with so many `columns`. Work that `opens_sums` needs a large `overlap`.

@@ -4,7 +4,6 @@ use crate::family::PartySettings;
 use base::cause::Cause;
 use base::error::{Error, Result};
 use base::node::NodeId;
-use rayon::prelude::*;
 use std::sync::Arc;
 use table::{Ids, Prepared, Preprocessor, Profile, Workers};
 use table::{find_name, fold_name, listed};
@@ -108,9 +107,9 @@ impl Columns {
         let what = format!("{}: a value, or how a column is read, has", path.display());
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
-        let hashed = if session.node().is_coordinator() { &aligned[..] } else { &[] };
+        let is_known_again = session.node().is_coordinator();
         let row_hashes =
-            hashed.par_iter().enumerate().map(|(at, &row)| all.row_hash(ids.get(row as usize), at as u32)).collect();
+            if is_known_again { all.row_hashes(|at| ids.get(aligned[at as usize] as usize)) } else { Vec::new() };
         let for_folds = job.folds.map(|_| [prepared.clone(), all.clone()]);
         let loss = job.loss_for(LabelTask::of_outputs(outputs));
         let inputs = job.model.inputs(session.node(), prepared, Seating { training, slots: slots.as_deref() }, loss);

@@ -3,6 +3,7 @@
 use crate::job::rows::{Need, OwnIds};
 use crate::job::terms::Agreement;
 use std::path::Path;
+use table::Listing;
 
 use base::error::Result;
 use table::{Layout, Table};
@@ -62,6 +63,7 @@ impl<'a> OwnTable<'a> {
         Ok(OwnIds {
             path: self.path,
             ids: self.table.ids(),
+            whole_rows: self.table.whole_rows(),
             columns: self.table.feature_columns() + usize::from(session.node().is_coordinator()),
             need: Need::Training,
             is_hidden: hides_ids(job, session),
@@ -104,7 +106,7 @@ pub(super) fn check_finished(
         session.context().warn(format_args!("its finished model may not be one of {path} as it is now: {why}"));
         Ok(())
     };
-    if !path.exists() {
+    if !Listing::exists(path) {
         return unchecked("the file is gone");
     }
     let table = if session.node().is_coordinator() {

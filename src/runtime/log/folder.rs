@@ -32,6 +32,16 @@ fn path_of(folder: &Path, name: &str) -> PathBuf {
 }
 
 impl Log {
+    /// Renames any `NAME.log` that is not in use to `NAME.attempt-N`, so that its run can begin again.
+    pub(crate) fn set_aside(folder: &Path, name: &str) -> Result<()> {
+        let path = path_of(folder, name);
+        if !File::open(&path).is_ok_and(|file| file.try_lock().is_ok()) {
+            return Ok(());
+        }
+        let free = (1..).map(|number| folder.join(format!("{name}.attempt-{number}"))).find(|path| !path.exists());
+        std::fs::rename(&path, free.expect("some number is free")).map_err(|error| Error::writing(&path, error))
+    }
+
     /// Starts `NAME.log` in a folder. An earlier run's log is never overwritten.
     pub(crate) fn create(folder: &Path, name: &str) -> Result<Self> {
         files::create_folder(folder).map_err(|error| Error::writing(folder, error))?;

@@ -1,5 +1,6 @@
 //! Turns the `address` or `relay` setting into a socket, and keeps plaintext on loopback unless it is allowed elsewhere.
 
+use base::context::RunContext;
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::str::FromStr;
 use std::time::Duration;
@@ -12,13 +13,12 @@ use smol::Async;
 
 use super::error::{DialError, Leg};
 use crate::duplex::within;
-use crate::settings::Settings;
 
 /// A firewall drops packets in silence, and the error should name the server that was dialled.
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
 /// Many systems resolve their own name to loopback, where no other machine can reach a listener.
-pub(crate) fn warn_if_unreachable(Settings { address, context, .. }: &Settings, bound: SocketAddr) {
+pub(crate) fn warn_if_unreachable(address: &str, context: &RunContext, bound: SocketAddr) {
     let host = host_of(address);
     let asks_for_loopback = host.parse::<IpAddr>().is_ok() || is_loopback(address);
     if bound.ip().to_canonical().is_loopback() && !asks_for_loopback {
@@ -41,14 +41,14 @@ pub(crate) enum Address {
 }
 
 impl Address {
-    pub(crate) fn check(settings: &Settings) -> Result<Self> {
-        let address = &settings.address;
+    /// Only a link that is encrypted, or allowed not to be, `may_leave` this machine.
+    pub(crate) fn check(address: &str, may_leave: bool) -> Result<Self> {
         let wrong = |problem: &str| Error::input(format!("address = {address:?}: {problem}"));
         if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
             return Err(wrong("write it as HOST:PORT, such as \"127.0.0.1:7700\""));
         }
-        if settings.plaintext || settings.keys.is_some() {
-            return Ok(Self::Anywhere(address.clone()));
+        if may_leave {
+            return Ok(Self::Anywhere(address.into()));
         }
         let resolved = address.to_socket_addrs().map_err(|error| wrong(&format!("cannot resolve it: {error}")))?;
         let resolved: Vec<_> = resolved.collect();

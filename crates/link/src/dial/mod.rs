@@ -2,7 +2,7 @@
 //!
 //! Whatever the way, the result is one socket that carries the link's bytes. Noise runs inside it from end to end.
 
-mod address;
+pub(crate) mod address;
 mod error;
 mod proxy;
 #[cfg(test)]
@@ -60,7 +60,7 @@ impl Route {
         let relay = settings.way.is_relayed.then(|| Relayed::of(settings)).transpose()?;
         let target = match &relay {
             Some(relay) => Address::Anywhere(relay.address.host_and_port()),
-            None => Address::check(settings)?,
+            None => settings.checked_address()?,
         };
         Ok(Arc::new(Self { proxy: settings.way.proxy.for_target(&target)?, target, relay }))
     }

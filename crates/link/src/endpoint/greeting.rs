@@ -92,6 +92,7 @@ impl Endpoint {
             dial: link.dial,
             received: link.stream.received(),
             order: self.settings.order.get().map(|order| order.id),
+            lane: self.settings.way.lane,
         };
         match &self.standing {
             Some(standing) => Call::Standing(Hello { job: JobDigest::default(), ..hello }, standing.clone()),
@@ -121,8 +122,8 @@ impl Endpoint {
             Err(refusal @ Refusal::CoordinatorRestarted) if self.settings.recovery != Recovery::Impossible => {
                 self.answer(id, &Answer::Refused(refusal));
             }
-            // Its standing worker will ask for the new order.
-            Err(refusal @ Refusal::OtherOrder) => self.answer(id, &Answer::Refused(refusal)),
+            // Its standing worker will ask for the new order, or it dials until it finds its own lane.
+            Err(refusal @ (Refusal::OtherOrder | Refusal::OtherLane)) => self.answer(id, &Answer::Refused(refusal)),
             Err(refusal) => self.refuse(id, Some(hello), refusal, now),
         }
         Ok(())
@@ -209,6 +210,11 @@ impl Endpoint {
             Answer::Second(_) => return Err(Fault::Malformed("it answers a handshake that was not begun")),
         };
         match (&refusal, self.settings.recovery) {
+            (Refusal::OtherLane, _) => {
+                self.side = Side::dialler(worker, now);
+                self.handle_loss(id, &refusal.to_string(), now);
+                return Ok(());
+            }
             (_, Recovery::Impossible) => {}
             (Refusal::CoordinatorRestarted, _) => {
                 self.give_up(id, Error::new(Cause::NewAttempt, "the coordinator has started a new attempt"));

@@ -27,7 +27,7 @@ use super::fault::Fault;
 use super::frame::Control;
 use super::peer::{Link, Presence};
 use super::settings::{Recovery, Settings};
-use super::transport::PACKET_LIMIT;
+use super::version::PACKET_LIMIT;
 
 /// What an endpoint asks of its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,6 @@ use base::node::NodeId;
 use smol::future::poll_fn;
 
 use super::Tcp;
-use crate::dial::Address;
 use crate::transport::Transport;
 use crate::{JobDigest, Node, Role, Settings, Timeouts};
 
@@ -161,7 +160,7 @@ fn strangers_and_wrong_jobs_do_not_keep_a_worker_out() {
 #[test]
 fn plaintext_stays_on_loopback_unless_allowed() {
     let check =
-        |address: &str, plaintext| Address::check(&Settings { address: address.into(), plaintext, ..settings(1) });
+        |address: &str, plaintext| Settings { address: address.into(), plaintext, ..settings(1) }.checked_address();
     let error = check("0.0.0.0:0", false).unwrap_err();
     assert!(error.is_bad_input() && error.to_string().contains("`plaintext = true`"), "{error}");
     assert!(check("0.0.0.0:0", true).is_ok() && check("[::1]:0", false).is_ok());

@@ -12,13 +12,14 @@ pub(crate) mod extension;
 mod hash;
 mod punctured;
 pub(crate) mod silent;
+pub(crate) mod small_field;
 pub(crate) mod start;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use columns::{ColumnsReceiver, ColumnsSender, WIDTH, transpose};
-
 use crate::block::Block;
+
+use columns::{ColumnsReceiver, ColumnsSender, WIDTH};
 
 /// The sender's side of some correlated transfers, which only a [`hash::Hasher`] can read.
 pub(crate) struct Sent {

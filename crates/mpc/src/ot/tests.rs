@@ -1,5 +1,6 @@
 //! Each kind of transfer against its meaning.
 
+use super::columns::transpose;
 use super::hash::Hasher;
 use std::collections::HashSet;
 

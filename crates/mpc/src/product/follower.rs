@@ -9,8 +9,8 @@ use base::node::NodeId;
 
 use super::agreed::stretches;
 use crate::channel::{Channel, Link, Message};
+use crate::noisy::NoisyShares;
 use crate::rlwe::{Blinds, Matrix, Products, Scale};
-use crate::session::NoisyShares;
 use crate::shares::Side;
 
 /// The terms in one message.

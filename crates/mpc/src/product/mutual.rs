@@ -41,6 +41,7 @@ impl Vectors for Product<'_> {
             let places = values[vector..].iter_mut().step_by(self.count());
             places.zip(words.step_by(self.lanes)).for_each(|(place, &word)| *place = word);
         }
+        self.lists.iter().for_each(|list| list.release());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Both ends of the product Xw, where one party owns the matrix and the other holds the weights.
 
+use crate::noisy::NoisyShares;
 use std::ops::Range;
 
 use base::error::Result;
@@ -11,7 +12,6 @@ use crate::channel::{Channel, Link, Message};
 use crate::packed;
 use crate::random::SecretRandom;
 use crate::rlwe::{BLOCK_ROWS, BlockBlinds, BlockHints, Matrix, Ring, Scale, Tiling};
-use crate::session::NoisyShares;
 use crate::shares::Side;
 
 /// The results in one message.

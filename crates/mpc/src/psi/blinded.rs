@@ -11,7 +11,7 @@ use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoPoint};
 use curve25519_dalek::scalar::Scalar;
 use sha2::{Digest, Sha512};
 
-use super::{ABSENT, Hashes};
+use super::hashes::{ABSENT, Hashes};
 use crate::block::Block;
 use crate::channel::Malformed;
 use crate::ot::base::{Point, decode};
@@ -31,13 +31,13 @@ impl Blinder {
     }
 
     /// Blinds this party's ids.
-    pub fn blind(&self, Hashes(ids): &Hashes) -> Vec<Point> {
+    pub fn blind(&self, ids: &Hashes<'_>) -> Vec<Point> {
         let hash = |id: &Block| {
             RistrettoPoint::from_uniform_bytes(
                 &Sha512::new_with_prefix(DOMAIN).chain_update(id.to_le_bytes()).finalize().into(),
             )
         };
-        let points = Vec::from_iter(ids.iter().map(|id| hash(id) * self.0));
+        let points = Vec::from_iter(ids.at(0..ids.count()).iter().map(|id| hash(id) * self.0));
         RistrettoPoint::double_and_compress_batch(&points).iter().map(|point| point.0).collect()
     }
 

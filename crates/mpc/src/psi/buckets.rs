@@ -1,12 +1,10 @@
 //! Finding single ids, each among a bucket of the sender's rows. An id has a line, with an OPRF of its own.
 
-use super::oprf::{self, Answer, BATCH_UNIT, OprfSender, Value};
+use super::oprf::{self, Answer, OprfSender, Value};
 use super::sealing::{Hit, Seal, Sealer};
 use crate::block::Block;
 use crate::channel::Malformed;
-
-/// Functions are numbered in 32 bits, so new ones are made after so many.
-const MOST_FUNCTIONS: u32 = 1 << 31;
+use crate::random::SecretRandom;
 
 /// The receiver, from one batch of ids to the next.
 pub struct Asker(oprf::Receiver);
@@ -16,20 +14,13 @@ pub struct Asking(Vec<Value>);
 
 impl Asker {
     /// Takes the `columns` and the `seed` that the sender's functions began with.
-    pub fn new(answer: Answer, columns: &[u8], seed: Block) -> Result<Self, Malformed> {
-        oprf::Receiver::new(answer, columns, seed).map(Self)
-    }
-
-    /// Whether it is time for another.
-    pub fn is_worn(&self) -> bool {
-        self.0.next_function >= MOST_FUNCTIONS
+    pub fn new(answer: Answer, columns: &[u8], seed: Block, random: &mut SecretRandom) -> Result<Self, Malformed> {
+        oprf::Receiver::new(answer, columns, seed, random).map(Self)
     }
 
     /// Gives the queries for the `hashes` of one or more ids.
     pub fn ask(&mut self, hashes: &[Block]) -> (Vec<u8>, Asking) {
-        let mut inputs = hashes.to_vec();
-        inputs.resize(hashes.len().next_multiple_of(BATCH_UNIT), 0);
-        let (queries, values) = self.0.query(&inputs);
+        let (queries, values) = self.0.query(hashes);
         (queries, Asking((0..hashes.len()).map(|line| values.at(line)).collect()))
     }
 }
@@ -62,7 +53,7 @@ impl OprfSender {
         queries: &[u8],
         rows: (&[u32], &[Block]),
     ) -> Result<(Vec<u64>, Sealer), Malformed> {
-        let values = self.functions(lines.next_multiple_of(BATCH_UNIT), queries)?.evaluate(rows.0, rows.1);
+        let values = self.functions(lines, queries)?.evaluate(rows.0, rows.1);
         let seals = rows.0.iter().zip(&values).map(|(&line, value)| Seal::new(line, value.key)).collect();
         Ok((values.iter().map(|value| value.tag as u64).collect(), Sealer::new(seals, 1, lines)))
     }

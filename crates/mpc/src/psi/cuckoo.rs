@@ -1,9 +1,8 @@
-//! Cuckoo hashing (Pagh and Rodler, 2001): each id has three bins, one in each third of a table, and the receiver finds
-//! it one of its own.
+//! Cuckoo hashing (Pagh and Rodler, 2001): each id has a part, and there three bins, one in each third. The receiver finds it one of
+//! its own.
 
 use std::collections::VecDeque;
 
-use super::oprf::BATCH_UNIT;
 use crate::block::{Block, Permutation};
 
 /// The bins that an id may take.
@@ -12,50 +11,44 @@ const LEAST_BINS: usize = 4096;
 /// In place of a row.
 pub(super) const EMPTY: u32 = u32::MAX;
 
+/// There are 1.25 bins for each of so many `ids`. A placement then exists but for a chance under 2⁻⁴⁰, and under 2⁻⁵¹ in a full part.
+pub(super) fn bins_for(ids: usize) -> usize {
+    (ids * 5).div_ceil(4).max(LEAST_BINS).next_multiple_of(CHOICES)
+}
+
 /// Which bins each id may take.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bins {
-    /// The bins in each third.
-    third: usize,
+    pub(super) parts: usize,
+    pub(super) in_part: usize,
     pub(super) seed: Block,
 }
 
 impl Bins {
-    /// There are 1.6 bins for each of the receiver's `ids`. A placement then exists but for a chance under 2⁻⁴⁰.
-    pub(super) fn new(ids: usize, seed: Block) -> Self {
-        Self { third: (ids * 8).div_ceil(5).max(LEAST_BINS).div_ceil(CHOICES).next_multiple_of(BATCH_UNIT), seed }
-    }
-
-    pub(super) fn count(self) -> usize {
-        CHOICES * self.third
-    }
-
-    /// Which of an id's three a bin is.
+    /// Which of an id's three a part's `bin` is.
     #[inline]
     pub(super) fn choice(self, bin: usize) -> usize {
-        usize::from(bin >= self.third) + usize::from(bin >= 2 * self.third)
+        usize::from(CHOICES * bin >= self.in_part) + usize::from(CHOICES * bin >= 2 * self.in_part)
     }
 
-    /// The bins of each of some ids' hashes.
-    pub(super) fn of(self, hashes: &[Block]) -> impl Iterator<Item = [u32; CHOICES]> {
-        const DRAW_BITS: usize = 42;
-        let permutation = Permutation::new(self.seed);
-        hashes.chunks(1024).flat_map(move |hashes| {
-            let mut draws = hashes.to_vec();
-            permutation.apply(&mut draws);
-            draws.into_iter().map(move |draws| {
-                std::array::from_fn(|choice| {
-                    let draw = draws >> (choice * DRAW_BITS) & ((1 << DRAW_BITS) - 1);
-                    (choice * self.third) as u32 + ((draw * self.third as Block) >> DRAW_BITS) as u32
-                })
-            })
+    /// The part of each of some ids' hashes, and its bins there.
+    pub(super) fn of(self, hashes: &[Block]) -> impl Iterator<Item = (usize, [u32; CHOICES])> + use<> {
+        let below = |draw: u32, count: usize| (draw as usize * count) >> u32::BITS;
+        let third = self.in_part / CHOICES;
+        let mut draws = hashes.to_vec();
+        Permutation::new(self.seed).apply(&mut draws);
+        draws.into_iter().map(bytemuck::cast::<_, [u32; 1 + CHOICES]>).map(move |[part, bins @ ..]| {
+            (
+                below(part, self.parts),
+                std::array::from_fn(|choice| (choice * third + below(bins[choice], third)) as u32),
+            )
         })
     }
 
-    /// By bin: the row placed there. None only if no placement exists.
+    /// By bin of one part: which of its `hashes` is placed there. None only if no placement exists.
     pub(super) fn place(self, hashes: &[Block]) -> Option<Vec<u32>> {
-        let choices = Vec::from_iter(self.of(hashes));
-        let mut rows = vec![EMPTY; self.count()];
+        let choices = Vec::from_iter(self.of(hashes).map(|(_, bins)| bins));
+        let mut rows = vec![EMPTY; self.in_part];
         let mut crowded = Vec::new();
         for (row, bins) in (0..).zip(&choices) {
             match bins.iter().find(|&&bin| rows[bin as usize] == EMPTY) {
@@ -97,30 +90,38 @@ fn make_room(row: u32, choices: &[[u32; CHOICES]], rows: &mut [u32]) -> Option<(
 
 #[cfg(test)]
 mod tests {
+    use libm::{exp, lgamma, log};
+
     use super::*;
 
     #[test]
     fn every_row_gets_one_of_its_own_bins_unless_four_share_theirs() {
         let hashes = Vec::from_iter(0..50_000);
-        let bins = Bins::new(hashes.len(), 9);
-        let (rows, choices) = (bins.place(&hashes).unwrap(), Vec::from_iter(bins.of(&hashes)));
-        assert!((0..).zip(&choices).all(|(row, own)| own.iter().any(|&bin| rows[bin as usize] == row)));
+        let bins = Bins { parts: 1, in_part: bins_for(hashes.len()), seed: 9 };
+        let rows = bins.place(&hashes).unwrap();
+        assert!((0..).zip(bins.of(&hashes)).all(|(row, (_, own))| own.iter().any(|&bin| rows[bin as usize] == row)));
         assert_eq!(rows.iter().filter(|&&row| row != EMPTY).count(), hashes.len());
         assert!(bins.place(&[5; 3]).is_some() && bins.place(&[5; 4]).is_none());
     }
 
-    /// By Hall's theorem, placing fails only if some k ids have all their bins among k − 1. With a bin from each third,
-    /// an id lies within those with a chance of at most ((k − 1) / bins)³, and k is at least 4.
+    /// By Hall's theorem, placing fails only if some k ids have all their bins among k − 1. With a bin from each third, an id lies within
+    /// those with a chance of at most ((k − 1) / bins)³, and k is at least 4. In a smallest such set, each bin is that of two ids or more.
+    /// For any z, k ids can fill j bins of one third so in at most k!·(eᶻ − 1 − z)ʲ / zᵏ ways.
     #[test]
     fn the_union_bound_on_failure_is_under_two_to_the_minus_forty() {
-        let log_choose = |n: f64, k: f64| libm::lgamma(n + 1.0) - libm::lgamma(k + 1.0) - libm::lgamma(n - k + 1.0);
-        for ids in [4, 500, 2560, 2640, 2641, 2880, 10_080, 100_000, 1_000_000] {
-            let bins = Bins::new(ids, 0).count() as f64;
+        const Z: f64 = 2.15;
+        let log_choose = |n: f64, k: f64| lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0);
+        for (ids, most) in
+            [(4, -40.0), (500, -40.0), (3276, -40.0), (3300, -40.0), (10_080, -40.0), (32_768, -51.0), (67_800, -51.0)]
+        {
+            let bins = bins_for(ids) as f64;
             let term = |k: f64| {
-                libm::exp(log_choose(ids as f64, k) + log_choose(bins, k - 1.0) + 3.0 * k * libm::log((k - 1.0) / bins))
+                let within = 3.0 * k * log((k - 1.0) / bins);
+                let twice = 3.0 * (lgamma(k + 1.0) - k * log(Z * bins / 3.0)) + (k - 1.0) * log(exp(Z) - 1.0 - Z);
+                exp(log_choose(ids as f64, k) + log_choose(bins, k - 1.0) + base::order::smaller(within, twice))
             };
             let bound = libm::log2((4..=ids).map(|k| term(k as f64)).sum());
-            assert!(bound < -40.0, "{ids} ids: {bound}");
+            assert!(bound < most, "{ids} ids: {bound}");
         }
     }
 }

@@ -1,156 +1,139 @@
 //! The receiver's side: it queries one function for each bin, and looks for their values among the sender's
 //! (Kolesnikov, Kumaresan, Rosulek and Trieu, 2016, section 5).
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::cuckoo::{Bins, CHOICES, EMPTY};
+use super::cuckoo::{Bins, CHOICES};
+use super::hashes::{ABSENT, Hashes};
 use super::oprf::{self, Answer};
-use super::{ABSENT, Hashes, Hit, Sizes};
+use super::parts::{self, Entry};
+use super::sealing::Hit;
+use super::sizes::{self, Sizes};
 use crate::block::Block;
 use crate::channel::Malformed;
 use crate::random::SecretRandom;
 
-/// What an empty bin's function is asked, which is no id's input.
-const FILLER: Block = CHOICES as Block;
-
 /// The receiver's ids in their bins. One placement serves every sender.
 pub struct Placed {
     bins: Bins,
-    hashes: Vec<Block>,
-    /// By bin.
-    rows: Vec<u32>,
+    /// By part, and then by bin.
+    entries: Vec<Entry>,
 }
 
 impl Placed {
-    /// No sender has seen the seed yet, so one that fails is drawn again.
-    pub fn new(Hashes(hashes): Hashes, random: &mut SecretRandom) -> Self {
-        loop {
-            let bins = Bins::new(hashes.len(), random.blocks(1)[0]);
-            if let Some(rows) = bins.place(&hashes) {
-                return Self { bins, hashes, rows };
-            }
-        }
+    /// The `seed` is fresh, and sends ids to bins.
+    pub fn new(hashes: &Hashes<'_>, seed: Block) -> base::error::Result<Self> {
+        let sizes = Sizes { receiver: hashes.count(), sender: 0 };
+        let bins = Bins { parts: sizes.parts(), in_part: sizes.bins_in_part(), seed };
+        let mut entries = parts::deal(hashes, bins, sizes::room(hashes.count(), bins.parts), bins.in_part)?;
+        let place = |part: &mut [Entry]| {
+            let own = Vec::from_iter(part.iter().copied().take_while(|entry| entry.position != ABSENT));
+            let rows = bins.place(&Vec::from_iter(own.iter().map(|entry| entry.hash())))?;
+            part.iter_mut()
+                .zip(rows)
+                .for_each(|(entry, row)| *entry = own.get(row as usize).copied().unwrap_or(Entry::EMPTY));
+            Some(())
+        };
+        entries.par_chunks_mut(bins.in_part).try_for_each(place).ok_or_else(parts::bad_luck)?;
+        Ok(Self { bins, entries })
     }
 
     /// By bin: the id that is placed there, or [`ABSENT`].
-    pub fn ids_in_bins(&self) -> &[u32] {
-        &self.rows
+    pub fn ids_in_bins(&self) -> Vec<u32> {
+        self.entries.iter().map(|entry| entry.position).collect()
     }
+}
 
-    /// What sends ids to bins.
-    pub fn seed(&self) -> Block {
-        self.bins.seed
-    }
+/// What the receiver has learned of one of its ids.
+struct Known {
+    /// What the sender would send for it at position 0.
+    value: u128,
+    key: [u64; 2],
+    id: u32,
 }
 
 /// The receiver, with one sender.
 pub struct Receiver<'a> {
     placed: &'a Placed,
+    sizes: Sizes,
     functions: oprf::Receiver,
-    value_bytes: usize,
-    index: Index,
+    /// For each part whose values are still to come: by choice, and then by value.
+    queried: VecDeque<[Vec<Known>; CHOICES]>,
     /// For each of its ids: which of the sender's values is its own, as far as those have been looked up.
     found: Vec<u32>,
     /// For each of its ids, if they are kept.
-    keys: Vec<Block>,
+    keys: Vec<[u64; 2]>,
 }
 
 impl<'a> Receiver<'a> {
-    /// Takes the `columns` and the `seed` that the sender's functions began with. It `keeps_keys` if records are to be opened.
+    /// Takes the columns and the seed that the sender's functions began with. It `keeps_keys` if records are to be opened.
     pub fn new(
         placed: &'a Placed,
         sizes: Sizes,
         answer: Answer,
-        columns: &[u8],
-        seed: Block,
+        (columns, seed): (&[u8], Block),
         keeps_keys: bool,
+        random: &mut SecretRandom,
     ) -> Result<Self, Malformed> {
-        let functions = oprf::Receiver::new(answer, columns, seed)?;
-        let value_bytes = sizes.value_bytes();
-        let index = Index::new(sizes.receiver, value_bytes);
-        let keys = vec![0; if keeps_keys { sizes.receiver } else { 0 }];
-        Ok(Self { placed, functions, value_bytes, index, found: vec![ABSENT; sizes.receiver], keys })
+        let functions = oprf::Receiver::new(answer, columns, seed, random)?;
+        let keys = vec![[0; 2]; if keeps_keys { sizes.receiver } else { 0 }];
+        Ok(Self { placed, sizes, functions, queried: VecDeque::new(), found: vec![ABSENT; sizes.receiver], keys })
     }
 
-    /// Queries the next `bins`. It has the message sent first, and works out their values while the sender works too.
-    pub async fn query<T>(&mut self, bins: Range<usize>, send: impl AsyncFnOnce(Vec<u8>) -> T) -> T {
-        let rows = &self.placed.rows[bins.clone()];
-        let input = |(bin, &row): (usize, &u32)| {
-            self.placed.hashes.get(row as usize).map_or(FILLER, |hash| hash | self.placed.bins.choice(bin) as Block)
-        };
-        let (message, values) = self.functions.query(&Vec::from_iter(bins.zip(rows).map(input)));
-        let sent = send(message).await;
-        let taken = rows.iter().enumerate().filter(|(_, row)| **row != EMPTY);
-        for (value, row) in Vec::from_iter(taken.map(|(place, &row)| (values.at(place), row))) {
-            self.index.insert(value.tag, row);
-            self.keys.get_mut(row as usize).into_iter().for_each(|key| *key = value.key);
-        }
+    /// Queries the next `part`. It has the message sent first, and works out the values while the sender works too.
+    pub fn query<T>(&mut self, part: usize, send: impl FnOnce(Vec<u8>) -> T) -> T {
+        let (bins, sizes) = (self.placed.bins, self.sizes);
+        let entries = &self.placed.entries[part * bins.in_part..][..bins.in_part];
+        let inputs =
+            Vec::from_iter(entries.iter().enumerate().map(|(bin, entry)| entry.hash() | bins.choice(bin) as Block));
+        let (message, values) = self.functions.query(&inputs);
+        let sent = send(message);
+        let mut known = <[Vec<Known>; CHOICES]>::default();
+        known.par_iter_mut().enumerate().for_each(|(choice, known)| {
+            let third = choice * bins.in_part / CHOICES..(choice + 1) * bins.in_part / CHOICES;
+            known.extend(third.filter(|&bin| entries[bin].position != ABSENT).map(|bin| {
+                let value = values.at(bin);
+                Known { value: sizes.value(value.tag, 0), key: bytemuck::cast(value.key), id: entries[bin].position }
+            }));
+            known.sort_unstable_by_key(|known| known.value);
+        });
+        self.queried.push_back(known);
         sent
     }
 
-    /// Takes the values of the sender's ids at some positions.
-    pub fn look_up(&mut self, positions: Range<usize>, mut bytes: Vec<u8>) -> Result<(), Malformed> {
-        let width = self.value_bytes;
-        if bytes.len() != positions.len() * CHOICES * width {
+    /// Takes the values of the sender's next `entries`, in the oldest part that has some to come.
+    pub fn look_up(&mut self, entries: Range<usize>, bytes: &[u8]) -> Result<(), Malformed> {
+        let (list, limit) = (self.sizes.list(entries.len()), self.sizes.position_limit());
+        if bytes.len() != CHOICES * list.bytes() {
             return Err(Malformed("other than three values for each of its ids"));
         }
-        // With this, every value can be read as a whole block.
-        bytes.extend([0; size_of::<Block>()]);
-        let value = |at: usize| Block::from_le_bytes(*bytes[at * width..].first_chunk().expect("the end was padded"));
-        let all = (0..positions.len() * CHOICES).into_par_iter().with_min_len(8192);
-        for (row, place) in all.filter_map(|at| Some((self.index.row(value(at))?, at))).collect::<Vec<_>>() {
-            if std::mem::replace(&mut self.found[row as usize], (positions.start * CHOICES + place) as u32) != ABSENT {
-                return Err(Malformed("the same id's value twice"));
+        for (choice, (bytes, known)) in (0..).zip(bytes.chunks(list.bytes()).zip(&self.queried[0])) {
+            let mut known = known.iter().peekable();
+            for value in list.decode(bytes)? {
+                while known.next_if(|own| own.value | (limit - 1) < value).is_some() {}
+                let Some(own) = known.peek().filter(|own| own.value ^ value < limit) else { continue };
+                let position = (own.value ^ value) as u32;
+                let earlier = std::mem::replace(&mut self.found[own.id as usize], position * CHOICES as u32 + choice);
+                if earlier != ABSENT || position as usize >= self.sizes.sender {
+                    return Err(Malformed("an id's value twice, or with a position that its table lacks"));
+                }
+                self.keys.get_mut(own.id as usize).into_iter().for_each(|key| *key = own.key);
             }
+        }
+        if entries.end == self.sizes.entries() {
+            self.queried.pop_front();
         }
         Ok(())
     }
 
-    /// Once all values have been looked up. For each of its ids: where that stands among the sender's, or [`ABSENT`].
-    pub fn positions(&self) -> Vec<u32> {
-        self.found.iter().map(|&value| if value == ABSENT { ABSENT } else { value / CHOICES as u32 }).collect()
-    }
-
-    /// For each of its ids: what opens the record of its match, if it has one and the keys were kept.
-    pub fn hits(&self) -> Vec<Hit> {
-        self.found.iter().zip(&self.keys).map(|(&seal, &key)| Hit::new(seal, key)).collect()
-    }
-}
-
-/// From a function's value to the receiver's row. Values are pseudorandom, so they are their own hashes.
-struct Index {
-    /// A row plus one in the top 32 bits, over its value. Zero is a free slot.
-    slots: Vec<Block>,
-    value_mask: Block,
-}
-
-impl Index {
-    const ROW_SHIFT: u32 = 96;
-
-    fn new(rows: usize, value_bytes: usize) -> Self {
-        Self { slots: vec![0; rows + rows / 2 + 1], value_mask: (1 << (8 * value_bytes)) - 1 }
-    }
-
-    /// The slot that holds a value, or else the free one where it would go.
-    #[inline]
-    fn slot(&self, value: Block) -> usize {
-        let mut slot = (value as u32 as usize * self.slots.len()) >> 32;
-        while self.slots[slot] != 0 && (self.slots[slot] ^ value) & self.value_mask != 0 {
-            slot = if slot + 1 == self.slots.len() { 0 } else { slot + 1 };
-        }
-        slot
-    }
-
-    #[inline]
-    fn insert(&mut self, value: Block, row: u32) {
-        let slot = self.slot(value);
-        self.slots[slot] = Block::from(row + 1) << Self::ROW_SHIFT | value & self.value_mask;
-    }
-
-    #[inline]
-    fn row(&self, value: Block) -> Option<u32> {
-        ((self.slots[self.slot(value)] >> Self::ROW_SHIFT) as u32).checked_sub(1)
+    /// Once all values have been looked up. For each of its ids: where that stands among the sender's, or [`ABSENT`]. If the keys were
+    /// kept, it also gives what opens the record of each match.
+    pub fn finish(self) -> (Vec<u32>, Vec<Hit>) {
+        let hits = self.found.iter().zip(self.keys).map(|(&seal, key)| Hit::new(seal, bytemuck::cast(key))).collect();
+        let position = |value: u32| if value == ABSENT { ABSENT } else { value / CHOICES as u32 };
+        (self.found.into_iter().map(position).collect(), hits)
     }
 }

@@ -20,9 +20,12 @@ const MESSAGE_WORDS: usize = 1 << 19;
 /// A thread is woken only for so many seals.
 const LEAST_SEALS: usize = 4096;
 
+/// In words, so that a seal needs no padding.
+type Key = [u32; 4];
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Seal {
-    key: [u64; 2],
+    key: Key,
     line: u32,
 }
 
@@ -36,7 +39,7 @@ impl Seal {
 #[derive(Clone, Copy)]
 pub struct Hit {
     seal: u32,
-    key: [u64; 2],
+    key: Key,
 }
 
 impl Hit {
@@ -61,7 +64,7 @@ impl Layout {
 }
 
 /// Adds AES-128 in counter mode to a `record`. `stream` is room to work in.
-fn apply(key: [u64; 2], delivery: u64, record: &mut [u64], stream: &mut Vec<Block>) {
+fn apply(key: Key, delivery: u64, record: &mut [u64], stream: &mut Vec<Block>) {
     stream.resize(record.len().div_ceil(2), 0);
     Permutation::new(bytemuck::cast(key)).fill(delivery << 32, stream);
     record.iter_mut().zip(bytemuck::cast_slice::<_, u64>(stream)).for_each(|(word, pad)| *word ^= pad);

@@ -21,7 +21,7 @@ pub use arithmetic::{Factors, signed_worths, unsigned_worths};
 use base::error::{Error, Result};
 use base::node::NodeId;
 pub use bits::Records;
-pub use fields::{Field, NoisyShares};
+pub use fields::Field;
 pub use reveal::{Promised, Purpose, Revealed, To};
 pub use truncate::Truncation;
 

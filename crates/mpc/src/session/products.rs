@@ -1,11 +1,12 @@
 //! Multiplying shared vectors by the parties' matrices.
 
 use crate::channel::Link;
+use crate::noisy::NoisyShares;
 use crate::product::follower;
 use base::error::Result;
 use base::node::NodeId;
 
-use super::{Multiplier, NoisyShares, Session};
+use super::{Multiplier, Session};
 use crate::product::Product;
 use crate::product::mutual::multiply_in_clear;
 use crate::rlwe::Scale;

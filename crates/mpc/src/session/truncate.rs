@@ -1,8 +1,9 @@
 //! Dropping the lowest bits of a product's results, exactly. Their noise goes with those.
 
+use crate::noisy::NoisyShares;
 use base::error::Result;
 
-use super::{NoisyShares, Session};
+use super::Session;
 use crate::circuit::{Builder, Circuit, Variants, Wire};
 use crate::cost::Cost;
 use crate::shares::{BitShares, Shares, Side, low_bits};

@@ -59,6 +59,11 @@ pub(super) struct Cells {
 }
 
 impl Cells {
+    /// So many `rows` of one `text`.
+    pub(super) fn repeating(text: &str, rows: usize) -> Self {
+        Self { spans: vec![[0, text.len() as u32]; rows], text: text.into(), numbers: vec![f64::NAN; rows] }
+    }
+
     #[inline]
     pub(super) fn push_blank(&mut self) {
         self.numbers.push(f64::NAN);
@@ -185,7 +190,7 @@ impl Batch {
     }
 }
 
-pub(crate) type Visit<'a> = &'a mut (dyn FnMut(&Batch) -> Result<()> + Send);
+pub(crate) type Visit<'a> = &'a mut (dyn FnMut(&mut Batch) -> Result<()> + Send);
 
 /// Visits each batch while the next is being filled. `fill` is given an empty batch, and leaves it so at the end.
 pub(super) fn read_ahead(
@@ -199,7 +204,7 @@ pub(super) fn read_ahead(
         fill(&mut ready)?;
         while !ready.lines.is_empty() {
             next.clear();
-            let (filled, visited) = rayon::join(|| fill(&mut next), || visit(&ready));
+            let (filled, visited) = rayon::join(|| fill(&mut next), || visit(&mut ready));
             // A fault in this batch is reported before one in the next.
             visited.and(filled)?;
             std::mem::swap(&mut ready, &mut next);

@@ -28,7 +28,10 @@ impl OpenFile {
         let failed = |error| Error::reading_failed(path, error);
         // Opening a pipe would wait for a writer.
         if !path.metadata().map_err(failed)?.is_file() {
-            return Err(Error::reading(path, "it is not a regular file. Save the table as one file."));
+            return Err(Error::reading(
+                path,
+                "it is not a regular file. Save the table as a file, or a folder of them.",
+            ));
         }
         let file = File::open(path).map_err(failed)?;
         let bytes = file.metadata().map_err(failed)?.len();

@@ -8,13 +8,14 @@ use base::error::{Error, Result};
 
 use super::csv::{Csv, OpenBytes, TextFile};
 use super::file::OpenFile;
+use super::listing::Listing;
 use super::parquet::Parquet;
 use super::workbook::Sheet;
 use super::{Heading, RowSource, Visit, gzip};
 use crate::{Charset, Layout};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+pub(super) enum Format {
     Text,
     PackedText,
     Parquet,
@@ -32,6 +33,23 @@ impl Format {
                 Err(io::Error::other("gzip holds a workbook, an archive or Parquet here, not text. Unpack it."))
             }
             format => Ok(format),
+        }
+    }
+
+    /// That of one of a table's files. None if it unpacks to nothing.
+    pub(super) fn of_rows(path: &Path) -> Result<Option<Self>> {
+        let file = OpenFile::open(path)?;
+        let found = Self::of(&file).and_then(|format| {
+            Ok((format != Self::PackedText || !first_bytes(PACKED(&file))?.is_empty()).then_some(format))
+        });
+        file.checked(found.map_err(|error| Error::reading(path, error)))
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Text | Self::PackedText => "text",
+            Self::Parquet => "Parquet",
+            Self::Workbook => "a workbook",
         }
     }
 
@@ -64,7 +82,7 @@ impl Format {
 }
 
 fn format_at(path: &Path) -> Option<Format> {
-    Format::of(&OpenFile::open(path).ok()?).ok()
+    Listing::of(path).ok()?.files.iter().find_map(|file| Format::of_rows(file).ok()?)
 }
 
 pub fn is_workbook(path: &Path) -> bool {
@@ -91,9 +109,8 @@ impl RowSource for Checked {
     }
 }
 
-/// Chooses the source for a file. The layout's id, if it has one, helps to find the header.
-/// `trained` is the character set of a model's training table.
-pub(crate) fn open(
+/// Chooses the source for one file.
+pub(super) fn open(
     path: &Path,
     layout: &Layout,
     trained: Option<Charset>,

@@ -11,7 +11,7 @@ pub(crate) const FIRST_ROWS: usize = 100;
 pub(super) type NumberedRow = (u64, Row);
 
 /// What a source knows before its rows are read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Heading {
     /// The columns' names as they are written, in the source's order. A column without a name has a blank one.
     pub(crate) names: Row,
@@ -31,6 +31,8 @@ pub(crate) struct Heading {
     pub(crate) categorical: Vec<String>,
     /// About how many rows there are. Zero if that cannot be found quickly.
     pub(crate) expected_rows: usize,
+    /// The files, if there may be several.
+    pub(crate) parts: std::sync::Arc<[std::path::PathBuf]>,
 }
 
 /// The header among a source's first rows.

@@ -4,11 +4,14 @@ mod batch;
 mod csv;
 mod damage;
 mod file;
+mod files;
 mod format;
 mod gzip;
 mod heading;
+mod listing;
 mod moments;
 mod parquet;
+mod parts;
 mod repeats;
 mod row;
 #[cfg(test)]
@@ -16,16 +19,18 @@ mod tests;
 mod unpacking;
 mod workbook;
 
-use std::fmt::Display;
 use std::path::Path;
 
 use base::error::{Error, Result};
 
 use self::batch::Visit;
 pub(super) use self::batch::{Batch, Cell, INEXACT_FROM};
-pub(super) use self::format::open;
+pub(super) use self::files::Files;
+use self::files::error_at;
 pub use self::format::{is_text, is_workbook};
 pub(super) use self::heading::{FIRST_ROWS, Heading};
+pub use self::listing::Listing;
+pub(super) use self::parts::open;
 pub(super) use self::row::Row;
 
 const MAX_ROW_BYTES: usize = 16 << 20;
@@ -40,7 +45,6 @@ pub(super) trait RowSource: Sync {
     fn each_batch(&self, places: &[usize], visit: Visit) -> Result<()>;
 }
 
-/// Bad input at a line of a table.
-pub(super) fn error_at(path: &Path, line: u64, message: impl Display) -> Error {
-    Error::input(format!("{}:{line}: {message}", path.display()))
+pub(super) fn changed(path: &Path) -> Error {
+    Error::failed("it changed while it was being read. Try again.").within(path.display())
 }

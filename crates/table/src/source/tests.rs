@@ -20,7 +20,7 @@ fn read(bytes: &[u8]) -> Result<Table> {
 fn every_parquet_type_is_spelled_as_in_a_csv_file() {
     let source = super::open(&sample("types.parquet"), &Layout::default(), None, &Default::default()).unwrap();
     let (places, mut cells) = (Vec::from_iter(0..source.heading().names.width()), Vec::new());
-    let mut keep = |batch: &super::Batch| {
+    let mut keep = |batch: &mut super::Batch| {
         cells.extend(
             places.iter().map(|&place| format!("{}={}", &source.heading().names[place], batch.cell(0, place).text())),
         );

@@ -97,7 +97,8 @@ impl Ground {
         shared: &[SharedBits],
     ) -> Result<Vec<Shares>> {
         let (side, peer) = (session.side(), session.peer());
-        let mut vectors = vec![Shares::zeros(0, self.scale.width()); parents.len()];
+        let mut vectors =
+            Vec::from_iter(parents.iter().map(|(vector, _)| Shares::streamed(vector.count(), self.scale.width())));
         for rows in batches(0..self.table.training, parents.len() * self.lanes) {
             let mut planes = vec![0; self.shapes.len()];
             let selections = parents.iter().map(|&(vector, split)| match split {
@@ -118,6 +119,7 @@ impl Ground {
             });
             let products = session.multiplex(&Vec::from_iter(selections)).await?;
             vectors.iter_mut().zip(products).for_each(|(vector, products)| vector.append(products));
+            parents.iter().map(|&(vector, _)| vector).chain(&vectors).for_each(Shares::release);
         }
         Ok(vectors)
     }
@@ -167,7 +169,10 @@ impl Growing {
                 let places =
                     ground.inputs(&plan.columns).into_iter().map(|input| measured.partition_point(|&it| it < input));
                 let histograms = sums.iter().map(|sums| sums.pick(places.clone())).collect();
-                level.push(Some(Branch { vector: (*root).clone(), histograms, floor: 0 }));
+                let mut vector = Shares::streamed(root.count(), ground.scale.width());
+                vector.append((*root).clone());
+                vector.release();
+                level.push(Some(Branch { vector, histograms, floor: 0 }));
             }
         }
         Ok(Self { ground, plans: plans.to_vec(), level })
@@ -225,6 +230,7 @@ impl Growing {
                 parent.floor =
                     split.owner(self.ground.own).map_or(0, |owner| self.ground.floors[owner]).max(parent.floor);
                 parent.vector -= &vector;
+                [&parent.vector, &vector].into_iter().for_each(Shares::release);
                 parent.histograms.iter_mut().zip(&histograms).for_each(|(all, left)| *all -= left);
                 left = Some(Branch { vector, histograms, floor: parent.floor });
             }

@@ -48,7 +48,7 @@ use super::protection::{Chosen, OpenNode, Protection, WorkerProtection};
 use super::settings::{PARALLEL_LIMIT, Trees, has_thin_leaves};
 use super::split::{Totals, Widths};
 use crate::family::protection::forecast::announce;
-use crate::family::protection::{HeldSession, TableMatrix, check_memory, start_session, warn_of_few_rows};
+use crate::family::protection::{HeldSession, TableMatrix, start_session, warn_of_few_rows};
 use crate::family::{Guard, Judging, Setup};
 use crate::privacy::Attack;
 use crate::protocol::channels::Channels;
@@ -96,7 +96,6 @@ impl SharedTrees {
         let limits = limits(setup);
         let packing = Packing::new(setup.rows.training, limits);
         let vectors = (parallel * table.training * packing.lanes() * size_of::<u64>()) << (depth - 1);
-        check_memory(vectors, "the shares of a level's vectors", "Lower `depth` or `parallel_trees`")?;
 
         let inputs = Vec::from_iter(shapes.iter().map(|shapes| columns::inputs_in(shapes)));
         let floors = Vec::from_iter(settings.parties.iter().map(|party| floor(party.min_leaf, setup)));

@@ -86,7 +86,7 @@ fn a_keyed_worker_never_falls_back_to_plaintext() {
 
     let mut worker = Endpoint::dialler(&keyed(1), 0, 1, Duration::ZERO);
     worker.handle_time(Duration::ZERO);
-    worker.handle_bytes(1, &greeting(&[&crate::transport::preamble(), &[0; 20]]), Duration::ZERO);
+    worker.handle_bytes(1, &greeting(&[&crate::version::preamble(), &[0; 20]]), Duration::ZERO);
     assert!(worker.connections.is_empty(), "a welcome in the clear was taken");
 }
 

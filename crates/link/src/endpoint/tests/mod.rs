@@ -222,6 +222,7 @@ fn frames_have_the_documented_bytes() {
         &[0],
         &one,
         &zero,
+        &[0; 3],
     ]);
     assert_eq!(worker.outgoing(id), hello);
     worker.handle_written(id, hello.len(), Duration::ZERO);

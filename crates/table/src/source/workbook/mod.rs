@@ -215,11 +215,11 @@ impl RowSource for Sheet {
             batch.lines.push(row.line);
             batch_bytes += row_bytes;
             if batch.is_full() || batch_bytes > MAX_ROW_BYTES {
-                visit(&batch)?;
+                visit(&mut batch)?;
                 batch.clear();
                 batch_bytes = 0;
             }
         }
-        visit(&batch)
+        visit(&mut batch)
     }
 }

@@ -1,0 +1,9 @@
+//! How much memory this process could ever have, and keeping its large lists on disk when they would take too much of that.
+
+mod allocator;
+mod limit;
+mod spill;
+
+pub use self::allocator::{Spilling, on_disk};
+pub use self::limit::{describe, limit, without_swap};
+pub use self::spill::{budget, release, set_budget, watch};
