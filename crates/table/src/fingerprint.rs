@@ -15,7 +15,14 @@ impl Fingerprint {
 
     #[inline]
     pub(super) fn bytes(&mut self, bytes: &[u8]) {
-        self.block.extend_from_slice(bytes);
+        // Most pieces are short, and musl's `memcpy` is slow to start.
+        match bytes.as_chunks::<8>() {
+            (words @ ([] | [_] | [_, _]), rest) => {
+                words.iter().for_each(|word| self.block.extend_from_slice(word));
+                rest.iter().for_each(|&byte| self.block.push(byte));
+            }
+            _ => self.block.extend_from_slice(bytes),
+        }
         if self.block.len() >= Self::BLOCK_BYTES {
             self.hasher.update(&self.block[..Self::BLOCK_BYTES]);
             self.block.drain(..Self::BLOCK_BYTES);

@@ -41,6 +41,7 @@ mod rules;
 mod sample;
 mod single;
 mod source;
+mod spellings;
 mod statistics;
 mod survey;
 #[cfg(test)]

@@ -32,6 +32,13 @@ impl<'a> Markers<'a> {
         if is_marker { Cell::default() } else { cell }
     }
 
+    /// The same for a stored number. A blank cell is NaN.
+    pub(super) fn blank_numbers(&self, numbers: &mut [f64]) {
+        for marker in &self.numbers {
+            numbers.iter_mut().filter(|number| *number == marker).for_each(|number| *number = f64::NAN);
+        }
+    }
+
     /// What the markers are in a column of numbers or dates.
     pub(super) fn values(&self, reading: &Reading) -> Vec<f64> {
         // A date or a duration is held as a number of days, which a marker such as 9999 does not mean.

@@ -1,5 +1,5 @@
 //! The passes over a table's rows. The first surveys every column and keeps its bare numbers, which are most cells.
-//! The second reads the columns that hold anything else, once their readings are known.
+//! Once the readings are known, the second reads the columns that hold too much else.
 
 use base::context::RunContext;
 use base::error::{Error, Result};
@@ -12,6 +12,7 @@ use super::lines::Lines;
 use super::markers::Markers;
 use super::rules::Rules;
 use super::source::{Batch, RowSource, changed};
+use super::spellings::{self, Spellings};
 use super::survey::Survey;
 use super::values::Values;
 use super::verbatim::Verbatim;
@@ -44,6 +45,8 @@ pub(super) struct Surveyed {
     pub(super) surveys: Vec<Survey>,
     /// What the features' surveys gave.
     pub(super) values: Values,
+    /// In the order of the surveys.
+    spellings: Vec<Spellings>,
     /// How many columns hold values but have no name.
     pub(super) unnamed: usize,
 }
@@ -108,6 +111,7 @@ impl Passes<'_> {
             verbatim: layout.verbatim.iter().map(|name| Verbatim::new(name, self.rules)).collect(),
             surveys: (0..first_id).map(|_| Survey::new(self.rules)).collect(),
             values: Values::default(),
+            spellings: (0..first_id).map(|_| Spellings::new(first_id)).collect(),
             unnamed: 0,
         };
         let mut by_column = vec![Vec::new(); first_id];
@@ -147,15 +151,9 @@ impl Passes<'_> {
             let is_filled = |column: &mut usize| batch.cells(*column).any(|(_, cell)| !cell.is_blank());
             found.unnamed += empty_so_far.extract_if(.., is_filled).count();
             // Rows that are not kept are surveyed too, so that every part reads its cells as the whole table would.
-            let work = found.surveys.par_iter_mut().zip(&mut by_column).enumerate();
-            work.with_min_len(least_columns(batch)).for_each(|(column, (survey, values))| {
-                // Neighbours in memory are in use on other threads, so the counting is done in a copy.
-                let mut own = std::mem::take(survey);
-                values.resize(batch.lines.len(), 0.0);
-                for (value, (line, cell)) in values.iter_mut().zip(batch.cells(column)) {
-                    *value = own.add(line, markers.blank(cell));
-                }
-                *survey = own;
+            let work = found.surveys.par_iter_mut().zip(&mut found.spellings).zip(&mut by_column).enumerate();
+            work.with_min_len(least_columns(batch)).for_each(|(column, ((survey, spellings), values))| {
+                survey_column((batch, column), markers, survey, spellings, values);
                 if layout.part.is_some() {
                     let mut is_kept = is_kept.iter();
                     values.retain(|_| is_kept.next() == Some(&true));
@@ -165,6 +163,7 @@ impl Passes<'_> {
             self.context.activity.at_share(found.rows, self.source.heading().expected_rows);
             found.values.append(&by_column[..features.len()]).map_err(|_| self.no_room(found.lines.len()))
         })?;
+        found.spellings.iter().zip(&mut found.surveys).for_each(|(spellings, survey)| spellings.finish(survey));
         if found.rows == 0 {
             return Err(self.header.error("there are no rows below the header. Export the table again."));
         }
@@ -174,15 +173,35 @@ impl Passes<'_> {
     /// Puts right the values of those columns that their surveys could not read. A bad cell is refused in
     /// training. In scoring, the result lists the rows that have one, in order.
     pub(super) fn second(&self, columns: &mut [Column], found: &mut Surveyed, is_scoring: bool) -> Result<Vec<u32>> {
-        let (mut unread, mut markers) = (Vec::new(), Vec::new());
-        for (at, (column, survey)) in columns.iter_mut().zip(&found.surveys).enumerate() {
-            if survey.gave_values_of(&column.reading) {
-                markers.push((at, &column.missing_values[..]));
-            } else {
-                unread.push(Reread { at, column, values: Vec::new(), bad_rows: Vec::new() });
+        let (mut unread, mut maps) = (Vec::new(), Vec::new());
+        for (at, ((column, survey), spellings)) in
+            columns.iter_mut().zip(&found.surveys).zip(&found.spellings).enumerate()
+        {
+            let has_values = survey.gave_values_of(&column.reading);
+            if has_values && !spellings.are_used() && column.missing_values.is_empty() {
+                continue;
             }
+            let mut category = String::new();
+            let value = |cell| column.value(cell, self.markers, &mut category);
+            // A cell that cannot be read must be found in the table again, for its line.
+            let by_spelling = match has_values {
+                true => Some(Vec::new()),
+                false => {
+                    spellings.are_all(survey).then(|| spellings.cells().into_iter().map(value).collect()).flatten()
+                }
+            };
+            let Some(by_spelling) = by_spelling else {
+                unread.push(Reread { at, column, values: Vec::new(), bad_rows: Vec::new() });
+                continue;
+            };
+            let markers = column.missing_values.clone();
+            maps.push((at, move |value: f64| match spellings::number_in(value) {
+                Some(number) => by_spelling.get(number).copied().unwrap_or(f64::NAN),
+                None if markers.contains(&value) => f64::NAN,
+                None => value,
+            }));
         }
-        found.values.blank(&markers);
+        found.values.map(&maps);
         let mut invalid = Vec::new();
         if unread.is_empty() {
             return Ok(invalid);
@@ -221,6 +240,30 @@ impl Passes<'_> {
         })?;
         if rows == found.rows && due.next().is_none() { Ok(invalid) } else { Err(changed(&self.header.files.path)) }
     }
+}
+
+/// Counts the cells of one `column` of a `batch`, and gives their `values` as far as those are known.
+fn survey_column(
+    (batch, column): (&Batch, usize),
+    markers: &Markers,
+    survey: &mut Survey,
+    spellings: &mut Spellings,
+    values: &mut Vec<f64>,
+) {
+    values.clear();
+    if let Some(numbers) = batch.numbers(column) {
+        values.extend_from_slice(numbers);
+        markers.blank_numbers(values);
+        return survey.add_stored(values);
+    }
+    // Neighbours in memory are in use on other threads, so the counting is done in a copy.
+    let mut own = std::mem::take(survey);
+    values.resize(batch.lines.len(), 0.0);
+    for (value, (line, cell)) in values.iter_mut().zip(batch.cells(column)) {
+        let cell = markers.blank(cell);
+        *value = own.add_plain(cell).unwrap_or_else(|| spellings.add(&mut own, line, cell.written));
+    }
+    *survey = own;
 }
 
 fn least_columns(batch: &Batch) -> usize {

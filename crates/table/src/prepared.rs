@@ -15,7 +15,7 @@ use super::fitted::{Fitted, Inputs};
 use super::robust::{Group, Robust};
 use super::rules::Rules;
 use super::sample::evenly;
-use super::values::Values;
+use super::values::{Values, copied};
 use super::{Ids, Preprocessor, Table};
 
 #[derive(Clone)]
@@ -160,8 +160,11 @@ impl Table {
             }
         }
         // Bins are cut from the values as they are, so markers must go from the table itself.
-        let markers = scaled.iter().filter_map(|it| Some((it.column, &it.robust.as_ref()?.markers[..])));
-        self.values.blank(&Vec::from_iter(markers));
+        let markers = scaled.iter().filter_map(|it| Some((it.column, &it.robust.as_ref()?.markers)));
+        let markers = markers.filter(|(_, markers)| !markers.is_empty());
+        self.values.map(&Vec::from_iter(
+            markers.map(|(at, markers)| (at, |value| if markers.contains(&value) { f64::NAN } else { value })),
+        ));
         let mut width = scaled.len() + marked.len();
         for &(column, fitted) in &used {
             if let Some(one_hot) = self.one_hot(column, fitted, width, preprocessor.rules) {
@@ -244,7 +247,7 @@ impl Prepared {
         let all = 0..sample.rows() as u32;
         let order = all.clone().map(|row| if sample.is_absent(row) { Self::ABSENT } else { row }).collect();
         let mut cells = Vec::with_capacity(all.len() * self.values.width());
-        sample.sweep(all).for_each(|values| cells.extend_from_slice(values));
+        sample.sweep(all).for_each(|values| cells.extend(copied(values)));
         Self { order, values: Values::of_cells(cells, self.values.width()).into(), ..sample }
     }
 

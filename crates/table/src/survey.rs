@@ -104,11 +104,24 @@ impl Survey {
     /// Gives the cell's value if it is a bare number with a decimal point, and otherwise NaN.
     #[inline(always)]
     pub(super) fn add(&mut self, line: u64, cell: Cell) -> f64 {
+        self.add_plain(cell).unwrap_or_else(|| self.add_other(line, cell.written))
+    }
+
+    /// The same for cells that are all stored as `numbers`. A blank one is NaN.
+    pub(super) fn add_stored(&mut self, numbers: &[f64]) {
+        let count = numbers.iter().filter(|number| !number.is_nan()).count();
+        // That they are whole matters only if all are.
+        let is_whole = |&number: &f64| number.is_nan() || number >= 0.0 && number == (number as i64) as f64;
+        self.whole += if numbers.iter().all(is_whole) { count } else { 0 };
+        [&mut self.present, &mut self.bare_numbers, &mut self.stored_numbers].into_iter().for_each(|sum| *sum += count);
+    }
+
+    /// The quick way, which most cells take. None if the cell is not counted yet.
+    #[inline(always)]
+    pub(super) fn add_plain(&mut self, cell: Cell) -> Option<f64> {
         if let Some(number) = cell.number {
-            self.add_bare();
-            self.stored_numbers += 1;
-            self.whole += usize::from(number >= 0.0 && number == (number as i64) as f64);
-            return number;
+            self.add_stored(&[number]);
+            return Some(number);
         }
         let cell = cell.written;
         // Most cells are plain, and only `1.234` among those needs a closer look.
@@ -121,18 +134,55 @@ impl Survey {
             if !like_thousands || self.decimals.disputed.is_some() {
                 self.decimals.only[0] += usize::from(!like_thousands && places > 0);
                 self.add_bare();
-                return value;
+                return Some(value);
             }
         } else if let Some(value) = number::with_long_fraction(cell) {
             self.decimals.only[0] += 1;
             self.add_bare();
-            return value;
+            return Some(value);
         }
-        self.add_other(line, cell)
+        None
+    }
+
+    fn counts(&mut self) -> [&mut usize; 20] {
+        let Self { decimals: Votes { only: [a, b], .. }, orders: Votes { only: [c, d], .. }, .. } = self;
+        [
+            a,
+            b,
+            c,
+            d,
+            &mut self.present,
+            &mut self.bare_numbers,
+            &mut self.stored_numbers,
+            &mut self.unread,
+            &mut self.with_unit,
+            &mut self.dates,
+            &mut self.whole,
+            &mut self.padded,
+            &mut self.infinite,
+            &mut self.dashes,
+            &mut self.named,
+            &mut self.bare_dashes,
+            &mut self.ranges,
+            &mut self.durations,
+            &mut self.clocks,
+            &mut self.lettered,
+        ]
+    }
+
+    /// Counts a `cell` that it has had before so many more `times`.
+    pub(super) fn repeat(&mut self, cell: &str, times: usize) {
+        let before = self.counts().map(|count| *count);
+        self.add_other(0, cell);
+        self.counts().into_iter().zip(before).for_each(|(count, before)| *count = before + (*count - before) * times);
+    }
+
+    pub(super) fn has_bare_numbers(&self) -> bool {
+        self.bare_numbers > 0
     }
 
     #[inline(never)]
-    fn add_other(&mut self, line: u64, cell: &str) -> f64 {
+    pub(super) fn add_other(&mut self, line: u64, cell: &str) -> f64 {
         if is_missing(cell) {
             self.bare_dashes += usize::from(number::is_dash(cell));
             return f64::NAN;

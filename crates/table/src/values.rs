@@ -4,9 +4,12 @@
 use std::collections::TryReserveError;
 
 use base::memory;
+use rayon::prelude::*;
 
 /// Values of more bytes than this, or than a sixteenth of the process's budget, go to disk.
 const MEMORY_BYTES: u64 = 64 << 20;
+/// Each thread that sorts passes over all rows.
+const MOST_THREADS: usize = 4;
 /// Rows in no order are not released before so many have been read.
 const LEAST_SWEPT: usize = 64;
 
@@ -15,6 +18,8 @@ const LEAST_SWEPT: usize = 64;
 pub(super) struct Values {
     cells: Vec<f64>,
     width: usize,
+    /// Where each row is among the cells, once they are sorted.
+    places: Vec<u32>,
     /// If they are on disk: so many rows are worked on at a time.
     block_rows: Option<usize>,
 }
@@ -28,7 +33,7 @@ pub(super) struct Sweep<'a> {
 
 impl Values {
     pub(super) fn of_cells(cells: Vec<f64>, width: usize) -> Self {
-        Self { cells, width, block_rows: None }
+        Self { cells, width, ..Self::default() }
     }
 
     /// With room for so many `rows`.
@@ -36,7 +41,7 @@ impl Values {
         let most =
             memory::budget().map_or(MEMORY_BYTES, |budget| MEMORY_BYTES.min(budget / 16)) as usize / size_of::<f64>();
         let block_rows = (may_spill && rows * width > most).then(|| (most / 8 / width).max(1));
-        let mut values = Self { cells: Vec::new(), width, block_rows };
+        let mut values = Self { width, block_rows, ..Self::default() };
         let mut reserve = || values.cells.try_reserve_exact(rows * width);
         if block_rows.is_some() { memory::on_disk(reserve) } else { reserve() }.map(|()| values)
     }
@@ -47,7 +52,8 @@ impl Values {
 
     #[inline]
     pub(super) fn row(&self, row: usize) -> &[f64] {
-        &self.cells[row * self.width..][..self.width]
+        let place = self.places.get(row).map_or(row, |&place| place as usize);
+        &self.cells[place * self.width..][..self.width]
     }
 
     pub(super) fn sweep(&self) -> Sweep<'_> {
@@ -58,7 +64,7 @@ impl Values {
     pub(super) fn copy(&self, rows: impl Iterator<Item = u32>) -> Self {
         let mut cells = Vec::with_capacity(rows.size_hint().0 * self.width);
         let mut sweep = self.sweep();
-        rows.for_each(|row| cells.extend_from_slice(sweep.row(row as usize)));
+        rows.for_each(|row| cells.extend(copied(sweep.row(row as usize))));
         Self::of_cells(cells, self.width)
     }
 
@@ -94,65 +100,64 @@ impl Values {
         Ok(())
     }
 
-    /// Lets `change` rewrite one `row`. Rows should be changed in their order.
+    /// Lets `change` rewrite the row at one place among the cells. Those should ascend.
     #[inline]
     pub(super) fn change(&mut self, row: usize, change: impl FnOnce(&mut [f64])) {
         change(&mut self.cells[row * self.width..][..self.width]);
         self.passed(row, row + 1);
     }
 
-    /// Empties each cell that is among its column's `markers`.
-    pub(super) fn blank(&mut self, markers: &[(usize, &[f64])]) {
-        let markers = Vec::from_iter(markers.iter().filter(|(_, markers)| !markers.is_empty()));
-        for row in 0..if markers.is_empty() { 0 } else { self.cells.len() / self.width } {
-            self.change(row, |cells| {
-                for &&(column, markers) in &markers {
-                    cells[column] = if markers.contains(&cells[column]) { f64::NAN } else { cells[column] };
-                }
-            });
+    /// Puts each cell of some columns through that column's function.
+    pub(super) fn map(&mut self, columns: &[(usize, impl Fn(f64) -> f64 + Sync)]) {
+        let (width, block_rows) = (self.width, self.block_rows.unwrap_or(1 << 14));
+        if columns.is_empty() {
+            return;
         }
+        self.cells.par_chunks_mut(block_rows * width).for_each(|block| {
+            block.chunks_exact_mut(width).for_each(|row| columns.iter().for_each(|(at, map)| row[*at] = map(row[*at])));
+            memory::release(block);
+        });
     }
 
-    /// Row `i` becomes the one that stood at `order[i]`. On disk, rows are first dealt into their blocks, so no page is read twice.
+    /// Row `i` becomes the one that stood at `order[i]`. On disk, rows are dealt into blocks by that, so a sweep reads each page once.
     pub(super) fn sort(&mut self, order: &[u32]) {
-        let width = self.width;
-        if width == 0 || order.is_sorted() {
-            return self.passed(0, usize::MAX);
+        self.passed(0, usize::MAX);
+        if order.is_sorted() {
+            return;
         }
-        let mut ranks = vec![0; order.len()];
+        self.places = order.into();
+        let Some(block_rows) = self.block_rows else { return };
+        let mut ranks = vec![0_u32; order.len()];
         order.iter().zip(0..).for_each(|(&place, rank)| ranks[place as usize] = rank);
-        let Some(block_rows) = self.block_rows else {
-            return move_rows(&mut self.cells, &mut ranks);
-        };
-        let mut dealt = Self { cells: memory::on_disk(|| vec![0.0; self.cells.len()]), ..*self };
-        let mut within = vec![0; ranks.len()];
-        let mut next = Vec::from_iter((0..ranks.len()).step_by(block_rows));
-        for (row, &rank) in ranks.iter().enumerate() {
-            let place = &mut next[rank as usize / block_rows];
-            dealt.cells[*place * width..][..width].copy_from_slice(self.row(row));
-            within[*place] = rank % block_rows as u32;
-            *place += 1;
-            [&*self, &dealt].into_iter().for_each(|values| values.passed(row, row + 1));
-        }
-        *self = dealt;
-        for (block, ranks) in within.chunks_mut(block_rows).enumerate() {
-            move_rows(&mut self.cells[block * block_rows * width..][..ranks.len() * width], ranks);
-            memory::release(&self.cells);
-        }
+        let width = self.width;
+        let mut dealt = memory::on_disk(|| vec![0.0; self.cells.len()]);
+        // Each thread fills some of the blocks.
+        let share = order.len().div_ceil(rayon::current_num_threads().min(MOST_THREADS)).next_multiple_of(block_rows);
+        let shares = dealt.par_chunks_mut(share * width).zip(self.places.par_chunks_mut(share)).enumerate();
+        shares.for_each(|(number, (dealt, places))| {
+            let first = number * share;
+            let mut next = Vec::from_iter((0..places.len()).step_by(block_rows));
+            for (ranks, cells) in ranks.chunks(block_rows).zip(self.cells.chunks(block_rows * width)) {
+                for (&rank, row) in ranks.iter().zip(cells.chunks_exact(width)) {
+                    let Some(own) = (rank as usize).checked_sub(first).filter(|&own| own < places.len()) else {
+                        continue;
+                    };
+                    let place = &mut next[own / block_rows];
+                    dealt[*place * width..].iter_mut().zip(copied(row)).for_each(|(cell, value)| *cell = value);
+                    places[own] = (first + *place) as u32;
+                    *place += 1;
+                }
+                [cells, dealt].into_iter().for_each(memory::release);
+            }
+        });
+        self.cells = dealt;
     }
 }
 
-/// Moves each row of the `cells` to its rank.
-fn move_rows(cells: &mut [f64], ranks: &mut [u32]) {
-    let width = cells.len() / ranks.len();
-    for row in 0..ranks.len() {
-        while ranks[row] as usize != row {
-            let rank = ranks[row] as usize;
-            let (earlier, later) = cells.split_at_mut(rank * width);
-            earlier[row * width..][..width].swap_with_slice(&mut later[..width]);
-            ranks.swap(row, rank);
-        }
-    }
+/// No value is a negative zero, so this changes none. It keeps the compiler from calling musl's `memcpy`, which is slow to start.
+#[inline]
+pub(super) fn copied(row: &[f64]) -> impl Iterator<Item = f64> {
+    row.iter().map(|value| value + 0.0)
 }
 
 impl<'a> Sweep<'a> {

@@ -32,12 +32,9 @@ impl<'a> OwnTable<'a> {
         let rules = earlier::rules(session.log.identity_of_unnamed_release());
         let file = TableFile { path: path.clone(), layout: Layout { rules, ..file.layout.clone() } };
         let table = file.read(verbatim, session.context())?;
-        checkpoints.pin(
-            Input::Ids,
-            table.ids().fingerprint(),
-            format_args!("{}: the set of ids has", path.display()),
-        )?;
-        Ok(Self { path, fingerprint: table.fingerprint(), table })
+        let (ids, fingerprint) = rayon::join(|| table.ids().fingerprint(), || table.fingerprint());
+        checkpoints.pin(Input::Ids, ids, format_args!("{}: the set of ids has", path.display()))?;
+        Ok(Self { path, fingerprint, table })
     }
 
     pub(super) fn of_coordinator(

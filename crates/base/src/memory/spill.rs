@@ -87,9 +87,14 @@ fn give_back(mapping: &MmapRaw) {
     let _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
 }
 
-/// If a `list` is on disk, the pages of it that were touched leave this process's memory.
+/// If a `list` is on disk, or is part of one that is, the pages of that which were touched leave this process's memory.
 pub fn release<T>(list: &[T]) {
-    lock(&STATE).files.get(&list.as_ptr().addr()).into_iter().for_each(give_back);
+    let (state, address) = (lock(&STATE), list.as_ptr().addr());
+    let before = state.files.range(..=address).next_back();
+    before
+        .filter(|(start, mapping)| address - *start < mapping.len())
+        .into_iter()
+        .for_each(|(_, mapping)| give_back(mapping));
 }
 
 /// The bytes that this process has in memory, and those of them that are pages of files.

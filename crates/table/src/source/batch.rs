@@ -77,6 +77,28 @@ impl Cells {
         self.numbers.push(number + 0.0);
     }
 
+    /// Adds all the `numbers` at once, unless one is not below this `limit` in size. Says whether it did.
+    #[inline]
+    pub(super) fn extend_below(&mut self, limit: f64, numbers: impl Iterator<Item = f64>) -> bool {
+        let first = self.numbers.len();
+        self.numbers.extend(numbers.map(|number| number + 0.0));
+        let are_below = self.numbers[first..].iter().fold(true, |all, number| all & (number.abs() < limit));
+        self.numbers.truncate(if are_below { usize::MAX } else { first });
+        are_below
+    }
+
+    /// Spreads the last so many numbers over the rows whose `levels` are not 0. The others are blank.
+    pub(super) fn spread(&mut self, count: usize, levels: &[i16]) {
+        let first = self.numbers.len() - count;
+        let mut left = count;
+        self.numbers.resize(first + levels.len(), 0.0);
+        let numbers = &mut self.numbers[first..];
+        for (row, &level) in levels.iter().enumerate().rev() {
+            left -= usize::from(level != 0);
+            numbers[row] = if level != 0 { numbers[left] } else { f64::NAN };
+        }
+    }
+
     /// A number whose digits matter if it is an id or a category.
     pub(super) fn push_written_number(&mut self, digits: &str) {
         self.push_text(digits);
@@ -174,6 +196,12 @@ impl Batch {
     pub(crate) fn cells(&self, column: usize) -> impl Iterator<Item = (u64, Cell<'_>)> {
         let cell = self.column(column);
         self.lines.iter().enumerate().map(move |(row, &line)| (line, cell(row)))
+    }
+
+    /// A column's cells, if each is a stored number or blank, which is NaN.
+    pub(crate) fn numbers(&self, column: usize) -> Option<&[f64]> {
+        let Cells { spans, numbers, .. } = &self.columns[column];
+        spans.is_empty().then_some(numbers)
     }
 
     /// A column's cells, by row.

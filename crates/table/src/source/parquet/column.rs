@@ -1,5 +1,7 @@
 //! One column of a row group, from its stored values to cells.
 
+use crate::number::MAX_MAGNITUDE;
+use crate::source::batch::INEXACT_FROM;
 use std::sync::Arc;
 
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
@@ -181,19 +183,31 @@ struct Stored {
 
 impl Stored {
     fn reader(self, annotation: Annotation) -> Decoder {
+        let is_plain = matches!(annotation, Annotation::Plain);
         match self.column.physical_type() {
             Type::BOOLEAN => self.simply::<BoolType>(|value, cells| cells.push_text(value)),
             Type::FLOAT => self.simply::<FloatType>(|&value, cells| cells.push_number(single::shortest(value))),
-            Type::DOUBLE => self.simply::<DoubleType>(|&value, cells| cells.push_number(value)),
+            Type::DOUBLE => self.in_bulk::<DoubleType>(
+                |values, cells| cells.extend_below(MAX_MAGNITUDE, values.iter().copied()),
+                usize::MAX,
+                |&value, cells| {
+                    cells.push_number(value);
+                    Ok(())
+                },
+            ),
             Type::INT96 => {
                 self.simply::<Int96Type>(|value, cells| cells.push_text(moments::instant(nanoseconds(value))))
             }
-            Type::INT32 => self.with::<Int32Type>(usize::MAX, move |&value, cells| {
-                annotation.push_whole(value.into(), value.cast_unsigned().into(), cells)
-            }),
-            Type::INT64 => self.with::<Int64Type>(usize::MAX, move |&value, cells| {
-                annotation.push_whole(value, value.cast_unsigned(), cells)
-            }),
+            Type::INT32 => self.in_bulk::<Int32Type>(
+                move |values, cells| is_plain && cells.extend_below(INEXACT_FROM, values.iter().map(|&it| it.into())),
+                usize::MAX,
+                move |&value, cells| annotation.push_whole(value.into(), value.cast_unsigned().into(), cells),
+            ),
+            Type::INT64 => self.in_bulk::<Int64Type>(
+                move |values, cells| is_plain && cells.extend_below(INEXACT_FROM, values.iter().map(|&it| it as f64)),
+                usize::MAX,
+                move |&value, cells| annotation.push_whole(value, value.cast_unsigned(), cells),
+            ),
             Type::BYTE_ARRAY => self
                 .with::<ByteArrayType>(TEXTS_AT_ONCE, move |value, cells| annotation.push_bytes(value.data(), cells)),
             Type::FIXED_LEN_BYTE_ARRAY => self.with::<FixedLenByteArrayType>(TEXTS_AT_ONCE, move |value, cells| {
@@ -214,6 +228,16 @@ impl Stored {
         at_once: usize,
         push: impl Fn(&T::T, &mut Cells) -> Result<()> + Send + 'static,
     ) -> Decoder {
+        self.in_bulk::<T>(|_, _| false, at_once, push)
+    }
+
+    /// Values go one by one to `push` only if `extend` has not taken them all.
+    fn in_bulk<T: DataType>(
+        self,
+        extend: impl Fn(&[T::T], &mut Cells) -> bool + Send + 'static,
+        at_once: usize,
+        push: impl Fn(&T::T, &mut Cells) -> Result<()> + Send + 'static,
+    ) -> Decoder {
         let mut reader = ColumnReaderImpl::<T>::new(self.column, Box::new(self.pages));
         // A level of 0 marks a null. A column that cannot have nulls has no levels.
         let (mut values, mut levels) = (Vec::new(), Vec::new());
@@ -225,6 +249,14 @@ impl Stored {
                 levels.clear();
                 if reader.read_records(count, Some(&mut levels), None, &mut values)?.0 != count {
                     return Err(too_few());
+                }
+                let present =
+                    if levels.is_empty() { count } else { levels.iter().filter(|&&level| level != 0).count() };
+                if values.len() == present && extend(&values, cells) {
+                    if present < count {
+                        cells.spread(present, &levels);
+                    }
+                    continue;
                 }
                 let mut values = values.iter();
                 for row in 0..count {

@@ -24,7 +24,7 @@ fn unzstd(mut packed: &[u8], most: u64, unpacked: &mut Vec<u8>) -> io::Result<us
     let mut added = 0;
     // A page may hold several frames.
     while !packed.is_empty() && (added as u64) < most {
-        let frame = ruzstd::decoding::StreamingDecoder::new(&mut packed).map_err(io::Error::other)?;
+        let frame = structured_zstd::decoding::StreamingDecoder::new(&mut packed);
         added += frame.take(most - added as u64).read_to_end(unpacked)?;
     }
     Ok(added)
