@@ -12,7 +12,7 @@ static ALLOCATOR: Spilling<GlobalDlmalloc> = Spilling::new(GlobalDlmalloc);
 
 fn main() -> base::error::Result<()> {
     let path = std::env::args().nth(1).expect("the first argument is a table");
-    memory::set_budget(memory::without_swap());
+    memory::start(|error| panic!("{error}"));
     let started = Instant::now();
     let layout = Layout { id: vec!["id".into()], ..Layout::default() };
     let rows = Table::read(path.as_ref(), &layout, None, &Default::default())?.ids().len();

@@ -15,7 +15,7 @@ use crate::protocol::encoding::Bulk;
 
 /// Where ids are hidden, a worker learns the overlap only to within this part of the coordinator's `rows`.
 pub(super) fn padding(rows: usize) -> usize {
-    rows.div_ceil(8)
+    rows.div_ceil(8).max(1)
 }
 
 /// A worker with a table.

@@ -60,8 +60,7 @@ pub(super) fn supervise(stop: &Stop, command: impl FnOnce() -> ExitCode + Send +
         })?;
     }
     let on_no_room = sender.clone();
-    spawn("memory", move || on_no_room.send(Event::NoRoom(memory::watch())))?;
-    memory::set_budget(memory::without_swap());
+    memory::start(move |error| drop(on_no_room.send(Event::NoRoom(error))));
     let run =
         move || sender.send(Event::Finished(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(PANICKED.into())));
     let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);

@@ -121,7 +121,7 @@ fn each_of_several_partners_has_its_share_of_an_amount() {
         let folder = strongest(
             3,
             |values| amount(&[values[0], 3.0 * values[1], values[2]]),
-            &format!("[model]\nkind = '{kind}'"),
+            &format!("[model]\nkind = '{kind}'\n{}", if kind == "trees" { "[train]\nsteps = 48" } else { "" }),
         );
         folder.edit("job.toml", "name = 'w1'", "name = 'w1'\nexplain = true");
         let importance = folder.json("train job.toml --out run")["importance"].clone();

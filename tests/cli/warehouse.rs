@@ -159,7 +159,7 @@ fn a_full_disk_is_named_but_only_if_memory_is_short() {
     let folder = large_tables();
     // Files of a megabyte fail as they would on a full disk.
     let full = "export TMPDIR=spill; ulimit -f 1000";
-    let said = folder.start_after(full, "overlap job.toml --memory 16MB").wait();
+    let said = folder.start_after(full, "train job.toml --memory 16MB").wait();
     said.failed(1, &["more than its 15.26 MiB of memory", "temporary file in spill", "File too large", "TMPDIR"]);
     folder.start_after("export TMPDIR=absent", "screen job.toml --memory 2000").wait().failed(2, &["at least 16MB"]);
     folder.start_after("export TMPDIR=absent", "train job.toml --memory 150MB").wait().succeeded();

@@ -4,6 +4,9 @@
 use base::memory;
 use std::ops::{AddAssign, Range, SubAssign};
 
+/// Fewer numbers than this stay in memory, even if they are streamed.
+const LEAST_ON_DISK: usize = 1 << 19;
+
 /// One of a session's two parties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
@@ -94,7 +97,6 @@ impl Shares {
     /// No shares yet, but room for so many, which will be appended and then read in order. If they are many, they lie in a temporary
     /// file, and leave memory after each step.
     pub fn streamed(count: usize, width: u32) -> Self {
-        const LEAST_ON_DISK: usize = 1 << 19;
         let room = || Vec::with_capacity(count);
         Self { words: if count < LEAST_ON_DISK { room() } else { memory::on_disk(room) }, width }
     }
@@ -102,6 +104,25 @@ impl Shares {
     /// Those of them that lie in a file leave memory, until they are next read.
     pub fn release(&self) {
         memory::release(&self.words);
+    }
+
+    /// A copy that is [`streamed`](Self::streamed).
+    pub fn streamed_copy(&self) -> Self {
+        let mut copy = Self::streamed(self.count(), self.width);
+        for words in self.words.chunks(LEAST_ON_DISK) {
+            copy.words.extend_from_slice(words);
+            [self, &copy].into_iter().for_each(Self::release);
+        }
+        copy
+    }
+
+    /// As `-=`, with little of either in memory at a time.
+    pub fn subtract_streamed(&mut self, other: &Self) {
+        assert!(self.width == other.width && self.count() == other.count(), "the two have one shape");
+        for (own, others) in self.words.chunks_mut(LEAST_ON_DISK).zip(other.words.chunks(LEAST_ON_DISK)) {
+            own.iter_mut().zip(others).for_each(|(own, other)| *own = own.wrapping_sub(*other));
+            [&*own, others].into_iter().for_each(memory::release);
+        }
     }
 
     /// One or more `parts`, end to end.

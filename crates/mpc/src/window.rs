@@ -5,7 +5,7 @@ use std::ops::Range;
 use base::ranges;
 
 /// The sender stays at most two windows of this size ahead of the receiver. Shorter streams cost no round trip.
-pub(crate) const WINDOW_BYTES: usize = 32 << 20;
+pub(crate) const WINDOW_BYTES: usize = 8 << 20;
 
 /// One message's part of a stream. Both ends work it out from the stream's public size.
 pub struct Stretch {
@@ -32,7 +32,7 @@ pub(crate) fn stretches(items: usize, length: usize, item_bytes: usize) -> impl 
 mod tests {
     #[test]
     fn every_wait_has_been_earned_and_no_call_is_left_over() {
-        for (count, bytes) in (0..14).flat_map(|count| [1, 8 << 20, 11 << 20, 40 << 20].map(|bytes| (count, bytes))) {
+        for (count, bytes) in (0..14).flat_map(|count| [1, 2 << 20, 3 << 20, 10 << 20].map(|bytes| (count, bytes))) {
             let mut calls = 0;
             for stretch in super::stretches(count, 1, bytes) {
                 calls -= i32::from(stretch.awaits_more);

@@ -21,7 +21,9 @@ use crate::runtime::checkpoint::{Checkpoints, Input};
 
 /// A party's aligned rows, ready for a model.
 pub(super) struct Columns {
+    /// A worker keeps neither these nor the `aligned` rows, and the `slots` only for folds.
     pub(super) ids: Ids,
+    pub(super) table_rows: usize,
     /// By id, if the predictions list them.
     pub(super) lines: Option<Vec<u64>>,
     /// Each aligned row's place among the ids. A worker may lack some.
@@ -107,9 +109,9 @@ impl Columns {
         let what = format!("{}: a value, or how a column is read, has", path.display());
         checkpoints.pin(Input::Features, everything, what)?;
         let (fingerprint, sample) = (prepared.fingerprint(training), prepared.sample(training, SAMPLE_ROWS));
-        let is_known_again = session.node().is_coordinator();
+        let is_coordinator = session.node().is_coordinator();
         let row_hashes =
-            if is_known_again { all.row_hashes(|at| ids.get(aligned[at as usize] as usize)) } else { Vec::new() };
+            if is_coordinator { all.row_hashes(|at| ids.get(aligned[at as usize] as usize)) } else { Vec::new() };
         let for_folds = job.folds.map(|_| [prepared.clone(), all.clone()]);
         let loss = job.loss_for(LabelTask::of_outputs(outputs));
         let inputs = job.model.inputs(session.node(), prepared, Seating { training, slots: slots.as_deref() }, loss);
@@ -121,8 +123,12 @@ impl Columns {
             _ => inputs.clone(),
         };
         aligned.truncate(count);
+        let table_rows = ids.len();
+        let (ids, aligned, slots) =
+            if is_coordinator { (ids, aligned, slots) } else { (Ids::default(), Vec::new(), job.folds.and(slots)) };
         Ok(Self {
             ids,
+            table_rows,
             lines,
             aligned,
             slots,

@@ -151,7 +151,7 @@ pub(super) async fn write(
         test: test.scores,
         validation: validation.scores,
         best_step: history.best.map_or(0, |best| best.0),
-        table_rows: rows.columns.ids.len(),
+        table_rows: rows.columns.table_rows,
         workers: job.training_roster().worker_names(),
         lead: job.lead().filter(|_| task.reported_protect == Protect::Both).map(String::from),
         alone: alone.as_ref().map(|alone| alone.scores).unwrap_or_default(),

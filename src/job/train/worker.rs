@@ -87,7 +87,7 @@ pub(super) async fn run(
     let (digest, explained) = explanation::answer(job, &model, control, session).await?;
 
     let account = WorkerAccount {
-        rows: columns.as_ref().map(|columns| [columns.ids.len(), view.shared]),
+        rows: columns.as_ref().map(|columns| [columns.table_rows, view.shared]),
         hides_ids: view.is_hidden,
         training_rows: Some(known.training),
         folds: job.folds.unwrap_or(0),

@@ -30,7 +30,7 @@ pub fn limit() -> u64 {
 }
 
 /// The same without the swap.
-pub fn without_swap() -> u64 {
+pub(super) fn without_swap() -> u64 {
     least(false)
 }
 

@@ -5,5 +5,5 @@ mod limit;
 mod spill;
 
 pub use self::allocator::{Spilling, on_disk};
-pub use self::limit::{describe, limit, without_swap};
-pub use self::spill::{budget, release, set_budget, watch};
+pub use self::limit::{describe, limit};
+pub use self::spill::{budget, release, set_budget, start};

@@ -7,31 +7,35 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
 use memmap2::{MmapRaw, UncheckedAdvice};
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::limit::describe;
+use super::limit::{describe, without_swap};
 use crate::error::Error;
 use crate::sync::lock;
 
 /// How often the resident size is looked at, while anything is spilled.
 const PAUSE: Duration = Duration::from_millis(4);
 
-struct State {
-    /// By address.
-    files: BTreeMap<usize, MmapRaw>,
-    failure: Option<Error>,
-}
-
-static STATE: Mutex<State> = Mutex::new(State { files: BTreeMap::new(), failure: None });
-static CHANGED: Condvar = Condvar::new();
+/// By address.
+static FILES: Mutex<BTreeMap<usize, MmapRaw>> = Mutex::new(BTreeMap::new());
+static MAPPED: Condvar = Condvar::new();
+static WATCHER: Once = Once::new();
+static ON_FAILURE: OnceLock<Box<dyn Fn(Error) + Send + Sync>> = OnceLock::new();
 /// Zero until a budget is set. Nothing spills before that.
 static BUDGET: AtomicU64 = AtomicU64::new(0);
 
-/// From now on, the process keeps to about so many bytes, as long as a thread is in [`watch`].
+/// Starts spilling, with all the memory that the process may have as its budget. `end` is told if that cannot be kept to, and must end
+/// the process.
+pub fn start(end: impl Fn(Error) + Send + Sync + 'static) {
+    ON_FAILURE.get_or_init(|| Box::new(end));
+    set_budget(without_swap());
+}
+
+/// From now on, the process keeps to about so many bytes.
 pub fn set_budget(bytes: u64) {
     BUDGET.store(bytes, Relaxed);
 }
@@ -51,22 +55,24 @@ pub(super) fn map(bytes: usize) -> io::Result<*mut u8> {
     rustix::io::retry_on_intr(|| fallocate(&file, FallocateFlags::empty(), 0, bytes as u64))?;
     let mapping = MmapRaw::map_raw(&file)?;
     let start = mapping.as_mut_ptr();
-    lock(&STATE).files.insert(start.addr(), mapping);
-    CHANGED.notify_all();
+    lock(&FILES).insert(start.addr(), mapping);
+    MAPPED.notify_all();
+    // Without that thread, the kernel still takes pages back when it runs short.
+    WATCHER.call_once(|| drop(std::thread::Builder::new().name("memory".into()).spawn(watch)));
     Ok(start)
 }
 
 pub(super) fn is_mapped(start: *const u8) -> bool {
-    lock(&STATE).files.contains_key(&start.addr())
+    lock(&FILES).contains_key(&start.addr())
 }
 
 /// Says whether [`map`] had given this address.
 pub(super) fn unmap(start: *const u8) -> bool {
-    let mapping = lock(&STATE).files.remove(&start.addr());
+    let mapping = lock(&FILES).remove(&start.addr());
     mapping.is_some()
 }
 
-/// Has [`watch`] give the reason why so many `bytes` could not be spilled, and waits for the process to end.
+/// Gives the reason why so many `bytes` could not be spilled, and waits for the process to end.
 pub(super) fn fail(bytes: usize, error: &io::Error) -> ! {
     let [bytes, budget] = [bytes as u64, BUDGET.load(Relaxed)].map(describe);
     let problem = format!(
@@ -74,8 +80,7 @@ pub(super) fn fail(bytes: usize, error: &io::Error) -> ! {
          some space there, set TMPDIR to a folder on a larger disk, or raise --memory",
         folder().display()
     );
-    lock(&STATE).failure = Some(Error::failed(problem));
-    CHANGED.notify_all();
+    ON_FAILURE.get().expect("only a program that has started spilling has a budget")(Error::failed(problem));
     loop {
         std::thread::park();
     }
@@ -89,8 +94,8 @@ fn give_back(mapping: &MmapRaw) {
 
 /// If a `list` is on disk, or is part of one that is, the pages of that which were touched leave this process's memory.
 pub fn release<T>(list: &[T]) {
-    let (state, address) = (lock(&STATE), list.as_ptr().addr());
-    let before = state.files.range(..=address).next_back();
+    let (files, address) = (lock(&FILES), list.as_ptr().addr());
+    let before = files.range(..=address).next_back();
     before
         .filter(|(start, mapping)| address - *start < mapping.len())
         .into_iter()
@@ -105,19 +110,15 @@ fn resident() -> Option<[u64; 2]> {
     Some([sizes.next()??, sizes.next()??])
 }
 
-/// Releases all that is on disk whenever the process nears its budget. It returns only if it cannot be kept to that.
-pub fn watch() -> Error {
+/// Releases all that is on disk whenever the process nears its budget.
+fn watch() {
     loop {
-        let is_idle = |state: &mut State| state.files.is_empty() && state.failure.is_none();
-        let mut state = CHANGED.wait_while(lock(&STATE), is_idle).unwrap_or_else(PoisonError::into_inner);
-        if let Some(error) = state.failure.take() {
-            return error;
-        }
+        let files = MAPPED.wait_while(lock(&FILES), |files| files.is_empty()).unwrap_or_else(PoisonError::into_inner);
         let budget = BUDGET.load(Relaxed);
         if resident().is_some_and(|[all, of_files]| all > budget / 8 * 7 && of_files > (budget / 8).max(64 << 20)) {
-            state.files.values().for_each(give_back);
+            files.values().for_each(give_back);
         }
-        drop(state);
+        drop(files);
         std::thread::sleep(PAUSE);
     }
 }

@@ -11,9 +11,9 @@ const LEAST_BINS: usize = 4096;
 /// In place of a row.
 pub(super) const EMPTY: u32 = u32::MAX;
 
-/// There are 1.25 bins for each of so many `ids`. A placement then exists but for a chance under 2⁻⁴⁰, and under 2⁻⁵¹ in a full part.
+/// There are 21 bins for every 16 of so many `ids`. A placement then exists but for a chance under 2⁻⁴⁰, and under 2⁻⁵¹ in a full part.
 pub(super) fn bins_for(ids: usize) -> usize {
-    (ids * 5).div_ceil(4).max(LEAST_BINS).next_multiple_of(CHOICES)
+    (ids * 21).div_ceil(16).max(LEAST_BINS).next_multiple_of(CHOICES)
 }
 
 /// Which bins each id may take.
@@ -112,7 +112,7 @@ mod tests {
         const Z: f64 = 2.15;
         let log_choose = |n: f64, k: f64| lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0);
         for (ids, most) in
-            [(4, -40.0), (500, -40.0), (3276, -40.0), (3300, -40.0), (10_080, -40.0), (32_768, -51.0), (67_800, -51.0)]
+            [(4, -40.0), (500, -40.0), (3120, -40.0), (3300, -40.0), (10_080, -40.0), (32_768, -51.0), (67_800, -51.0)]
         {
             let bins = bins_for(ids) as f64;
             let term = |k: f64| {

@@ -11,7 +11,7 @@ use crate::random::SecretRandom;
 use crate::shares::{Shares, Side};
 
 /// The most switches in one round trip. That bounds memory.
-const BATCH_SWITCHES: usize = 1 << 22;
+const BATCH_SWITCHES: usize = 1 << 20;
 
 impl Session<'_> {
     /// Moves each of the `values` to its one of the `destinations`, which only their `owner` gives. The values are so many

@@ -118,8 +118,11 @@ impl Ground {
                 _ => Selection::new(side.other(), Vec::new(), vector, rows.clone(), self.lanes),
             });
             let products = session.multiplex(&Vec::from_iter(selections)).await?;
-            vectors.iter_mut().zip(products).for_each(|(vector, products)| vector.append(products));
-            parents.iter().map(|&(vector, _)| vector).chain(&vectors).for_each(Shares::release);
+            parents.iter().for_each(|(vector, _)| vector.release());
+            for (vector, products) in vectors.iter_mut().zip(products) {
+                vector.append(products);
+                vector.release();
+            }
         }
         Ok(vectors)
     }
@@ -169,10 +172,7 @@ impl Growing {
                 let places =
                     ground.inputs(&plan.columns).into_iter().map(|input| measured.partition_point(|&it| it < input));
                 let histograms = sums.iter().map(|sums| sums.pick(places.clone())).collect();
-                let mut vector = Shares::streamed(root.count(), ground.scale.width());
-                vector.append((*root).clone());
-                vector.release();
-                level.push(Some(Branch { vector, histograms, floor: 0 }));
+                level.push(Some(Branch { vector: root.streamed_copy(), histograms, floor: 0 }));
             }
         }
         Ok(Self { ground, plans: plans.to_vec(), level })
@@ -229,8 +229,7 @@ impl Growing {
                 let (vector, histograms) = children.next().expect("each split was measured");
                 parent.floor =
                     split.owner(self.ground.own).map_or(0, |owner| self.ground.floors[owner]).max(parent.floor);
-                parent.vector -= &vector;
-                [&parent.vector, &vector].into_iter().for_each(Shares::release);
+                parent.vector.subtract_streamed(&vector);
                 parent.histograms.iter_mut().zip(&histograms).for_each(|(all, left)| *all -= left);
                 left = Some(Branch { vector, histograms, floor: parent.floor });
             }

@@ -85,6 +85,9 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// So many rows at once come from a tall table. That has less memory to spare, and so many bytes that round trips hardly count.
+const TALL_ROWS: usize = 1 << 17;
+
 /// The multiplexers of some splits for one batch of rows, until they are run.
 struct Changes {
     batch: usize,
@@ -112,8 +115,10 @@ impl Paths<'_> {
     ) -> Result<Vec<Vec<Shares>>> {
         let most_splits =
             self.trees.iter().map(|(_, tree)| tree.0.iter().filter(|node| node.split != Split::None).count()).max();
+        let thrift = if parts.iter().map(|(rows, _)| rows.len()).sum::<usize>() < TALL_ROWS { 1 } else { 5 };
         let batches_of = |(part, &(ref positions, width)): (usize, &Part)| {
-            batches(positions.clone(), most_splits.unwrap_or(0)).map(move |rows| (part, (rows, width)))
+            batches(positions.clone(), (thrift - 1).max(1) * most_splits.unwrap_or(0))
+                .map(move |rows| (part, (rows, width)))
         };
         let (part_of, batches): (Vec<usize>, Vec<Part>) = parts.iter().enumerate().flat_map(batches_of).unzip();
         let mut sums = Vec::new();
@@ -126,7 +131,7 @@ impl Paths<'_> {
                     walk.visit(tree, 0);
                     sums[batch][score].add_own(walk.defaults.drain(..));
                 }
-                if waiting + (end - first) * rows.len() >= BATCH_VALUES {
+                if waiting + (end - first) * rows.len() >= BATCH_VALUES / thrift {
                     pending.push(Changes { batch, splits: first..end, values: take(&mut walk.values) });
                     self.apply(session, take(&mut pending), &batches, &mut sums).await?;
                     (first, waiting) = (end, 0);

@@ -176,17 +176,23 @@ impl Scores {
         let first = trees.start % self.count();
         let cells = Cells { part: TRAINING, scores: first..first + trees.len(), roundings };
         let (rows, lanes) = (self.table.training, self.packing.lanes());
-        let mut all = Shares::zeros(0, self.packing.width);
+        let mut roots = Vec::from_iter(trees.clone().map(|_| Shares::streamed(rows * lanes, self.packing.width)));
         for numbers in batches(0..trees.len() * rows, LOOKUP_VALUES) {
-            let count = numbers.len();
+            let Range { start, end } = numbers;
             let by_lane = if self.is_quadratic {
                 self.exact_gradients(session, numbers, cells.roundings.first()).await?
             } else {
                 self.looked_up_gradients(session, (&cells, numbers)).await?
             };
-            all.append(by_lane.pick((0..count).flat_map(|row| (0..lanes).map(move |lane| lane * count + row))));
+            for (place, root) in roots.iter_mut().enumerate() {
+                let own = start.max(place * rows)..end.min((place + 1) * rows);
+                root.append(
+                    by_lane.pick(own.flat_map(|cell| (0..lanes).map(move |lane| lane * (end - start) + cell - start))),
+                );
+                root.release();
+            }
         }
-        Ok(base::ranges::cut(0..all.count(), rows * lanes).map(|entries| all.pick(entries)).collect())
+        Ok(roots)
     }
 
     /// For amounts: each row's score less its label, at some `positions` of a `part`.

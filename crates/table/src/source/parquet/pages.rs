@@ -20,16 +20,6 @@ use crate::source::file::OpenFile;
 /// Appends what the bytes unpack to, but stops once it has added as many as the number says.
 type Unpack = fn(&[u8], u64, &mut Vec<u8>) -> io::Result<usize>;
 
-fn unzstd(mut packed: &[u8], most: u64, unpacked: &mut Vec<u8>) -> io::Result<usize> {
-    let mut added = 0;
-    // A page may hold several frames.
-    while !packed.is_empty() && (added as u64) < most {
-        let frame = structured_zstd::decoding::StreamingDecoder::new(&mut packed);
-        added += frame.take(most - added as u64).read_to_end(unpacked)?;
-    }
-    Ok(added)
-}
-
 pub(super) struct Pages {
     stored: SerializedPageReader<OpenFile>,
     unpack: Option<Unpack>,
@@ -59,7 +49,9 @@ impl Pages {
             Compression::BROTLI(_) => Some(|packed, most, unpacked| {
                 brotli_decompressor::Decompressor::new(packed, 1 << 16).take(most).read_to_end(unpacked)
             }),
-            Compression::ZSTD(_) => Some(unzstd),
+            Compression::ZSTD(_) => Some(|packed, most, unpacked| {
+                structured_zstd::decoding::StreamingDecoder::new(packed).take(most).read_to_end(unpacked)
+            }),
             Compression::LZO => return unsupported("it is packed with LZO, which is not read. Use Snappy or zstd"),
         };
         let codec = if unpack.is_some() { Compression::UNCOMPRESSED } else { chunk.compression() };
