@@ -27,6 +27,8 @@ const LINGER: Duration = Duration::from_secs(1);
 const LAST_CALL: Duration = Duration::from_millis(250);
 const DRAIN: Duration = Duration::from_millis(3500);
 const TICK: Duration = Duration::from_millis(20);
+/// Long enough for connections that were displaced to notice.
+const MOMENT: Duration = Duration::from_millis(1);
 
 pub(crate) struct Listener {
     socket: TcpListener,
@@ -78,19 +80,21 @@ impl Listener {
         let executor = LocalExecutor::new();
         let accept = async {
             loop {
+                while places.are_full() {
+                    after(MOMENT).await;
+                }
                 let Ok((stream, _)) = self.socket.accept().await else {
                     // No descriptor is left, or the caller has gone already.
                     after(TICK).await;
                     continue;
                 };
-                if let Some(place) = places.take(stream) {
-                    let stay = async move {
+                let place = places.take(stream);
+let stay = async move {
                         converse(routes, &place, closing).or(place.overdue()).await;
                         places.give_back(&place);
                     };
                     executor.spawn(stay).detach();
-                }
-                // In a burst, a connection that was displaced must get the chance to leave.
+                // In a burst, the connections that are open must get their turns too.
                 yield_now().await;
             }
         };

@@ -16,7 +16,7 @@ use smol::net::TcpStream;
 pub(super) const CONNECTIONS: usize = 1024;
 /// So many more may ask one thing, which for all but a probe is refused. One more displaces the oldest of them.
 const EXTRAS: usize = 256;
-/// So many more may be on their way out. Any beyond those are closed without a word.
+/// So many more may be on their way out. Any beyond those wait to be accepted.
 const LEAVING: usize = 32;
 /// Descriptors that are left for links and files.
 const OTHER_FILES: usize = 96;
@@ -68,12 +68,14 @@ impl Places {
         self.taken.borrow().is_empty()
     }
 
-    /// The place must be [given back](Self::give_back).
-    pub(super) fn take(&self, stream: TcpStream) -> Option<Rc<Place>> {
+    /// If so, some connections are on their way out, and will soon be gone.
+    pub(super) fn are_full(&self) -> bool {
+        self.taken.borrow().len() >= self.limit + EXTRAS + LEAVING
+    }
+
+    /// The places must not be [full](Self::are_full). This one must be [given back](Self::give_back).
+    pub(super) fn take(&self, stream: TcpStream) -> Rc<Place> {
         let count = self.taken.borrow().len();
-        if count >= self.limit + EXTRAS + LEAVING {
-            return None;
-        }
         let is_extra = count >= self.limit && !self.make_room();
         let mut taken = self.taken.borrow_mut();
         let number = taken.last_key_value().map_or(0, |(last, _)| last + 1);
@@ -87,7 +89,7 @@ impl Places {
             is_leaving: false.into(),
         });
         taken.insert(number, place.clone());
-        Some(place)
+        place
     }
 
     pub(super) fn give_back(&self, place: &Place) {

@@ -176,6 +176,13 @@ fn probes_are_answered_however_many_connections_are_silent() {
             assert_eq!(server.send(&format!("GET {route}"), "", "").0, 200);
         }
     }
+    // A server that was stopped finds a whole burst waiting, and the probe at its end.
+    drop(silent);
+    server.process.signal(Signal::STOP);
+    let _burst = Vec::from_iter((0..500).map(|_| server.open("")));
+    let probe = server.open("GET /v2/health/live HTTP/1.1\r\nConnection: close\r\n\r\n");
+    server.process.signal(Signal::CONT);
+    assert_eq!(response(probe).0, 200);
 }
 
 #[test]
