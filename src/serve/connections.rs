@@ -89,11 +89,11 @@ impl Listener {
                     continue;
                 };
                 let place = places.take(stream);
-let stay = async move {
-                        converse(routes, &place, closing).or(place.overdue()).await;
-                        places.give_back(&place);
-                    };
-                    executor.spawn(stay).detach();
+                let stay = async move {
+                    converse(routes, &place, closing).or(place.overdue()).await;
+                    places.give_back(&place);
+                };
+                executor.spawn(stay).detach();
                 // In a burst, the connections that are open must get their turns too.
                 yield_now().await;
             }

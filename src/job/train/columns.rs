@@ -126,6 +126,7 @@ impl Columns {
         let table_rows = ids.len();
         let (ids, aligned, slots) =
             if is_coordinator { (ids, aligned, slots) } else { (Ids::default(), Vec::new(), job.folds.and(slots)) };
+        base::memory::trim();
         Ok(Self {
             ids,
             table_rows,

@@ -53,6 +53,7 @@ pub(super) async fn at_coordinator(
     let scorer = scorer(learner.shard())?;
     // That frees its session for the tally.
     drop(learner);
+    base::memory::trim();
     session.channels.tell(session.channels.crew.workers(), &Control::Tally { reached })?;
     note_reached(task, reached, agreement)?;
 
@@ -81,6 +82,7 @@ pub(super) async fn at_worker(
     let (Control::Tally { reached }, Judging::Tally { .. }) = (&control, setup.judging) else { return Ok(control) };
     let scorer = scorer(party.shard()?)?;
     drop(party);
+    base::memory::trim();
     note_reached(task, *reached, agreement)?;
     agreement.budget.open_tally()?;
     family::tally(&*scorer, &mut session.channels, setup, None).await?;

@@ -103,7 +103,7 @@ pub fn release<T>(list: &[T]) {
 }
 
 /// The bytes that this process has in memory, and those of them that are pages of files.
-fn resident() -> Option<[u64; 2]> {
+pub(super) fn resident() -> Option<[u64; 2]> {
     let text = std::fs::read_to_string("/proc/self/statm").ok()?;
     let mut sizes =
         text.split(' ').skip(1).map(|pages| Some(pages.parse::<u64>().ok()? * rustix::param::page_size() as u64));
