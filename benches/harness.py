@@ -57,8 +57,8 @@ def with_wide_terms(job: Path) -> Path:
     return wide
 
 
-def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "") -> Cost:
-    """Runs each party as its own `node`, and watches their memory. Workers may `dial` another address."""
+def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "", options: Sequence[str] = ()) -> Cost:
+    """Runs each party as its own `node` with these `options`, and watches their memory. Workers may `dial` another address."""
     job = with_wide_terms(job)
     started = time.perf_counter()
     nodes = {}
@@ -66,6 +66,7 @@ def run_nodes(job: Path, workers: Sequence[str], out: Path, dial: str = "") -> C
         role = "coordinator" if name == "coordinator" else "worker-feature"
         command = [BINARY, "node", "--role", role, "--name", name, "--config", str(job), "--out", str(out)]
         command += ["--address", dial] if dial and name != "coordinator" else []
+        command += options
         with (job.parent / f"{name}.err").open("w") as errors:
             nodes[name] = subprocess.Popen(command, stdout=errors, stderr=errors)
     peaks, cpu_seconds = dict.fromkeys(nodes, 0.0), dict[str, float]()

@@ -1,6 +1,6 @@
 """A whole job of one SGD step, beside SecretFlow's matching alone. Nine tenths of the smaller set are shared.
 
-python3 benches/ids.py [OURS:THEIRS]...     # SECRETFLOW names a Python 3.10 that has it
+python3 benches/ids.py [OURS:THEIRS[:MEMORY]]...     # SECRETFLOW names a Python 3.10 that has it
 """
 
 import json
@@ -17,7 +17,7 @@ import numpy as np
 from harness import free_port, print_table, run_nodes, write_job
 from synthetic import cells
 
-SIZES = ["100000:100000", "1000000:1000000", "10000000:10000000", "10000:10000000"]
+SIZES = ["100000:100000", "1000000:1000000", "10000000:10000000", "10000:10000000", "50000000:50000000:1900MB"]
 
 
 def write_table(path: Path, header: str, first: int, count: int) -> None:
@@ -37,12 +37,13 @@ def figures(seconds: float, since: int) -> str:
     return f"{seconds:.1f} s, {(loopback_bytes() - since) / 1e6:,.0f} MB"
 
 
-def ours(folder: Path, shared: int) -> list[str]:
+def ours(folder: Path, shared: int, memory: list[str]) -> list[str]:
     settings = '[model]\nkind = "linear"\n[train]\noptimizer = "sgd"\nsteps = 1\n[privacy]\nprotect = "none"\n'
     job = write_job(folder, ["partner"], settings)
     job.write_text(job.read_text().replace('label = "y"', 'label = "y"\nrows = "matched"'))
+    options = [f"--memory={size}" for size in memory]
     shutil.rmtree(folder / "out", ignore_errors=True)
-    before, cost = loopback_bytes(), run_nodes(job, ["partner"], folder / "out")
+    before, cost = loopback_bytes(), run_nodes(job, ["partner"], folder / "out", options=options)
     assert sum(json.loads((folder / "out/summary.json").read_text())["rows"].values()) == shared
     return [figures(cost.seconds, before), ", ".join(f"{peak:,.0f}" for peak in cost.peak_mb.values())]
 
@@ -63,7 +64,8 @@ def peer(folder: Path, protocol: str, shared: int) -> str:
 def main() -> None:
     rows, protocols = [], ["RR22", "KKRT"] if "SECRETFLOW" in os.environ else []
     for sizes in sys.argv[1:] or SIZES:
-        own, theirs = map(int, sizes.split(":"))
+        own, theirs = map(int, sizes.split(":")[:2])
+        memory = sizes.split(":")[2:]
         shared = min(own, theirs) * 9 // 10
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -71,9 +73,9 @@ def main() -> None:
                 write_table(folder / file, header, 0, own)
             for file, header in [("partner.csv", "id,x"), ("ids1.csv", "id")]:
                 write_table(folder / file, header, own - shared, theirs)
-            peers = [peer(folder, protocol, shared) for protocol in protocols]
-            rows.append([f"{own:,}", f"{theirs:,}", *ours(folder, shared), *peers])
-    print_table(["Label holder's ids", "Partner's", "Our whole job", "Our peaks, MB", *protocols], rows)
+            peers = ["" if memory else peer(folder, protocol, shared) for protocol in protocols]
+            rows.append([f"{own:,}", f"{theirs:,}", "".join(memory), *ours(folder, shared, memory), *peers])
+    print_table(["Label holder's ids", "Partner's", "--memory", "Our whole job", "Our peaks, MB", *protocols], rows)
 
 
 if __name__ == "__main__":

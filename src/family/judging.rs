@@ -42,6 +42,7 @@ pub(crate) async fn tally<'a>(
     if setup.rows.judged.is_some() {
         margins.by_score = gather(session, std::mem::take(&mut margins.by_score), places, shape.rows).await?;
     }
+    base::memory::trim();
     tally::tally(session, shape, &margins, labels.as_ref()).await
 }
 

@@ -20,8 +20,8 @@ pub(super) use product::{start_holder, start_owner};
 use serde::Deserialize;
 pub(crate) use session::KeptSession;
 pub(super) use session::{
-    BATCH_VALUES, COORDINATOR_SIDE, HeldSession, LOOKUP_VALUES, WORKER_SIDE, batches, start_follower, start_session,
-    warn_of_few_rows,
+    BATCH_VALUES, COORDINATOR_SIDE, HeldSession, LOOKUP_VALUES, WORKER_SIDE, batch_rows, batches, start_follower,
+    start_session, warn_of_few_rows,
 };
 pub(super) use sums::{Terms, number_planes, reveal_sums, select_sums};
 

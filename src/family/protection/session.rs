@@ -24,9 +24,18 @@ pub(in crate::family) const BATCH_VALUES: usize = 1 << 22;
 /// What a row's `lookup` counts for among those.
 pub(in crate::family) const LOOKUP_VALUES: usize = 32;
 
+/// So many rows have steps of half the size. They leave less memory to spare, and have so many bytes that round trips hardly count.
+const TALL_ROWS: usize = 1 << 20;
+
+/// How many of some `rows`, each with so many `values`, one step takes.
+pub(in crate::family) fn batch_rows(rows: usize, values: usize) -> usize {
+    let most = BATCH_VALUES >> u32::from(rows >= TALL_ROWS);
+    (most / values.max(1)).clamp(1, BATCH_ROWS)
+}
+
 /// How both parties cut some rows, each with so many `values`, into steps.
 pub(in crate::family) fn batches(rows: Range<usize>, values: usize) -> impl Iterator<Item = Range<usize>> {
-    ranges::cut(rows, (BATCH_VALUES / values.max(1)).clamp(1, BATCH_ROWS))
+    ranges::cut(rows.clone(), batch_rows(rows.len(), values))
 }
 
 /// Both nodes say so when the sums that the coordinator learns are over too few of a `worker`'s rows.

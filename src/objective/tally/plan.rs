@@ -22,7 +22,7 @@ pub(super) const DECILES: usize = 10;
 const GROUP_ROWS: usize = 10;
 const MOST_GROUPS: usize = 64;
 /// The margins in one step on shares. That bounds its memory.
-const BATCH_MARGINS: usize = 1 << 16;
+const BATCH_MARGINS: usize = 1 << 14;
 
 /// One party's shares of a model's margins on some rows.
 pub(crate) struct SharedMargins {
@@ -138,7 +138,7 @@ impl TallyShape {
         let [weighs, is_log] = [self.weighs_bands(), self.has_log_link].map(u8::from);
         let bytes = bytes + 900 * usize::from(weighs) + 2500 * usize::from(is_log);
         let exchanges = exchanges + 14 * i32::from(weighs) + 8 * i32::from(is_log);
-        Cost { bytes: (bytes * self.rows) as f64, exchanges: f64::from(exchanges * i32::from(self.rows > 0)) }
+        Cost { bytes: (bytes * self.rows) as f64, exchanges: f64::from(exchanges) * self.batches().count() as f64 }
     }
 }
 

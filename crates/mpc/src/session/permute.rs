@@ -25,7 +25,8 @@ impl Session<'_> {
     ) -> Result<Shares> {
         let mut random = SecretRandom::new()?;
         let length = values.count() / lists;
-        let mut settings = benes::settings(destinations).into_iter().cycle();
+        let settings = benes::settings(destinations);
+        let mut settings = settings.iter().copied().cycle();
         let of_list =
             |list: usize| benes::switches(length).map(move |places| places.map(|place| list * length + place));
         let mut switches = (0..lists).flat_map(of_list).peekable();

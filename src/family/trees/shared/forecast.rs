@@ -13,7 +13,7 @@ use super::choice::{BATCH_CANDIDATES, Chooser};
 use super::growing::Ground;
 use super::scores::Scores;
 use crate::family::protection::forecast::{self, Forecast};
-use crate::family::protection::{BATCH_VALUES, LOOKUP_VALUES, batches};
+use crate::family::protection::{LOOKUP_VALUES, batch_rows, batches};
 use crate::family::trees::plan::conditions;
 use crate::family::trees::{Trees, columns, growth};
 use crate::family::{Protect, Setup};
@@ -97,7 +97,7 @@ impl<'a> Sizes<'a> {
         let product =
             to_lead.beside(forecast::product(Protect::Both, *scale, table.training, all_others)).lanes(*lanes as f64);
         let cells = scores * table.training;
-        let mut cost = in_batches(self.scores.costs()[0], cells as f64, BATCH_VALUES / LOOKUP_VALUES)
+        let mut cost = in_batches(self.scores.costs()[0], cells as f64, batch_rows(cells, LOOKUP_VALUES))
             + product.lanes(scores as f64);
 
         let mut nodes = trees;
@@ -136,8 +136,8 @@ impl<'a> Sizes<'a> {
             rounds = rounds + self.round(chooser, steps % parallel);
         }
         let held_out = (table.order.held_out().len() * self.scores.count()) as f64;
-        let validation =
-            in_batches(self.scores.costs()[1], held_out, BATCH_VALUES / LOOKUP_VALUES) + Cost::MESSAGE.times(2.0);
+        let validation = in_batches(self.scores.costs()[1], held_out, batch_rows(held_out as usize, LOOKUP_VALUES))
+            + Cost::MESSAGE.times(2.0);
         let validations = if held_out > 0.0 { steps.div_ceil(settings.period(setup)) } else { 0 };
         let final_scores = Cost { exchanges: 0.0, ..self.leaves(i32::BITS).lanes(held_out * steps as f64) };
         let inputs = self.ground.shapes.iter().map(|shapes| columns::inputs_in(shapes)).sum();

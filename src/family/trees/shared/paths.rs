@@ -87,6 +87,8 @@ impl<'a> Walk<'a> {
 
 /// So many rows at once come from a tall table. That has less memory to spare, and so many bytes that round trips hardly count.
 const TALL_ROWS: usize = 1 << 17;
+/// So each of its values counts for this many in a step.
+const TALL_WORTH: usize = 8;
 
 /// The multiplexers of some splits for one batch of rows, until they are run.
 struct Changes {
@@ -115,10 +117,9 @@ impl Paths<'_> {
     ) -> Result<Vec<Vec<Shares>>> {
         let most_splits =
             self.trees.iter().map(|(_, tree)| tree.0.iter().filter(|node| node.split != Split::None).count()).max();
-        let thrift = if parts.iter().map(|(rows, _)| rows.len()).sum::<usize>() < TALL_ROWS { 1 } else { 5 };
+        let worth = if parts.iter().map(|(rows, _)| rows.len()).sum::<usize>() < TALL_ROWS { 1 } else { TALL_WORTH };
         let batches_of = |(part, &(ref positions, width)): (usize, &Part)| {
-            batches(positions.clone(), (thrift - 1).max(1) * most_splits.unwrap_or(0))
-                .map(move |rows| (part, (rows, width)))
+            batches(positions.clone(), worth * most_splits.unwrap_or(0)).map(move |rows| (part, (rows, width)))
         };
         let (part_of, batches): (Vec<usize>, Vec<Part>) = parts.iter().enumerate().flat_map(batches_of).unzip();
         let mut sums = Vec::new();
@@ -131,7 +132,7 @@ impl Paths<'_> {
                     walk.visit(tree, 0);
                     sums[batch][score].add_own(walk.defaults.drain(..));
                 }
-                if waiting + (end - first) * rows.len() >= BATCH_VALUES / thrift {
+                if worth * (waiting + (end - first) * rows.len()) >= BATCH_VALUES {
                     pending.push(Changes { batch, splits: first..end, values: take(&mut walk.values) });
                     self.apply(session, take(&mut pending), &batches, &mut sums).await?;
                     (first, waiting) = (end, 0);
