@@ -2,7 +2,6 @@
 
 python3 benches/trees.py [ROWS]...       # SECRETFLOW names a Python 3.10 that has it, which runs the first size only
 python3 benches/trees.py shares          # beside SecretFlow's SS-XGB, on a narrow table
-python3 benches/trees.py memory          # peak memory on two large tables
 python3 benches/trees.py traffic         # bytes and round trips under `both`, foretold and spent
 python3 benches/trees.py job JOB [KIND]  # that job's defaults on loopback, and at 20 ms each way and 100 Mbit/s
 """
@@ -107,15 +106,6 @@ def beside_shares(folder: Path) -> None:
     print_table(["`both`", '`both`, `thresholds = "all"`', "SS-XGB"], [[f"{it:.3f}" for it in [*seconds, peer]]])
 
 
-def memory(folder: Path) -> None:
-    table = []
-    for level, rows, columns in [("both", 1_000_000, COLUMNS), ("labels", 10_000_000, 20)]:
-        synthetic.write_tables(folder, rows, columns)
-        peaks = train(folder, level, every_column(4))[0].peak_mb.values()
-        table.append([f"`{level}`", f"{rows:,}", columns, *(f"{peak:,.0f}" for peak in peaks)])
-    print_table(["Level", "Rows", "Columns a party", "Coordinator's peak, MB", "Worker's peak, MB"], table)
-
-
 def traffic(folder: Path) -> None:
     table = []
 
@@ -159,8 +149,6 @@ def default_job(folder: Path, given: Path, kinds: list[str]) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         match sys.argv[1:]:
-            case ["memory"]:
-                memory(Path(name))
             case ["traffic"]:
                 traffic(Path(name))
             case ["shares"]:
