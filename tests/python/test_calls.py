@@ -205,7 +205,9 @@ class Calls(InFolder):
         BUREAU.to_parquet("hive", partition_cols=["housing"], index=False)
         self.assertEqual(self.train(bureau="hive", out="partitions").summary["digest"], whole)
         narrow.astype({"accounts": str}).to_parquet("parts/1.parquet", index=False)
-        with self.assertRaisesRegex(cotangent.InputError, '0.parquet stores column "accounts" as numbers, but .*1.parquet'):
+        with self.assertRaisesRegex(
+            cotangent.InputError, '0.parquet stores column "accounts" as numbers, but .*1.parquet'
+        ):
             self.train(bureau="parts", out="refused")
 
     def test_failures_carry_their_cause(self):
