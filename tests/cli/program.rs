@@ -60,6 +60,8 @@ impl Folder {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!(r#"{setup} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_cotangent")]);
         shell.args(line.split_whitespace()).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
+        // glibc reserves 64 MB of addresses for each thread, which `ulimit -v` would count. The static binary has no such arenas.
+        shell.env("MALLOC_ARENA_MAX", "1");
         Background(Some(shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 
