@@ -26,8 +26,7 @@ pub struct Placed {
 impl Placed {
     /// The `seed` is fresh, and sends ids to bins.
     pub fn new(hashes: &Hashes<'_>, seed: Block) -> base::error::Result<Self> {
-        let sizes = Sizes { receiver: hashes.count(), sender: 0 };
-        let bins = Bins { parts: sizes.parts(), in_part: sizes.bins_in_part(), seed };
+        let bins = Sizes { receiver: hashes.count(), sender: 0 }.bins_under(seed);
         let mut entries = parts::deal(hashes, bins, sizes::room(hashes.count(), bins.parts), bins.in_part)?;
         let place = |part: &mut [Entry]| {
             let own = Vec::from_iter(part.iter().copied().take_while(|entry| entry.position != ABSENT));

@@ -45,7 +45,7 @@ impl Sender {
         seed: Block,
         keeps_keys: bool,
     ) -> base::error::Result<Self> {
-        let bins = Bins { parts: sizes.parts(), in_part: sizes.bins_in_part(), seed };
+        let bins = sizes.bins_under(seed);
         let entries = parts::deal(hashes, bins, sizes.entries(), sizes.entries())?;
         let seals = vec![Seal::default(); if keeps_keys { sizes.sender * CHOICES } else { 0 }];
         Ok(Self { functions, sizes, bins, entries, seals })

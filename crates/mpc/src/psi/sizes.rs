@@ -1,6 +1,6 @@
 //! What follows from the two public sizes: the parts, and the messages about each.
 
-use super::cuckoo::{self, CHOICES};
+use super::cuckoo::{self, Bins, CHOICES};
 use super::oprf::QUERY_BYTES;
 use super::sorted::Shape;
 use crate::block::Block;
@@ -50,7 +50,12 @@ impl Sizes {
         self.parts() * self.bins_in_part()
     }
 
-    pub(super) fn bins_in_part(self) -> usize {
+    /// Which bins each id may take under a `seed`. Both parties must come to the same.
+    pub(super) fn bins_under(self, seed: Block) -> Bins {
+        Bins { parts: self.parts(), in_part: self.bins_in_part(), seed }
+    }
+
+    fn bins_in_part(self) -> usize {
         cuckoo::bins_for(room(self.receiver, self.parts()))
     }
 

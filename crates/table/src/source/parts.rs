@@ -105,6 +105,8 @@ struct Traits(std::collections::HashMap<usize, (PathBuf, String)>);
 
 impl Traits {
     const FORMAT: usize = 0;
+    const CHARSET: usize = 1;
+    const SEPARATOR: usize = 2;
 
     fn check(&mut self, which: usize, path: &Path, how: Option<String>, advice: &str) -> Result<()> {
         let Some(how) = how else { return Ok(()) };
@@ -114,10 +116,10 @@ impl Traits {
 
     fn check_spelling(&mut self, path: &Path, heading: &Heading) -> Result<()> {
         let charset = heading.charset.map(|charset| format!("reads as {}", charset.name()));
-        self.check(1, path, charset, "Set `encoding` for this party, or save the files as UTF-8")?;
+        self.check(Self::CHARSET, path, charset, "Set `encoding` for this party, or save the files as UTF-8")?;
         let commas =
             format!("has {} between its cells", if heading.favours_decimal_point { "commas" } else { "no commas" });
-        self.check(2, path, Some(commas), "Save all files alike")
+        self.check(Self::SEPARATOR, path, Some(commas), "Save all files alike")
     }
 
     /// The id 007 as text is not the number 7, and a category may be spelled otherwise as a number.
